@@ -1,0 +1,41 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Wall time in Unix milliseconds. It can be wrong, and can step either way. */
+  now(): number;
+  /** Milliseconds from an arbitrary start. It never steps. */
+  monotonic(): number;
+  /** With a delay of 0, the callback runs as soon as waiting I/O has had its turn. */
+  after(delayMs: number, callback: () => void): Cancel;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  monotonic: () => performance.now(),
+  after(delayMs, callback) {
+    if (delayMs <= 0) {
+      const immediate = setImmediate(callback);
+      return () => clearImmediate(immediate);
+    }
+    const timeout = setTimeout(callback, delayMs);
+    return () => clearTimeout(timeout);
+  },
+};
+
+export function sleep(clock: Clock, delayMs: number): Promise<void> {
+  return new Promise((resolve) => clock.after(delayMs, resolve));
+}
+
+export function iso(unixMs: number): string {
+  return new Date(unixMs).toISOString();
+}
+
+/** The wait after the nth failure in a row: a second, then doubling up to `limitMs`. */
+export function doubling(failures: number, limitMs: number): number {
+  return Math.min(SECOND * 2 ** (failures - 1), limitMs);
+}

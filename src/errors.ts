@@ -1,0 +1,16 @@
+/** A fault that the operator can put right. Its message names the cause and the remedy, and is shown with no stack. */
+export class OperatorError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The code that Node and SQLite put on their errors, such as `EADDRINUSE`, or "" if there is none. */
+export function codeOf(error: unknown): string {
+  return error instanceof Error && "code" in error ? String(error.code) : "";
+}
+
+/** Whether another program holds the database's lock. */
+export function isLocked(error: unknown): boolean {
+  return codeOf(error).startsWith("SQLITE_BUSY");
+}

@@ -1,0 +1,40 @@
+import ms from "ms";
+
+const graphemes = new Intl.Segmenter();
+
+/** One line that is safe on a terminal: no control characters, and nothing that reorders what follows. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]+/gu, " ");
+}
+
+/** Cuts between characters, so that the result and its ellipsis have a `size` of at most `limit`. */
+export function shorten(text: string, limit: number, size = (part: string): number => part.length): string {
+  if (size(text) <= limit) return text;
+  let room = limit - size("…");
+  let kept = "";
+  for (const { segment } of graphemes.segment(text.slice(0, limit))) {
+    room -= size(segment);
+    if (room < 0) break;
+    kept += segment;
+  }
+  return `${kept}…`;
+}
+
+export function numeral(value: number): string {
+  return Math.round(value).toLocaleString("en-US");
+}
+
+/** "1 read", "2,000 reads". */
+export function counted(count: number, singular: string, plural = `${singular}s`): string {
+  return `${numeral(count)} ${count === 1 ? singular : plural}`;
+}
+
+/** "3 minutes". */
+export function duration(milliseconds: number): string {
+  return ms(Math.max(milliseconds, 1000), { long: true });
+}
+
+/** "12.3 MB". */
+export function megabytes(bytes: number): string {
+  return `${(bytes / 1e6).toLocaleString("en-US", { maximumFractionDigits: 1 })} MB`;
+}

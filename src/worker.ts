@@ -1,0 +1,82 @@
+import { type Cancel, type Clock, DAY, doubling, SECOND } from "./clock.ts";
+import { codeOf, isLocked, messageOf } from "./errors.ts";
+import type { Logger } from "./log.ts";
+
+/** Does one slice of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
+export type Step = (stopping: AbortSignal) => number | Promise<number>;
+export const IDLE = Number.POSITIVE_INFINITY;
+
+const LOCK_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 30 * SECOND;
+
+/** Runs one step at a time, giving way to waiting requests between steps. A step that throws is tried again. */
+export class Worker {
+  /** Why the last step threw, or null if it did not. */
+  failure: { error: unknown; times: number; since: number } | null = null;
+
+  private readonly stopping = new AbortController();
+  private running: Promise<void> | null = null;
+  private wakeAt = IDLE;
+  private cancelTimer: Cancel = () => {};
+
+  constructor(
+    readonly name: string,
+    private readonly step: Step,
+    private readonly clock: Clock,
+    private readonly log: Logger,
+  ) {}
+
+  /** Has a step run within `delayMs`, unless the worker is backing off after a failure. */
+  wake(delayMs = 0): void {
+    if (this.running || !this.failure) this.schedule(delayMs);
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    this.cancelTimer();
+    await this.running;
+  }
+
+  private schedule(delayMs: number): void {
+    const at = this.clock.monotonic() + delayMs;
+    if (at >= this.wakeAt || this.stopping.signal.aborted) return;
+    this.wakeAt = at;
+    if (this.running) return;
+    this.cancelTimer();
+    // Node fires a timer of over 24 days at once.
+    this.cancelTimer = this.clock.after(Math.min(Math.ceil(delayMs), DAY), () => {
+      this.wakeAt = IDLE;
+      this.running = Promise.resolve().then(() => this.run());
+    });
+  }
+
+  private async run(): Promise<void> {
+    let restMs: number;
+    try {
+      restMs = await this.step(this.stopping.signal);
+      restMs = Math.min(restMs, this.wakeAt - this.clock.monotonic());
+      this.failure = null;
+    } catch (error) {
+      restMs = this.stopping.signal.aborted ? IDLE : this.backOff(error);
+    }
+    this.running = null;
+    this.wakeAt = IDLE;
+    this.schedule(restMs);
+  }
+
+  private backOff(error: unknown): number {
+    const times = (this.failure?.times ?? 0) + 1;
+    this.failure = { error, times, since: this.failure?.since ?? this.clock.monotonic() };
+    if (isLocked(error)) {
+      this.log.warn("another program holds the database's write lock: work resumes when it lets go");
+      return LOCK_RETRY_MS;
+    }
+    // A stack helps with a bug, and only clutters a full disk.
+    const detail = codeOf(error).startsWith("SQLITE_") ? { reason: messageOf(error) } : { err: error };
+    this.log.error(detail, `the ${this.name} worker failed and will be restarted`);
+    return doubling(times, LONGEST_RETRY_MS);
+  }
+}
+
+/** Starts a worker, with its first step due at once. */
+export type Spawn = (name: string, step: Step) => Worker;
