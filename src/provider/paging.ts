@@ -1,0 +1,72 @@
+import { type JsonObject, objectOf, textOf } from "../json.ts";
+import { ProviderError } from "./failures.ts";
+
+/** Where a walk stands. It is plain JSON, so that it can be stored and resumed. */
+export interface Position {
+  pages: number;
+  seen: number;
+  total: number | null;
+  cursor?: string;
+  /** An earlier cursor, moved on at every power of two, which catches a loop of any length. */
+  landmark?: string;
+  /** The total changed between offset pages, so a record may have slipped past. */
+  shifted?: boolean;
+}
+
+export const START: Position = { pages: 0, seen: 0, total: null };
+
+export interface Slice {
+  items: unknown[];
+  position: Position;
+  more: boolean;
+}
+
+function broken(reason: string): ProviderError {
+  return new ProviderError("unusable", `incomplete answer: ${reason}`);
+}
+
+function countOf(value: unknown): number | null {
+  return typeof value === "number" ? value : null;
+}
+
+function listIn(value: unknown): unknown[] {
+  if (!Array.isArray(value)) throw broken("the list is missing");
+  return value;
+}
+
+function advance(from: Position, items: unknown[], total: number | null, more: boolean): Position {
+  if (items.length === 0 && (more || from.seen < (total ?? 0))) throw broken("an empty page, with more promised");
+  return { ...from, pages: from.pages + 1, seen: from.seen + items.length, total };
+}
+
+export function wholeList(data: unknown): Slice {
+  const items = listIn(data);
+  return { items, position: advance(START, items, null, false), more: false };
+}
+
+export function cursorPage(data: unknown, from: Position): Slice {
+  const connection: JsonObject = objectOf(data);
+  const edges = listIn(connection.edges).map(objectOf);
+  const { hasNextPage: more, endCursor, total } = objectOf(connection.pageInfo);
+  if (typeof more !== "boolean") throw broken("it does not say whether more pages follow");
+  const items = edges.map((edge) => edge.node ?? {});
+  const position = advance(from, items, countOf(connection.totalCount ?? total), more);
+  if (!more) return { items, position, more };
+
+  const cursor = textOf(endCursor) || textOf(edges.at(-1)?.cursor);
+  if (!cursor) throw broken("more pages are promised, with no cursor");
+  if (cursor === from.cursor || cursor === from.landmark) throw broken("the cursor repeats");
+  const landmark = Number.isInteger(Math.log2(position.pages)) ? cursor : from.landmark;
+  return { items, position: { ...position, cursor, landmark }, more };
+}
+
+export function offsetPage(data: unknown, from: Position): Slice {
+  const items = listIn(objectOf(data).records).map((item) => item ?? {});
+  const { hasNextPage, totalPages, totalRecords } = objectOf(objectOf(data).pageInfo);
+  if (typeof totalPages !== "number") throw broken("it does not say how many pages there are");
+  const more = hasNextPage === true || from.pages + 1 < totalPages;
+  if (more && from.pages >= totalPages) throw broken("more pages are promised than the total allows");
+  const position = advance(from, items, countOf(totalRecords), more);
+  const shifted = from.shifted || (from.pages > 0 && position.total !== from.total);
+  return { items, position: { ...position, shifted }, more };
+}
