@@ -1,0 +1,95 @@
+import { chmodSync, chownSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import Sqlite, { type Database } from "better-sqlite3";
+import { messageOf, OperatorError } from "../errors.ts";
+import { openReadOnly, versionOf } from "./identity.ts";
+import { LOGS } from "./schema.ts";
+import { Spill } from "./spill.ts";
+
+const ID_LEAP = 1_000_000_000;
+
+function openExisting(path: string, what: string): Database {
+  if (!existsSync(path)) throw new OperatorError(`there is no ${what} at ${path}: check the path and your permissions`);
+  return openReadOnly(path);
+}
+
+/** Returns a whole, synced copy beside `destination`, for the caller to rename into place. */
+function stage(source: Database, destination: string): string {
+  const staged = `${destination}.partial`;
+  try {
+    rmSync(staged, { force: true });
+    source.pragma("synchronous = FULL");
+    source.prepare("VACUUM INTO ?").run(staged);
+    chmodSync(staged, 0o640);
+    return staged;
+  } catch (error) {
+    if (existsSync(staged)) rmSync(staged);
+    throw new OperatorError(
+      `cannot copy ${source.name} to ${destination} (${messageOf(error)}): ` +
+        "check that the folder exists, is writable and has room",
+    );
+  }
+}
+
+/** Copies one snapshot of the database, while the service goes on writing. */
+export function backUp(databasePath: string, backupPath: string): void {
+  const source = openExisting(databasePath, "database");
+  try {
+    renameSync(stage(source, backupPath), backupPath);
+  } finally {
+    source.close();
+  }
+}
+
+/** Puts a backup in the database's place. Returns where the old file was moved, if there was one. */
+export function restore(backupPath: string, databasePath: string, now: number): string | null {
+  const path = existsSync(databasePath) ? realpathSync(databasePath) : databasePath;
+  const source = openExisting(backupPath, "backup");
+  let lock: Spill | undefined;
+  try {
+    if (versionOf(source).applied === 0) throw new OperatorError(`${backupPath} is empty: name a listingsd backup`);
+    lock = new Spill(path);
+    const staged = stage(source, path);
+    prepareForService(staged, Math.max(now, highestId(path) + ID_LEAP, highestId(staged) + ID_LEAP));
+
+    // Under sudo, the service's user must still own what it is about to open.
+    const { uid, gid } = statSync(existsSync(path) ? path : dirname(path));
+    if (process.getuid?.() === 0) for (const file of [staged, lock.path]) chownSync(file, uid, gid);
+
+    const aside = existsSync(path) ? `${path}.before-restore-${now}` : null;
+    for (const suffix of ["", "-wal", "-shm"].filter((suffix) => existsSync(path + suffix))) {
+      renameSync(path + suffix, `${path}.before-restore-${now}${suffix}`);
+    }
+    renameSync(staged, path);
+    return aside;
+  } finally {
+    lock?.close();
+    source.close();
+  }
+}
+
+/** 0 if the file is lost or damaged, in which case the clock keeps the new ids ahead of the old. */
+function highestId(path: string): number {
+  let sqlite: Database | undefined;
+  try {
+    sqlite = openReadOnly(path);
+    return sqlite.prepare("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").pluck().get() as number;
+  } catch {
+    return 0;
+  } finally {
+    sqlite?.close();
+  }
+}
+
+/** Consumers have seen ids past the backup's, and the mirror is as old as the backup. */
+function prepareForService(path: string, nextId: number): void {
+  const sqlite = new Sqlite(path);
+  sqlite.transaction(() => {
+    for (const log of LOGS) {
+      sqlite.prepare("DELETE FROM sqlite_sequence WHERE name = ?").run(log);
+      sqlite.prepare("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)").run(log, BigInt(nextId));
+    }
+    sqlite.exec("UPDATE sweeps SET wanted_ms = 0, phase = 'idle'");
+  })();
+  sqlite.close();
+}

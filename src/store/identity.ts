@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite, { type Database } from "better-sqlite3";
+import { readMigrationFiles } from "drizzle-orm/migrator";
+import { codeOf, isLocked, messageOf, OperatorError } from "../errors.ts";
+
+/** "lstd", in the file's header. */
+export const APPLICATION_ID = 0x6c737464;
+
+export const MIGRATIONS = join(import.meta.dirname, "../../drizzle");
+
+export interface Version {
+  /** How many migrations the file has had. 0 for a new file. */
+  applied: number;
+  latest: number;
+}
+
+/** Throws unless the file is empty, or was written by this version of listingsd or an earlier one. */
+export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): Version {
+  const tables = sqlite.prepare("SELECT name FROM sqlite_schema").pluck().all();
+  const application = sqlite.pragma("application_id", { simple: true });
+  if (application !== APPLICATION_ID && (application !== 0 || tables.length > 0)) throw notOurs(sqlite.name);
+
+  const applied = tables.includes("__drizzle_migrations")
+    ? (sqlite.prepare("SELECT count(*) FROM __drizzle_migrations").pluck().get() as number)
+    : 0;
+  const latest = readMigrationFiles({ migrationsFolder }).length;
+  if (applied > latest) {
+    throw new OperatorError(
+      `${sqlite.name} was written by a newer listingsd (format ${applied}; this one knows ${latest}): ` +
+        "install the newer version again, or restore the backup that it made before upgrading",
+    );
+  }
+  return { applied, latest };
+}
+
+/** Opens a listingsd database in a way that cannot change it. */
+export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Database {
+  let sqlite: Database | undefined;
+  try {
+    sqlite = new Sqlite(path, { readonly: true, timeout: 250 });
+    versionOf(sqlite, migrationsFolder);
+    return sqlite;
+  } catch (error) {
+    sqlite?.close();
+    throw explained(path, error);
+  }
+}
+
+/** Refuses a file that is not ours to write, before anything is created beside it. */
+export function refuseForeign(path: string, migrationsFolder = MIGRATIONS): void {
+  try {
+    if (existsSync(path)) openReadOnly(path, migrationsFolder).close();
+  } catch (error) {
+    // Locked even against readers: it is looked at again when the lock clears.
+    if (!isLocked(error)) throw error;
+  }
+}
+
+function notOurs(path: string): OperatorError {
+  return new OperatorError(`${path} is not a listingsd database and was left untouched: name another file`);
+}
+
+/** Turns a failure to open the database into one line with a remedy. A lock is left for the caller to wait out. */
+export function explained(path: string, error: unknown): unknown {
+  if (error instanceof OperatorError || isLocked(error)) return error;
+  if (codeOf(error) === "SQLITE_NOTADB") return notOurs(path);
+  const remedy = codeOf(error).startsWith("SQLITE_CORRUPT")
+    ? "put a backup in its place with `listingsd restore FILE`"
+    : "check that its folder exists and has room, and that this user may write to both; or set database (LISTINGSD_DB)";
+  return new OperatorError(`cannot use the database ${path} (${messageOf(error)}): ${remedy}`);
+}

@@ -1,0 +1,83 @@
+import { accessSync, constants, renameSync } from "node:fs";
+import Sqlite, { type Database } from "better-sqlite3";
+import { drizzle } from "drizzle-orm/better-sqlite3";
+import { migrate } from "drizzle-orm/better-sqlite3/migrator";
+import { type Clock, sleep } from "../clock.ts";
+import { isLocked } from "../errors.ts";
+import type { Logger } from "../log.ts";
+import { APPLICATION_ID, explained, MIGRATIONS, versionOf } from "./identity.ts";
+import { Store } from "./store.ts";
+
+const LOCK_RETRY_MS = 250;
+
+function applyPragmas(sqlite: Database, isNew: boolean): void {
+  if (isNew) {
+    // Lets retention give space back a slice at a time. It can only be chosen before the first write.
+    sqlite.pragma("auto_vacuum = INCREMENTAL");
+    sqlite.pragma(`application_id = ${APPLICATION_ID}`);
+  }
+  sqlite.pragma("journal_mode = WAL");
+  // The driver's default under WAL does not sync each commit, and a 200 promises that it was synced.
+  sqlite.pragma("synchronous = FULL");
+  // Automatic checkpoints are passive, so they never wait for a reader.
+  sqlite.pragma("wal_autocheckpoint = 4000");
+  sqlite.pragma(`journal_size_limit = ${20 * 1024 * 1024}`);
+  // A migration that rebuilds a table drops the old one, which would cascade into tables that people have added.
+  sqlite.pragma("foreign_keys = OFF");
+}
+
+export interface OpenOptions {
+  clock: Clock;
+  log: Logger;
+  signal: AbortSignal;
+  migrationsFolder?: string;
+}
+
+/** Opens the database for the service, creating or upgrading it. An up-to-date file opens without the write lock. */
+export async function openStore(path: string, options: OpenOptions): Promise<Store> {
+  for (;;) {
+    let sqlite: Database | undefined;
+    try {
+      // The driver would wait 5 s for a lock, holding the thread for the whole of the provider's deadline.
+      sqlite = new Sqlite(path, { timeout: 0 });
+      // SQLite quietly opens a file that it cannot write as read-only.
+      accessSync(path, constants.W_OK);
+      await prepare(sqlite, options);
+      return new Store(sqlite, options.clock);
+    } catch (error) {
+      sqlite?.close();
+      if (!isLocked(error)) throw explained(path, error);
+    }
+    options.log.warn("another program has the database locked: webhooks are kept in the spill file until it lets go");
+    await sleep(options.clock, LOCK_RETRY_MS);
+    options.signal.throwIfAborted();
+  }
+}
+
+async function prepare(sqlite: Database, { log, migrationsFolder = MIGRATIONS }: OpenOptions): Promise<void> {
+  const { applied, latest } = versionOf(sqlite, migrationsFolder);
+  applyPragmas(sqlite, applied === 0);
+  if (applied === latest) return;
+
+  if (applied > 0) {
+    // Find out about a lock before spending time on a copy.
+    sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
+    const backup = `${sqlite.name}.format-${applied}.backup`;
+    await sqlite.backup(`${backup}.partial`);
+    renameSync(`${backup}.partial`, backup);
+    log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
+  }
+  try {
+    migrate(drizzle(sqlite), { migrationsFolder });
+  } catch (error) {
+    // drizzle wraps the driver's error, whose code says whether this was only a lock.
+    throw error instanceof Error && error.cause ? error.cause : error;
+  }
+}
+
+/** An empty database in memory, for checking SQL against the tables before there is a file. */
+export function openBlank(): Database {
+  const sqlite = new Sqlite(":memory:");
+  migrate(drizzle(sqlite), { migrationsFolder: MIGRATIONS });
+  return sqlite;
+}

@@ -1,0 +1,4 @@
+export * from "./tables/bookkeeping.ts";
+export * from "./tables/logs.ts";
+export * from "./tables/mirror.ts";
+export * from "./tables/views.ts";

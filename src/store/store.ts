@@ -1,0 +1,117 @@
+import { EventEmitter } from "node:events";
+import type { Database, RunResult, Statement } from "better-sqlite3";
+import { type Clock, iso, sleep } from "../clock.ts";
+import { codeOf } from "../errors.ts";
+import type { Log } from "./schema.ts";
+import { type SavedTimeline, Timeline } from "./timeline.ts";
+
+/** What a transaction can announce to the workers. */
+export type Topic = Log | "reads";
+
+const STORAGE_RETRY_MS = 250;
+
+/** Counting stops here, because a longer count would hold up the thread. */
+export const COUNT_LIMIT = 100_000;
+
+/** The open database: cached statements, transactions, and word of what they wrote. */
+export class Store {
+  readonly timeline: Timeline;
+  readonly committed = new EventEmitter<Record<Topic, []>>().setMaxListeners(0);
+
+  private readonly statements = new Map<string, Statement>();
+  private readonly announced = new Set<Topic>();
+  private readonly transaction: <T>(work: () => T) => T;
+
+  constructor(
+    readonly sqlite: Database,
+    readonly clock: Clock,
+  ) {
+    this.timeline = new Timeline(clock, this.recall<SavedTimeline>("timeline"));
+    this.transaction = sqlite.transaction((work: () => unknown) => work()).immediate as typeof this.transaction;
+  }
+
+  /** Steady time, for deadlines. */
+  now(): number {
+    return this.timeline.now();
+  }
+
+  /** Wall time, for people. */
+  stamp(): string {
+    return iso(this.clock.now());
+  }
+
+  get<Row>(sql: string, ...parameters: unknown[]): Row | undefined {
+    return this.prepared(sql).get(...parameters) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...parameters: unknown[]): Row[] {
+    return this.prepared(sql).all(...parameters) as Row[];
+  }
+
+  /** The first column of the first row. */
+  value<Value>(sql: string, ...parameters: unknown[]): Value | null {
+    return (Object.values(this.get<object>(sql, ...parameters) ?? {})[0] as Value) ?? null;
+  }
+
+  /** How many rows `FROM <from>` has, up to `COUNT_LIMIT`. */
+  count(from: string, ...parameters: unknown[]): number {
+    return this.value(`SELECT count(*) FROM (SELECT 1 FROM ${from} LIMIT ${COUNT_LIMIT})`, ...parameters) ?? 0;
+  }
+
+  run(sql: string, ...parameters: unknown[]): RunResult {
+    return this.prepared(sql).run(...parameters);
+  }
+
+  /** One transaction, synced before it returns. Throws at once if another program holds the write lock. */
+  write<T>(work: () => T): T {
+    const timeline = this.timeline.unsaved();
+    this.announced.clear();
+    const result = this.transaction(() => {
+      if (timeline) this.remember("timeline", timeline);
+      return work();
+    });
+    if (timeline) this.timeline.markSaved(timeline);
+    for (const topic of [...this.announced]) this.committed.emit(topic);
+    return result;
+  }
+
+  /** Like `write`, but waits out a lock or a full disk without holding the thread. */
+  async writeWhenFree<T>(work: () => T, signal: AbortSignal): Promise<T> {
+    for (;;) {
+      try {
+        return this.write(work);
+      } catch (error) {
+        if (signal.aborted || !/^SQLITE_(BUSY|FULL|IOERR)/.test(codeOf(error))) throw error;
+        await sleep(this.clock, STORAGE_RETRY_MS);
+      }
+    }
+  }
+
+  /** Tells listeners of `committed` once the transaction in hand has committed. */
+  announce(topic: Topic): void {
+    this.announced.add(topic);
+  }
+
+  recall<Value>(key: string): Value | undefined {
+    const json = this.value<string>("SELECT value FROM state WHERE key = ?", key);
+    return json === null ? undefined : JSON.parse(json);
+  }
+
+  remember(key: string, value: unknown): void {
+    this.run("INSERT OR REPLACE INTO state (key, value) VALUES (?, ?)", key, JSON.stringify(value));
+  }
+
+  /** The highest id that the log has given out, whether or not that row is still kept. */
+  head(log: Log): number {
+    return this.value("SELECT seq FROM sqlite_sequence WHERE name = ?", log) ?? 0;
+  }
+
+  private prepared(sql: string): Statement {
+    let statement = this.statements.get(sql);
+    if (!statement) {
+      statement = this.sqlite.prepare(sql);
+      this.statements.set(sql, statement);
+    }
+    return statement;
+  }
+}

@@ -1,0 +1,168 @@
+// The service's own working state. Columns that end in _ms are in steady time: see timeline.ts.
+import { sql } from "drizzle-orm";
+import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import { RESOURCES, SOURCES, STREAMS } from "./logs.ts";
+
+export const READ_KINDS = [
+  "location",
+  "location_list",
+  "connections",
+  "listings",
+  "posts",
+  "stats",
+  "review",
+  "unplaced_review",
+  "location_reviews",
+] as const;
+
+export const SWEEP_NAMES = [
+  "locations",
+  "connections",
+  "reviews",
+  "reviews_full",
+  "listings",
+  "posts",
+  "stats",
+] as const;
+
+export type ReadKind = (typeof READ_KINDS)[number];
+export type SweepName = (typeof SWEEP_NAMES)[number];
+
+const zero = () => integer().notNull().default(0);
+
+const retries = {
+  /** Every failure in a row, outages too. It sets the wait. */
+  failures: zero(),
+  /** The failures that were this request's own fault. It sets when to give up. */
+  attempts: zero(),
+  failed_ms: integer(),
+  error: text(),
+};
+
+export const reads = sqliteTable(
+  "reads",
+  {
+    id: integer().primaryKey(),
+    kind: text({ enum: READ_KINDS }).notNull(),
+    key: text().notNull(),
+    priority: integer().notNull(),
+    asked_ms: integer().notNull(),
+    /** Null while parked. */
+    due_ms: integer(),
+    /** The row stays until a read has started at this time or later. */
+    again_ms: integer(),
+    /** Asked for since the read in progress started, so that read does not satisfy it. */
+    asked_since_start: zero(),
+    by_event: zero(),
+    /** The ids that events named, each with a space before it. */
+    named: text().notNull().default(""),
+    /** Where an event said a review belongs, since a read by id does not. */
+    location_id: text(),
+    backfill: zero(),
+    /** A sweep is not complete until this is read. */
+    swept: zero(),
+    /** The location that the operator is reconciling. */
+    repair_of: text(),
+    started_ms: integer(),
+    position: text(),
+    /** Halved each time a batch fails, to corner a bad id. */
+    batch_limit: integer(),
+    /** How often REST did not yet show what an event named. */
+    misses: zero(),
+    ...retries,
+  },
+  (table) => [
+    uniqueIndex("reads_resource").on(table.kind, table.key),
+    index("reads_due").on(table.kind, table.priority, table.due_ms),
+    index("reads_swept").on(table.kind, table.failures).where(sql`swept = 1`),
+    index("reads_repair").on(table.repair_of).where(sql`repair_of IS NOT NULL`),
+    index("reads_failing").on(table.attempts).where(sql`error IS NOT NULL`),
+  ],
+);
+
+/** The reads that have been completed once. What the first one finds is history, not news. */
+export const baselines = sqliteTable(
+  "baselines",
+  { kind: text({ enum: READ_KINDS }).notNull(), key: text().notNull() },
+  (table) => [primaryKey({ columns: [table.kind, table.key] })],
+);
+
+/** The last day's requests, numbered overall and within their lane, so that the nth latest is one lookup. */
+export const requests = sqliteTable(
+  "requests",
+  { id: integer().primaryKey(), lane: text().notNull(), number: integer().notNull(), at_ms: integer().notNull() },
+  (table) => [uniqueIndex("requests_lane").on(table.lane, table.number)],
+);
+
+export const sweeps = sqliteTable("sweeps", {
+  name: text({ enum: SWEEP_NAMES }).primaryKey(),
+  phase: text({ enum: ["idle", "walking", "queueing", "reading"] })
+    .notNull()
+    .default("idle"),
+  position: text(),
+  /** Some page of this run came with errors, so the run proves no record missing. */
+  flawed: zero(),
+  pages: zero(),
+  expected_pages: integer(),
+  started_ms: integer(),
+  /** When the next page may be asked for. */
+  due_ms: integer(),
+  /** A run outside the schedule. */
+  wanted_ms: integer(),
+  forwarded_ms: integer(),
+  backfilled: zero(),
+  /** When the last successful run started: everything before then has been seen. */
+  covered_ms: integer(),
+  succeeded_at: text(),
+  ...retries,
+});
+
+/** Records on their way to deletion. */
+export const absences = sqliteTable(
+  "absences",
+  {
+    resource: text({ enum: RESOURCES }).notNull(),
+    id: text().notNull(),
+    /** Empty for a record that belongs to no location. */
+    location_id: text().notNull(),
+    state: text({ enum: ["suspected", "confirmed", "held", "allowed"] }).notNull(),
+    source: text({ enum: SOURCES }).notNull(),
+    since_ms: integer().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.resource, table.id, table.location_id] }),
+    index("absences_state").on(table.state, table.resource, table.location_id),
+  ],
+);
+
+export const destinations = sqliteTable("destinations", {
+  name: text().primaryKey(),
+  /** Recognises a renamed destination. Too short to give the URL away. */
+  fingerprint: text().notNull(),
+  stream: text({ enum: STREAMS }).notNull(),
+  filter: text().notNull(),
+  /** The last row of the stream that was considered. Null once the destination has left the settings. */
+  cursor: integer(),
+  disabled: zero(),
+  failures: zero(),
+  failing_since_ms: integer(),
+  paused_until_ms: integer(),
+  /** For each of the service's rates, when its burst will be whole again. */
+  rates: text().notNull().default("[]"),
+  last_error: text(),
+  delivered_at: text(),
+});
+
+/** Counts by the hour, so that status never scans a log. */
+export const tallies = sqliteTable(
+  "tallies",
+  { hour: text().notNull(), name: text().notNull(), count: integer().notNull() },
+  (table) => [primaryKey({ columns: [table.hour, table.name] })],
+);
+
+export const state = sqliteTable("state", { key: text().primaryKey(), value: text().notNull() });
+
+export type ReadRow = typeof reads.$inferSelect;
+export type SweepRow = typeof sweeps.$inferSelect;
+export type AbsenceRow = typeof absences.$inferSelect;
+export type DestinationRow = typeof destinations.$inferSelect;

@@ -1,0 +1,89 @@
+import { sql } from "drizzle-orm";
+import { blob, index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
+
+export const EVENT_STATUSES = ["pending", "dispatched", "ignored", "malformed"] as const;
+export const SOURCES = ["webhook", "sweep", "backfill"] as const;
+export const DELIVERY_STATUSES = ["pending", "delivered", "dead"] as const;
+export const STREAMS = ["changes", "events"] as const;
+export const LOGS = ["events", "changes", "deliveries"] as const;
+export const RESOURCES = [
+  "location",
+  "listing",
+  "review",
+  "review_response",
+  "post",
+  "connected_account",
+  "review_stats",
+] as const;
+
+export type Source = (typeof SOURCES)[number];
+export type Stream = (typeof STREAMS)[number];
+export type Log = (typeof LOGS)[number];
+export type Resource = (typeof RESOURCES)[number];
+
+export const events = sqliteTable(
+  "events",
+  {
+    id: integer().primaryKey({ autoIncrement: true }),
+    received_at: text().notNull(),
+    type: text(),
+    location_id: text(),
+    status: text({ enum: EVENT_STATUSES }).notNull(),
+    duplicates: integer().notNull().default(0),
+    /** Of the bytes as sent. Not indexed: the duplicate window lives in memory and is only refilled from here. */
+    digest: text(),
+    body: text(),
+    raw: blob({ mode: "buffer" }),
+  },
+  (table) => [index("events_pending").on(table.id).where(sql`status = 'pending'`)],
+);
+
+export const changes = sqliteTable(
+  "changes",
+  {
+    id: integer().primaryKey({ autoIncrement: true }),
+    changed_at: text().notNull(),
+    type: text().notNull(),
+    resource_id: text().notNull(),
+    location_id: text(),
+    source: text({ enum: SOURCES }).notNull(),
+    record: text().notNull(),
+    previous: text(),
+  },
+  (table) => [index("changes_resource").on(table.resource_id)],
+);
+
+export const deliveries = sqliteTable(
+  "deliveries",
+  {
+    id: integer().primaryKey({ autoIncrement: true }),
+    created_at: text().notNull(),
+    destination: text().notNull(),
+    webhook_id: text().notNull(),
+    stream: text({ enum: STREAMS }).notNull(),
+    /** The row of `events` or `changes` that is being sent. */
+    row_id: integer().notNull(),
+    type: text().notNull(),
+    location_id: text(),
+    /** Deliveries that share this go out in order. */
+    subject: text().notNull(),
+    status: text({ enum: DELIVERY_STATUSES }).notNull(),
+    attempts: integer().notNull().default(0),
+    last_error: text(),
+    finished_at: text(),
+    queued_ms: integer().notNull(),
+    /** Null while an earlier delivery on the same subject is pending, and once finished. */
+    due_ms: integer(),
+  },
+  (table) => [
+    index("deliveries_due").on(table.destination, table.due_ms).where(sql`due_ms IS NOT NULL`),
+    index("deliveries_subject").on(table.destination, table.subject).where(sql`status = 'pending'`),
+    index("deliveries_age").on(table.destination, table.queued_ms).where(sql`status = 'pending'`),
+    index("deliveries_dead").on(table.destination, table.finished_at).where(sql`status = 'dead'`),
+    index("deliveries_unsent").on(table.stream, table.row_id).where(sql`status <> 'delivered'`),
+  ],
+);
+
+export type EventRow = typeof events.$inferSelect;
+export type ChangeRow = typeof changes.$inferSelect;
+export type DeliveryRow = typeof deliveries.$inferSelect;
