@@ -1,0 +1,59 @@
+import type { HttpBindings } from "@hono/node-server";
+import { type Context, Hono } from "hono";
+import type { Clock } from "../clock.ts";
+import { parseWebhook } from "../provider/events.ts";
+import { handshakeAnswer, SIGNATURE_HEADER, signatureFault } from "../provider/signature.ts";
+import { BodyReader } from "./body.ts";
+import type { Inbox } from "./inbox.ts";
+import { EXPLANATIONS, type Rejection, type Rejections } from "./rejections.ts";
+import type { Strangers } from "./strangers.ts";
+
+export interface ReceiverOptions {
+  path: string;
+  secret: string | undefined;
+  clock: Clock;
+  inbox: Inbox;
+  rejections: Rejections;
+  strangers: Strangers;
+  onHandshake(): void;
+}
+
+type Env = { Bindings: HttpBindings };
+
+/** The public side: verify, store, acknowledge. */
+export function createReceiver(options: ReceiverOptions): Hono<Env> {
+  const { secret, clock, inbox, rejections, strangers } = options;
+  const bodies = new BodyReader();
+
+  function refuse(c: Context<Env>, reason: Rejection, body?: Buffer): Response {
+    rejections.add(reason, body);
+    return c.text(`${EXPLANATIONS[reason]}\n`, reason === "too_large" ? 413 : 401);
+  }
+
+  // The provider follows no redirect, so the path is served both with and without its trailing slash.
+  const app = new Hono<Env>({ strict: false });
+
+  app.post(options.path, async (c) => {
+    const { incoming } = c.env;
+    const bytes = await bodies.read(incoming);
+    if (bytes === "cut_off") return c.body(null, 400);
+    if (bytes === "too_large") return refuse(c, "too_large");
+    if (!secret) return refuse(c, "no_secret");
+    const fault = signatureFault(secret, bytes, incoming.headers[SIGNATURE_HEADER] as string | undefined);
+    if (fault) return refuse(c, fault, bytes);
+    rejections.sawGoodSignature();
+    strangers.trust(incoming.socket);
+
+    const webhook = parseWebhook(bytes);
+    if (webhook.nonce !== null) {
+      options.onHandshake();
+      return c.text(handshakeAnswer(secret, webhook.nonce));
+    }
+    const stored = await inbox.accept({ bytes, webhook, receivedAt: clock.now() });
+    return stored ? c.text("ok\n") : c.text("the event could not be stored\n", 503);
+  });
+
+  app.get("/healthz", (c) => (inbox.fault === null ? c.text("ok\n") : c.text("failing\n", 503)));
+
+  return app;
+}
