@@ -1,0 +1,20 @@
+import type { Stream } from "../store/schema.ts";
+
+export const DESTINATION_TYPES = ["http", "slack", "discord", "ntfy"] as const;
+export type DestinationType = (typeof DESTINATION_TYPES)[number];
+
+/** Which rows a destination gets. It holds no secret, so it may be stored. */
+export interface Filter {
+  stream: Stream;
+  match?: string[] | undefined;
+  where?: string | undefined;
+  backfill: boolean;
+}
+
+export interface Destination extends Filter {
+  name: string;
+  type: DestinationType;
+  url: string;
+  secret?: string | undefined;
+  headers: Record<string, string>;
+}

@@ -1,0 +1,72 @@
+import { objectOf, parseJson, stringifyWith } from "../../json.ts";
+import type { ChangeRow, DeliveryRow, EventRow } from "../../store/schema.ts";
+import type { Store } from "../../store/store.ts";
+import { numeral, shorten } from "../../text.ts";
+import { describeChange } from "./changes.ts";
+import { describeEvent } from "./events.ts";
+import { type Message, message, words } from "./message.ts";
+
+const SUMMARY_LINES = 10;
+/** How many of the latest deliveries are looked through for the ones worth a line in a summary. */
+const SUMMARY_SAMPLE = 100;
+
+export type Described = Pick<DeliveryRow, "stream" | "row_id" | "type">;
+
+function rowOf<Row>(store: Store, { stream, row_id }: Described): Row {
+  const row = store.get<Row>(`SELECT * FROM ${stream} WHERE id = ?`, row_id);
+  // Retention spares what is waiting, so only a person can have removed it.
+  if (!row) throw new Error(`row ${row_id} of ${stream} has been deleted`);
+  return row;
+}
+
+function placeOf(store: Store, locationId: string | null): string {
+  if (locationId === null) return "";
+  return store.value("SELECT name FROM locations WHERE id = ?", locationId) ?? `location ${locationId}`;
+}
+
+/** The delivery in words, for chat. */
+export function describe(store: Store, delivery: Described): Message {
+  if (delivery.stream === "events") {
+    const event = rowOf<EventRow>(store, delivery);
+    return describeEvent(event, placeOf(store, event.location_id));
+  }
+  const change = rowOf<ChangeRow>(store, delivery);
+  const answered = store.value<string>(
+    "SELECT v.record FROM review_responses r JOIN reviews v ON v.id = r.review_id WHERE r.id = ?",
+    change.resource_id,
+  );
+  const place = placeOf(store, change.location_id) || (change.type.startsWith("post.") ? "several locations" : "");
+  return describeChange(change, place, objectOf(parseJson(answered ?? "")));
+}
+
+/** Counts by type, then a line for each of the most pressing. */
+export function summarise(store: Store, deliveries: Described[]): Message {
+  const counts = new Map<string, number>();
+  for (const { type } of deliveries) counts.set(type, (counts.get(type) ?? 0) + 1);
+  const messages = deliveries
+    .slice(-SUMMARY_SAMPLE)
+    .filter(({ stream, row_id }) => store.get(`SELECT 1 FROM ${stream} WHERE id = ?`, row_id))
+    .map((delivery) => describe(store, delivery))
+    .sort((a, b) => Number(b.urgent) - Number(a.urgent));
+  const lines = [
+    ...[...counts].map(([type, count]) => `${numeral(count)} × ${shorten(words(type), 60)}`),
+    "Among them:",
+    ...messages.slice(0, SUMMARY_LINES).map(({ title, lines }) => shorten([title, ...lines].join(" · "), 200)),
+  ];
+  return message(`${numeral(deliveries.length)} updates at once`, lines, null, messages[0]?.urgent);
+}
+
+/** The delivery as JSON, for programs. Stored JSON goes out exactly as it is. */
+export function payloadOf(store: Store, delivery: Described, instance: string): string {
+  const envelope = (timestamp: string, data: string): string =>
+    stringifyWith({ type: delivery.type, timestamp, instance, data }, ["data"]);
+  if (delivery.stream === "events") {
+    const { received_at, id, location_id, body } = rowOf<EventRow>(store, delivery);
+    return envelope(received_at, stringifyWith({ id, location_id, body }, ["body"]));
+  }
+  const { changed_at, id, resource_id, location_id, source, record, previous } = rowOf<ChangeRow>(store, delivery);
+  return envelope(
+    changed_at,
+    stringifyWith({ id, resource_id, location_id, source, record, previous }, ["record", "previous"]),
+  );
+}

@@ -1,0 +1,111 @@
+// Every transition of a delivery. Each write needs a transaction.
+import { randomUUID } from "node:crypto";
+import { DAY, HOUR, MINUTE, SECOND } from "../clock.ts";
+import type { DeliveryRow } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+
+/** The Standard Webhooks schedule. */
+const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];
+const GIVE_UP_AFTER_MS = 4 * DAY;
+const SLICE = 500;
+
+export type NewDelivery = Pick<DeliveryRow, "destination" | "stream" | "row_id" | "type" | "location_id" | "subject">;
+type Queued = Pick<DeliveryRow, "id" | "destination" | "subject">;
+
+const PENDING_ON_SUBJECT =
+  "FROM deliveries WHERE status = 'pending' AND destination = @destination AND subject = @subject";
+const DUE_UNLESS_BLOCKED = `iif(EXISTS (SELECT 1 ${PENDING_ON_SUBJECT}), NULL, @now)`;
+
+export function enqueue(store: Store, delivery: NewDelivery): Queued {
+  const { lastInsertRowid } = store.run(
+    `INSERT INTO deliveries (created_at, destination, webhook_id, stream, row_id, type, location_id, subject, status,
+                             queued_ms, due_ms)
+     VALUES (@stamp, @destination, @webhookId, @stream, @row_id, @type, @location_id, @subject, 'pending',
+             @now, ${DUE_UNLESS_BLOCKED})`,
+    { ...delivery, webhookId: `msg_${randomUUID()}`, stamp: store.stamp(), now: store.now() },
+  );
+  store.announce("deliveries");
+  return { ...delivery, id: Number(lastInsertRowid) };
+}
+
+/** The deliveries that are not waiting for another, soonest first. */
+export function soonest(store: Store, destination: string, limit: number): (DeliveryRow & { due_ms: number })[] {
+  const sql = "SELECT * FROM deliveries WHERE destination = ? AND due_ms IS NOT NULL ORDER BY due_ms, id LIMIT ?";
+  return store.all(sql, destination, limit);
+}
+
+/** Ends a delivery, and lets the next one on its subject go. */
+export function finish(store: Store, { id, destination, subject }: Queued, error: string | null): void {
+  store.run(
+    `UPDATE deliveries SET status = iif(@error IS NULL, 'delivered', 'dead'), finished_at = @stamp, due_ms = NULL,
+                           last_error = coalesce(@error, last_error)
+     WHERE id = @id`,
+    { id, error, stamp: store.stamp() },
+  );
+  store.run(
+    `UPDATE deliveries SET due_ms = @now WHERE id = (SELECT min(id) ${PENDING_ON_SUBJECT}) AND due_ms IS NULL`,
+    {
+      destination,
+      subject,
+      now: store.now(),
+    },
+  );
+}
+
+export function countAttempt(store: Store, { id }: Queued): void {
+  store.run("UPDATE deliveries SET attempts = attempts + 1 WHERE id = ?", id);
+}
+
+/** Call after `countAttempt`, with the row as it was before. */
+export function retryLater(store: Store, delivery: DeliveryRow, error: string): void {
+  const waitMs = RETRY_WAITS_MS[delivery.attempts];
+  if (waitMs === undefined) finish(store, delivery, error);
+  else postpone(store, delivery, error, Math.round(waitMs * (0.9 + 0.2 * Math.random())));
+}
+
+/** With no wait, this sends the delivery to the back of the queue, so that the next probe is a different one. */
+export function postpone(store: Store, { id }: Queued, error: string, waitMs = 1): void {
+  const sql = "UPDATE deliveries SET due_ms = ?, last_error = ? WHERE id = ? AND due_ms IS NOT NULL";
+  store.run(sql, store.now() + waitMs, error, id);
+}
+
+/** Queues a finished delivery again, under the same webhook-id. */
+export function replay(store: Store, { id, destination, subject }: Queued): void {
+  store.run(
+    `UPDATE deliveries SET status = 'pending', attempts = 0, finished_at = NULL, queued_ms = @now,
+                           due_ms = ${DUE_UNLESS_BLOCKED}
+     WHERE id = @id AND status <> 'pending'`,
+    { id, destination, subject, now: store.now() },
+  );
+  store.announce("deliveries");
+}
+
+/** Brings one slice of a destination's retries forward to `now`, and returns how many. */
+export function hurry(store: Store, destination: string, now: number): number {
+  const slice = `SELECT id FROM deliveries WHERE destination = @destination AND due_ms > @now LIMIT ${SLICE}`;
+  return store.run(`UPDATE deliveries SET due_ms = @now WHERE id IN (${slice})`, { destination, now }).changes;
+}
+
+/** Restarts the four days for one slice of what was queued before `now`, and returns how many. */
+export function renew(store: Store, destination: string, now: number): number {
+  const slice = `SELECT id FROM deliveries
+                 WHERE status = 'pending' AND destination = @destination AND queued_ms < @now LIMIT ${SLICE}`;
+  return store.run(`UPDATE deliveries SET queued_ms = @now WHERE id IN (${slice})`, { destination, now }).changes;
+}
+
+/** A worker's step: gives up on one slice of what has waited four days. A disabled destination keeps its queue. */
+export function expire(store: Store): number {
+  const overdue = store.all<DeliveryRow>(
+    `SELECT d.* FROM destinations t CROSS JOIN deliveries d ON d.destination = t.name
+     WHERE (NOT t.disabled OR t.cursor IS NULL) AND d.status = 'pending' AND d.queued_ms <= ? LIMIT ${SLICE}`,
+    store.now() - GIVE_UP_AFTER_MS,
+  );
+  if (overdue.length === 0) return HOUR;
+  store.write(() => {
+    for (const delivery of overdue) {
+      finish(store, delivery, ["not delivered in four days", delivery.last_error ?? []].flat().join(": "));
+    }
+    store.announce("deliveries");
+  });
+  return 0;
+}
