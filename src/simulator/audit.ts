@@ -1,0 +1,75 @@
+// Judges a copy of the account. It shares no code with the mirror, so that it cannot share its mistakes.
+import { isDeepStrictEqual } from "node:util";
+import type { Database } from "better-sqlite3";
+import type { JsonObject } from "../json.ts";
+import type { Account } from "./account.ts";
+
+/** Live records, by keys such as "review 6f1c…" or "listing 7001:180". */
+export type Records = Map<string, JsonObject>;
+
+/** Fields that one of a record's two endpoints leaves out, which a copy may not have read yet. */
+const OPTIONAL = ["googleVerificationStatus", "paymentMethods", "permalink"];
+const IGNORED = ["updatedAt", "lastUpdate", "views", "clicks", "responses"];
+
+export function truthOf(account: Account): Records {
+  const truth: Records = new Map();
+  for (const [id, location] of account.locations) {
+    truth.set(`location ${id}`, location);
+    truth.set(`review_stats ${id}`, account.stats(id));
+    for (const [site, listing] of account.listings.get(id) ?? []) truth.set(`listing ${id}:${site}`, listing);
+  }
+  for (const [id, review] of account.reviews.byId) {
+    truth.set(`review ${id}`, review);
+    for (const reply of review.responses) truth.set(`review_response ${reply.id}`, reply);
+  }
+  for (const [id, post] of account.posts) truth.set(`post ${id}`, post);
+  for (const [id, connection] of account.connections) truth.set(`connected_account ${id}`, connection);
+  return truth;
+}
+
+export function mirrored(sqlite: Database): Records {
+  const rows = sqlite.prepare<[], [string, string]>(`
+    SELECT key, record FROM (
+      SELECT 'location ' || id AS key, record, deleted_at FROM locations
+      UNION ALL SELECT 'listing ' || id, record, deleted_at FROM listings
+      UNION ALL SELECT 'review ' || id, json_set(record, '$.locationId', location_id + 0), deleted_at FROM reviews
+      UNION ALL SELECT 'review_response ' || id, record, deleted_at FROM review_responses
+      UNION ALL SELECT 'post ' || id, record, deleted_at FROM posts
+      UNION ALL SELECT 'connected_account ' || id, record, deleted_at FROM connected_accounts
+      UNION ALL SELECT 'review_stats ' || location_id, record, deleted_at FROM review_stats
+    ) WHERE deleted_at IS NULL`);
+  return new Map(
+    rows
+      .raw()
+      .all()
+      .map(([key, record]) => [key, JSON.parse(record)]),
+  );
+}
+
+/** Whether the record is only ever read through archived locations, so that a copy of it stands still. */
+export function isFrozen(account: Account, key: string, record: JsonObject): boolean {
+  const [resource, id = ""] = key.split(" ");
+  const isArchived = (location: number): boolean => account.locations.get(location)?.archived === true;
+  if (resource === "post") return (record.locationIds as number[]).every(isArchived);
+  return (resource === "listing" || resource === "review_stats") && isArchived(Number.parseInt(id, 10));
+}
+
+/** One line for each record that the copy has wrong. */
+export function differences(account: Account, copy: Records): string[] {
+  const truth = truthOf(account);
+  return [...new Set([...truth.keys(), ...copy.keys()])].flatMap((key) => {
+    const [real, copied] = [truth.get(key), copy.get(key)];
+    if (isFrozen(account, key, real ?? copied ?? {})) return [];
+    // A location that was archived before it was ever read may be in no list.
+    if (!copied) return real?.archived ? [] : `${key} is missing`;
+    if (!real) return `${key} should be gone`;
+    const fields = Object.keys({ ...real, ...copied }).filter(
+      (field) => !IGNORED.includes(field) && (field in copied || !OPTIONAL.includes(field)),
+    );
+    // Only the list carries the verification status, and an archived location may not be listed.
+    const stale = fields.filter(
+      (field) => !(real.archived && OPTIONAL.includes(field)) && !isDeepStrictEqual(real[field], copied[field]),
+    );
+    return stale.length > 0 ? `${key} differs in ${stale.join(", ")}` : [];
+  });
+}

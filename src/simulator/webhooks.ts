@@ -1,0 +1,64 @@
+import { MINUTE, SECOND } from "../clock.ts";
+import { type Answer, request, type World } from "../outbound.ts";
+import { SIGNATURE_HEADER, sign } from "../provider/signature.ts";
+import type { Meter } from "./meter.ts";
+import type { Payload } from "./payloads.ts";
+import type { Random } from "./random.ts";
+
+export const DEADLINE_MS = 5 * SECOND;
+
+/** One signed POST, with the provider's deadline, no retry and no redirect. */
+export function postWebhook(world: World, url: string, secret: string, body: string): Promise<Answer> {
+  const headers = { "content-type": "application/json", [SIGNATURE_HEADER]: sign(secret, body) };
+  return request(world, { url, method: "POST", headers, body, timeoutMs: DEADLINE_MS });
+}
+
+export interface Mischief {
+  /** The chance that an event is never sent, and that it is sent twice. */
+  drop: number;
+  repeat: number;
+  /** Each send waits a random time up to this, which reorders them. */
+  maxDelayMs: number;
+}
+
+export type Fate = "sent" | "sent twice" | "dropped" | "debounced" | "rate limited";
+
+/** Sends events as the provider does. */
+export class WebhookSender {
+  /** Events are dropped until this is set. */
+  url: string | null = null;
+  mischief: Mischief = { drop: 0, repeat: 0, maxDelayMs: 0 };
+  onFate: (payload: Payload, fate: Fate) => void = () => {};
+
+  private readonly profileUpdatedAt = new Map<unknown, number>();
+
+  constructor(
+    private readonly world: World,
+    private readonly random: Random,
+    private readonly secret: string,
+    private readonly meter: Meter,
+  ) {}
+
+  send(payload: Payload): void {
+    const fate = this.fateOf(payload);
+    this.onFate(payload, fate);
+    const body = JSON.stringify(payload);
+    for (let copies = { sent: 1, "sent twice": 2 }[fate as string] ?? 0; copies > 0; copies--) {
+      this.world.clock.after(this.random.below(this.mischief.maxDelayMs), () => {
+        // Whatever comes back, it is never sent again.
+        if (this.url) postWebhook(this.world, this.url, this.secret, body).catch(() => {});
+      });
+    }
+  }
+
+  private fateOf({ event, location_id }: Payload): Fate {
+    const now = this.world.clock.now();
+    if (event === "profile.updated") {
+      if (now - (this.profileUpdatedAt.get(location_id) ?? 0) < MINUTE) return "debounced";
+      this.profileUpdatedAt.set(location_id, now);
+    }
+    if (this.meter.take(now)) return "rate limited";
+    if (this.random.chance(this.mischief.drop)) return "dropped";
+    return this.random.chance(this.mischief.repeat) ? "sent twice" : "sent";
+  }
+}
