@@ -1,0 +1,6 @@
+#!/usr/bin/env node
+import { register } from "tsx/esm/api";
+
+// A tsconfig.json in the caller's folder must not change how listingsd is compiled.
+register({ tsconfig: false });
+await import("../src/main.ts");

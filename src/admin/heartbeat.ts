@@ -1,0 +1,24 @@
+import { MINUTE, SECOND } from "../clock.ts";
+import { NoAnswer, request, type World } from "../outbound.ts";
+import type { Step } from "../worker.ts";
+import type { Parts } from "./parts.ts";
+import { statusOf } from "./status/status.ts";
+
+/** Long enough for a refused key to show, so that a crash loop does not pass for health. */
+const FIRST_BEAT_MS = 5 * SECOND;
+
+/** Fetches the URL each minute while there is no problem. Whoever watches it raises the alarm when that stops. */
+export function heartbeat(url: string, world: World, parts: Parts): Step {
+  return async (signal) => {
+    const untilFirstMs = parts.startedMs + FIRST_BEAT_MS - parts.store.now();
+    if (untilFirstMs > 0) return untilFirstMs;
+
+    const startedAt = world.clock.monotonic();
+    if (statusOf(parts).ok) {
+      const answer = await request(world, { url, timeoutMs: 10 * SECOND, signal }).catch((error: NoAnswer) => error);
+      const reason = answer instanceof NoAnswer ? answer.message : !answer.ok && `HTTP ${answer.status}`;
+      if (reason && !signal.aborted) parts.log.warn({ reason }, "the heartbeat was not accepted: check heartbeat.url");
+    }
+    return MINUTE - (world.clock.monotonic() - startedAt);
+  };
+}

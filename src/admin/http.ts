@@ -1,0 +1,46 @@
+import { STATUS_CODES } from "node:http";
+import { z } from "@hono/zod-openapi";
+
+const PROBLEM_TYPE = "application/problem+json";
+
+const problemSchema = z
+  .object({ type: z.string(), title: z.string(), status: z.int(), detail: z.string() })
+  .openapi("Problem");
+
+/** Thrown by a handler to answer with an error. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    detail: string,
+  ) {
+    super(detail);
+  }
+}
+
+/** RFC 9457. */
+export function problemResponse(status: number, detail: string, headers: Record<string, string> = {}): Response {
+  const body: z.infer<typeof problemSchema> = {
+    type: "about:blank",
+    title: STATUS_CODES[status] ?? "",
+    status,
+    detail,
+  };
+  return new Response(JSON.stringify(body), { status, headers: { ...headers, "content-type": PROBLEM_TYPE } });
+}
+
+export function json<Schema extends z.ZodType>(
+  schema: Schema,
+): { content: { "application/json": { schema: Schema } } } {
+  return { content: { "application/json": { schema } } };
+}
+
+/** What a route answers: this schema, or a problem. */
+export function answers<Schema extends z.ZodType>(description: string, schema: Schema) {
+  return {
+    200: { description, ...json(schema) },
+    default: { description: "What is wrong, and what to do", content: { [PROBLEM_TYPE]: { schema: problemSchema } } },
+  };
+}
+
+const TIME = "must be an ISO 8601 date or time, such as 2026-07-15T09:00:00Z";
+export const time = z.union([z.iso.datetime({ offset: true }), z.iso.date()], TIME);

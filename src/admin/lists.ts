@@ -1,0 +1,158 @@
+import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import { and, eq, gte, lt, type SQL, sql } from "drizzle-orm";
+import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { SECOND } from "../clock.ts";
+import { prunedThrough } from "../store/retention.ts";
+import { changes, DELIVERY_STATUSES, deliveries, EVENT_STATUSES, events, type Log, SOURCES } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import { answers, Refusal, time } from "./http.ts";
+import type { Parts } from "./parts.ts";
+import { changeSchema, deliverySchema, eventSchema, rowAsJson } from "./rows.ts";
+import { scan } from "./scan.ts";
+
+/** A page stops early at this size. */
+const MAX_PAGE_CHARACTERS = 2_000_000;
+
+const whole = z.coerce.number().int();
+const common = z.strictObject({
+  after: whole.min(0).optional().describe("A row id. Leave it out to start from the oldest row kept"),
+  limit: whole.min(1).max(1000).default(100),
+  latest: z.enum(["true", "false"]).optional().describe("Take the last rows that match, still in rising order"),
+  type: z.string().max(200).optional().describe("A type, or a glob such as review.*"),
+  location: z.string().max(64).optional(),
+  since: time.optional(),
+  until: time.optional().describe("Exclusive"),
+});
+const wait = whole.min(0).max(60).default(0).describe("Seconds to wait for a row when there is none yet");
+
+interface List {
+  log: Log;
+  row: z.ZodType;
+  columns: { type: SQLiteColumn; location_id: SQLiteColumn };
+  time: SQLiteColumn;
+  /** The list's own filters, each an exact match on a column. */
+  filters: Record<string, [SQLiteColumn, z.ZodType]>;
+}
+
+const LISTS: List[] = [
+  {
+    log: "events",
+    row: eventSchema,
+    columns: events,
+    time: events.received_at,
+    filters: { status: [events.status, z.enum(EVENT_STATUSES)] },
+  },
+  {
+    log: "changes",
+    row: changeSchema,
+    columns: changes,
+    time: changes.changed_at,
+    filters: { source: [changes.source, z.enum(SOURCES)] },
+  },
+  {
+    log: "deliveries",
+    row: deliverySchema,
+    columns: deliveries,
+    time: deliveries.created_at,
+    filters: {
+      status: [deliveries.status, z.enum(DELIVERY_STATUSES)],
+      destination: [deliveries.destination, z.string().max(64)],
+    },
+  },
+];
+
+type Query = z.infer<typeof common> & { wait: number } & Record<string, unknown>;
+
+export function addLists(app: OpenAPIHono, { store, stopping }: Parts): void {
+  for (const list of LISTS) {
+    const filters = Object.entries(list.filters).map(([name, [, schema]]) => [name, schema.optional()]);
+    const page = z.object({ data: z.array(list.row), next: z.int().describe("The id to pass as after") });
+    const route = createRoute({
+      method: "get",
+      path: `/v1/${list.log}`,
+      summary: `List ${list.log} in rising order`,
+      request: { query: common.extend({ ...Object.fromEntries(filters), wait }) },
+      responses: answers("Empty data means caught up", page),
+    });
+    app.openapi(route, async (c) => {
+      const body = await pageOf(store, list, c.req.valid("query") as Query, stopping);
+      return c.body(body, 200, { "content-type": "application/json" }) as never;
+    });
+  }
+}
+
+function conditionOf(list: List, query: Query): SQL | undefined {
+  const { type, location, since, until } = query;
+  return and(
+    type ? sql`${list.columns.type} GLOB ${type}` : undefined,
+    location ? eq(list.columns.location_id, location) : undefined,
+    since ? gte(list.time, new Date(since).toISOString()) : undefined,
+    until ? lt(list.time, new Date(until).toISOString()) : undefined,
+    ...Object.entries(list.filters).map(([name, [column]]) => (query[name] ? eq(column, query[name]) : undefined)),
+  );
+}
+
+function refuseUnlessInLog(store: Store, log: Log, after: number): void {
+  if (after < prunedThrough(store, log)) {
+    throw new Refusal(
+      410,
+      `retention has removed ${log} after ${after}: start again from a backup, or leave after out`,
+    );
+  }
+  if (after > store.head(log)) {
+    throw new Refusal(410, `${after} is ahead of the log, so it is from another database: start again from a backup`);
+  }
+}
+
+async function pageOf(store: Store, list: List, query: Query, signal: AbortSignal): Promise<string> {
+  const { log } = list;
+  const search = {
+    log,
+    where: conditionOf(list, query),
+    limit: query.limit,
+    newestFirst: query.latest === "true",
+    signal,
+  };
+  const deadline = store.clock.monotonic() + query.wait * SECOND;
+  let next = query.after ?? prunedThrough(store, log);
+
+  for (;;) {
+    refuseUnlessInLog(store, log, next);
+    const head = store.head(log);
+    const ids = await scan(store, { ...search, range: [next, head] });
+    // Retention may have moved on during the scan.
+    if (query.after !== undefined) refuseUnlessInLog(store, log, next);
+
+    const rows: string[] = [];
+    let size = 0;
+    next = head;
+    for (const id of ids) {
+      const row = rowAsJson(store, log, id);
+      if (row === null) continue;
+      rows.push(row);
+      size += row.length;
+      const isFull = rows.length === query.limit || size >= MAX_PAGE_CHARACTERS;
+      if (isFull && !search.newestFirst) next = id;
+      if (isFull) break;
+    }
+    if (search.newestFirst) rows.reverse();
+
+    const waitMs = deadline - store.clock.monotonic();
+    if (rows.length > 0 || waitMs <= 0 || signal.aborted) return `{"data":[${rows.join(",")}],"next":${next}}`;
+    if (store.head(log) === head) await nextCommit(store, log, waitMs, signal);
+  }
+}
+
+function nextCommit(store: Store, log: Log, waitMs: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      cancelTimer();
+      store.committed.off(log, done);
+      signal.removeEventListener("abort", done);
+      resolve();
+    };
+    const cancelTimer = store.clock.after(Math.ceil(waitMs), done);
+    store.committed.on(log, done);
+    signal.addEventListener("abort", done);
+  });
+}

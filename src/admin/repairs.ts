@@ -1,0 +1,197 @@
+import { setImmediate as giveWay } from "node:timers/promises";
+import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import { and, eq, gte } from "drizzle-orm";
+import { hurry, renew, replay } from "../delivery/queue.ts";
+import { destinationRow, waitingFor } from "../delivery/registry.ts";
+import { allowHeldDeletions } from "../mirror/deletions.ts";
+import { type DeliveryRow, type DestinationRow, deliveries, SWEEP_NAMES, type SweepName } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import type { Sync } from "../sync/sync.ts";
+import { answers, json, Refusal, time } from "./http.ts";
+import type { Parts } from "./parts.ts";
+import { scan } from "./scan.ts";
+
+/** To reconcile reviews is to walk them all. */
+const SWEEP_OF_FAMILY = {
+  locations: "locations",
+  connections: "connections",
+  reviews: "reviews_full",
+  listings: "listings",
+  posts: "posts",
+  stats: "stats",
+} as const satisfies Record<string, SweepName>;
+
+export const FAMILIES = Object.keys(SWEEP_OF_FAMILY) as (keyof typeof SWEEP_OF_FAMILY)[];
+
+const reconcileRequest = z
+  .strictObject({
+    family: z.enum(FAMILIES).optional(),
+    location: z
+      .string()
+      .regex(/^\d{1,20}$/, "must be a location's number")
+      .optional(),
+  })
+  .refine(({ family, location }) => !family || !location, "give a family or a location, not both");
+const reconcileAnswer = z.object({ sweeps: z.array(z.enum(SWEEP_NAMES)), location: z.string().nullable() });
+export type Reconciling = z.infer<typeof reconcileAnswer>;
+
+const counted = answers("How many were affected", z.object({ count: z.int() }));
+const byName = { params: z.object({ name: z.string() }) };
+
+/** Repeats a write until it affects nothing, giving way to webhooks in between. */
+async function inSlices(store: Store, writeSlice: () => number): Promise<number> {
+  let total = 0;
+  for (let count = store.write(writeSlice); count > 0; count = store.write(writeSlice)) {
+    total += count;
+    await giveWay();
+  }
+  return total;
+}
+
+export function addRepairs(app: OpenAPIHono, parts: Parts): void {
+  addMirrorRepairs(app, parts);
+  addDeliveryRepairs(app, parts);
+}
+
+function addMirrorRepairs(app: OpenAPIHono, { store, sync }: Parts): void {
+  /** The operator has probably fixed something, so the next request does not wait for a probe. */
+  function resumed(): Sync {
+    if (!sync) throw new Refusal(409, "the mirror is off: set LISTINGSAPI_KEY or provider.key, and restart");
+    sync.health.resume();
+    return sync;
+  }
+
+  const reconcile = createRoute({
+    method: "post",
+    path: "/v1/reconcile",
+    summary: "Read everything again, or one family, or one location",
+    request: { body: json(reconcileRequest) },
+    responses: answers("What was started. Status shows its progress", reconcileAnswer),
+  });
+  app.openapi(reconcile, (c) => {
+    const { family, location } = c.req.valid("json");
+    const sync = resumed();
+    const sweeps = location ? [] : (family ? [family] : FAMILIES).map((name) => SWEEP_OF_FAMILY[name]);
+    store.write(() => {
+      for (const name of sweeps) sync.schedule.want(name);
+      if (location) sync.repair(location);
+    });
+    return c.json({ sweeps, location: location ?? null }, 200);
+  });
+
+  app.openapi(
+    createRoute({
+      method: "post",
+      path: "/v1/deletions/allow",
+      summary: "Allow the held deletions",
+      responses: counted,
+    }),
+    async (c) => {
+      resumed();
+      return c.json({ count: await inSlices(store, () => allowHeldDeletions(store)) }, 200);
+    },
+  );
+
+  app.openapi(
+    createRoute({ method: "post", path: "/v1/reads/retry", summary: "Retry the parked reads", responses: counted }),
+    async (c) => {
+      const { queue } = resumed();
+      return c.json({ count: await inSlices(store, () => queue.retryFailed()) }, 200);
+    },
+  );
+}
+
+function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void {
+  const deliveryOf = (id: number): DeliveryRow | undefined => store.get("SELECT * FROM deliveries WHERE id = ?", id);
+
+  function configured(name: string): DestinationRow {
+    const row = destinationRow(store, name);
+    if (row?.cursor == null) throw new Refusal(404, `no destination in the settings is named "${name}"`);
+    return row;
+  }
+
+  async function sendNow(name: string): Promise<number> {
+    const now = store.now();
+    await inSlices(store, () => hurry(store, name, now));
+    store.write(() => {
+      store.run("UPDATE destinations SET disabled = 0, paused_until_ms = NULL WHERE name = ?", name);
+      store.announce("deliveries");
+    });
+    return waitingFor(store, name);
+  }
+
+  const replayOne = createRoute({
+    method: "post",
+    path: "/v1/deliveries/{id}/replay",
+    summary: "Send one finished delivery again, under the same webhook-id",
+    request: { params: z.object({ id: z.coerce.number().int() }) },
+    responses: counted,
+  });
+  app.openapi(replayOne, (c) => {
+    const { id } = c.req.valid("param");
+    const delivery = deliveryOf(id);
+    if (!delivery) throw new Refusal(404, `there is no delivery ${id}: \`listingsd deliveries\` lists them`);
+    const { status, stream, row_id, destination } = delivery;
+    configured(destination);
+    if (status === "pending")
+      throw new Refusal(409, `it is still waiting: \`listingsd retry destination ${destination}\` sends it now`);
+    if (!store.get(`SELECT 1 FROM ${stream} WHERE id = ?`, row_id))
+      throw new Refusal(410, "retention has removed what it sent");
+    store.write(() => replay(store, delivery));
+    return c.json({ count: 1 }, 200);
+  });
+
+  const replayDead = createRoute({
+    method: "post",
+    path: "/v1/deliveries/replay",
+    summary: "Send again every delivery that died since a time",
+    request: { body: { required: true, ...json(z.strictObject({ since: time, destination: z.string().optional() })) } },
+    responses: counted,
+  });
+  app.openapi(replayDead, async (c) => {
+    const { since, destination } = c.req.valid("json");
+    const where = and(
+      eq(deliveries.status, "dead"),
+      gte(deliveries.finished_at, new Date(since).toISOString()),
+      destination ? eq(deliveries.destination, configured(destination).name) : undefined,
+    );
+    const head = store.head("deliveries");
+    let count = 0;
+    for (let after = 0; after < head; ) {
+      const ids = await scan(store, { log: "deliveries", where, range: [after, head], limit: 500, signal: stopping });
+      store.write(() => {
+        for (const delivery of ids.flatMap((id) => deliveryOf(id) ?? [])) replay(store, delivery);
+      });
+      count += ids.length;
+      after = ids.at(-1) ?? head;
+    }
+    return c.json({ count }, 200);
+  });
+
+  const retry = createRoute({
+    method: "post",
+    path: "/v1/destinations/{name}/retry",
+    summary: "Send what is waiting for a destination now",
+    request: byName,
+    responses: counted,
+  });
+  app.openapi(retry, async (c) => {
+    const { name, disabled } = configured(c.req.valid("param").name);
+    if (disabled) throw new Refusal(409, `it is disabled: \`listingsd retry destination ${name} --enable\` enables it`);
+    return c.json({ count: await sendNow(name) }, 200);
+  });
+
+  const enable = createRoute({
+    method: "post",
+    path: "/v1/destinations/{name}/enable",
+    summary: "Enable a disabled destination, and send its queue",
+    request: byName,
+    responses: counted,
+  });
+  app.openapi(enable, async (c) => {
+    const { name } = configured(c.req.valid("param").name);
+    const now = store.now();
+    await inSlices(store, () => renew(store, name, now));
+    return c.json({ count: await sendNow(name) }, 200);
+  });
+}

@@ -1,0 +1,74 @@
+import { z } from "@hono/zod-openapi";
+import { iso } from "../clock.ts";
+import { stringifyWith } from "../json.ts";
+import {
+  type ChangeRow,
+  DELIVERY_STATUSES,
+  type DeliveryRow,
+  EVENT_STATUSES,
+  type EventRow,
+  type Log,
+  SOURCES,
+  STREAMS,
+} from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+
+const text = z.string().nullable();
+const record = z.record(z.string(), z.unknown());
+
+export const eventSchema = z
+  .object({
+    id: z.int(),
+    received_at: z.string(),
+    type: text,
+    location_id: text,
+    status: z.enum(EVENT_STATUSES),
+    duplicates: z.int(),
+    body: z.unknown().describe("The JSON as sent, or null if it was not JSON"),
+    raw: text.describe("Base64 of a body that was not JSON"),
+  })
+  .openapi("Event");
+
+export const changeSchema = z
+  .object({
+    id: z.int(),
+    changed_at: z.string(),
+    type: z.string(),
+    resource_id: z.string(),
+    location_id: text,
+    source: z.enum(SOURCES),
+    record,
+    previous: record.nullable(),
+  })
+  .openapi("Change");
+
+export const deliverySchema = z
+  .object({
+    id: z.int(),
+    created_at: z.string(),
+    destination: z.string(),
+    webhook_id: z.string(),
+    stream: z.enum(STREAMS),
+    row_id: z.int().describe("The id of the event or change"),
+    type: z.string(),
+    location_id: text,
+    status: z.enum(DELIVERY_STATUSES),
+    attempts: z.int(),
+    last_error: text,
+    next_attempt_at: text,
+    finished_at: text,
+  })
+  .openapi("Delivery");
+
+/** One row of a log as JSON text, or null if it has been pruned. Stored JSON goes out exactly as it is. */
+export function rowAsJson(store: Store, log: Log, id: number): string | null {
+  const row = store.get(`SELECT * FROM ${log} WHERE id = ?`, id);
+  if (!row) return null;
+  if (log === "changes") return stringifyWith(row as ChangeRow, ["record", "previous"]);
+  if (log === "events") {
+    const { digest, raw, ...event } = row as EventRow;
+    return stringifyWith({ ...event, raw: raw?.toString("base64") ?? null }, ["body"]);
+  }
+  const { subject, queued_ms, due_ms, ...delivery } = row as DeliveryRow;
+  return JSON.stringify({ ...delivery, next_attempt_at: due_ms === null ? null : iso(store.timeline.toWall(due_ms)) });
+}

@@ -1,0 +1,97 @@
+import { z } from "@hono/zod-openapi";
+import { WINDOWS } from "../../provider/plans.ts";
+import { RESOURCES, SWEEP_NAMES } from "../../store/schema.ts";
+
+const text = z.string().nullable();
+const count = z.int();
+
+const queue = z.object({
+  size: count.describe("Counted up to 100,000"),
+  oldest_seconds: count.nullable(),
+});
+
+const sweep = z.object({
+  name: z.enum(SWEEP_NAMES),
+  schedule: z.string(),
+  state: z.enum(["idle", "due", "running", "failed"]),
+  succeeded_at: text,
+  next_at: text,
+  overdue_seconds: count.describe("How long the next run has been kept waiting"),
+  backfilled: z.boolean(),
+  pages_done: count,
+  pages_expected: count.nullable(),
+  reads_waiting: count,
+  reads_failing: count,
+  seconds_left: count.nullable(),
+  error: text,
+});
+
+const mirror = z.object({
+  state: z.enum(["reading", "rate_limited", "outage", "key_refused"]),
+  outage: z.object({ seconds: count, reason: z.string() }).nullable(),
+  budget: z.array(z.object({ window: z.enum(WINDOWS), used: count, limit: count })),
+  fit: z.object({ fits: z.boolean(), summary: z.string() }),
+  sweeps: z.array(sweep),
+  caught_by_sweeps: z
+    .array(z.object({ resource: z.enum(RESOURCES), last_day: count, last_week: count }))
+    .describe("Changes that webhooks alone would have missed"),
+  parked: z.object({
+    count,
+    examples: z.array(z.object({ kind: z.string(), key: z.string(), error: z.string() })),
+  }),
+  held_deletions: z.array(z.object({ resource: z.enum(RESOURCES), count })),
+  unreadable: z.array(z.object({ resource: z.enum(RESOURCES), id: text, reason: z.string() })),
+  repairs: z
+    .array(z.object({ location: z.string(), reads_waiting: count, error: text }))
+    .describe("The locations being reconciled"),
+});
+
+const destination = z.object({
+  name: z.string(),
+  state: z.enum(["ok", "failing", "paused", "disabled", "removed"]),
+  waiting: queue,
+  dead: count,
+  died_last_day: count,
+  failing_seconds: count.nullable(),
+  delivered_at: text,
+  last_error: text,
+});
+
+const problem = z.object({ code: z.string(), problem: z.string(), remedy: z.string() });
+
+export const statusSchema = z
+  .object({
+    name: z.string(),
+    version: z.string(),
+    now: z.string(),
+    uptime_seconds: count,
+    ok: z.boolean(),
+    problems: z.array(problem),
+    receiver: z.object({
+      last_event_at: text,
+      last_handshake_at: text,
+      acknowledged: count.describe("Since the start, as are lost and rejections"),
+      lost: count,
+      rejections: z.record(z.string(), count),
+      events_by_hour: z.array(z.object({ hour: z.string(), count })),
+      certificate_expires_at: text,
+    }),
+    queues: z.object({ spill: queue, events: queue, reads: queue, deliveries: queue }),
+    mirror: mirror.nullable().describe("Null when there is no API key, and so the mirror is off"),
+    destinations: z.array(destination),
+    storage: z.object({ database_bytes: count, wal_bytes: count, free_bytes: count }),
+  })
+  .openapi("Status");
+
+export type Status = z.infer<typeof statusSchema>;
+/** What is measured, before it is judged. */
+export type Facts = Omit<Status, "ok" | "problems">;
+export type Problem = z.infer<typeof problem>;
+export type QueueStatus = z.infer<typeof queue>;
+export type SweepStatus = z.infer<typeof sweep>;
+export type MirrorStatus = z.infer<typeof mirror>;
+export type DestinationStatus = z.infer<typeof destination>;
+
+export function seconds(milliseconds: number): number {
+  return Math.max(0, Math.round(milliseconds / 1000));
+}

@@ -1,0 +1,84 @@
+// Status in words, for both the page and the terminal.
+import { SECOND } from "../../clock.ts";
+import { counted, duration, megabytes, numeral } from "../../text.ts";
+import type { MirrorStatus, QueueStatus, Status, SweepStatus } from "./schema.ts";
+
+export interface Table {
+  head: string[];
+  rows: string[][];
+}
+
+export const MIRROR_OFF = "The mirror is off. Set LISTINGSAPI_KEY or provider.key to turn it on.";
+
+export function relative(at: string | null, now: string): string {
+  if (at === null) return "never";
+  const ago = Date.parse(now) - Date.parse(at);
+  return ago >= 0 ? `${duration(ago)} ago` : `in ${duration(-ago)}`;
+}
+
+function queueInWords({ size, oldest_seconds }: QueueStatus): string {
+  return size === 0 ? "0" : `${numeral(size)}${oldest_seconds ? `, oldest ${duration(oldest_seconds * SECOND)}` : ""}`;
+}
+
+export function progressInWords(sweep: SweepStatus): string {
+  if (sweep.state !== "running") return sweep.state;
+  const { pages_done, pages_expected, reads_waiting, seconds_left } = sweep;
+  const done =
+    reads_waiting > 0
+      ? `${counted(reads_waiting, "read")} to go`
+      : `page ${numeral(pages_done)}${pages_expected ? ` of ${numeral(pages_expected)}` : ""}`;
+  return `${sweep.backfilled ? "running" : "backfilling"}: ${done}${seconds_left ? `, about ${duration(seconds_left * SECOND)}` : ""}`;
+}
+
+function caughtInWords({ caught_by_sweeps: caught }: MirrorStatus): string {
+  const some = caught.filter(({ last_week }) => last_week > 0);
+  const each = some.map(
+    ({ resource, last_day, last_week }) => `${resource} ${numeral(last_day)} / ${numeral(last_week)}`,
+  );
+  return some.length > 0 ? `${each.join(", ")} (last day / last week)` : "nothing in the last week";
+}
+
+export function overview({ receiver, queues, mirror, storage, now }: Status): [string, string][] {
+  const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
+  const { database_bytes, wal_bytes, free_bytes } = storage;
+  const rows: [string, string | null][] = [
+    ["Last event", relative(receiver.last_event_at, now)],
+    ["Last handshake", relative(receiver.last_handshake_at, now)],
+    [
+      "Refused",
+      rejections.map(([reason, count]) => `${numeral(count)} ${reason.replaceAll("_", " ")}`).join(", ") || "none",
+    ],
+    ["Certificate", receiver.certificate_expires_at && `expires ${relative(receiver.certificate_expires_at, now)}`],
+    [
+      "Waiting",
+      Object.entries(queues)
+        .map(([name, queue]) => `${name} ${queueInWords(queue)}`)
+        .join(" · "),
+    ],
+    ["Mirror", mirror ? mirror.state.replaceAll("_", " ") : MIRROR_OFF],
+    ["Caught by sweeps", mirror && caughtInWords(mirror)],
+    ["Storage", `database ${megabytes(database_bytes)} · WAL ${megabytes(wal_bytes)} · free ${megabytes(free_bytes)}`],
+  ];
+  return rows.filter((row): row is [string, string] => row[1] !== null);
+}
+
+export function sweepTable({ mirror, now }: Status): Table {
+  const rows = (mirror?.sweeps ?? []).map((sweep) => [
+    sweep.name,
+    progressInWords(sweep),
+    relative(sweep.succeeded_at, now),
+    sweep.next_at === null ? "off" : sweep.next_at <= now ? "now" : relative(sweep.next_at, now),
+  ]);
+  return { head: ["Sweep", "State", "Last success", "Next"], rows };
+}
+
+export function destinationTable({ destinations, now }: Status): Table {
+  const rows = destinations.map(({ name, state, waiting, dead, delivered_at, last_error }) => [
+    name,
+    state === "ok" || !last_error ? state : `${state}: ${last_error}`,
+    queueInWords(waiting),
+    numeral(dead),
+    relative(delivered_at, now),
+  ]);
+  return { head: ["Destination", "State", "Waiting", "Dead", "Last delivery"], rows };
+}

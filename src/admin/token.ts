@@ -1,0 +1,40 @@
+import { hash, randomBytes, timingSafeEqual } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import type { Config } from "../config.ts";
+import { codeOf, OperatorError } from "../errors.ts";
+
+export function tokenPath({ database }: Config): string {
+  return `${database}.token`;
+}
+
+/** The configured token, or the one that the service generated. Undefined if it has not done so yet. */
+export function readToken(config: Config): string | undefined {
+  if (config.admin.token) return config.admin.token;
+  const path = tokenPath(config);
+  try {
+    return (existsSync(path) && readFileSync(path, "utf8").trim()) || undefined;
+  } catch (error) {
+    throw new OperatorError(
+      `cannot read the admin token in ${path} (${codeOf(error)}): use sudo, or set LISTINGSD_ADMIN_TOKEN`,
+    );
+  }
+}
+
+export function ensureToken(config: Config): string {
+  const existing = readToken(config);
+  if (existing) return existing;
+  const token = randomBytes(32).toString("base64url");
+  try {
+    writeFileSync(tokenPath(config), `${token}\n`, { mode: 0o600 });
+  } catch (error) {
+    throw new OperatorError(
+      `cannot write ${tokenPath(config)} (${codeOf(error)}): make room for it, or set admin.token`,
+    );
+  }
+  return token;
+}
+
+/** In constant time. Comparing digests hides the length too. */
+export function isToken(token: string, given: string | undefined): boolean {
+  return timingSafeEqual(hash("sha256", token, "buffer"), hash("sha256", given ?? "", "buffer"));
+}

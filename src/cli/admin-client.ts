@@ -1,0 +1,41 @@
+import { readToken, tokenPath } from "../admin/token.ts";
+import { SECOND } from "../clock.ts";
+import type { Config } from "../config.ts";
+import { OperatorError } from "../errors.ts";
+import { objectOf, parseJson } from "../json.ts";
+import { localUrl } from "../listener.ts";
+import { type NoAnswer, request } from "../outbound.ts";
+import { WORLD } from "./command.ts";
+
+export class ServiceDown extends OperatorError {}
+
+/** Calls the running service. A body makes it a POST. */
+export async function callAdmin<T>(config: Config, path: string, body?: object): Promise<T> {
+  const base = localUrl(config.admin.listen);
+  const token = readToken(config);
+  const answer = await request(WORLD, {
+    url: base + path,
+    headers: { authorization: `Bearer ${token ?? ""}`, "content-type": "application/json" },
+    ...(body && { method: "POST", body: JSON.stringify(body) }),
+    timeoutMs: (path === "/v1/status" ? 10 : 120) * SECOND,
+    maxBytes: Number.POSITIVE_INFINITY,
+  }).catch(({ code, message }: NoAnswer) => {
+    const state = code === "TIMEOUT" ? "is not answering" : "is not running";
+    throw new ServiceDown(
+      `the service ${state}: ${message} at ${base}. Start it with \`systemctl start listingsd\` or \`listingsd serve\``,
+    );
+  });
+
+  const json = parseJson(answer.text);
+  if (answer.ok && json !== undefined) return json as T;
+  if (answer.status === 401) {
+    const source = config.admin.token ? "admin.token" : tokenPath(config);
+    throw new OperatorError(
+      `the service at ${base} did not accept the token in ${source}: use the same settings as it does`,
+    );
+  }
+  const { detail } = objectOf(json);
+  throw new OperatorError(
+    typeof detail === "string" ? detail : `${base} is not listingsd's admin API: check admin.listen`,
+  );
+}

@@ -1,0 +1,32 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { OperatorError } from "../errors.ts";
+import { backUp } from "../store/backup.ts";
+import { megabytes } from "../text.ts";
+import { configOf, define, onRun } from "./command.ts";
+import { report } from "./output.ts";
+
+export function addBackup(program: Command): void {
+  const description = "Make a consistent copy of the database, even while the service runs.";
+  const command = define(program, "backup <file>", description, "backup /var/backups/listingsd.db").option(
+    "--force",
+    "replace the file if it exists",
+  );
+
+  onRun<{ force?: boolean }>(command, (options, file) => {
+    const { database } = configOf(options);
+    const path = resolve(file);
+    if (existsSync(path)) {
+      const own = ["", "-wal", "-shm", ".spill", ".spill-wal", ".token"]
+        .map((suffix) => database + suffix)
+        .filter(existsSync);
+      const isOwn = own.some((file) => realpathSync(file) === realpathSync(path));
+      if (isOwn) throw new OperatorError(`${path} is the service's own file: name another`);
+      if (!options.force) throw new OperatorError(`${path} exists: name another file, or replace it with --force`);
+    }
+    backUp(database, path);
+    const bytes = statSync(path).size;
+    report(options, { file: path, bytes }, `Copied ${database} to ${path} (${megabytes(bytes)}).`);
+  });
+}

@@ -1,0 +1,98 @@
+import { accessSync, constants, existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Database } from "better-sqlite3";
+import type { Command } from "commander";
+import { iso } from "../clock.ts";
+import { type Config, SettingsError } from "../config.ts";
+import { isLocked } from "../errors.ts";
+import { loadCertificate } from "../inbox/certificate.ts";
+import { SECRET_MISSING } from "../inbox/rejections.ts";
+import { explained, openReadOnly, versionOf } from "../store/identity.ts";
+import { openBlank } from "../store/open.ts";
+import { checkFilter, sendTest } from "./check/destinations.ts";
+import { checkEndpoint } from "./check/endpoint.ts";
+import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
+import { checkProvider } from "./check/provider.ts";
+import { configOf, define, onRun, type Shared, settingsPath, WORLD } from "./command.ts";
+import { report } from "./output.ts";
+
+interface Options extends Shared {
+  send?: boolean;
+  url?: string;
+}
+
+const MARKS = { ok: "✓", note: "!", problem: "✗" };
+
+function checkReceiver({ receiver }: Config): Finding[] {
+  const certificate = loadCertificate(receiver);
+  if (!certificate) return [];
+  const expiry = iso(certificate.expiresAt).slice(0, 10);
+  return [
+    certificate.expiresAt > WORLD.clock.now()
+      ? ok(`certificate is valid until ${expiry}`)
+      : problem(`certificate expired on ${expiry}: renew it`),
+  ];
+}
+
+/** Hands over the database if it has today's tables. */
+function checkDatabase(path: string, use: (sqlite: Database) => void): Finding[] {
+  const exists = existsSync(path);
+  try {
+    for (const writable of exists ? [path, dirname(path)] : [dirname(path)]) accessSync(writable, constants.W_OK);
+    if (!exists) return [ok(`database will be created at ${path}`)];
+    const sqlite = openReadOnly(path);
+    const { applied, latest } = versionOf(sqlite);
+    if (applied === latest) use(sqlite);
+    else sqlite.close();
+    return [
+      ok(
+        applied === latest
+          ? `database is ${path}`
+          : `database ${path} will be backed up and upgraded at the next start`,
+      ),
+    ];
+  } catch (error) {
+    if (isLocked(error)) return [note(`database ${path} is locked by another program, so it was not looked at`)];
+    throw explained(path, error);
+  }
+}
+
+async function findingsFor(options: Options): Promise<Finding[]> {
+  let config: Config;
+  try {
+    config = configOf(options);
+  } catch (error) {
+    if (error instanceof SettingsError) return error.faults.map(problem);
+    throw error;
+  }
+  let existing: Database | undefined;
+  const findings = [
+    ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
+    config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
+    ...guarded(() => checkReceiver(config)),
+    ...guarded(() => checkDatabase(config.database, (sqlite) => (existing = sqlite))),
+  ];
+  const sqlite = existing ?? openBlank();
+  findings.push(...(await checkProvider(config, sqlite)));
+  for (const destination of config.destination) {
+    findings.push(...guarded(() => checkFilter(destination, sqlite)));
+    if (options.send) findings.push(await sendTest(destination, config.name));
+  }
+  sqlite.close();
+  if (options.url) findings.push(...(await checkEndpoint(options.url, config.receiver.secret)));
+  return findings;
+}
+
+export function addCheck(program: Command): void {
+  const description = "Check the settings, and try the API key with one request. Exits 1 if there is a problem.";
+  const command = define(program, "check", description, "check --url https://hooks.example.com/webhooks")
+    .option("--send", "also send each destination a test message")
+    .option("--url <url>", "also do to this public URL what the provider would");
+
+  onRun<Options>(command, async (options) => {
+    const findings = await findingsFor(options);
+    const isOk = findings.every(({ level }) => level !== "problem");
+    report(options, { ok: isOk, findings }, ...findings.map(({ level, text }) => `${MARKS[level]} ${text}`));
+    if (!isOk) process.exitCode = 1;
+  });
+}

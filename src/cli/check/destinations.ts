@@ -1,0 +1,55 @@
+import { randomUUID } from "node:crypto";
+import type { Database } from "better-sqlite3";
+import { iso } from "../../clock.ts";
+import type { Destination } from "../../delivery/destination.ts";
+import { checkedMatcher } from "../../delivery/filter.ts";
+import { message } from "../../delivery/messages/message.ts";
+import { post } from "../../delivery/post.ts";
+import { messageOf } from "../../errors.ts";
+import { numeral } from "../../text.ts";
+import { WORLD } from "../command.ts";
+import { type Finding, note, ok, problem } from "./finding.ts";
+
+const SAMPLE = 1000;
+
+/** A misspelt JSON key is valid SQL that matches nothing, so the filter is tried on real rows. */
+export function checkFilter(destination: Destination, sqlite: Database): Finding[] {
+  const { name, stream, type, secret } = destination;
+  const matches = checkedMatcher(sqlite, destination);
+  const ids = sqlite.prepare(`SELECT id FROM ${stream} ORDER BY id DESC LIMIT ${SAMPLE}`).pluck().all() as number[];
+  const errors: string[] = [];
+  const matched = ids.filter((id) => {
+    try {
+      return matches(id);
+    } catch (error) {
+      errors.push(messageOf(error));
+      return false;
+    }
+  }).length;
+
+  const about = `destination "${name}"`;
+  const count = `${about} matches ${numeral(matched)} of the last ${numeral(ids.length)} ${stream}`;
+  const findings = [
+    matched > 0 || ids.length === 0 ? ok(count) : note(`${count}: check the spelling in match and where`),
+  ];
+  if (errors[0])
+    findings.push(
+      problem(`${about}: where fails on ${numeral(errors.length)} of them (${errors[0]}): guard that part`),
+    );
+  if (type === "http" && !secret) findings.push(note(`${about} has no secret, so its deliveries are not signed`));
+  return findings;
+}
+
+export async function sendTest(destination: Destination, instance: string): Promise<Finding> {
+  const outcome = await post(WORLD, destination, {
+    webhookId: `msg_${randomUUID()}`,
+    instance,
+    payload: () => JSON.stringify({ type: "test", timestamp: iso(WORLD.clock.now()), instance, data: {} }),
+    message: () => message(`Test from ${instance}`, [`Destination "${destination.name}" is set up correctly.`]),
+  });
+  return outcome.kind === "delivered"
+    ? ok(`destination "${destination.name}" accepted a test message`)
+    : problem(
+        `destination "${destination.name}" did not take a test message (${outcome.error}): check its url, secret and headers`,
+      );
+}

@@ -1,0 +1,63 @@
+import type { Database } from "better-sqlite3";
+import type { Config } from "../../config.ts";
+import { type Allowance, ProviderClient } from "../../provider/client.ts";
+import { type FailureKind, ProviderError } from "../../provider/failures.ts";
+import { START } from "../../provider/paging.ts";
+import { KEY_MISSING } from "../../service.ts";
+import { shareOf } from "../../sync/budget.ts";
+import { fitOf, frequencies, sizeOfMirror } from "../../sync/fit.ts";
+import { counted } from "../../text.ts";
+import { WORLD } from "../command.ts";
+import { type Finding, note, ok, problem } from "./finding.ts";
+
+const REMEDIES: Partial<Record<FailureKind, string>> = {
+  unauthorized:
+    "copy a live key from the dashboard into LISTINGSAPI_KEY or provider.key, and see that the account is paid up",
+  rate_limited: "the account's allowance is used up for now, so try again later",
+  unreachable: "check this machine's network, and provider.url",
+  server: "check provider.url, or try again later",
+};
+
+/** Tries the key with one request, and weighs the schedules against the budget. */
+export async function checkProvider({ provider, sweeps }: Config, sqlite: Database): Promise<Finding[]> {
+  const { key, url, limits, share } = provider;
+  if (!key) return [note(KEY_MISSING)];
+
+  const findings: Finding[] = [];
+  const size = sizeOfMirror(sqlite);
+  let stated: Allowance[] = [];
+  try {
+    const client = new ProviderClient(WORLD, { url, key, onAllowances: (allowances) => (stated = allowances) });
+    const { position, error } = await client.locations(START);
+    if (error) throw error;
+    size.locations ||= position.total ?? position.seen;
+    findings.push(ok(`API key works: the account lists ${counted(position.total ?? position.seen, "location")}`));
+  } catch (error) {
+    if (!(error instanceof ProviderError)) throw error;
+    const remedy = REMEDIES[error.kind] ?? "check provider.url, and that the key may read locations";
+    // The service would go on to ask for a smaller page, but a check makes only one request.
+    const isKeyAccepted = error.kind === "reworded";
+    findings.push(
+      isKeyAccepted
+        ? note(`API key was accepted, but not the page size (${error.message})`)
+        : problem(`API key could not be used (${error.message}): ${remedy}`),
+    );
+  }
+
+  const other = stated.find(({ window, limit }) => limit !== null && limit !== limits[window]);
+  if (other) {
+    const { window, limit } = other;
+    findings.push(
+      note(
+        `the provider allows ${limit} requests a ${window} and the settings say ${limits[window]}: set provider.plan`,
+      ),
+    );
+  }
+  const budget = {
+    minute: shareOf(limits.minute, share),
+    hour: shareOf(limits.hour, share),
+    day: shareOf(limits.day, share),
+  };
+  const { fits, summary } = fitOf(frequencies(sweeps, WORLD.clock.now()), size, budget);
+  return [...findings, fits ? ok(summary) : problem(`the schedules do not fit the budget: ${summary}`)];
+}

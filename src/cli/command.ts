@@ -1,0 +1,60 @@
+import { accessSync, constants } from "node:fs";
+import { type Command, InvalidArgumentError } from "commander";
+import { iso, systemClock } from "../clock.ts";
+import { parseDuration } from "../config/values.ts";
+import { type Config, loadConfig } from "../config.ts";
+import { codeOf } from "../errors.ts";
+import type { World } from "../outbound.ts";
+import { layoutOf } from "./install/layout.ts";
+
+export const WORLD: World = { clock: systemClock, fetch: (url, init) => fetch(url, init) };
+
+/** The options that every command takes. */
+export interface Shared {
+  config?: string;
+  name?: string;
+  json?: boolean;
+}
+
+export function define(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  const lines = examples.map((example) => `  listingsd ${example}`);
+  return parent
+    .command(usage)
+    .description(description)
+    .addHelpText("after", `\nExample:\n${lines.join("\n")}`);
+}
+
+/** Runs the command with its own options and the shared ones together, and then its arguments. */
+export function onRun<Options>(command: Command, run: (options: Options & Shared, ...args: string[]) => unknown): void {
+  command.action(async () => {
+    await run(command.optsWithGlobals(), ...command.processedArgs);
+  });
+}
+
+/** The file named on the command line or in the environment, else the installed one, else none. */
+export function settingsPath({ config, name }: Shared, { isOptional = false } = {}): string | undefined {
+  const named = config ?? (name ? layoutOf(name).settings : process.env.LISTINGSD_CONFIG);
+  if (named) return named;
+  const installed = layoutOf(undefined).settings;
+  try {
+    accessSync(installed, constants.R_OK);
+    return installed;
+  } catch (error) {
+    // Reading it will then fail with the advice to use sudo.
+    return codeOf(error) === "EACCES" && !isOptional && !process.env.LISTINGSD_DB && !process.env.LISTINGSD_ADMIN_TOKEN
+      ? installed
+      : undefined;
+  }
+}
+
+export function configOf(options: Shared, lookup?: { isOptional: boolean }): Config {
+  return loadConfig(settingsPath(options, lookup), process.env);
+}
+
+/** An ISO 8601 time, or a duration meaning that long ago. */
+export function parseTime(value: string): string {
+  const ago = parseDuration(value);
+  const time = ago === undefined ? Date.parse(/^\d{4}-\d\d-\d\d/.test(value) ? value : "") : Date.now() - ago;
+  if (!(time >= 0)) throw new InvalidArgumentError("Give a time such as 2026-07-15T09:00Z, or an age such as 2h.");
+  return iso(time);
+}

@@ -1,0 +1,62 @@
+import { once } from "node:events";
+import type { Command } from "commander";
+import { readToken } from "../admin/token.ts";
+import { differences, mirrored } from "../simulator/audit.ts";
+import { counted } from "../text.ts";
+import { define, onRun, WORLD } from "./command.ts";
+import { type Narrate, setStage } from "./demo/stage.ts";
+import { changeNarrator, tellStory, until } from "./demo/story.ts";
+import { report } from "./output.ts";
+
+const QUERY = "SELECT location_name, rating, content FROM unanswered_reviews ORDER BY rating LIMIT 5";
+
+export function addDemo(program: Command): void {
+  const description = "Run the real service against a simulated provider for about 20 s. It needs no account.";
+  const command = define(program, "demo", description, "demo --keep").option("--keep", "leave it running until Ctrl-C");
+
+  onRun<{ keep?: boolean }>(command, async (options) => {
+    const startedAt = WORLD.clock.monotonic();
+    const narrate: Narrate = (who, what) => {
+      const seconds = ((WORLD.clock.monotonic() - startedAt) / 1000).toFixed(1);
+      const line = `${seconds.padStart(5)}s  ${who.padEnd(7)}  ${what}`;
+      report(options, { seconds: Number(seconds), who, what }, ...(who === "shop" ? ["", line] : [line]));
+    };
+    const stage = await setStage(narrate);
+    const { simulator, service, config, sqlite } = stage;
+    const { database } = config;
+    narrate("demo", `listingsd is at ${service.urls.receiver}, for a simulated chain of three bakeries`);
+
+    const narrateChanges = changeNarrator(stage, narrate);
+    const narration = setInterval(narrateChanges, 50);
+    await tellStory(stage, narrate);
+    await until(() => differences(simulator.account, mirrored(sqlite)).length === 0);
+    narrateChanges();
+
+    const records = mirrored(sqlite);
+    const wrong = differences(simulator.account, records);
+    const verdict =
+      wrong.length === 0
+        ? [`The mirror equals the provider: ${counted(records.size, "record")} compared.`]
+        : ["The mirror differs from the provider:", ...wrong];
+    const result = { ok: wrong.length === 0, records: records.size, differences: wrong, database };
+    report(options, result, "", ...verdict, "", "Look for yourself:", `  sqlite3 -box ${database} "${QUERY}"`);
+    if (wrong.length > 0) process.exitCode = 1;
+
+    if (options.keep) {
+      const { receiver, admin } = service.urls;
+      const token = readToken(config);
+      report(
+        options,
+        { receiver, admin, token, secret: simulator.secret },
+        "",
+        "Still running, until Ctrl-C:",
+        `  ${admin}/ is the status page (any user name; the password is ${token})`,
+        `  LISTINGSD_DB=${database} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} listingsd status`,
+        `  LISTINGSAPI_WEBHOOK_SECRET=${simulator.secret} listingsd send profile.updated --url ${receiver}`,
+      );
+      await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+    }
+    clearInterval(narration);
+    await stage.stop();
+  });
+}

@@ -1,0 +1,81 @@
+import { SECOND, sleep } from "../../clock.ts";
+import { describe } from "../../delivery/messages/describe.ts";
+import { SITES, type SimConnection, type SimLocation } from "../../simulator/bakery.ts";
+import type { ChangeRow } from "../../store/schema.ts";
+import { Store } from "../../store/store.ts";
+import { counted, shorten } from "../../text.ts";
+import { WORLD } from "../command.ts";
+import type { Narrate, Stage } from "./stage.ts";
+
+const pause = (seconds: number): Promise<void> => sleep(WORLD.clock, seconds * SECOND);
+
+/** Waits until the condition holds, or for as long as a slow machine could need. */
+export async function until(holds: () => boolean): Promise<void> {
+  for (let tries = 0; tries < 300 && !holds(); tries++) await pause(0.1);
+}
+
+/** Returns a function that narrates the changes logged since it was last called, backfill aside. */
+export function changeNarrator({ sqlite }: Stage, narrate: Narrate): () => void {
+  const store = new Store(sqlite, WORLD.clock);
+  let seen = 0;
+  return () => {
+    for (const { id, type, source } of store.all<ChangeRow>("SELECT * FROM changes WHERE id > ?", seen)) {
+      seen = id;
+      if (source === "backfill") continue;
+      const { title, lines } = describe(store, { stream: "changes", row_id: id, type });
+      narrate(
+        "mirror",
+        `${source === "sweep" ? "healed by a sweep: " : ""}${shorten([title, ...lines].join(" · "), 120)}`,
+      );
+    }
+  };
+}
+
+export async function tellStory({ simulator: { account, webhooks }, sqlite }: Stage, narrate: Narrate): Promise<void> {
+  const count = (rows: string): number => sqlite.prepare(`SELECT count(*) FROM ${rows}`).pluck().get() as number;
+  const [harbor, mill, depot] = [...account.locations.values()] as [SimLocation, SimLocation, SimLocation];
+  const [google] = [...account.connections.values()] as [SimConnection];
+  webhooks.mischief = { drop: 0, repeat: 0, maxDelayMs: 300 };
+  webhooks.onFate = ({ event }, fate) => narrate("webhook", `${event} ${fate}`);
+
+  narrate("mirror", "is empty, so the backfill starts");
+  await until(() => count("sweeps WHERE succeeded_at IS NOT NULL") === count("sweeps") && count("sweeps") > 0);
+  const tables = [
+    ["locations", "location"],
+    ["listings", "listing"],
+    ["reviews", "review"],
+    ["posts", "post"],
+  ] as const;
+  const held = tables.map(([table, noun]) => counted(count(table), noun));
+  narrate("mirror", `backfilled ${held.join(", ")} in ${counted(count("requests"), "request")}`);
+  await pause(1);
+
+  narrate("shop", "Mill Pond gets a new phone number, and its Bing listing fails");
+  account.editLocation(mill, { phone: "8025550142" });
+  account.submit(mill, SITES[1], "Bing needs a website address.");
+  await pause(2.5);
+
+  narrate("shop", "a customer leaves one star at Harbor Street");
+  webhooks.mischief.repeat = 1;
+  const complaint = account.addReview(harbor, { rating: 1 });
+  webhooks.mischief.repeat = 0;
+  await until(() => count("deliveries WHERE status = 'delivered'") > 0);
+  await pause(0.5);
+
+  narrate("shop", "the manager replies, a post goes out, and the Google sign-in expires");
+  account.reply(complaint, "We are sorry. The next one is on us.");
+  account.publishPost(account.addPost([harbor], "Plum tarts are back"));
+  account.expire(google, harbor);
+  await pause(2.5);
+
+  narrate("shop", "a customer leaves five stars at Depot Square, and the provider loses the webhook");
+  webhooks.mischief.drop = 1;
+  const praise = account.addReview(depot, { rating: 5 });
+  webhooks.mischief.drop = 0;
+  await until(() => count(`reviews WHERE id = '${praise.id}'`) > 0);
+  await pause(1);
+
+  narrate("shop", "the day ends");
+  for (const location of [harbor, depot]) account.snapshot(location);
+  await pause(2);
+}

@@ -1,0 +1,117 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import type { Command } from "commander";
+import { type Config, loadConfig } from "../config.ts";
+import { messageOf, OperatorError } from "../errors.ts";
+import { localUrl } from "../listener.ts";
+import { define, onRun } from "./command.ts";
+import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
+import { freePorts } from "./install/ports.ts";
+import { serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
+import { report } from "./output.ts";
+
+interface Installed {
+  config: Config;
+  isUpgrade: boolean;
+  hasNewSocket: boolean;
+}
+
+/** By renaming, so that a running binary can be replaced and no file is ever half written. */
+function put(path: string, mode: number, write: (temporary: string) => void): void {
+  const created = mkdirSync(dirname(path), { recursive: true });
+  // Under a strict umask, the service could not otherwise reach its settings.
+  if (created) chmodSync(dirname(path), 0o755);
+  write(`${path}.new`);
+  chmodSync(`${path}.new`, mode);
+  renameSync(`${path}.new`, path);
+}
+
+async function writeFiles(root: string, layout: Layout, binary: string, isNamed: boolean): Promise<Installed> {
+  const putText = (path: string, mode: number, text: string): void =>
+    put(join(root, path), mode, (temporary) => writeFileSync(temporary, text, { mode }));
+
+  const isUpgrade = existsSync(join(root, layout.settings));
+  if (!isUpgrade)
+    putText(layout.settings, 0o600, settingsFile(layout, await freePorts(join(root, SETTINGS_FOLDER), isNamed)));
+  // Before the binary is replaced, so that settings which this version cannot read stop the upgrade.
+  const config = loadConfig(join(root, layout.settings), {});
+  const socket = socketUnit(layout, config.receiver.listen);
+  const listensOn = (unit: string): string | undefined => /^ListenStream=.*/m.exec(unit)?.[0];
+  const oldSocket = existsSync(join(root, layout.socket)) ? readFileSync(join(root, layout.socket), "utf8") : "";
+
+  put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
+  putText(layout.sysusers, 0o644, sysusersFile(layout));
+  putText(layout.service, 0o644, serviceUnit(layout));
+  putText(layout.socket, 0o644, socket);
+  return { config, isUpgrade, hasNewSocket: listensOn(oldSocket) !== listensOn(socket) };
+}
+
+function registerWithSystem({ unit, sysusers, settings }: Layout): void {
+  const run = (program: string, ...args: string[]): unknown => execFileSync(program, args, { stdio: "pipe" });
+  run("systemd-sysusers", sysusers);
+  run("chown", `${unit}:${unit}`, settings);
+  // systemd would make it at the first start, but `check` and `restore` may come before that.
+  run("install", "-d", "-m", "0750", "-o", unit, "-g", unit, `/var/lib/${unit}`);
+  if (existsSync("/run/systemd/system")) run("systemctl", "daemon-reload");
+}
+
+function nextSteps(
+  { unit, settings }: Layout,
+  { config, isUpgrade, hasNewSocket }: Installed,
+  name?: string,
+): string[] {
+  const command = `sudo listingsd${name ? ` --name ${name}` : ""}`;
+  if (isUpgrade) {
+    const restart = hasNewSocket ? `${unit}.socket ${unit}` : unit;
+    return [
+      `Upgraded ${unit}, and kept ${settings}. To finish:`,
+      `  sudo systemctl restart ${restart}`,
+      `  ${command} status`,
+    ];
+  }
+  const { listen, path } = config.receiver;
+  return [
+    `Installed ${unit}. Next:`,
+    `  1. Put your API key and plan in the settings:  sudoedit ${settings}`,
+    `  2. Start it:  sudo systemctl enable --now ${unit}.socket ${unit}`,
+    `  3. Give ${localUrl(listen)}${path} a public HTTPS address, with a proxy or a tunnel.`,
+    "  4. On the dashboard's Webhooks page, save that URL and generate the secret.",
+    `  5. Put the secret in the settings, then:  sudo systemctl restart ${unit}`,
+    `  6. Check it:  ${command} check --url https://<your host>${path}`,
+    "  7. Verify the endpoint in the dashboard.",
+    `To query the database yourself:  sudo usermod -aG ${unit} $USER`,
+  ];
+}
+
+export function addInstall(program: Command): void {
+  const description = "Install or upgrade the systemd service. Existing settings are kept.";
+  const command = define(program, "install", description, "install", "install --name north")
+    .option("--root <dir>", "only write the files, under this folder")
+    .option("--binary <file>", "the executable to install (default: this one)");
+
+  onRun<{ root?: string; binary?: string }>(command, async (options) => {
+    const { name, root } = options;
+    const layout = layoutOf(name);
+    const binary = options.binary ?? ("pkg" in process ? process.execPath : undefined);
+    if (options.config)
+      throw new OperatorError(`install takes no --config: its settings are always ${layout.settings}`);
+    if (!binary)
+      throw new OperatorError(
+        "install copies the single binary, and this is the source: run `npm run package`, then install from dist/",
+      );
+    if (!root && process.getuid?.() !== 0)
+      throw new OperatorError("install writes to /etc and /usr/local/bin: run it with sudo");
+
+    let installed: Installed;
+    try {
+      installed = await writeFiles(resolve(root ?? "/"), layout, binary, name !== undefined);
+      if (!root) registerWithSystem(layout);
+    } catch (error) {
+      if (error instanceof OperatorError) throw error;
+      throw new OperatorError(`could not install (${messageOf(error)}): put that right and run install again`);
+    }
+    const steps = nextSteps(layout, installed, name);
+    report(options, { ...layout, binary: BINARY, upgraded: installed.isUpgrade, next_steps: steps }, ...steps);
+  });
+}

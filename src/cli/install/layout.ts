@@ -1,0 +1,31 @@
+import { OperatorError } from "../../errors.ts";
+
+export const BINARY = "/usr/local/bin/listingsd";
+export const SETTINGS_FOLDER = "/etc/listingsd";
+
+/** Where one installed instance keeps its files. */
+export interface Layout {
+  /** The name of its user, group, units and folders. */
+  unit: string;
+  settings: string;
+  database: string;
+  service: string;
+  socket: string;
+  sysusers: string;
+}
+
+export function layoutOf(name: string | undefined): Layout {
+  // With the prefix, this fits the 31 characters of a user name.
+  if (name !== undefined && !/^[a-z0-9][a-z0-9-]{0,20}$/.test(name)) {
+    throw new OperatorError("--name must be up to 21 lower-case letters, digits and dashes, such as north");
+  }
+  const unit = name === undefined ? "listingsd" : `listingsd-${name}`;
+  return {
+    unit,
+    settings: `${SETTINGS_FOLDER}/${unit}.toml`,
+    database: `/var/lib/${unit}/listingsd.db`,
+    service: `/etc/systemd/system/${unit}.service`,
+    socket: `/etc/systemd/system/${unit}.socket`,
+    sysusers: `/etc/sysusers.d/${unit}.conf`,
+  };
+}

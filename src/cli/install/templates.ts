@@ -1,0 +1,136 @@
+import { type Address, hostAndPort } from "../../listener.ts";
+import { BINARY, type Layout } from "./layout.ts";
+
+const GENERATED = "# Written by `listingsd install`, which replaces it. Make changes with `systemctl edit`.";
+
+export function sysusersFile({ unit }: Layout): string {
+  return `u ${unit} - "Listings API webhook receiver" /var/lib/${unit}\n`;
+}
+
+export function socketUnit({ unit }: Layout, address: Address): string {
+  // systemd takes no host names.
+  const host = address.host === "localhost" ? "127.0.0.1" : address.host;
+  return `${GENERATED}
+# systemd holds the port, so a webhook that arrives during a restart waits instead of being refused.
+[Unit]
+Description=Webhook socket of ${unit}
+
+[Socket]
+ListenStream=${hostAndPort({ ...address, host })}
+Backlog=4096
+FreeBind=yes
+
+[Install]
+WantedBy=sockets.target
+`;
+}
+
+export function serviceUnit({ unit, settings }: Layout): string {
+  return `${GENERATED}
+[Unit]
+Description=Listings API webhook receiver (${unit})
+Requires=${unit}.socket
+After=${unit}.socket network.target
+# Giving up would close the socket, and the provider never sends an event twice.
+StartLimitIntervalSec=0
+
+[Service]
+Type=exec
+ExecStart=${BINARY} serve --config ${settings}
+ExecReload=/bin/kill -HUP $MAINPID
+Restart=always
+RestartSec=1
+TimeoutStopSec=10
+
+User=${unit}
+Group=${unit}
+# Members of the group may read the database.
+UMask=0027
+StateDirectory=${unit}
+StateDirectoryMode=0750
+# The binary unpacks its SQLite addon here.
+CacheDirectory=${unit}
+Environment=PKG_NATIVE_CACHE_PATH=/var/cache/${unit}
+
+# MemoryDenyWriteExecute is left out because it crashes V8.
+CapabilityBoundingSet=
+LockPersonality=yes
+NoNewPrivileges=yes
+PrivateDevices=yes
+PrivateTmp=yes
+PrivateUsers=yes
+ProcSubset=pid
+ProtectClock=yes
+ProtectControlGroups=yes
+ProtectHome=yes
+ProtectHostname=yes
+ProtectKernelLogs=yes
+ProtectKernelModules=yes
+ProtectKernelTunables=yes
+ProtectProc=invisible
+ProtectSystem=strict
+RemoveIPC=yes
+RestrictAddressFamilies=AF_INET AF_INET6 AF_UNIX
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallFilter=~@privileged
+SystemCallErrorNumber=EPERM
+
+[Install]
+WantedBy=multi-user.target
+`;
+}
+
+export function settingsFile({ unit, database }: Layout, ports: { receiver: number; admin: number }): string {
+  return `# Settings of ${unit}. After an edit, run \`listingsd check\` and then \`systemctl restart ${unit}\`.
+# A setting that is commented out shows its default, or an example.
+
+name = "${unit}"
+database = "${database}"
+
+[receiver]
+# The socket unit is made from this, so run \`listingsd install\` again after changing it.
+listen = "127.0.0.1:${ports.receiver}"
+# From the dashboard's Webhooks page, which shows it once, after the URL is saved.
+secret = ""
+# path = "/webhooks"
+# To serve HTTPS with no proxy, listen on "0.0.0.0:443" and set both of these.
+# tls_cert = "/etc/listingsd/fullchain.pem"
+# tls_key = "/etc/listingsd/privkey.pem"
+
+[provider]
+# A Read key is enough. Without one, events are stored and forwarded but nothing is mirrored.
+key = ""
+# "launch" or "growth". For a contract, set per_minute, per_hour and per_day.
+plan = "launch"
+# The part of the plan that listingsd may use. The rest is for the account's other programs.
+# share = 0.8
+
+[admin]
+listen = "127.0.0.1:${ports.admin}"
+
+[sweeps]
+# Each is a cron pattern, or "off".
+# reviews_full = "20 3 * * *"
+# timezone = "UTC"
+
+[heartbeat]
+# Fetched each minute while there is no problem, for a service that raises the alarm when it stops.
+# url = "https://heartbeat.example.com/ping/abc123"
+
+[retention]
+# events = "90d"
+# changes = "365d"
+# deliveries = "30d"
+
+# [[destination]]
+# name = "bad-reviews"
+# type = "slack"
+# url = "https://hooks.slack.com/services/…"
+# match = ["review.created"]
+# where = "record ->> 'rating' <= 2"
+`;
+}

@@ -1,0 +1,127 @@
+// events, changes and deliveries: one command in three shapes.
+import { type Command, Option } from "commander";
+import type { z } from "zod";
+import type { changeSchema, deliverySchema, eventSchema } from "../admin/rows.ts";
+import { SECOND, sleep } from "../clock.ts";
+import type { Config } from "../config.ts";
+import { shown } from "../delivery/messages/message.ts";
+import { objectOf } from "../json.ts";
+import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../store/schema.ts";
+import { shorten } from "../text.ts";
+import { callAdmin, ServiceDown } from "./admin-client.ts";
+import { configOf, define, onRun, parseTime, WORLD } from "./command.ts";
+import { report, say, sayJson, tableLines } from "./output.ts";
+
+interface List<Row> {
+  log: Log;
+  description: string;
+  example: string;
+  options: Option[];
+  head: string[];
+  cells(row: Row): unknown[];
+}
+
+interface Page<Row> {
+  data: Row[];
+  next: number;
+}
+
+type Query = Record<string, string>;
+
+const when = (time: string): string => time.slice(0, 19).replace("T", " ");
+
+const EVENTS: List<z.infer<typeof eventSchema>> = {
+  log: "events",
+  description: "List the webhooks received.",
+  example: "events --type 'connection.*' --since 2d",
+  options: [new Option("--status <status>", "only those with this status").choices(EVENT_STATUSES)],
+  head: ["id", "received (UTC)", "type", "location", "status", "repeats"],
+  cells: (event) => [event.id, when(event.received_at), event.type, event.location_id, event.status, event.duplicates],
+};
+
+function gist({ record, previous }: z.infer<typeof changeSchema>): string {
+  const edits = Object.entries(previous ?? {}).map(([field, before]) =>
+    typeof before === "object" && before !== null ? field : `${field}: ${shown(before)} → ${shown(record[field])}`,
+  );
+  const name = record.name ?? record.content ?? record.email ?? objectOf(record.site).name ?? "";
+  return edits.join(", ") || `${record.rating ? `${record.rating}★ ` : ""}${name}`;
+}
+
+const CHANGES: List<z.infer<typeof changeSchema>> = {
+  log: "changes",
+  description: "List the changes found in the mirror.",
+  example: "changes --type 'review.*' --follow",
+  options: [new Option("--source <source>", "only those found this way").choices(SOURCES)],
+  head: ["id", "changed (UTC)", "type", "location", "source", "what"],
+  cells: (change) => [change.id, when(change.changed_at), change.type, change.location_id, change.source, gist(change)],
+};
+
+const DELIVERIES: List<z.infer<typeof deliverySchema>> = {
+  log: "deliveries",
+  description: "List the deliveries to destinations.",
+  example: "deliveries --status dead",
+  options: [
+    new Option("--status <status>", "only those with this status").choices(DELIVERY_STATUSES),
+    new Option("--destination <name>", "only those to this destination"),
+  ],
+  head: ["id", "queued (UTC)", "destination", "type", "status", "attempts", "last error"],
+  cells: (d) => [d.id, when(d.created_at), d.destination, d.type, d.status, d.attempts, d.last_error],
+};
+
+function linesOf<Row>(list: List<Row>, rows: Row[]): string[] {
+  const cells = rows.map((row) => list.cells(row).map((cell) => shorten(String(cell ?? "-"), 70)));
+  return tableLines(cells, list.head);
+}
+
+function fetchPage<Row>(config: Config, { log }: List<Row>, query: Query): Promise<Page<Row>> {
+  return callAdmin(config, `/v1/${log}?${new URLSearchParams(query)}`);
+}
+
+/** Prints rows as they come, one JSON object a line with `--json`. It carries on across a restart of the service. */
+async function follow<Row>(
+  config: Config,
+  list: List<Row>,
+  query: Query,
+  first: Page<Row>,
+  json = false,
+): Promise<never> {
+  let page = first;
+  for (let skip = 0; ; skip = 1) {
+    if (json) page.data.forEach(sayJson);
+    else say(...linesOf(list, page.data).slice(skip));
+    const after = page.next;
+    page = await fetchPage(config, list, { ...query, after: String(after), limit: "1000", wait: "30" }).catch(
+      async (error) => {
+        if (!(error instanceof ServiceDown)) throw error;
+        await sleep(WORLD.clock, SECOND);
+        return { data: [], next: after };
+      },
+    );
+  }
+}
+
+function addList<Row>(program: Command, list: List<Row>): void {
+  const command = define(program, list.log, list.description, list.example)
+    .option("--type <glob>", "only this type, or these, as in 'review.*'")
+    .option("--location <id>", "only this location")
+    .option("--since <time>", "an ISO 8601 time, or an age such as 2h", parseTime)
+    .option("--until <time>", "the same", parseTime)
+    .option("--after <id>", "the rows after this id (default: the latest)")
+    .option("--limit <count>", "at most this many, up to 1000", "20")
+    .option("-f, --follow", "keep printing new rows");
+  for (const option of list.options) command.addOption(option);
+
+  onRun<{ follow?: boolean; after?: string }>(command, async (options) => {
+    const { config: _file, name: _instance, json, follow: keepGoing, ...filters } = options;
+    const config = configOf(options);
+    const page = await fetchPage(config, list, { ...filters, latest: String(options.after === undefined) });
+    if (keepGoing) await follow(config, list, filters, page, json);
+    report(options, page, ...(page.data.length > 0 ? linesOf(list, page.data) : [`No ${list.log} match.`]));
+  });
+}
+
+export function addLists(program: Command): void {
+  addList(program, EVENTS);
+  addList(program, CHANGES);
+  addList(program, DELIVERIES);
+}

@@ -1,0 +1,46 @@
+import type { Command } from "commander";
+import { counted } from "../text.ts";
+import { callAdmin } from "./admin-client.ts";
+import { configOf, define, onRun, parseTime, type Shared } from "./command.ts";
+import { report } from "./output.ts";
+
+async function post(options: Shared, path: string, body: object, singular: string, plural?: string): Promise<void> {
+  const answer = await callAdmin<{ count: number }>(configOf(options), path, body);
+  report(options, answer, `Trying ${counted(answer.count, singular, plural)} again.`);
+}
+
+export function addRetry(program: Command): void {
+  const retry = define(program, "retry", "Try reads or deliveries again.", "retry reads", "retry dead --since 2h");
+
+  onRun(define(retry, "reads", "Retry the parked reads.", "retry reads"), (options) =>
+    post(options, "/v1/reads/retry", {}, "read"),
+  );
+
+  onRun(define(retry, "delivery <id>", "Send one finished delivery again.", "retry delivery 42"), (options, id) =>
+    post(options, `/v1/deliveries/${encodeURIComponent(id)}/replay`, {}, "delivery", "deliveries"),
+  );
+
+  const dead = define(retry, "dead", "Send again all that died since a time.", "retry dead --since 2h")
+    .requiredOption("--since <time>", "an ISO 8601 time, or an age such as 2h", parseTime)
+    .option("--destination <name>", "only those to this destination");
+  onRun<{ since: string; destination?: string }>(dead, (options) =>
+    post(
+      options,
+      "/v1/deliveries/replay",
+      { since: options.since, destination: options.destination },
+      "delivery",
+      "deliveries",
+    ),
+  );
+
+  const destination = define(
+    retry,
+    "destination <name>",
+    "Send what is waiting for it now.",
+    "retry destination my-app",
+  ).option("--enable", "first enable it, if it was disabled as gone");
+  onRun<{ enable?: boolean }>(destination, (options, name) => {
+    const path = `/v1/destinations/${encodeURIComponent(name)}/${options.enable ? "enable" : "retry"}`;
+    return post(options, path, {}, "delivery", "deliveries");
+  });
+}

@@ -1,0 +1,55 @@
+import { Argument, type Command } from "commander";
+import { OperatorError } from "../errors.ts";
+import { localUrl } from "../listener.ts";
+import type { NoAnswer } from "../outbound.ts";
+import { EVENT_TYPES, HANDSHAKE, knownType } from "../provider/events.ts";
+import { handshakeAnswer } from "../provider/signature.ts";
+import { handshake, sample } from "../simulator/payloads.ts";
+import { Random } from "../simulator/random.ts";
+import { postWebhook } from "../simulator/webhooks.ts";
+import { shorten } from "../text.ts";
+import { configOf, define, onRun, WORLD } from "./command.ts";
+import { report } from "./output.ts";
+
+export function addSend(program: Command): void {
+  const command = define(
+    program,
+    "send",
+    "Post one signed sample event, or the handshake, to a receiver.",
+    "send interaction.review",
+    "send handshake --url http://127.0.0.1:3000/hook",
+  )
+    .addArgument(new Argument("<event>").choices(["handshake", HANDSHAKE, ...EVENT_TYPES]))
+    .option("--url <url>", "the receiver (default: the one in the settings)")
+    .option("--location <id>", "the location that the event is about", "7001");
+
+  onRun<{ url?: string; location: string }>(command, async (options, event) => {
+    const { secret, listen, path, tls_cert } = configOf(options, { isOptional: true }).receiver;
+    const url = options.url ?? localUrl(listen, tls_cert ? "https" : "http") + path;
+    if (!secret)
+      throw new OperatorError("there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's");
+    if (!/^https?:\/\//.test(url) || !URL.canParse(url))
+      throw new OperatorError("--url must start with https:// or http://");
+    if (!/^\d{1,15}$/.test(options.location)) throw new OperatorError("--location must be a location's number");
+
+    const now = WORLD.clock.now();
+    const type = knownType(event);
+    const payload = type
+      ? sample(type, now, Number(options.location), new Random(now))
+      : handshake(now, new Random(now));
+    const { ok, status, text } = await postWebhook(WORLD, url, secret, JSON.stringify(payload)).catch(
+      (error: NoAnswer) => {
+        throw new OperatorError(`${error.message} at ${url}: start the receiver, or name another with --url`);
+      },
+    );
+    const ms = WORLD.clock.now() - now;
+
+    const isAccepted = ok && (type !== null || text === handshakeAnswer(secret, String(payload.nonce)));
+    const verdict = type
+      ? `The provider would count this as ${isAccepted ? "delivered" : "failed, and never send it again"}.`
+      : `The handshake ${isAccepted ? "passed" : "failed: the answer must be 200 with the hex HMAC of the nonce"}.`;
+    const summary = `${payload.event} → ${url}: HTTP ${status} in ${ms} ms: ${shorten(text.trim(), 300)}`;
+    report(options, { ok: isAccepted, status, ms, body: text, sent: payload }, summary, verdict);
+    if (!isAccepted) process.exitCode = 1;
+  });
+}

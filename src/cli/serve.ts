@@ -1,0 +1,28 @@
+import type { Command } from "commander";
+import { createLogger, standardOutput } from "../log.ts";
+import { Service } from "../service.ts";
+import { configOf, define, onRun, WORLD } from "./command.ts";
+
+/** systemd passes its sockets from descriptor 3 up, and says so in the environment. */
+function inheritedSocket(): { fd: number } | undefined {
+  const { LISTEN_PID, LISTEN_FDS } = process.env;
+  return Number(LISTEN_PID) === process.pid && Number(LISTEN_FDS) > 0 ? { fd: 3 } : undefined;
+}
+
+export function addServe(program: Command): void {
+  onRun(define(program, "serve", "Run the service.", "serve --config listingsd.toml"), async (options) => {
+    const config = configOf(options, { isOptional: true });
+    const log = createLogger(WORLD.clock, standardOutput(options.json));
+    const service = new Service(config, { world: WORLD, log, socket: inheritedSocket() });
+
+    for (const signal of ["SIGTERM", "SIGINT"]) {
+      process.on(signal, async () => {
+        await service.stop();
+        log.info({ signal }, "stopped");
+        process.exit();
+      });
+    }
+    process.on("SIGHUP", () => service.reloadCertificate());
+    await service.start();
+  });
+}

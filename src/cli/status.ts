@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import type { Status } from "../admin/status/schema.ts";
+import { destinationTable, overview, sweepTable } from "../admin/status/wording.ts";
+import { SECOND } from "../clock.ts";
+import { counted, duration, numeral } from "../text.ts";
+import { callAdmin, ServiceDown } from "./admin-client.ts";
+import { configOf, define, onRun } from "./command.ts";
+import { report, sayJson, tableLines } from "./output.ts";
+
+function statusLines(status: Status): string[] {
+  const { name, version, uptime_seconds, problems, mirror } = status;
+  const verdict = status.ok ? "no problems" : counted(problems.length, "problem");
+  const budget = mirror?.budget.map(
+    ({ window, used, limit }) => `${numeral(used)} of ${numeral(limit)} in the last ${window}`,
+  );
+  const tables = [sweepTable(status), destinationTable(status)].filter(({ rows }) => rows.length > 0);
+  return [
+    `${name} ${version}, up ${duration(uptime_seconds * SECOND)}: ${verdict}`,
+    ...problems.flatMap(({ problem, remedy }) => ["", `✗ ${problem}`, `  ${remedy}`]),
+    "",
+    ...tableLines([...overview(status), ...(budget ? [["Requests", budget.join(" · ")]] : [])]),
+    ...tables.flatMap(({ head, rows }) => ["", ...tableLines(rows, head)]),
+  ];
+}
+
+export function addStatus(program: Command): void {
+  const description = "Say whether it is working, and how to fix what is not. Exits 1 if there is a problem.";
+  onRun(define(program, "status", description, "status"), async (options) => {
+    const status = await callAdmin<Status>(configOf(options), "/v1/status").catch((error) => {
+      if (options.json && error instanceof ServiceDown) {
+        sayJson({ ok: false, problems: [{ code: "down", problem: "The service is down.", remedy: error.message }] });
+      }
+      throw error;
+    });
+    report(options, status, ...statusLines(status));
+    if (!status.ok) process.exitCode = 1;
+  });
+}

@@ -1,0 +1,81 @@
+// The kinds of value that settings hold. Each message follows the setting's name, and never quotes the value.
+import { Cron } from "croner";
+import ms, { type StringValue } from "ms";
+import { z } from "zod";
+import { DAY } from "../clock.ts";
+import type { Address } from "../listener.ts";
+
+export const text = z.string("must be text in quotes").trim().min(1, "is empty: give it a value, or remove the line");
+
+/** Pasting often brings a newline along, and an empty value is one that has not been filled in yet. */
+export const secret = z
+  .string("must be text in quotes")
+  .trim()
+  .transform((value) => value || undefined)
+  .optional();
+
+export const headerSafeSecret = secret.refine(
+  (value) => /^[\x20-\x7e]*$/.test(value ?? ""),
+  "holds a line break or a character that is not ASCII: copy it again",
+);
+
+export const count = z.int("must be a whole number, without quotes").positive("must be 1 or more");
+
+/** Milliseconds, or undefined unless this is a number with a unit, as in "5m" or "90 days". */
+export function parseDuration(value: string): number | undefined {
+  return /^[\d.]+ *[a-z]+$/i.test(value) ? ms(value as StringValue) : undefined;
+}
+
+const DURATION = 'must be a duration in quotes, such as "30s", "5m" or "90d", of at most 100 years';
+export const duration = z
+  .string(DURATION)
+  .transform((value) => parseDuration(value.trim()))
+  .pipe(z.number(DURATION).max(100 * 366 * DAY, DURATION));
+
+const ADDRESS = 'must be a host and a port in quotes, such as "127.0.0.1:8787"';
+export const address = z.string(ADDRESS).transform((value, context): Address => {
+  const [, ipv6, host, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(value.trim()) ?? [];
+  if (port === undefined || Number(port) > 65_535) context.addIssue(ADDRESS);
+  return { host: ipv6 ?? host ?? "", port: Number(port) };
+});
+
+export const webUrl = text.superRefine((value, context) => {
+  const url = /^https?:\/\/\S+$/i.test(value) && URL.canParse(value) ? new URL(value) : null;
+  if (!url) context.addIssue("must be a whole URL that starts with https:// or http://");
+  else if (url.username || url.password)
+    context.addIssue("must not hold a user or password: use an Authorization header");
+});
+
+export function oneOf<const Choices extends readonly [string, ...string[]]>(choices: Choices) {
+  const message = `must be one of ${choices.join(", ")}`;
+  return z.string(message).trim().toLowerCase().pipe(z.enum(choices, message));
+}
+
+function works(attempt: () => unknown): boolean {
+  try {
+    return Boolean(attempt());
+  } catch {
+    return false;
+  }
+}
+
+export const pattern = text
+  .transform((value) => (value.toLowerCase() === "off" ? "off" : value))
+  .refine(
+    (value) => value === "off" || works(() => new Cron(value).nextRuns(2).length === 2),
+    'must be a cron pattern that recurs, such as "*/15 * * * *", or "off"',
+  );
+
+export const timezone = text.refine(
+  (timeZone) => works(() => new Intl.DateTimeFormat("en", { timeZone })),
+  'must be the name of a time zone, such as "Europe/London"',
+);
+
+export const headers = z
+  .record(
+    z.string(),
+    z.string("must be text in quotes").trim(),
+    'must be a table, such as { Authorization = "Bearer …" }',
+  )
+  .refine((given) => works(() => new Headers(given)), "holds a name or value that HTTP does not allow: use plain ASCII")
+  .transform((given) => Object.fromEntries(Object.entries(given).map(([name, value]) => [name.toLowerCase(), value])));
