@@ -42,6 +42,7 @@ CREATE TABLE `reads` (
 	`by_event` integer DEFAULT 0 NOT NULL,
 	`named` text DEFAULT '' NOT NULL,
 	`location_id` text,
+	`url` text,
 	`backfill` integer DEFAULT 0 NOT NULL,
 	`swept` integer DEFAULT 0 NOT NULL,
 	`repair_of` text,

@@ -44,7 +44,7 @@ function gist({ record, previous }: z.infer<typeof changeSchema>): string {
     typeof before === "object" && before !== null ? field : `${field}: ${shown(before)} → ${shown(record[field])}`,
   );
   const name = record.name ?? record.content ?? record.email ?? objectOf(record.site).name ?? "";
-  return edits.join(", ") || `${record.rating ? `${record.rating}★ ` : ""}${name}`;
+  return edits.join(", ") || `${record.rating ? `${shown(record.rating)}★ ` : ""}${name && shown(name)}`;
 }
 
 const CHANGES: List<z.infer<typeof changeSchema>> = {

@@ -1,7 +1,7 @@
 import { messageOf } from "../errors.ts";
 import { objectOf, parseJson } from "../json.ts";
 import { subjectOf } from "../provider/events.ts";
-import type { Stream } from "../store/schema.ts";
+import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { type Matcher, TYPE_SQL } from "./filter.ts";
 import { enqueue, finish } from "./queue.ts";
@@ -24,16 +24,20 @@ function recordOf(store: Store, stream: Stream, { id, type, location_id }: Row):
   return `${family} ${reviewId ?? listingId ?? location_id ?? `event ${id}`}`;
 }
 
-export function isBehind(store: Store, stream: Stream, cursor: number): boolean {
-  return store.get(`SELECT 1 FROM ${stream} WHERE id > ?`, cursor) !== undefined;
-}
-
-/** Queues deliveries for one slice of the rows after the cursor, and returns the new cursor. Needs a transaction. */
-export function fanOut(store: Store, destination: string, stream: Stream, matches: Matcher, cursor: number): number {
+/**
+ * Queues deliveries for one slice of the rows after the cursor, up to the id `through`, and returns the new cursor.
+ * Needs a transaction.
+ */
+export function fanOut(
+  store: Store,
+  { name: destination, stream, cursor }: DestinationRow,
+  matches: Matcher,
+  through: number,
+): number {
   const deadline = store.clock.monotonic() + SLICE_MS;
-  const sql = `SELECT id, ${TYPE_SQL} AS type, location_id FROM ${stream} WHERE id > ? ORDER BY id LIMIT ${SLICE}`;
-  let reached = cursor;
-  for (const row of store.all<Row>(sql, cursor)) {
+  const sql = `SELECT id, ${TYPE_SQL} AS type, location_id FROM ${stream} WHERE id > ? AND id <= ? ORDER BY id LIMIT ${SLICE}`;
+  let reached = through;
+  for (const row of store.all<Row>(sql, cursor, through)) {
     let failure: string | null = null;
     let isWanted: boolean;
     try {

@@ -3,7 +3,7 @@ import type { Logger } from "../log.ts";
 import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import type { Destination, Filter } from "./destination.ts";
-import { fanOut, isBehind } from "./fan-out.ts";
+import { fanOut } from "./fan-out.ts";
 import { type Matcher, matcherFor } from "./filter.ts";
 
 function fingerprintOf({ type, url }: Destination): string {
@@ -39,7 +39,7 @@ export function register(store: Store, configured: Destination[], heads: Record<
       store.run("UPDATE deliveries SET destination = ? WHERE destination = ?", name, row.name);
       log.info({ from: row.name, to: name }, "a destination was renamed, and keeps its queue");
     }
-    if (row && row.stream !== stream) closeStream(store, { ...row, name });
+    if (row && row.stream !== stream) closeStream(store, { ...row, name }, heads);
     store.run(
       `INSERT INTO destinations (name, fingerprint, stream, filter, cursor) VALUES (@name, @fingerprint, @stream, @filter, @head)
        ON CONFLICT DO UPDATE SET stream = @stream, filter = @filter, cursor = coalesce(cursor, @head),
@@ -52,7 +52,7 @@ export function register(store: Store, configured: Destination[], heads: Record<
   }
 
   for (const row of unclaimed) {
-    closeStream(store, row);
+    closeStream(store, row, heads);
     const waiting = waitingFor(store, row.name);
     if (waiting > 0) log.warn({ waiting }, `deliveries are waiting for "${row.name}", which has left the settings`);
   }
@@ -67,14 +67,15 @@ function claimRenamed(unclaimed: DestinationRow[], fingerprint: string, filter: 
 }
 
 /** Queues what the old filter was still owed, and stops following its stream. */
-function closeStream(store: Store, { name, stream, filter, cursor }: DestinationRow): void {
+function closeStream(store: Store, row: DestinationRow, heads: Record<Stream, number>): void {
   let matcher: Matcher | undefined;
   // Prepared on first use, so that a `where` which no longer compiles fails row by row like any other.
   const matches: Matcher = (id) => {
-    matcher ??= matcherFor(store.sqlite, JSON.parse(filter));
+    matcher ??= matcherFor(store.sqlite, JSON.parse(row.filter));
     return matcher(id);
   };
-  let reached = cursor;
-  while (reached !== null && isBehind(store, stream, reached)) reached = fanOut(store, name, stream, matches, reached);
-  store.run("UPDATE destinations SET cursor = NULL WHERE name = ?", name);
+  const head = heads[row.stream];
+  let { cursor } = row;
+  while (cursor !== null && cursor < head) cursor = fanOut(store, { ...row, cursor }, matches, head);
+  store.run("UPDATE destinations SET cursor = NULL WHERE name = ?", row.name);
 }

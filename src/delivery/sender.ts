@@ -8,7 +8,7 @@ import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { IDLE, type Spawn, type Worker } from "../worker.ts";
 import type { Destination } from "./destination.ts";
-import { fanOut, isBehind } from "./fan-out.ts";
+import { fanOut } from "./fan-out.ts";
 import type { Matcher } from "./filter.ts";
 import type { Letter, Rate } from "./formats/format.ts";
 import { describe, payloadOf, summarise } from "./messages/describe.ts";
@@ -76,13 +76,13 @@ export class Sender {
 
   private step(): number {
     const { store } = this.options;
-    const { name, stream } = this.destination;
     if (this.answered.length > 0) this.record();
     if (this.answered.length > 0) return 0;
 
-    let cursor = this.row().cursor ?? 0;
-    if (isBehind(store, stream, cursor)) cursor = store.write(() => fanOut(store, name, stream, this.matches, cursor));
-    if (!isBehind(store, stream, cursor)) return this.launch();
+    const row = this.row();
+    const head = store.head(row.stream);
+    const cursor = row.cursor === head ? head : store.write(() => fanOut(store, row, this.matches, head));
+    if (cursor === head) return this.launch();
     // Chat waits until the whole burst is queued, so that it makes one summary.
     if (!this.isChat) this.launch();
     return 0;

@@ -2,7 +2,7 @@ import type { Location, Parsed } from "../provider/records.ts";
 import type { Store } from "../store/store.ts";
 import type { Mirror, Origin, Shape } from "./mirror.ts";
 
-const coordinate = (value: unknown): number | null => (value === null ? null : Number(value));
+const coordinate = (value: unknown): unknown => (typeof value === "string" ? Number(value) : value);
 
 const LOCATION: Shape<Location> = {
   resource: "location",

@@ -24,7 +24,7 @@ const REVIEW: Shape<Review> = {
     content: record.content ?? null,
     posted_at: timeOf(record.date),
     responded: Number(record.responded ?? (replyCountOf(record) ?? 0) > 0),
-    url: record.permalink ?? null,
+    ...(record.permalink && { url: record.permalink }),
   }),
 };
 
@@ -44,19 +44,20 @@ const REPLY: Shape<Reply> = {
   }),
 };
 
-/** `locationHint` is for a record that does not name its location, as one read by id does not. */
+/** `hints` are for what the record does not say itself, as one read by id may not. */
 export function saveReview(
   mirror: Mirror,
   id: string,
   answer: Review,
   origin: Origin,
-  locationHint: string | null,
+  hints: { location_id: string | null; url?: string | null },
 ): Saved<Review> {
   const { store } = mirror;
-  const locationId = locationIdOf(answer.locationId) ?? locationHint;
+  const locationId = locationIdOf(answer.locationId) ?? hints.location_id;
   // An absent key keeps the stored replies, unless the count says that there are none.
   const record = !answer.responses && replyCountOf(answer) === 0 ? { ...answer, responses: undefined } : answer;
-  const saved = mirror.save(REVIEW, id, record, origin, locationId ? { location_id: locationId } : {});
+  const context = { ...(locationId && { location_id: locationId }), ...(hints.url && { url: hints.url }) };
+  const saved = mirror.save(REVIEW, id, record, origin, context);
   if (locationId && replyCountOf(answer) !== 0) {
     const place = "UPDATE review_responses SET location_id = ? WHERE review_id = ? AND location_id IS NOT ?";
     store.run(place, locationId, id, locationId);

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { isObject, type JsonObject, objectOf, parseJson } from "../json.ts";
+import { isObject, type JsonObject, objectOf, parseJson, textOf } from "../json.ts";
 import { listingId, locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 
 export const HANDSHAKE = "endpoint.verification";
@@ -49,6 +49,7 @@ export interface Subject {
   listingId: string | null;
   reviewId: string | null;
   replyId: string | null;
+  reviewUrl: string | null;
   accountId: string | null;
 }
 
@@ -66,6 +67,7 @@ export function subjectOf(payload: JsonObject): Subject {
     listingId: locationId && siteId && listingId(locationId, siteId),
     reviewId: opaqueIdOf(isReply ? interaction.parent_id : interaction.id),
     replyId: isReply ? opaqueIdOf(interaction.id) : null,
+    reviewUrl: textOf(interaction.permalink),
     accountId: opaqueIdOf(data.connected_account_id),
   };
 }

@@ -1,7 +1,6 @@
 import { type Context, Hono } from "hono";
 import { type Clock, SECOND } from "../clock.ts";
 import { type JsonObject, parseJson } from "../json.ts";
-import type { ReviewOrder } from "../provider/client.ts";
 import { locationIdOf } from "../provider/ids.ts";
 import { WINDOWS } from "../provider/plans.ts";
 import type { Account } from "./account.ts";
@@ -155,9 +154,9 @@ export function createRest({ account, clock, key, meter, quirks }: RestOptions):
     const given = c.req.query("sortOrder") ?? "";
     if (quirks.sortOrder !== "ignored" && given.startsWith("[") !== (quirks.sortOrder === "array"))
       throw badRequest("sortOrder");
-    const order: ReviewOrder =
-      quirks.sortOrder === "ignored" || given.includes("LAST_RESPONDED") ? "LAST_RESPONDED" : "NEWEST_FIRST";
-    return c.json({ data: { rollupInteractions: reviewPage(c, account.reviews.ordered[order]) } });
+    const order = given.includes("LAST_RESPONDED") ? "LAST_RESPONDED" : "NEWEST_FIRST";
+    const entries = quirks.sortOrder === "ignored" ? account.reviews.unsorted() : account.reviews.ordered[order];
+    return c.json({ data: { rollupInteractions: reviewPage(c, entries) } });
   });
 
   app.get("/locations/:location/reviews", (c) => {

@@ -34,6 +34,11 @@ export class ReviewBook {
     return [...(this.byLocation.get(location) ?? [])];
   }
 
+  /** In an order that has nothing to do with time. */
+  unsorted(): Entry[] {
+    return [...this.byId].map(([key, review]) => ({ key, review })).sort((a, b) => (a.key < b.key ? -1 : 1));
+  }
+
   add(review: SimReview): void {
     this.byId.set(review.id, review);
     this.byLocation.set(

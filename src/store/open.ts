@@ -49,7 +49,7 @@ export async function openStore(path: string, options: OpenOptions): Promise<Sto
       if (!isLocked(error)) throw explained(path, error);
     }
     options.log.warn("another program has the database locked: webhooks are kept in the spill file until it lets go");
-    await sleep(options.clock, LOCK_RETRY_MS);
+    await sleep(options.clock, LOCK_RETRY_MS, options.signal);
     options.signal.throwIfAborted();
   }
 }

@@ -82,7 +82,7 @@ export class Store {
         return this.write(work);
       } catch (error) {
         if (signal.aborted || !/^SQLITE_(BUSY|FULL|IOERR)/.test(codeOf(error))) throw error;
-        await sleep(this.clock, STORAGE_RETRY_MS);
+        await sleep(this.clock, STORAGE_RETRY_MS, signal);
       }
     }
   }

@@ -76,7 +76,7 @@ export class Dispatcher {
     if (!type || !this.mirroring) return;
     const { queue, schedule } = this.mirroring;
     const subject = subjectOf(objectOf(parseJson(event.body ?? "")));
-    const { locationId } = subject;
+    const { locationId, reviewUrl: url } = subject;
 
     if (locationId && !locationsChecked.has(locationId)) {
       locationsChecked.add(locationId);
@@ -91,7 +91,7 @@ export class Dispatcher {
       }
       const isUnplaced = kind === "review" && !locationId && !locationOfReview(this.store, key);
       const priority = PRIORITY.webhook;
-      queue.ask({ kind: isUnplaced ? "unplaced_review" : kind, key, priority, againInMs, named, locationId });
+      queue.ask({ kind: isUnplaced ? "unplaced_review" : kind, key, priority, againInMs, named, locationId, url });
     }
   }
 }

@@ -1,11 +1,12 @@
 import type { Database } from "better-sqlite3";
+import { Cron } from "croner";
 import { DAY } from "../clock.ts";
 import { MAX_IDS, PAGE_SIZE } from "../provider/client.ts";
 import { type Limits, WINDOW_MS, WINDOWS } from "../provider/plans.ts";
 import { SWEEP_NAMES, type SweepName } from "../store/schema.ts";
 import { counted, numeral } from "../text.ts";
 import { laneLimit } from "./budget.ts";
-import { cronOf, type Patterns, runsPerDay } from "./schedule.ts";
+import type { Patterns } from "./schedule.ts";
 
 export interface AccountSize {
   locations: number;
@@ -40,12 +41,19 @@ function requestsPerRun({ locations, reviews, answered }: AccountSize): Record<S
   };
 }
 
+function runsPerDay(pattern: string, from: number): number {
+  if (pattern === "off") return 0;
+  // The time zone makes no difference to the count, and would make it ten times slower.
+  const ticks = new Cron(pattern, { utcOffset: 0 }).nextRuns(100, new Date(from)).map(Number);
+  const [first = 0, last = 0] = [ticks[0], ticks.at(-1)];
+  // Whole days, when there are any, so that a pattern for office hours is not judged by its busy part.
+  const span = last - first >= DAY ? Math.floor((last - first) / DAY) * DAY : last - first;
+  return span > 0 ? (ticks.filter((tick) => tick < first + span).length * DAY) / span : 0;
+}
+
 /** Runs of each sweep in a day. */
 export function frequencies(patterns: Patterns, now: number): Record<SweepName, number> {
-  const entries = SWEEP_NAMES.map((name) => {
-    const cron = cronOf(patterns, name);
-    return [name, cron ? runsPerDay(cron, now) : 0];
-  });
+  const entries = SWEEP_NAMES.map((name) => [name, runsPerDay(patterns[name], now)]);
   return Object.fromEntries(entries);
 }
 

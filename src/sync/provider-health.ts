@@ -45,7 +45,7 @@ export class ProviderHealth {
   /** Returns whether the failure is the request's own fault. `failedMs` is when it last failed, if it has. */
   failed(error: ProviderError, failedMs: number | null): boolean {
     if (error.kind !== "server" && error.kind !== "unreachable") return true;
-    const othersSucceed = failedMs === null ? this.streak === 0 && this.answeredMs > 0 : this.answeredMs > failedMs;
+    const othersSucceed = failedMs === null ? this.streak === 0 && this.answeredMs > 0 : this.answeredMs >= failedMs;
     const now = this.store.now();
     // A request that was failing already says nothing new about the provider.
     if (failedMs === null || error.kind === "unreachable") this.streak++;

@@ -21,6 +21,7 @@ export interface Ask {
   againInMs?: number;
   named?: string | null;
   locationId?: string | null;
+  url?: string | null;
   backfill?: boolean;
   swept?: boolean;
   repairOf?: string | null;
@@ -50,9 +51,9 @@ export class ReadQueue {
     const now = this.store.now();
     const byEvent = ask.priority === PRIORITY.webhook;
     this.store.run(
-      `INSERT INTO reads (kind, key, priority, asked_ms, due_ms, again_ms, by_event, named, location_id, backfill,
-                          swept, repair_of)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+      `INSERT INTO reads (kind, key, priority, asked_ms, due_ms, again_ms, by_event, named, location_id, url,
+                          backfill, swept, repair_of)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
        ON CONFLICT (kind, key) DO UPDATE SET
          priority = min(priority, excluded.priority),
          due_ms = min(coalesce(due_ms, excluded.due_ms), excluded.due_ms),
@@ -62,6 +63,7 @@ export class ReadQueue {
          named = iif(instr(named || ' ', excluded.named || ' ') OR length(named) > ${MAX_NAMED_LENGTH},
                      named, named || excluded.named),
          location_id = coalesce(excluded.location_id, location_id),
+         url = coalesce(excluded.url, url),
          backfill = max(backfill, excluded.backfill),
          swept = max(swept, excluded.swept),
          repair_of = coalesce(excluded.repair_of, repair_of),
@@ -77,6 +79,7 @@ export class ReadQueue {
       Number(byEvent),
       ask.named ? ` ${ask.named}` : "",
       ask.locationId ?? null,
+      ask.url ?? null,
       Number(ask.backfill === true),
       Number(ask.swept === true),
       ask.repairOf ?? null,

@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { DAY, MINUTE } from "../clock.ts";
+import { MINUTE } from "../clock.ts";
 import { SWEEP_NAMES, type SweepName, type SweepRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 
@@ -23,22 +23,12 @@ const CATCH_UP_SPACING_MS = 30 * MINUTE;
 const FORWARD_SPACING_MS = 15 * MINUTE;
 const NEVER = Number.POSITIVE_INFINITY;
 
-/** croner only works out the times. The waiting is done on the service's clock, which steps of the wall clock miss. */
-export function cronOf(patterns: Patterns, name: SweepName): Cron | null {
-  return patterns[name] === "off" ? null : new Cron(patterns[name], { timezone: patterns.timezone });
-}
-
-export function runsPerDay(cron: Cron, from: number): number {
-  const ticks = cron.nextRuns(200, new Date(from)).map(Number);
-  const [first = 0, last = 0] = [ticks[0], ticks.at(-1)];
-  // Whole days, when there are any, so that a pattern for office hours is not judged by its busy part.
-  const span = last - first >= DAY ? Math.floor((last - first) / DAY) * DAY : last - first;
-  return span > 0 ? (ticks.filter((tick) => tick < first + span).length * DAY) / span : 0;
-}
-
-/** When each sweep is due: by its pattern, or sooner for a reason. */
+/**
+ * When each sweep is due: by its pattern, or sooner for a reason. croner only works out the ticks. The waiting is done
+ * in steady time, which a step of the wall clock does not disturb.
+ */
 export class Schedule {
-  private readonly crons: Map<SweepName, Cron | null>;
+  private readonly crons: Map<SweepName, Cron>;
   /** Working out a tick in a time zone is slow, and it is asked for before every request. */
   private readonly ticks = new Map<SweepName, { afterWall: number; inMs: number }>();
 
@@ -46,11 +36,17 @@ export class Schedule {
     private readonly store: Store,
     readonly patterns: Patterns,
   ) {
-    this.crons = new Map(SWEEP_NAMES.map((name) => [name, cronOf(patterns, name)]));
+    const { timezone } = patterns;
+    this.crons = new Map(
+      SWEEP_NAMES.filter((name) => patterns[name] !== "off").map((name) => [
+        name,
+        new Cron(patterns[name], { timezone }),
+      ]),
+    );
   }
 
   isOff(name: SweepName): boolean {
-    return !this.crons.get(name);
+    return !this.crons.has(name);
   }
 
   dueAt(sweep: SweepRow): number {

@@ -46,7 +46,12 @@ function storage({ store }: Parts): Facts["storage"] {
   const path = store.value<string>("SELECT file FROM pragma_database_list") as string;
   const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
   const { bavail, bsize } = statfsSync(dirname(path));
-  return { database_bytes: sizeOf(path), wal_bytes: sizeOf(`${path}-wal`), free_bytes: bavail * bsize };
+  return {
+    database_bytes: sizeOf(path),
+    wal_bytes: sizeOf(`${path}-wal`),
+    free_bytes: bavail * bsize,
+    sqlite_version: store.value("SELECT sqlite_version()") as string,
+  };
 }
 
 export function statusOf(parts: Parts): Status {

@@ -9,7 +9,7 @@ interface Facts {
   previous: JsonObject;
   /** The location's name. */
   place: string;
-  /** For a reply, the review that it answers. */
+  /** The mirror's copy of the review that this is, or answers, with its link. */
   review: JsonObject;
 }
 
@@ -41,7 +41,7 @@ const DESCRIBE: Record<Resource, (facts: Facts) => Message> = {
   location(facts) {
     const { record, previous, verb } = facts;
     const noun = "archived" in previous ? `Location ${record.archived ? "archived" : "reactivated"}` : null;
-    const address = [record.street, record.city, record.phone].filter(Boolean).join(", ");
+    const address = [record.street, record.city, record.phone].filter(Boolean).map(shown).join(", ");
     const title = `${noun ?? headline("location", { ...facts, place: "" })}: ${record.name ?? facts.place}`;
     return message(title, verb === "updated" ? edits(facts) : [address], record.bizUrl);
   },
@@ -64,19 +64,14 @@ const DESCRIBE: Record<Resource, (facts: Facts) => Message> = {
     return message(
       headline("review", facts),
       [byline(record), ...edits(facts), record.content],
-      record.permalink,
+      facts.review.permalink,
       isBad,
     );
   },
   review_response(facts) {
     const { record, review } = facts;
     const lines = [`In answer to ${byline(review)}`, ...edits(facts), record.content];
-    return message(
-      headline("reply", facts),
-      lines,
-      review.permalink,
-      /^failed$/i.test(String(record.interactionStatus)),
-    );
+    return message(headline("reply", facts), lines, review.permalink, words(record.interactionStatus) === "failed");
   },
   post(facts) {
     const { record } = facts;

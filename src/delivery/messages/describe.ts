@@ -31,12 +31,13 @@ export function describe(store: Store, delivery: Described): Message {
     return describeEvent(event, placeOf(store, event.location_id));
   }
   const change = rowOf<ChangeRow>(store, delivery);
-  const answered = store.value<string>(
-    "SELECT v.record FROM review_responses r JOIN reviews v ON v.id = r.review_id WHERE r.id = ?",
-    change.resource_id,
+  const review = store.value<string>(
+    `SELECT json_set(record, '$.permalink', url) FROM reviews
+     WHERE id = coalesce((SELECT review_id FROM review_responses WHERE id = @id), @id)`,
+    { id: change.resource_id },
   );
   const place = placeOf(store, change.location_id) || (change.type.startsWith("post.") ? "several locations" : "");
-  return describeChange(change, place, objectOf(parseJson(answered ?? "")));
+  return describeChange(change, place, objectOf(parseJson(review ?? "")));
 }
 
 /** Counts by type, then a line for each of the most pressing. */

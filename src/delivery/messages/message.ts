@@ -31,7 +31,7 @@ export function stars(rating: unknown): string {
 
 /** "syncStatus" and "REQUIRING_ACTION" as a person would write them. */
 export function words(name: unknown): string {
-  return String(name ?? "unknown")
+  return shown(name ?? "unknown")
     .replace(/([a-z])([A-Z])/g, "$1 $2")
     .replace(/[_.-]/g, " ")
     .toLowerCase();

@@ -56,8 +56,9 @@ export const reads = sqliteTable(
     by_event: zero(),
     /** The ids that events named, each with a space before it. */
     named: text().notNull().default(""),
-    /** Where an event said a review belongs, since a read by id does not. */
+    /** A review's location and link as its event gave them, since a read by id may give neither. */
     location_id: text(),
+    url: text(),
     backfill: zero(),
     /** A sweep is not complete until this is read. */
     swept: zero(),

@@ -29,7 +29,7 @@ export function saveListedReviews(
   const origin: Origin = { byEvent: false, first, named };
   mirror.noteUnreadable("review", page);
   return page.records.map(({ id, record }) => {
-    const { outcome } = saveReview(mirror, id, record, origin, locationId);
+    const { outcome } = saveReview(mirror, id, record, origin, { location_id: locationId });
     const mirrored = repliesTo(store, id).length;
     const repliesDiffer = (replyCountOf(record) ?? (record.responded ? Math.max(mirrored, 1) : 0)) !== mirrored;
     return { id, record, changed: outcome !== "unchanged", repliesDiffer };
@@ -56,7 +56,7 @@ export const readReviewsById: Reader = async (context, client, batch) => {
       // An event may have arrived while the request was out, and what it named is news.
       const asked = queue.byId(read.id);
       const origin = originOf(asked, asked.backfill === 1);
-      saveReview(mirror, read.key, record, origin, asked.location_id);
+      saveReview(mirror, read.key, record, origin, asked);
 
       const hasAllReplies = saveReplies(mirror, read.key, record, origin) && !page.error;
       const replies = {
@@ -87,7 +87,7 @@ export const placeReviews: Reader = async (context, client, batch) => {
 export function handOverUnplaced({ queue }: Context, readId: number): void {
   const read = queue.byId(readId);
   for (const named of [null, ...namedIn(read)]) {
-    queue.ask({ kind: "review", key: read.key, priority: PRIORITY.webhook, named });
+    queue.ask({ kind: "review", key: read.key, priority: PRIORITY.webhook, named, url: read.url });
   }
   queue.drop(read);
 }

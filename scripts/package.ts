@@ -1,0 +1,94 @@
+// Builds the binaries described in build.config.ts. With --official, pkg fetches Node from its makers.
+import { execFileSync } from "node:child_process";
+import { hash } from "node:crypto";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { build } from "esbuild";
+import config from "../build.config.ts";
+
+type Architecture = (typeof config.architectures)[number];
+
+const WORK = resolve("node_modules/.cache/listingsd");
+const PKG = resolve("node_modules/@yao-pkg/pkg/lib-es5/bin.js");
+const { official } = parseArgs({ options: { official: { type: "boolean" } } }).values;
+
+/** Downloads an npm package, checks its hash and unpacks it. Returns its folder. */
+function fetchPackage(name: string, version: string, integrity: string): string {
+  const folder = join(WORK, `${name}-${version}`);
+  const tarball = `${folder}.tgz`;
+  if (!existsSync(tarball)) execFileSync("npm", ["pack", "--silent", `${name}@${version}`, "--pack-destination", WORK]);
+  if (`sha512-${hash("sha512", readFileSync(tarball), "base64")}` !== integrity) {
+    throw new Error(`${tarball} does not match its hash in build.config.ts: delete it and try again`);
+  }
+  if (!existsSync(folder)) {
+    mkdirSync(`${folder}.partial`, { recursive: true });
+    execFileSync("tar", ["-xzf", tarball, "-C", `${folder}.partial`, "--strip-components=1"]);
+    renameSync(`${folder}.partial`, folder);
+  }
+  return folder;
+}
+
+function fetchNode(architecture: Architecture): string {
+  return fetchPackage(`node-linux-${architecture}`, config.node.version, config.node.integrity[architecture]);
+}
+
+/** pkg downloads Node unless its cache holds an archive and an executable, each with an .ok file beside it. */
+function fillPkgCache(home: string): void {
+  const cache = join(home, ".pkg-cache/sea");
+  for (const architecture of config.architectures) {
+    const name = join(cache, `node-v${config.node.version}-linux-${architecture}`);
+    mkdirSync(join(name, "bin"), { recursive: true });
+    cpSync(join(fetchNode(architecture), "bin/node"), join(name, "bin/node"));
+    for (const marker of [".tar.gz", ".tar.gz.ok", "/bin/node.ok"]) writeFileSync(name + marker, "");
+  }
+}
+
+/** Lays out the bundle as deep as the source is, so that it finds the migrations by the same relative path. */
+async function stage(architecture: Architecture): Promise<string> {
+  // Not under node_modules, where pkg would take it for a dependency and lose its assets.
+  const folder = mkdtempSync(join(tmpdir(), "listingsd-stage-"));
+  const sqlite = fetchPackage("better-sqlite3", config.sqlite.version, config.sqlite.integrity);
+  const bundle = "src/bundle/main.cjs";
+  await build({
+    entryPoints: [config.entry],
+    outfile: join(folder, bundle),
+    bundle: true,
+    platform: "node",
+    format: "cjs",
+    target: `node${config.node.version}`,
+    alias: { "better-sqlite3": join(sqlite, `lib/linux-${architecture}.js`) },
+    loader: { ".node": "copy" },
+    define: { "import.meta.dirname": "__dirname" },
+    logLevel: "error",
+  });
+  cpSync(config.assets, join(folder, config.assets), { recursive: true });
+  const manifest = { name: "listingsd", bin: bundle, pkg: { assets: ["src/**/*", `${config.assets}/**/*`] } };
+  writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
+  return folder;
+}
+
+if (process.platform !== "linux") throw new Error("the binaries can only be built on Linux");
+const home = join(WORK, official ? "home-official" : "home");
+mkdirSync(home, { recursive: true });
+mkdirSync(config.output, { recursive: true });
+if (!official) fillPkgCache(home);
+// pkg's --sea mode needs Node 22 or later to run on.
+const isNewEnough = Number.parseInt(process.versions.node, 10) >= 22;
+const node = isNewEnough ? process.execPath : join(fetchNode(process.arch as Architecture), "bin/node");
+
+const checksums: string[] = [];
+for (const architecture of config.architectures) {
+  const name = `listingsd-linux-${architecture}`;
+  const output = resolve(config.output, name);
+  const target = `node${config.node.version}-linux-${architecture}`;
+  const staged = await stage(architecture);
+  const args = [PKG, staged, "--sea", "--targets", target, "--output", output];
+  execFileSync(node, args, { env: { ...process.env, HOME: home }, stdio: ["ignore", "ignore", "inherit"] });
+  rmSync(staged, { recursive: true });
+  const binary = readFileSync(output);
+  checksums.push(`${hash("sha256", binary)}  ${name}\n`);
+  console.log(`${config.output}/${name}: ${Math.round(binary.length / 1e6)} MB`);
+}
+writeFileSync(join(config.output, "SHA256SUMS"), checksums.join(""));

@@ -1,0 +1,94 @@
+import { spawnSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { recorder } from "../support/destination.ts";
+import { HANDSHAKE, reviewEvent } from "../support/events.ts";
+import { backfilled, DAY, HOUR, MINUTE, NO_SWEEPS, post, SECOND, temporaryFolder } from "../support/harness.ts";
+import { lacks } from "../support/programs.ts";
+
+describe("the heartbeat", () => {
+  async function beating(sweeps = NO_SWEEPS) {
+    const watcher = await recorder();
+    const h = await backfilled({ settings: { sweeps, heartbeat: { url: watcher.url } } });
+    async function beatsIn(durationMs) {
+      watcher.attempts.length = 0;
+      await h.run(durationMs);
+      return watcher.attempts.length;
+    }
+    return { h, beatsIn };
+  }
+
+  it("is fetched each minute, despite a stray bad signature", async () => {
+    const { h, beatsIn } = await beating();
+    await post(h.url, reviewEvent(), "a scanner's guess");
+    for (let count = 0; count < 10; count++) await post(h.url, "", null);
+    expect(await beatsIn(10 * MINUTE)).toBe(10);
+  });
+
+  it.each([
+    ["events", [reviewEvent(), reviewEvent(), reviewEvent()]],
+    ["one handshake", [HANDSHAKE]],
+  ])("stops when %s show the secret to be wrong, and resumes with a good signature", async (_, bodies) => {
+    const { h, beatsIn } = await beating();
+    for (const body of bodies) await post(h.url, body, "the dashboard's new secret");
+    expect([await beatsIn(10 * MINUTE), await h.problems()]).toEqual([0, ["wrong_secret"]]);
+    await h.send(HANDSHAKE);
+    expect(await beatsIn(2 * MINUTE)).toBe(2);
+  });
+
+  it("stops when the key is revoked, and stays stopped through a restart", async () => {
+    const { h, beatsIn } = await beating({});
+    h.intercept = () => new Response(null, { status: 401 });
+    await h.run(15 * MINUTE);
+    await h.restart();
+    expect(await beatsIn(10 * MINUTE)).toBe(0);
+  });
+
+  it("stops when sweeps keep finding changes and no webhook comes", async () => {
+    const { h, beatsIn } = await beating({ ...NO_SWEEPS, reviews: "0 * * * *" });
+    await h.send(HANDSHAKE);
+    await h.run(DAY);
+    for (let count = 0; count < 3; count++) h.account.quietly(() => h.account.addReview(h.location));
+    await h.run(HOUR);
+    expect([await beatsIn(10 * MINUTE), await h.problems()]).toEqual([0, ["no_webhooks"]]);
+  });
+});
+
+it("logs a repeated error once in ten minutes, with a count", async () => {
+  const h = await backfilled();
+  for (let minute = 0; minute <= 10; minute++) await post(h.url, "", null).then(() => h.run(MINUTE));
+  expect(h.logs.filter(({ msg }) => msg.startsWith("refused")).map(({ repeats }) => repeats)).toEqual([undefined, 9]);
+});
+
+describe("the metrics", () => {
+  async function scrape() {
+    const app = await recorder();
+    const h = await backfilled({ settings: { destination: [{ name: 'my "app"', url: app.url }] } });
+    await h.send({ event: "campaign.sent" });
+    await post(h.url, HANDSHAKE, "a guess");
+    await h.run(SECOND);
+    return (await h.fetchAdmin("/metrics")).text();
+  }
+  const rules = /```yaml\n(.*?)```/s.exec(readFileSync("docs/monitoring.md", "utf8"))[1];
+
+  it("give the figures of status, and every one that the manual's alert rules use", async () => {
+    const metrics = await scrape();
+    const expected = [
+      "listingsd_webhooks_acknowledged_total 1",
+      'listingsd_problem{code="wrong_secret"} 1',
+      'listingsd_destination_up{destination="my \\"app\\""} 1',
+    ];
+    expect(metrics.split("\n")).toEqual(expect.arrayContaining(expected));
+    for (const [name] of rules.matchAll(/listingsd_\w+/g)) expect(metrics).toContain(`# TYPE ${name} `);
+  });
+
+  it.skipIf(lacks("promtool"))("pass promtool, as do the alert rules", async () => {
+    const file = `${temporaryFolder()}/rules.yml`;
+    writeFileSync(file, rules);
+    expect(spawnSync("promtool", ["check", "metrics"], { input: await scrape(), encoding: "utf8" })).toMatchObject({
+      status: 0,
+      stderr: "",
+    });
+    expect(spawnSync("promtool", ["check", "rules", file]).status).toBe(0);
+  });
+});

@@ -1,0 +1,167 @@
+import { describe, expect, it } from "vitest";
+import { EVENT_TYPES } from "../../src/provider/events.ts";
+import { EDITS, makeEdit } from "../../src/simulator/activity.ts";
+import { SITES } from "../../src/simulator/bakery.ts";
+import { sample } from "../../src/simulator/payloads.ts";
+import { RESOURCES } from "../../src/store/schema.ts";
+import { recorder } from "../support/destination.ts";
+import { backfilled, busiest, HOUR, MINUTE, SECOND } from "../support/harness.ts";
+
+async function chatting(type, more = {}) {
+  const h = await backfilled();
+  const chat = await recorder(h.world.clock);
+  await h.restart({ destination: [{ name: "team", type, url: chat.url, ...more }] });
+  await h.run(SECOND);
+  return { h, chat };
+}
+
+const ntfyTexts = (chat) => chat.accepted.map(({ body }) => `${body.title}\n${body.message}`);
+
+describe("a reviewer's text", () => {
+  const hostile =
+    "<!channel> <https://evil.example|click> @everyone <@1> **bold** [x](https://evil.example) & \u001b[2J";
+  const content = `${hostile} ${"<&*👩‍👩‍👧".repeat(3000)}`;
+  async function messageFor(type) {
+    const { h, chat } = await chatting(type);
+    const review = h.account.addReview(h.location, { rating: 1, content, authorName: "<@here>" });
+    await h.run(5 * SECOND);
+    const [attempt] = chat.accepted;
+    expect(attempt.text).not.toMatch(/\\u001b|\\ud8/);
+    return { ...attempt, review };
+  }
+
+  it("stays text in Slack, and fits", async () => {
+    const { body, review } = await messageFor("slack");
+    const [header, section, context] = body.blocks;
+    expect(header.text).toMatchObject({ type: "plain_text", text: "New review at Kettle &amp; Crumb Harbor Street" });
+    expect(section.text.type).toBe("plain_text");
+    expect(section.text.text).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
+    expect(section.text.text.length).toBeLessThanOrEqual(3000);
+    expect(section.text.text + body.text).not.toMatch(/[<>]/);
+    expect(context.elements[0].text).toBe(`<${review.permalink}|Open>`);
+  });
+
+  it("stays text in Discord, and fits", async () => {
+    const { body, url, review } = await messageFor("discord");
+    const [{ description, url: link }] = body.embeds;
+    expect([url.search, link]).toEqual(["?wait=true", review.permalink]);
+    expect(body.allowed_mentions).toEqual({ parse: [] });
+    expect(description.replace(/\\./g, "")).not.toMatch(/[\\*<>@[\]]/);
+    expect(description).toContain("\\*\\*bold\\*\\*");
+    expect(description.length).toBeLessThanOrEqual(4096);
+  });
+
+  it("goes to ntfy's root as JSON, and fits", async () => {
+    const { body, url, text, review } = await messageFor("ntfy");
+    expect(url.pathname).toBe("/");
+    expect(body).toMatchObject({ topic: "private-path", priority: 4, click: review.permalink });
+    expect(body.message).toContain("@everyone <@1> **bold**");
+    expect(Buffer.byteLength(text)).toBeLessThanOrEqual(4096);
+  });
+
+  it("is never linked unless the link is to the web", async () => {
+    const { h, chat } = await chatting("ntfy");
+    h.account.addReview(h.location, { permalink: "javascript:alert(1)" });
+    await h.run(5 * SECOND);
+    expect(chat.accepted[0].body).not.toHaveProperty("click");
+  });
+});
+
+it("says what changed from what", async () => {
+  const { h, chat } = await chatting("ntfy");
+  const review = h.account.reviews.at(7001).find(({ rating }) => rating === 5);
+  h.account.editReview(review, { rating: 2 });
+  await h.run(5 * SECOND);
+  h.account.submit(h.location, SITES[1], "No website.");
+  await h.run(5 * SECOND);
+  expect(ntfyTexts(chat)).toEqual([
+    `Review changed at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com\nRating: ★★★★★ → ★★☆☆☆\n${review.content}`,
+    "Bing listing changed at Kettle & Crumb Harbor Street\nStatus: failed\nNo website.\nSync status: IN_PROGRESS → FAILED\nSync issue: (none) → No website.",
+  ]);
+});
+
+it("has words for every type of change", async () => {
+  const { h, chat } = await chatting("ntfy", { backfill: true });
+  const settle = () => h.reconcile({}, 3 * MINUTE);
+  for (const name of [...Object.keys(EDITS), "breakConnection", "breakConnection"]) {
+    makeEdit(h.account, name);
+    await settle();
+  }
+  const answered = h.account.addReview(h.location);
+  for (const content of ["Thanks.", "Edited."]) {
+    h.account.reply(answered, content);
+    await settle();
+  }
+  h.account.reviews.remove(answered);
+  h.account.locations.delete(7002);
+  await settle();
+
+  const types = RESOURCES.flatMap((resource) => ["created", "deleted", "updated"].map((verb) => `${resource}.${verb}`));
+  expect(h.column("SELECT DISTINCT type FROM deliveries WHERE status = 'delivered'").sort()).toEqual(types.sort());
+  for (const text of ntfyTexts(chat)) {
+    expect(text).toMatch(/Kettle & Crumb|several locations|hello@/);
+    expect(text).not.toMatch(/undefined|null|\[object|[{}]/);
+  }
+});
+
+it("has words for every type of event, with stars out of five", async () => {
+  const { h, chat } = await chatting("ntfy", { stream: "events" });
+  for (const type of EVENT_TYPES) await h.send(sample(type, 0, 7001, h.account.random));
+  await h.run(5 * SECOND);
+  const texts = ntfyTexts(chat);
+  expect(new Set(texts).size).toBe(18);
+  for (const text of texts) expect(text).toMatch(/^(?!.*(undefined|null|unknown)).*at Kettle & Crumb Harbor Street/s);
+  expect(texts).toContainEqual(expect.stringMatching(/^Review at .*\n★☆☆☆☆ by/));
+});
+
+it("gets no backfill unless it asks", async () => {
+  const { h, chat } = await chatting("slack");
+  h.account.addReview(h.location, { postedAt: Date.parse("2020-01-01") });
+  await h.run(MINUTE);
+  expect([h.news(), chat.attempts]).toEqual([["review.created backfill"], []]);
+});
+
+it.each([
+  [20, 20],
+  [21, 1],
+])("sends %i waiting messages as %i, at Slack's pace", async (reviews, messages) => {
+  const { h, chat } = await chatting("slack");
+  for (let count = 0; count < reviews; count++) h.account.addReview(h.location, { rating: count === 15 ? 1 : 5 });
+  await h.run(MINUTE);
+  expect([chat.accepted.length, busiest(chat.accepted, SECOND)]).toEqual([messages, 1]);
+  expect(h.count("deliveries WHERE status = 'delivered'")).toBe(reviews);
+  if (messages === 1)
+    expect(chat.accepted[0].body.text).toMatch(/^21 updates at once\n21 × review created\nAmong them:\n.*★☆☆☆☆/);
+});
+
+it("keeps to ntfy's burst, and then to one in 5 s", async () => {
+  const { h, chat } = await chatting("ntfy", { stream: "events" });
+  for (let count = 0; count < 75; count++) await h.send({ event: "campaign.sent", count }).then(() => h.run(60));
+  expect(chat.accepted).toHaveLength(60);
+  await h.run(HOUR);
+  expect([chat.accepted.length, busiest(chat.accepted.slice(60), 5 * SECOND)]).toEqual([75, 1]);
+});
+
+it("waits as long as Discord's fractional retry_after", async () => {
+  const { h, chat } = await chatting("discord");
+  chat.respond = () => (chat.attempts.length === 1 ? Response.json({ retry_after: 7.25 }, { status: 429 }) : 200);
+  h.account.addReview(h.location);
+  await h.run(MINUTE);
+  expect(chat.attempts.map(({ at }) => at - chat.attempts[0].at)).toEqual([0, 7250]);
+});
+
+it.each([
+  ["slack", 400, "dead", "ok"],
+  ["slack", 403, "pending", "disabled"],
+  ["slack", 404, "pending", "disabled"],
+  ["discord", 400, "dead", "ok"],
+  ["discord", 404, "pending", "disabled"],
+  ["ntfy", 413, "dead", "ok"],
+  ["ntfy", 404, "pending", "failing"],
+])("takes %s's %i to leave the delivery %s and the destination %s", async (type, answer, status, state) => {
+  const { h, chat } = await chatting(type);
+  chat.respond = () => answer;
+  h.account.addReview(h.location);
+  await h.run(MINUTE);
+  expect([h.value("SELECT status FROM deliveries"), (await h.status()).destinations[0].state]).toEqual([status, state]);
+});

@@ -1,0 +1,80 @@
+// The recipes are read from the manual, so that what is tested is what people copy.
+import { readFileSync } from "node:fs";
+import { parse } from "smol-toml";
+import { expect, it } from "vitest";
+import { SITES } from "../../src/simulator/bakery.ts";
+import { recorder, SIGNING_SECRET } from "../support/destination.ts";
+import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
+
+const manual = readFileSync("docs/recipes.md", "utf8");
+const recipes = [...manual.matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => parse(toml).destination[0]);
+
+async function cooking(name) {
+  const h = await backfilled();
+  const target = await recorder();
+  const recipe = recipes.find((recipe) => recipe.name === name);
+  await h.restart({ destination: [{ ...recipe, url: target.url, ...(recipe.secret && { secret: SIGNING_SECRET }) }] });
+  /** How many messages the edit causes. */
+  async function messagesAfter(edit) {
+    const before = target.accepted.length;
+    await edit();
+    await h.run(2 * MINUTE);
+    return target.accepted.length - before;
+  }
+  await h.run(SECOND);
+  return { h, target, messagesAfter };
+}
+
+it("tests every recipe in the manual", () => {
+  expect(recipes.map(({ name }) => name)).toEqual([
+    "bad-reviews",
+    "bad-reviews-maine",
+    "failing-listings",
+    "broken-connections",
+    "my-app",
+  ]);
+});
+
+it.each(["bad-reviews", "bad-reviews-maine"])("%s: new or newly lowered, and not again", async (name) => {
+  const { h, messagesAfter } = await cooking(name);
+  const { account, location } = h;
+  let review: ReturnType<typeof account.addReview>;
+  expect(await messagesAfter(() => account.addReview(location, { rating: 2 }))).toBe(1);
+  expect(await messagesAfter(() => (review = account.addReview(location, { rating: 3 })))).toBe(0);
+  expect(await messagesAfter(() => account.editReview(review, { rating: 2 }))).toBe(1);
+  expect(await messagesAfter(() => account.editReview(review, { rating: 1 }))).toBe(1);
+  expect(await messagesAfter(() => account.editReview(review, { rating: 2 }))).toBe(0);
+  expect(await messagesAfter(() => account.editReview(review, { content: "Reworded." }))).toBe(0);
+  expect(await messagesAfter(() => account.reply(review, "Sorry."))).toBe(0);
+  account.reviews.remove(review);
+  expect(await messagesAfter(() => h.reconcile())).toBe(0);
+  expect(h.news()).toContain("review.deleted sweep");
+  expect(await messagesAfter(() => account.addReview(h.locations[1], { rating: 1 }))).toBe(
+    name === "bad-reviews" ? 1 : 0,
+  );
+});
+
+it("failing-listings: when one starts failing, and not while it goes on", async () => {
+  const { h, messagesAfter } = await cooking("failing-listings");
+  const submit = (error) => () => h.account.submit(h.location, SITES[1], error);
+  expect(await messagesAfter(submit(null))).toBe(0);
+  expect(await messagesAfter(submit("No website."))).toBe(1);
+  expect(await messagesAfter(submit("No phone."))).toBe(0);
+  expect(await messagesAfter(submit(null))).toBe(0);
+});
+
+it("broken-connections: with the location and the reason", async () => {
+  const { h, target, messagesAfter } = await cooking("broken-connections");
+  const connection = h.account.connect(h.location);
+  expect(await messagesAfter(() => h.account.expire(connection, h.location))).toBe(1);
+  expect(target.accepted[0].body).toMatchObject({
+    title: "Google needs signing in again at Kettle & Crumb Harbor Street",
+    message: "The Google sign-in has expired.\nReconnect the account in the Listings dashboard.",
+  });
+});
+
+it("my-app: everything", async () => {
+  const { h, messagesAfter } = await cooking("my-app");
+  expect(await messagesAfter(() => h.account.addLocation())).toBe(5);
+  expect(h.news()).toHaveLength(5);
+});

@@ -1,0 +1,217 @@
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { recorder } from "../support/destination.ts";
+import { reviewEvent } from "../support/events.ts";
+import { serve, temporaryFolder } from "../support/harness.ts";
+import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
+import { lacks } from "../support/programs.ts";
+
+describe("serve", () => {
+  it("starts with no settings, says which secret and key to add, and makes a private token", async () => {
+    const cwd = temporaryFolder();
+    const env = {
+      LISTINGSD_LISTEN: `127.0.0.1:${await freePort()}`,
+      LISTINGSD_ADMIN_LISTEN: `127.0.0.1:${await freePort()}`,
+    };
+    // An empty file stands in for none, so that the settings of an installed service are never picked up.
+    const service = launch([...LISTINGSD, "serve", "--config", "/dev/null"], {
+      cwd,
+      env: { ...env, LISTINGSD_DB: "listingsd.db" },
+    });
+    await eventually(() => service.stdout).toMatch(/LISTINGSAPI_WEBHOOK_SECRET.*\n.*LISTINGSAPI_KEY/);
+    expect(
+      service.stdout
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line).level),
+    ).toEqual(["info", "warn", "warn"]);
+    expect(statSync(`${cwd}/listingsd.db.token`).mode & 0o777).toBe(0o600);
+    expect(service.stdout).not.toContain(readFileSync(`${cwd}/listingsd.db.token`, "utf8").trim());
+  });
+
+  it.each([
+    ["a bad setting", () => ({ provider: { plan: "gold" } }), "provider.plan must be one of launch, growth"],
+    ["a database that cannot be written", () => ({ database: "no/such/folder.db" }), "cannot use the database"],
+    ["a port in use", (taken) => ({ receiver: { listen: new URL(taken).host } }), "the port is in use"],
+    [
+      "a bad where",
+      (url) => ({ destination: [{ name: "app", url, where: "stars < 3" }] }),
+      'destination "app": where is not',
+    ],
+  ])("explains %s in one line", async (_, settings, explanation) => {
+    const s = await site(settings((await serve(() => new Response())).url));
+    const { code, stderr } = await s.run("serve");
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^listingsd: [^\n]+\n$/)]);
+    expect(stderr).toContain(explanation);
+  });
+});
+
+it("demo runs to the end with the mirror equal to the provider", async () => {
+  const { code, stdout } = await finished([...LISTINGSD, "demo"], { env: { TMPDIR: temporaryFolder() } });
+  expect(stdout).toMatch(
+    /backfilled.*answers 503.*received "New review.*dropped.*healed by a sweep.*The mirror equals the provider.*sqlite3 /s,
+  );
+  expect(code).toBe(0);
+});
+
+it("send posts a signed event or the handshake, and says what came back", async () => {
+  const s = await site();
+  await s.serve();
+  expect(await s.run("send", "profile.updated", "--location", "12")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("HTTP 200"),
+  });
+  expect(s.column("SELECT type || location_id FROM events")).toEqual(["profile.updated12"]);
+  expect((await s.run("send", "handshake")).stdout).toContain("The handshake passed");
+  const { url } = await serve(() => new Response("\u001b[2Jwrong"));
+  expect(await s.run("send", "handshake", "--url", url)).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(":  [2Jwrong\nThe handshake failed"),
+  });
+});
+
+describe("check", () => {
+  it("tries the key, counts each filter's matches, and sends test messages", async () => {
+    const [app, chat] = [await recorder(), await recorder()];
+    chat.respond = () => 404;
+    const s = await site({}, { locations: 2, reviews: 30 });
+    await s.serve();
+    await s.backfilled();
+    s.configure({
+      destination: [
+        { name: "app", url: app.url, match: ["review.*"], where: "record ->> 'rating' > 0" },
+        { name: "typo", type: "slack", url: chat.url, backfill: true, where: "record ->> 'raiting' > 0" },
+      ],
+    });
+    const { code, stdout } = await s.run("check", "--send");
+    const total = s.column("SELECT count(*) FROM changes")[0];
+    expect(stdout).toContain("✓ API key works: the account lists 2 locations");
+    expect(stdout).toContain(`✓ destination "app" matches 30 of the last ${total} changes`);
+    expect(stdout).toContain(`! destination "typo" matches 0 of the last ${total} changes: check the spelling`);
+    expect(stdout).toContain('✗ destination "typo" did not take a test message (HTTP 404 Not Found)');
+    expect(stdout).not.toContain("private-path");
+    expect([code, app.accepted[0].body.type]).toEqual([1, "test"]);
+  });
+
+  it("makes one request, and lists every problem with its remedy", async () => {
+    const provider = await recorder();
+    provider.respond = () =>
+      Response.json({ error: { code: "SY90005", message: "No such key: revoked-key" } }, { status: 401 });
+    const s = await site({
+      receiver: { secret: "" },
+      provider: { key: "revoked-key", url: provider.url, per_day: 100 },
+      destination: [{ name: "app", url: provider.url, where: "nonsense(" }],
+    });
+    const { ok, findings } = await s.json("check");
+    expect(findings.filter(({ level }) => level === "problem").map(({ text }) => text)).toEqual([
+      expect.stringContaining("LISTINGSAPI_WEBHOOK_SECRET"),
+      expect.stringContaining("No such key: [key]): copy a live key"),
+      expect.stringMatching(/do not fit the budget: sweeps need about 481 requests a day .* may use 60/),
+      expect.stringContaining('destination "app": where is not a valid condition'),
+    ]);
+    expect([ok, provider.attempts.length]).toEqual([false, 1]);
+  });
+});
+
+it("status, the lists and the repairs work from the terminal", async () => {
+  const app = await recorder();
+  const s = await site({ destination: [{ name: "app", url: app.url, match: ["review.created"] }] }, { locations: 1 });
+  expect(await s.run("status")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("the service is not running"),
+  });
+  await s.serve();
+  await s.backfilled();
+  expect(await s.run("status")).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/no problems.*Last event +never.*reviews_full +idle/s),
+  });
+
+  const tail = launch([...LISTINGSD, "changes", "--follow", "--type", "review.*"], { env: s.env });
+  await eventually(() => tail.stdout).toContain("WHAT");
+  app.respond = () => 410;
+  s.account.quietly(() =>
+    s.account.addReview(s.locations[0], { rating: 1, content: "Awful\u001b[2J\u009b\u202e\nreally" }),
+  );
+  expect(await s.run("reconcile", "reviews")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("reviews_full: done\nReconciled."),
+  });
+  await eventually(() => tail.stdout).toMatch(/review.created +7001 +sweep +1★ Awful \[2J really\n/);
+  const asJson = (await s.run("changes", "--json", "--type", "review.*")).stdout;
+  expect(asJson).toContain("Awful\\u001b[2J\\u009b\\u202e\\nreally");
+
+  expect(await s.run("status")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("listingsd retry destination app --enable"),
+  });
+  app.respond = null;
+  expect((await s.run("retry", "destination", "app", "--enable")).stdout).toBe("Trying 1 delivery again.\n");
+  expect((await s.run("deliveries", "--since", "1h")).stdout).toMatch(
+    /app +review.created +delivered +1 +HTTP 410 Gone/,
+  );
+  expect(await s.json("retry", "delivery", "1")).toEqual({ count: 1 });
+  await eventually(() => app.accepted.length).toBe(2);
+  expect((await s.run("reconcile", "--location", "7001")).stdout).toContain("location 7001: done");
+  expect(await s.run("events", "--limit", "0")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^listingsd: limit: /),
+  });
+});
+
+it("gives every command an example in its help", async () => {
+  const names = "serve demo send check status events changes deliveries reconcile retry backup restore install".split(
+    " ",
+  );
+  for (const name of names)
+    expect((await finished([...LISTINGSD, name, "--help"])).stdout).toContain(`Example:\n  listingsd ${name}`);
+});
+
+it("backs up while serving, and restores with ids far ahead and every sweep due", async () => {
+  const s = await site({}, { locations: 1, reviews: 5 });
+  const backup = `${s.folder}/backup.db`;
+  const service = await s.serve();
+  await s.backfilled();
+  await s.send({ event: "campaign.before" });
+  expect((await s.run("backup", backup)).code).toBe(0);
+  expect((await s.run("backup", s.database, "--force")).stderr).toContain("the service's own file");
+  await s.send({ event: "campaign.after" });
+  expect((await s.run("restore", backup)).stderr).toContain("stop it first");
+  service.child.kill("SIGKILL");
+  await service.exit;
+
+  writeFileSync(`${s.folder}/other.db`, "not a database, though long enough to be taken for one".repeat(9));
+  expect((await s.run("restore", `${s.folder}/other.db`)).stderr).toContain("is not a listingsd database");
+  const { replaced } = await s.json("restore", backup);
+  const [old] = s.account.reviews.at(7001);
+  s.account.quietly(() => s.account.editReview(old, { content: "Edited meanwhile.", rating: (old.rating % 5) + 1 }));
+  await s.serve();
+  await s.send(reviewEvent({ id: old.id }));
+
+  expect(s.column("SELECT type || ' ' || (id > 1e9) FROM events")).toEqual([
+    "campaign.before 0",
+    "interaction.review 1",
+  ]);
+  await eventually(() => s.column("SELECT type FROM changes WHERE id > 1e9 ORDER BY type")).toEqual([
+    "review.updated",
+    "review_stats.updated",
+  ]);
+  expect((await s.json("events", "--after", "2")).data).toMatchObject([{ type: "interaction.review" }]);
+  s.database = replaced;
+  expect(s.column("SELECT type FROM events")).toEqual(["campaign.before", "campaign.after"]);
+});
+
+it.skipIf(lacks("sqlite3"))("writes a file that the system's sqlite3 can read, with the manual's queries", async () => {
+  const s = await site({}, { locations: 2, reviews: 30 });
+  await s.serve();
+  await s.backfilled();
+  const queries = [...readFileSync("docs/tables.md", "utf8").matchAll(/```sql\n(.*?)```/gs)].map(([, sql]) => sql);
+  const result = await finished([
+    "sqlite3",
+    "-readonly",
+    "-bail",
+    s.database,
+    `PRAGMA quick_check; ${queries.join("")}`,
+  ]);
+  expect(result).toMatchObject({ code: 0, stderr: "", stdout: expect.stringMatching(/^ok\n.*Kettle & Crumb/s) });
+});

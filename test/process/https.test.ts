@@ -1,0 +1,77 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { serve, temporaryFolder } from "../support/harness.ts";
+import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
+import { lacks } from "../support/programs.ts";
+
+function makeCertificate(folder, days) {
+  const [tls_cert, tls_key] = [`${folder}/cert.pem`, `${folder}/key.pem`];
+  const subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"];
+  const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", tls_key];
+  execFileSync("openssl", ["req", "-x509", ...key, ...subject, "-days", String(days), "-out", tls_cert], {
+    stdio: "ignore",
+  });
+  return { tls_cert, tls_key };
+}
+
+/** What `check --url` finds, less the private address, which loopback always is. */
+async function checkUrl(s, url, env = {}) {
+  const { stdout } = await finished([...LISTINGSD, "check", "--url", url], { env: { ...s.env, ...env } });
+  expect(stdout).toContain("✗ 127.0.0.1 is a private address");
+  return stdout.trim().split("\n").at(-1);
+}
+
+describe.skipIf(lacks("openssl"))("its own HTTPS", () => {
+  it("warns two weeks before the certificate expires, reloads on SIGHUP, and keeps the old one if the new is bad", async () => {
+    const folder = temporaryFolder();
+    const s = await site({ receiver: makeCertificate(folder, 13) });
+    const service = await s.serve();
+    const url = s.url.replace("http:", "https:");
+    const trusted = { NODE_EXTRA_CA_CERTS: `${folder}/cert.pem` };
+    expect((await s.json("status")).problems).toMatchObject([{ problem: "The TLS certificate expires in 13 days." }]);
+    expect(await checkUrl(s, url)).toContain("the certificate is not valid (DEPTH_ZERO_SELF_SIGNED_CERT)");
+
+    makeCertificate(folder, 15);
+    service.child.kill("SIGHUP");
+    await eventually(() => service.stdout).toContain("reloaded the certificate");
+    expect((await s.json("status")).problems).toEqual([]);
+
+    const key = readFileSync(`${folder}/key.pem`);
+    writeFileSync(`${folder}/key.pem`, "half written");
+    service.child.kill("SIGHUP");
+    await eventually(() => service.stdout).toContain("The old one stays in use");
+    writeFileSync(`${folder}/key.pem`, key);
+    expect(await checkUrl(s, url, trusted)).toMatch(/^✓ .* answered the handshake/);
+  });
+});
+
+it("check --url names a redirect, a wrong secret, a wrong path, a closed port and a slow answer", async () => {
+  const s = await site();
+  await s.serve();
+  const redirect = await serve(() => Response.redirect(s.url, 308));
+  const silent = await serve(() => new Promise(() => {}));
+  const slow = checkUrl(s, silent.url);
+  expect(await checkUrl(s, redirect.url)).toContain(`it redirects to ${s.url}`);
+  expect(await checkUrl(s, s.url, { LISTINGSAPI_WEBHOOK_SECRET: "another" })).toContain("a different secret");
+  expect(await checkUrl(s, `${s.url}x`)).toContain("must end with receiver.path");
+  expect(await checkUrl(s, `http://127.0.0.1:${await freePort()}`)).toContain("no connection (ECONNREFUSED)");
+  expect(await slow).toContain("the answer is too slow");
+});
+
+it.skipIf(lacks("caddy", "openssl"))("works behind the manual's Caddyfile", async () => {
+  const s = await site();
+  await s.serve();
+  const { tls_cert, tls_key } = makeCertificate(s.folder, 30);
+  const port = await freePort();
+  const [, manual] = /```caddyfile\n(.*?)```/s.exec(readFileSync("docs/install.md", "utf8"));
+  const local = manual
+    .replace("hooks.example.com {", `https://127.0.0.1:${port} {\nbind 127.0.0.1\ntls ${tls_cert} ${tls_key}`)
+    .replace("8787", String(s.port));
+  writeFileSync(`${s.folder}/Caddyfile`, `{\nadmin off\nauto_https off\n}\n${local}`);
+  const caddy = launch(["caddy", "run"], { cwd: s.folder, env: { HOME: s.folder } });
+  await eventually(() => caddy.stderr).toContain("serving initial configuration");
+  expect(await checkUrl(s, `https://127.0.0.1:${port}/webhooks`, { NODE_EXTRA_CA_CERTS: tls_cert })).toContain(
+    "answered the handshake",
+  );
+});

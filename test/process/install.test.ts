@@ -1,0 +1,73 @@
+import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { expect, it } from "vitest";
+import { loadConfig } from "../../src/config.ts";
+import { temporaryFolder } from "../support/harness.ts";
+import { BINARY, finished, LISTINGSD } from "../support/process.ts";
+import { lacks } from "../support/programs.ts";
+
+/** The source has no binary of its own to copy, so it is given a stand-in. */
+function install(root, ...args) {
+  return finished([...LISTINGSD, "install", "--root", root, ...(BINARY ? [] : ["--binary", "/bin/sh"]), ...args]);
+}
+
+it("writes the binary, a user, both units and private settings, and prints the next steps", async () => {
+  const root = temporaryFolder();
+  expect(await install(root)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("systemctl enable --now listingsd.socket listingsd"),
+  });
+  const modeOf = (path) => (statSync(root + path).mode & 0o777).toString(8);
+  expect(["/usr/local/bin/listingsd", "/etc/listingsd/listingsd.toml", "/etc/listingsd"].map(modeOf)).toEqual([
+    "755",
+    "600",
+    "755",
+  ]);
+  expect(statSync(`${root}/usr/local/bin/listingsd`).size).toBe(statSync(BINARY ?? "/bin/sh").size);
+  expect(readFileSync(`${root}/etc/sysusers.d/listingsd.conf`, "utf8")).toMatch(/^u listingsd - /);
+  expect(loadConfig(`${root}/etc/listingsd/listingsd.toml`, {}).database).toBe("/var/lib/listingsd/listingsd.db");
+});
+
+it("upgrades without touching the settings, and moves the socket when they do", async () => {
+  const root = temporaryFolder();
+  const settings = `${root}/etc/listingsd/listingsd.toml`;
+  await install(root);
+  appendFileSync(settings, "# mine\n");
+  expect((await install(root)).stdout).toContain("sudo systemctl restart listingsd\n");
+  expect(readFileSync(settings, "utf8")).toContain("# mine");
+
+  writeFileSync(settings, '[receiver]\nlisten = "0.0.0.0:443"');
+  expect((await install(root)).stdout).toContain("restart listingsd.socket");
+  expect(readFileSync(`${root}/etc/systemd/system/listingsd.socket`, "utf8")).toContain("ListenStream=0.0.0.0:443");
+});
+
+it("gives each named instance its own ports, user and files", async () => {
+  const root = temporaryFolder();
+  for (const args of [["--name", "north"], [], ["--name", "south"]]) await install(root, ...args);
+  const configs = ["", "-north", "-south"].map((suffix) =>
+    loadConfig(`${root}/etc/listingsd/listingsd${suffix}.toml`, {}),
+  );
+  expect(
+    new Set(configs.flatMap(({ receiver, admin, database }) => [receiver.listen.port, admin.listen.port, database]))
+      .size,
+  ).toBe(9);
+  expect(readFileSync(`${root}/etc/systemd/system/listingsd-north.service`, "utf8")).toMatch(
+    /listingsd-north.toml.*User=listingsd-north/s,
+  );
+  expect((await install(root, "--name", "../up")).stderr).toContain("--name must be");
+  expect((await finished([...LISTINGSD, "status", "--name", "nowhere"])).stderr).toContain(
+    "/etc/listingsd/listingsd-nowhere.toml",
+  );
+});
+
+it.skipIf(lacks("systemd-analyze"))("writes units that systemd verifies, and scores at 2.0 or better", async () => {
+  const root = temporaryFolder();
+  await install(root);
+  const [service, socket] = ["service", "socket"].map((kind) => `${root}/etc/systemd/system/listingsd.${kind}`);
+  writeFileSync(service, readFileSync(service, "utf8").replace("ExecStart=", `ExecStart=${root}`));
+  expect(await finished(["systemd-analyze", "verify", "--recursive-errors=no", service, socket])).toMatchObject({
+    code: 0,
+    stderr: "",
+  });
+  const { stdout } = await finished(["systemd-analyze", "security", "--offline=true", service]);
+  expect(Number(/exposure level for .*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(2);
+});

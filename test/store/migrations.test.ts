@@ -1,0 +1,157 @@
+import { hash } from "node:crypto";
+import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { generateSQLiteDrizzleJson, generateSQLiteMigration } from "drizzle-kit/api";
+import { describe, expect, it } from "vitest";
+import * as schema from "../../src/store/schema.ts";
+import { reviewEvent } from "../support/events.ts";
+import { HOUR, inboxOnly, NO_SWEEPS, prepared, SECOND, temporaryFolder } from "../support/harness.ts";
+
+const journal = JSON.parse(readFileSync("drizzle/meta/_journal.json", "utf8"));
+const formats = journal.entries.map((_, index) => index + 1);
+const INBOX_ONLY = { provider: { key: "" } };
+
+/** A released migration never changes. Add each new one here, with `npm run fixture`. */
+const RELEASED = { "0000_initial": "e917f77072493335" };
+
+async function withFixture(format, options = {}) {
+  const h = await prepared({ settings: { ...INBOX_ONLY }, ...options });
+  const sqlite = new Sqlite(h.database);
+  sqlite.exec(readFileSync(`test/fixtures/format-${format}.sql`, "utf8"));
+  const tables = sqlite
+    .prepare("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB '__*'")
+    .pluck()
+    .all();
+  const rows = Object.fromEntries(tables.map((table) => [table, sqlite.prepare(`SELECT * FROM ${table}`).all()]));
+  sqlite.close();
+  return { h, rows };
+}
+
+/** The real migrations and one more. */
+function migrationsPlus(...statements) {
+  const folder = temporaryFolder();
+  cpSync("drizzle", folder, { recursive: true });
+  const entries = [...journal.entries, { tag: "next", when: journal.entries.at(-1).when + 1, breakpoints: true }];
+  writeFileSync(join(folder, "meta/_journal.json"), JSON.stringify({ entries }));
+  writeFileSync(join(folder, "next.sql"), statements.join("--> statement-breakpoint"));
+  return folder;
+}
+
+describe("the migrations", () => {
+  it("are stamped in rising order, or drizzle would skip one silently", () => {
+    const stamps = journal.entries.map(({ when }) => when);
+    expect(stamps).toEqual([...new Set(stamps)].sort((a, b) => a - b));
+  });
+
+  it("are as they were released", () => {
+    const hashes = journal.entries.map(({ tag }) => [
+      tag,
+      hash("sha256", readFileSync(`drizzle/${tag}.sql`)).slice(0, 16),
+    ]);
+    expect(Object.fromEntries(hashes)).toEqual(RELEASED);
+  });
+
+  it("have caught up with the schema", async () => {
+    const latest = readdirSync("drizzle/meta")
+      .filter((file) => file.endsWith("_snapshot.json"))
+      .sort()
+      .at(-1);
+    const snapshot = JSON.parse(readFileSync(`drizzle/meta/${latest}`, "utf8"));
+    expect(await generateSQLiteMigration(snapshot, await generateSQLiteDrizzleJson(schema))).toEqual([]);
+  });
+});
+
+it.each(formats)("opens a populated file of format %i whole, and carries on with its work", async (format) => {
+  const { h, rows } = await withFixture(format);
+  await h.start();
+  for (const [table, expected] of Object.entries(rows)) {
+    expect(expected, table).not.toEqual([]);
+    expect(h.all(`SELECT * FROM ${table}`), table).toMatchObject(expected);
+  }
+  await h.restart({ provider: {}, sweeps: NO_SWEEPS });
+  await h.run(HOUR);
+  expect(h.count("events WHERE status = 'pending'")).toBe(0);
+  expect(h.requests).not.toEqual([]);
+  expect(h.logs.filter(({ level }) => level === "error")).toEqual([]);
+});
+
+it("backs up first, and loses no child row to a migration that rebuilds a table", async () => {
+  const migrationsFolder = migrationsPlus(
+    "PRAGMA foreign_keys=OFF",
+    "CREATE TABLE rebuilt (id text PRIMARY KEY, name, store_id, city, state, phone, archived, synced_at, deleted_at, seen_ms, record)",
+    "INSERT INTO rebuilt SELECT * FROM locations",
+    "DROP TABLE locations",
+    "PRAGMA legacy_alter_table=ON",
+    "ALTER TABLE rebuilt RENAME TO locations",
+  );
+  const { h, rows } = await withFixture(formats.at(-1), { migrationsFolder });
+  const people = new Sqlite(h.database);
+  people
+    .exec(
+      "CREATE TABLE notes (location_id REFERENCES locations (id) ON DELETE CASCADE); INSERT INTO notes VALUES ('7001')",
+    )
+    .close();
+  await h.start();
+
+  expect(h.count("notes")).toBe(1);
+  for (const table of ["locations", "listings", "reviews"])
+    expect(h.all(`SELECT * FROM ${table}`)).toEqual(rows[table]);
+  const backup = new Sqlite(`${h.database}.format-${formats.length}.backup`);
+  expect(backup.prepare("SELECT count(*) FROM __drizzle_migrations").pluck().get()).toBe(formats.length);
+  expect(backup.prepare("SELECT * FROM events").all()).toEqual(rows.events);
+  backup.close();
+});
+
+it("does not migrate when the backup cannot be made", async () => {
+  const { h } = await withFixture(formats.at(-1), { migrationsFolder: migrationsPlus("DROP TABLE events") });
+  symlinkSync("/nonexistent/folder/file", `${h.database}.format-${formats.length}.backup.partial`);
+  await expect(h.start()).rejects.toThrow(/cannot use the database/);
+  h.migrationsFolder = undefined;
+  await h.start();
+  expect(h.count("events")).toBeGreaterThan(0);
+});
+
+it("takes webhooks while an upgrade waits for a lock", async () => {
+  const h = await inboxOnly();
+  const browser = new Sqlite(h.database);
+  await h.stop();
+  browser.exec("BEGIN IMMEDIATE");
+  h.migrationsFolder = migrationsPlus("ALTER TABLE events ADD COLUMN extra");
+  const starting = h.start();
+  await expect.poll(() => h.service.urls.receiver).not.toBe("");
+  h.url = h.service.urls.receiver;
+  expect((await h.send(reviewEvent())).status).toBe(200);
+
+  browser.close();
+  await h.run(SECOND);
+  await starting;
+  await h.run(SECOND);
+  expect(h.all("SELECT id, extra FROM events")).toEqual([{ id: 1, extra: null }]);
+});
+
+describe("refuses, and leaves untouched", () => {
+  it.each([
+    ["a text file", (path) => writeFileSync(path, "Dear diary, ".repeat(50)), /is not a listingsd database/],
+    [
+      "another program's database",
+      (path) => new Sqlite(path).exec("CREATE TABLE events (id)").close(),
+      /is not a listingsd database/,
+    ],
+    [
+      "a database from a newer version",
+      (path) => {
+        const fixture = readFileSync(`test/fixtures/format-${formats.length}.sql`, "utf8");
+        new Sqlite(path).exec(`${fixture}; INSERT INTO __drizzle_migrations VALUES (NULL, 'x', 9e12)`).close();
+      },
+      /was written by a newer listingsd/,
+    ],
+  ])("%s", async (_, create, refusal) => {
+    const h = await prepared();
+    create(h.database);
+    const before = readFileSync(h.database);
+    await expect(h.start()).rejects.toThrow(refusal);
+    expect(readFileSync(h.database).equals(before)).toBe(true);
+    expect(existsSync(`${h.database}.spill`)).toBe(false);
+  });
+});
