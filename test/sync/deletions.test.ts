@@ -171,11 +171,9 @@ describe("anything else", () => {
 });
 
 describe("a mass deletion", () => {
-  const removeReviews = (h, location, count) =>
-    h.account.reviews
-      .at(location)
-      .slice(0, count)
-      .map((review) => (h.account.reviews.remove(review), review));
+  const removeReviews = (h, location, count) => {
+    for (const review of h.account.reviews.at(location).slice(0, count)) h.account.reviews.remove(review);
+  };
 
   it("of most of one location's share is held until the operator allows it", async () => {
     const h = await backfilled({ account: { locations: 4, reviews: 600 } });

@@ -76,7 +76,7 @@ it.each([
   [
     "the overview's moving figures",
     "/review-analytics",
-    ({ stats }) => stats.push({ name: "new-reviews", value: 3 }) && (stats[0].delta = 9),
+    ({ stats }) => stats.splice(0, 1, { ...stats[0], delta: 9 }, { name: "new-reviews", value: 3 }),
   ],
 ])("sees no change in %s", async (_, part, edit) => {
   const h = await backfilled();

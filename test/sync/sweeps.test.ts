@@ -143,7 +143,9 @@ it("resumes where it was killed, and takes the earlier pages for seen", async ()
   const h = await backfilled({ account: { locations: 1, reviews: 450 } });
   const wanted = h.count("reviews WHERE responded");
   let snapshot: string;
-  h.intercept = ({ path }) => void (isPage(h, path, 3) && (snapshot = h.snapshot()));
+  h.intercept = ({ path }) => {
+    if (isPage(h, path, 3)) snapshot = h.snapshot();
+  };
   await h.reconcile({ family: "reviews" });
   h.intercept = null;
   h.forget();

@@ -1,0 +1,194 @@
+// How fast webhooks are acknowledged, beside three other receivers, and how fast deliveries go out.
+import { execFile, spawnSync } from "node:child_process";
+import { createHmac } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parseArgs, promisify } from "node:util";
+import { WORLD } from "../../src/cli/command.ts";
+import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
+import { postWebhook } from "../../src/simulator/webhooks.ts";
+import { numeral } from "../../src/text.ts";
+import { scratchFolder } from "../support.ts";
+import { median, printTable, printTargets } from "./report.ts";
+import { freePort, reviewBody, SECRET, Server, Site, serveLocally, until } from "./rig.ts";
+
+const ROUNDS = Number(parseArgs({ options: { rounds: { type: "string", default: "5" } } }).values.rounds);
+const [WARM_UP_SECONDS, SECONDS] = [2, 5];
+const DELIVERIES = 20_000;
+
+for (const program of ["wrk", "webhook"]) {
+  if (spawnSync(program, ["--version"]).error) throw new Error(`${program} is missing: apt-get install wrk webhook`);
+}
+
+/** Signed in advance, so that the load generator spends its core on sending. */
+function writeRequests(count: number, signer: (body: string) => string): string {
+  const path = join(scratchFolder(), "requests");
+  writeFileSync(
+    path,
+    Array.from({ length: count }, reviewBody)
+      .map((body) => `${signer(body)} ${body}\n`)
+      .join(""),
+  );
+  return path;
+}
+const signed = writeRequests(300_000, (body) => sign(SECRET, body));
+// Debian's webhook knows only hex signatures.
+const signedInHex = writeRequests(20_000, (body) => createHmac("sha256", SECRET).update(body).digest("hex"));
+
+interface Run {
+  rate: number;
+  p99: number;
+  megabytes: number;
+  /** Events that the dispatcher had not reached when the load stopped. */
+  backlog?: number;
+}
+
+async function load(server: Server, file = signed, connection = "keep-alive"): Promise<Run> {
+  async function wrk(seconds: number, skip: number): Promise<number[]> {
+    const script = resolve(import.meta.dirname, "requests.lua");
+    const args = [
+      "-t1",
+      "-c64",
+      `-d${seconds}s`,
+      "--timeout",
+      "10s",
+      "-s",
+      script,
+      server.url,
+      "--",
+      file,
+      String(skip),
+      connection,
+    ];
+    const { stdout } = await promisify(execFile)("wrk", args);
+    return stdout.trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
+  }
+  const [warmedUp = 0] = await wrk(WARM_UP_SECONDS, 0);
+  const [requests = 0, micros = 0, p99 = 0, failed] = await wrk(SECONDS, warmedUp + 200);
+  if (failed !== 0) throw new Error(`${failed} requests failed`);
+  return { rate: requests / (micros / 1e6), p99: p99 / 1000, megabytes: server.megabytes("VmHWM") };
+}
+
+async function listingsd(site: Site, connection?: string): Promise<Run> {
+  const server = await site.start();
+  const before = site.value("SELECT coalesce(max(id), 0) FROM events");
+  const run = await load(server, signed, connection);
+  const backlog = site.value("SELECT count(*) FROM events WHERE status = 'pending'");
+  await server.stop();
+  const stored = site.value("SELECT count(*) FROM events WHERE id > ? AND duplicates = 0", before);
+  if (stored < run.rate * SECONDS) throw new Error("fewer events were stored than were acknowledged");
+  // So that the next round on this site meets the same database, and no repeats.
+  site.value("DELETE FROM events WHERE id > ?", before);
+  site.value("DELETE FROM reads");
+  return { ...run, backlog };
+}
+
+async function rival(command: (port: number, folder: string) => string[], file?: string): Promise<Run> {
+  const [port, folder] = [await freePort(), scratchFolder()];
+  const server = await new Server(command(port, folder), port, folder).listening();
+  const run = await load(server, file);
+  await server.stop();
+  rmSync(folder, { recursive: true });
+  return run;
+}
+
+function inNode(kind: string): (port: number) => string[] {
+  return (port) => [
+    process.execPath,
+    "--import",
+    import.meta.resolve("tsx"),
+    resolve(import.meta.dirname, "rivals.ts"),
+    kind,
+    String(port),
+    SECRET,
+  ];
+}
+
+function debianWebhook(port: number, folder: string): string[] {
+  writeFileSync(join(folder, "append"), '#!/bin/sh\nprintf "%s\\n" "$1" >> events && exec sync --data events\n', {
+    mode: 0o755,
+  });
+  const hook = {
+    id: "webhooks",
+    "execute-command": join(folder, "append"),
+    // Without this it answers before the script has run.
+    "include-command-output-in-response": true,
+    "pass-arguments-to-command": [{ source: "entire-payload" }],
+    "trigger-rule": {
+      match: { type: "payload-hmac-sha256", secret: SECRET, parameter: { source: "header", name: SIGNATURE_HEADER } },
+    },
+    "trigger-rule-mismatch-http-response-code": 401,
+  };
+  writeFileSync(join(folder, "hooks.json"), JSON.stringify([hook]));
+  return ["webhook", "-hooks", "hooks.json", "-ip", "127.0.0.1", "-port", String(port), "-urlprefix", ""];
+}
+
+async function deliveriesPerSecond(): Promise<number> {
+  let received = 0;
+  const url = await serveLocally(async (request) => {
+    await request.text();
+    received++;
+    return new Response();
+  });
+  const secret = `whsec_${Buffer.alloc(32, 1).toString("base64")}`;
+  const site = await new Site().configure({ destination: [{ name: "app", url, secret, stream: "events" }] });
+  const server = await site.start();
+  site.fillEvents(DELIVERIES - 1);
+  const startedAt = performance.now();
+  await postWebhook(WORLD, server.url, SECRET, reviewBody());
+  await until(() => received >= DELIVERIES, "the deliveries");
+  const rate = DELIVERIES / ((performance.now() - startedAt) / 1000);
+  await server.stop();
+  return rate;
+}
+
+const full = await new Site().configure();
+await (await full.start()).stop();
+full.fillEvents(1_000_000);
+
+const CONTENDERS = {
+  listingsd: async () => listingsd(await new Site().configure()),
+  "the limit": () => rival(inNode("limit")),
+  "hand-written": () => rival(inNode("hand-written")),
+  "Debian's webhook": () => rival(debianWebhook, signedInHex),
+  "listingsd, a connection per event": async () => listingsd(await new Site().configure(), "close"),
+  "listingsd, a million events stored": () => listingsd(full),
+};
+type Name = keyof typeof CONTENDERS;
+const names = Object.keys(CONTENDERS) as Name[];
+
+const rounds: Record<Name, Run>[] = [];
+for (let round = 1; round <= ROUNDS; round++) {
+  const runs = {} as Record<Name, Run>;
+  for (const name of names) runs[name] = await CONTENDERS[name]();
+  console.log(`round ${round} of ${ROUNDS}: ${names.map((name) => numeral(runs[name].rate)).join(" / ")} a second`);
+  rounds.push(runs);
+}
+const deliveries = await deliveriesPerSecond();
+
+const typical = (name: Name, figure: keyof Run): number =>
+  median(rounds.map((runs) => runs[name][figure] ?? Number.NaN));
+printTable(
+  ["receiver", "events a second", "p99 ms", "peak MB", "left to dispatch"],
+  names.map((name) => [
+    name,
+    ...(["rate", "p99", "megabytes", "backlog"] as const).map((figure) =>
+      numeral(typical(name, figure)).replace("NaN", "-"),
+    ),
+  ]),
+);
+
+function ratio(name: Name, to: Name, target: number): [string, string, boolean] {
+  const measured = median(rounds.map((runs) => runs[name].rate / runs[to].rate));
+  return [`${name} ÷ ${to} ≥ ${target}`, measured.toFixed(2), measured >= target];
+}
+printTargets([
+  ratio("listingsd", "the limit", 0.35),
+  ratio("listingsd", "hand-written", 3),
+  ratio("listingsd", "Debian's webhook", 10),
+  ratio("listingsd, a million events stored", "listingsd", 0.67),
+  ["p99 under 250 ms", numeral(typical("listingsd", "p99")), typical("listingsd", "p99") < 250],
+  ["memory under 250 MB", numeral(typical("listingsd", "megabytes")), typical("listingsd", "megabytes") < 250],
+  ["500 deliveries a second", numeral(deliveries), deliveries >= 500],
+]);
+process.exit();

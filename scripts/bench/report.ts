@@ -1,0 +1,26 @@
+import { cpus } from "node:os";
+import { say, tableLines } from "../../src/cli/output.ts";
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
+}
+
+export function printTable(head: string[], rows: (string | number)[][]): void {
+  say(
+    "",
+    ...tableLines(
+      rows.map((row) => row.map(String)),
+      head,
+    ),
+  );
+}
+
+/** Prints each target beside what was measured, and fails the run if any is missed. */
+export function printTargets(targets: [target: string, measured: string, isMet: boolean][]): void {
+  printTable(
+    ["target", "measured", ""],
+    targets.map(([target, measured, isMet]) => [target, measured, isMet ? "met" : "MISSED"]),
+  );
+  say("", `${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}`);
+  if (targets.some(([, , isMet]) => !isMet)) process.exitCode = 1;
+}

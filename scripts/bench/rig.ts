@@ -1,0 +1,152 @@
+// Real processes on loopback, for the benchmarks that use real time.
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import Sqlite from "better-sqlite3";
+import { stringify } from "smol-toml";
+import { WORLD } from "../../src/cli/command.ts";
+import { iso } from "../../src/clock.ts";
+import type { JsonObject } from "../../src/json.ts";
+import { listen } from "../../src/listener.ts";
+import { PLANS } from "../../src/provider/plans.ts";
+import { newReview } from "../../src/simulator/bakery.ts";
+import { interaction } from "../../src/simulator/payloads.ts";
+import { Random } from "../../src/simulator/random.ts";
+import { Simulator } from "../../src/simulator/simulator.ts";
+import { scratchFolder } from "../support.ts";
+
+export const SECRET = "bench-secret";
+export const TOKEN = "bench-token";
+/** LISTINGSD_BENCH_BINARY names a packaged binary to measure in place of the source. */
+export const LISTINGSD = process.env.LISTINGSD_BENCH_BINARY
+  ? [resolve(process.env.LISTINGSD_BENCH_BINARY)]
+  : [process.execPath, resolve("bin/listingsd.js")];
+
+const LOCATIONS = 4;
+const random = new Random("bench");
+
+/** A review event of a realistic size, different every time. */
+export function reviewBody(): string {
+  const review = newReview(random, 7001 + random.below(LOCATIONS), iso(Date.now()), 1 + random.below(5));
+  return JSON.stringify(interaction(Date.now(), { ...review, content: review.content.padEnd(300, " And so on.") }));
+}
+
+export async function until(holds: () => unknown, what: string, everyMs = 20): Promise<void> {
+  for (const deadline = Date.now() + 180_000; !(await holds()); await delay(everyMs)) {
+    if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
+  }
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+export async function serveLocally(handler: Parameters<typeof listen>[0]): Promise<string> {
+  const { server, url } = await listen(handler, { on: { host: "127.0.0.1", port: 0 }, setting: "a port" });
+  server.unref();
+  return url;
+}
+
+export class Server {
+  readonly url: string;
+  readonly child: ChildProcess;
+  private readonly exited: Promise<unknown[]>;
+
+  constructor(
+    [program = "", ...args]: string[],
+    readonly port: number,
+    cwd: string,
+  ) {
+    this.url = `http://127.0.0.1:${port}/webhooks`;
+    this.child = spawn(program, args, {
+      cwd,
+      env: { PATH: process.env.PATH, HOME: process.env.HOME },
+      stdio: ["ignore", "ignore", "inherit"],
+    });
+    this.exited = once(this.child, "exit");
+    process.on("exit", () => this.child.kill("SIGKILL"));
+  }
+
+  async listening(): Promise<this> {
+    await until(() => fetch(this.url, { headers: { connection: "close" } }).catch(() => false), "the server to listen");
+    return this;
+  }
+
+  /** VmRSS is the memory in use now, and VmHWM the most that has been. */
+  megabytes(field: "VmRSS" | "VmHWM"): number {
+    const status = readFileSync(`/proc/${this.child.pid}/status`, "utf8");
+    return Math.round((Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) * 1024) / 1e6);
+  }
+
+  /** Resolves to the exit code. */
+  async stop(): Promise<unknown> {
+    this.child.kill();
+    return (await this.exited)[0];
+  }
+}
+
+/** A folder with settings for listingsd, and a simulated provider that knows the events' locations. */
+export class Site {
+  readonly folder = scratchFolder();
+  readonly database = join(this.folder, "listingsd.db");
+  readonly command = [...LISTINGSD, "serve", "--config", join(this.folder, "settings.toml")];
+  port = 0;
+  adminUrl = "";
+
+  async configure(settings: JsonObject = {}): Promise<this> {
+    const simulator = new Simulator(WORLD, { seed: 1, limits: PLANS.growth });
+    simulator.account.populate({ locations: LOCATIONS, reviews: 100 });
+    const adminPort = await freePort();
+    this.port = await freePort();
+    this.adminUrl = `http://127.0.0.1:${adminPort}`;
+    const base = {
+      receiver: { listen: `127.0.0.1:${this.port}`, secret: SECRET },
+      admin: { listen: `127.0.0.1:${adminPort}`, token: TOKEN },
+      provider: { url: await serveLocally(simulator.rest.fetch), key: simulator.key, plan: "growth" },
+    };
+    writeFileSync(join(this.folder, "settings.toml"), stringify({ ...base, ...settings }));
+    return this;
+  }
+
+  /** Resolves once the locations are in the mirror. */
+  async start(): Promise<Server> {
+    const server = new Server(this.command, this.port, this.folder);
+    await until(() => fetch(this.adminUrl).catch(() => false), "the admin port");
+    await until(() => this.value("SELECT count(*) FROM review_stats") === LOCATIONS, "the backfill");
+    return server;
+  }
+
+  value(sql: string, ...parameters: unknown[]): number {
+    const sqlite = new Sqlite(this.database);
+    const statement = sqlite.prepare(sql);
+    const value = statement.reader ? statement.pluck().get(...parameters) : statement.run(...parameters).changes;
+    sqlite.close();
+    return value as number;
+  }
+
+  /** Inserts rows made by `select`, which sees a counter `i`. */
+  fill(count: number, into: string, select: string, ...parameters: unknown[]): void {
+    const counter = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${count})`;
+    this.value(`${counter} INSERT INTO ${into} SELECT ${select} FROM n`, ...parameters);
+  }
+
+  /** Adds dispatched review events, each about a different review. */
+  fillEvents(count: number): void {
+    const columns = "events (received_at, type, location_id, status, digest, body)";
+    const body = "json_set(?, '$.data.interaction.id', hex(randomblob(18)))";
+    this.fill(
+      count,
+      columns,
+      `?, 'interaction.review', '7001', 'dispatched', hex(randomblob(22)), ${body}`,
+      iso(Date.now()),
+      reviewBody(),
+    );
+  }
+}

@@ -1,0 +1,49 @@
+// What the scripts share: the real service on fake time, with its outbound requests answered in process.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Database } from "better-sqlite3";
+import { parseConfig } from "../src/config.ts";
+import { type JsonObject, objectOf } from "../src/json.ts";
+import { createLogger } from "../src/log.ts";
+import { Service } from "../src/service.ts";
+import { FakeWorld } from "../src/simulator/fake-world.ts";
+import { openReadOnly } from "../src/store/identity.ts";
+
+/** Requests to any host under .invalid never leave the process. */
+export const PROVIDER_URL = "http://provider.invalid";
+
+export function fakeWorld(at: string, answer: (request: Request) => Response | Promise<Response>): FakeWorld {
+  return new FakeWorld(Date.parse(at), async (url, init) =>
+    new URL(url).hostname.endsWith(".invalid") ? answer(new Request(url, init)) : fetch(url, init),
+  );
+}
+
+/** Removed when the process exits. */
+export function scratchFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), "listingsd-script-"));
+  process.setMaxListeners(0).on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export interface Running {
+  service: Service;
+  url: string;
+  sqlite: Database;
+}
+
+export async function startService(world: FakeWorld, secret: string, settings: JsonObject): Promise<Running> {
+  const config = parseConfig(
+    {
+      ...settings,
+      receiver: { listen: "127.0.0.1:0", secret },
+      admin: { listen: "127.0.0.1:0" },
+      provider: { url: PROVIDER_URL, ...objectOf(settings.provider) },
+    },
+    scratchFolder(),
+  );
+  const log = createLogger(world.clock, { write: (line) => line.includes('"level":"error"') && console.error(line) });
+  const service = new Service(config, { world, log });
+  await service.start();
+  return { service, url: service.urls.receiver, sqlite: openReadOnly(config.database) };
+}
