@@ -6,6 +6,8 @@ import type { Spill } from "../store/spill.ts";
 import { IDLE, type Spawn, type Worker } from "../worker.ts";
 import type { Arrival, EventLog } from "./event-log.ts";
 
+/** The longest that a commit waits for more events to join it. */
+const GATHER_MS = 10;
 const MOVE_COUNT = 500;
 const MOVE_BYTES = 4 * 1024 * 1024;
 const PROBE_EVERY_MS = SECOND;
@@ -52,7 +54,16 @@ export class Inbox {
   /** Resolves to true once the event is synced to disk. Those that arrive together share one commit. */
   accept(arrival: Arrival): Promise<boolean> {
     return new Promise((settle) => {
-      if (this.waiting.push({ arrival, settle }) === 1) setImmediate(() => this.commit());
+      if (this.waiting.push({ arrival, settle }) === 1) this.commitAfterLull(0, performance.now() + GATHER_MS);
+    });
+  }
+
+  /** Node accepts one connection in each turn of its loop, so a burst on new connections needs several turns to gather. */
+  private commitAfterLull(seen: number, deadline: number): void {
+    setImmediate(() => {
+      const isStillArriving = this.waiting.length > seen && performance.now() < deadline;
+      if (isStillArriving) this.commitAfterLull(this.waiting.length, deadline);
+      else this.commit();
     });
   }
 

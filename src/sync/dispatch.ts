@@ -11,9 +11,11 @@ import type { Ask, ReadQueue } from "./read-queue.ts";
 import type { Schedule } from "./schedule.ts";
 
 /** Letting events gather makes each commit worth more, and leaves the disk to the receiver. */
-export const DISPATCH_GATHER_MS = 100;
-const SLICE = 1000;
-const SLICE_MS = 25;
+export const DISPATCH_GATHER_MS = 200;
+const AT_A_TIME = 50;
+const SLICE_MS = 30;
+
+type Pending = Pick<EventRow, "id" | "type" | "body">;
 
 /** A read whose key is null is one that the event gave no id for. */
 type Wanted = Pick<Ask, "kind" | "againInMs" | "named"> & { key: string | null };
@@ -53,25 +55,27 @@ export class Dispatcher {
 
   step(): number {
     const { store } = this;
-    const pending = store.all<Pick<EventRow, "id">>(`SELECT id FROM events WHERE status = 'pending' LIMIT ${SLICE}`);
-    if (pending.length === 0) return IDLE;
+    if (!store.get("SELECT 1 FROM events WHERE status = 'pending'")) return IDLE;
 
     return store.write(() => {
       const deadline = store.clock.monotonic() + SLICE_MS;
-      const locations = new Set<string>();
-      let done = 0;
-      for (const { id } of pending) {
-        const take = "UPDATE events SET status = 'dispatched' WHERE id = ? RETURNING type, body";
-        const event = store.get<Pick<EventRow, "type" | "body">>(take, id);
-        if (event) this.dispatch(event, locations);
-        done++;
-        if (store.clock.monotonic() > deadline) break;
+      const locationsChecked = new Set<string>();
+      while (store.clock.monotonic() < deadline) {
+        const events = store.all<Pending>(
+          `SELECT id, type, body FROM events WHERE status = 'pending' ORDER BY id LIMIT ${AT_A_TIME}`,
+        );
+        for (const event of events) this.dispatch(event, locationsChecked);
+        store.run(
+          "UPDATE events SET status = 'dispatched' WHERE status = 'pending' AND id <= ?",
+          events.at(-1)?.id ?? 0,
+        );
+        if (events.length < AT_A_TIME) return IDLE;
       }
-      return done < pending.length || done === SLICE ? 0 : IDLE;
+      return 0;
     });
   }
 
-  private dispatch(event: Pick<EventRow, "type" | "body">, locationsChecked: Set<string>): void {
+  private dispatch(event: Pending, locationsChecked: Set<string>): void {
     const type = knownType(event.type);
     if (!type || !this.mirroring) return;
     const { queue, schedule } = this.mirroring;
