@@ -6,6 +6,7 @@ import type { Logger } from "./log.ts";
 export type Step = (stopping: AbortSignal) => number | Promise<number>;
 export const IDLE = Number.POSITIVE_INFINITY;
 
+const LONG_STEP_MS = 4;
 const LOCK_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 30 * SECOND;
 
@@ -17,6 +18,7 @@ export class Worker {
   private readonly stopping = new AbortController();
   private running: Promise<void> | null = null;
   private wakeAt = IDLE;
+  private restUntil = 0;
   private cancelTimer: Cancel = () => {};
 
   constructor(
@@ -38,13 +40,14 @@ export class Worker {
   }
 
   private schedule(delayMs: number): void {
-    const at = this.clock.monotonic() + delayMs;
+    const now = this.clock.monotonic();
+    const at = Math.max(now + delayMs, this.restUntil);
     if (at >= this.wakeAt || this.stopping.signal.aborted) return;
     this.wakeAt = at;
     if (this.running) return;
     this.cancelTimer();
     // Node fires a timer of over 24 days at once.
-    this.cancelTimer = this.clock.after(Math.min(Math.ceil(delayMs), DAY), () => {
+    this.cancelTimer = this.clock.after(Math.min(Math.ceil(at - now), DAY), () => {
       this.wakeAt = IDLE;
       this.running = Promise.resolve().then(() => this.run());
     });
@@ -53,8 +56,7 @@ export class Worker {
   private async run(): Promise<void> {
     let restMs: number;
     try {
-      restMs = await this.step(this.stopping.signal);
-      restMs = Math.min(restMs, this.wakeAt - this.clock.monotonic());
+      restMs = Math.min(await this.timedStep(), this.wakeAt - this.clock.monotonic());
       this.failure = null;
     } catch (error) {
       restMs = this.stopping.signal.aborted ? IDLE : this.backOff(error);
@@ -62,6 +64,15 @@ export class Worker {
     this.running = null;
     this.wakeAt = IDLE;
     this.schedule(restMs);
+  }
+
+  /** Node accepts one connection in each turn of its loop, so long steps back to back would let only a few through. */
+  private timedStep(): number | Promise<number> {
+    const startedAt = this.clock.monotonic();
+    const result = this.step(this.stopping.signal);
+    const heldMs = this.clock.monotonic() - startedAt;
+    if (heldMs > LONG_STEP_MS) this.restUntil = startedAt + 1.5 * heldMs;
+    return result;
   }
 
   private backOff(error: unknown): number {

@@ -101,7 +101,17 @@ async function locks(site: Site): Promise<void> {
 
 async function restarts(site: Site): Promise<void> {
   const loop = `for run in $(seq 11); do sh -c 'echo $$ > pid; LISTEN_PID=$$ exec "$@"' sh "$@"; done`;
-  const activate = ["systemd-socket-activate", "-l", `127.0.0.1:${site.port}`, "sh", "-c", loop, "sh"];
+  const activate = [
+    "env",
+    "SYSTEMD_LOG_LEVEL=warning",
+    "systemd-socket-activate",
+    "-l",
+    `127.0.0.1:${site.port}`,
+    "sh",
+    "-c",
+    loop,
+    "sh",
+  ];
   const manager = await new Server([...activate, ...site.command], site.port, site.folder).listening();
   const terminate = (): boolean => process.kill(Number(readFileSync(join(site.folder, "pid"), "utf8")));
   async function tenTimes(): Promise<void> {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { DESTINATION_TYPES, type Destination } from "../delivery/destination.ts";
 import { splitTopic } from "../delivery/formats/ntfy.ts";
 import { type Limits, PLANS } from "../provider/plans.ts";

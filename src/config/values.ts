@@ -1,7 +1,7 @@
 // The kinds of value that settings hold. Each message follows the setting's name, and never quotes the value.
 import { Cron } from "croner";
 import ms, { type StringValue } from "ms";
-import { z } from "zod";
+import * as z from "zod";
 import { DAY } from "../clock.ts";
 import type { Address } from "../listener.ts";
 

@@ -20,6 +20,12 @@ export interface ReceiverOptions {
 
 type Env = { Bindings: HttpBindings };
 
+/**
+ * For every answer to a stranger. Each turn of Node's loop serves all open connections but accepts only one, so a flood
+ * that kept its connections would leave the provider's waiting to be accepted.
+ */
+const HANG_UP = { connection: "close" };
+
 /** The public side: verify, store, acknowledge. */
 export function createReceiver(options: ReceiverOptions): Hono<Env> {
   const { secret, clock, inbox, rejections, strangers } = options;
@@ -27,7 +33,9 @@ export function createReceiver(options: ReceiverOptions): Hono<Env> {
 
   function refuse(c: Context<Env>, reason: Rejection, body?: Buffer): Response {
     rejections.add(reason, body);
-    return c.text(`${EXPLANATIONS[reason]}\n`, reason === "too_large" ? 413 : 401);
+    // Hanging up on a body that is still being sent would reset the connection before the answer is read.
+    if (reason === "too_large") return c.text(`${EXPLANATIONS[reason]}\n`, 413);
+    return c.text(`${EXPLANATIONS[reason]}\n`, 401, HANG_UP);
   }
 
   // The provider follows no redirect, so the path is served both with and without its trailing slash.
@@ -53,7 +61,8 @@ export function createReceiver(options: ReceiverOptions): Hono<Env> {
     return stored ? c.text("ok\n") : c.text("the event could not be stored\n", 503);
   });
 
-  app.get("/healthz", (c) => (inbox.fault === null ? c.text("ok\n") : c.text("failing\n", 503)));
+  app.get("/healthz", (c) => (inbox.fault === null ? c.text("ok\n", 200, HANG_UP) : c.text("failing\n", 503, HANG_UP)));
+  app.notFound((c) => c.text("not found\n", 404, HANG_UP));
 
   return app;
 }

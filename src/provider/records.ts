@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type JsonObject, objectOf } from "../json.ts";
 import { locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 

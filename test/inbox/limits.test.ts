@@ -69,13 +69,14 @@ it("cuts off the oldest slow senders when unfinished bodies fill their allowance
   expect(h.count("events")).toBe(1);
 });
 
-it("spends no disk and one log line on a flood of bad signatures", async () => {
+it("spends no disk, no open connection and one log line for each reason on a flood of bad signatures", async () => {
   const h = await inboxOnly();
   await h.run(SECOND);
   const [walBytes, logLines] = [statSync(`${h.database}-wal`).size, h.logs.length];
   for (let count = 0; count < 300; count++) await post(h.url, reviewEvent(), "a guess");
   await h.run(SECOND);
+  expect((await fetch(h.url, { method: "POST" })).headers.get("connection")).toBe("close");
   expect(statSync(`${h.database}-wal`).size).toBe(walBytes);
-  expect(h.logs.length).toBe(logLines + 1);
+  expect(h.logs.length).toBe(logLines + 2);
   expect((await h.status()).receiver.rejections.mismatch).toBe(300);
 });
