@@ -34,7 +34,8 @@ export function duration(milliseconds: number): string {
   return ms(Math.max(milliseconds, 1000), { long: true });
 }
 
-/** "12.3 MB". */
-export function megabytes(bytes: number): string {
-  return `${(bytes / 1e6).toLocaleString("en-US", { maximumFractionDigits: 1 })} MB`;
+/** "12.3 MB", "82 GB". */
+export function fileSize(bytes: number): string {
+  const [value, unit] = bytes >= 1e9 ? [bytes / 1e9, "GB"] : [bytes / 1e6, "MB"];
+  return `${value.toLocaleString("en-US", { maximumFractionDigits: 1 })} ${unit}`;
 }

@@ -24,12 +24,13 @@ dl { display: grid; grid-template-columns: auto 1fr; gap: .35rem 1rem; margin: 0
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: .35rem .75rem .35rem 0; text-align: left; vertical-align: top; }
 td { border-top: 1px solid var(--line); }
-th, td:first-child { white-space: nowrap; }
+th, td:first-child, td:last-child { white-space: nowrap; }
 @media (max-width: 44rem) {
   main { grid-template-columns: minmax(0, 1fr); }
   thead { display: none; }
   tr { display: block; padding: .4rem 0; border-top: 1px solid var(--line); }
   td { display: block; padding: 0; border: 0; }
-  td:first-child { font-weight: 600; white-space: normal; }
+  td:first-child, td:last-child { white-space: normal; }
+  td:first-child { font-weight: 600; }
   td + td::before { content: attr(data-label) ": "; color: var(--faint); }
 }`;

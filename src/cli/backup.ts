@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { OperatorError } from "../errors.ts";
 import { backUp } from "../store/backup.ts";
-import { megabytes } from "../text.ts";
+import { fileSize } from "../text.ts";
 import { configOf, define, onRun } from "./command.ts";
 import { report } from "./output.ts";
 
@@ -27,6 +27,6 @@ export function addBackup(program: Command): void {
     }
     backUp(database, path);
     const bytes = statSync(path).size;
-    report(options, { file: path, bytes }, `Copied ${database} to ${path} (${megabytes(bytes)}).`);
+    report(options, { file: path, bytes }, `Copied ${database} to ${path} (${fileSize(bytes)}).`);
   });
 }

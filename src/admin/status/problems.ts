@@ -1,7 +1,7 @@
 // A problem stops the heartbeat, so each is something that needs a person. What heals by itself gets time to.
 import { DAY, HOUR, MINUTE, SECOND } from "../../clock.ts";
 import { isLocked, messageOf } from "../../errors.ts";
-import { counted, duration, megabytes } from "../../text.ts";
+import { counted, duration, fileSize } from "../../text.ts";
 import type { Parts } from "../parts.ts";
 import type { DestinationStatus, Facts, MirrorStatus, Problem } from "./schema.ts";
 
@@ -74,14 +74,14 @@ function* storageProblems({ storage, queues }: Facts, { inbox, workers, store }:
   if (storage.free_bytes < LOW_DISK_BYTES) {
     yield {
       code: "disk_low",
-      problem: `The disk has only ${megabytes(storage.free_bytes)} free.`,
+      problem: `The disk has only ${fileSize(storage.free_bytes)} free.`,
       remedy: "Free some space, or shorten the retention settings.",
     };
   }
   if (storage.wal_bytes > LARGE_WAL_BYTES) {
     yield {
       code: "wal_large",
-      problem: `The write-ahead log has grown to ${megabytes(storage.wal_bytes)}.`,
+      problem: `The write-ahead log has grown to ${fileSize(storage.wal_bytes)}.`,
       remedy: "Close the program that is holding a read transaction open on the database. The log then shrinks.",
     };
   }

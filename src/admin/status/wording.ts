@@ -1,6 +1,6 @@
 // Status in words, for both the page and the terminal.
 import { SECOND } from "../../clock.ts";
-import { counted, duration, megabytes, numeral } from "../../text.ts";
+import { counted, duration, fileSize, numeral } from "../../text.ts";
 import type { MirrorStatus, QueueStatus, Status, SweepStatus } from "./schema.ts";
 
 export interface Table {
@@ -57,7 +57,7 @@ export function overview({ receiver, queues, mirror, storage, now }: Status): [s
     ],
     ["Mirror", mirror ? mirror.state.replaceAll("_", " ") : MIRROR_OFF],
     ["Caught by sweeps", mirror && caughtInWords(mirror)],
-    ["Storage", `database ${megabytes(database_bytes)} · WAL ${megabytes(wal_bytes)} · free ${megabytes(free_bytes)}`],
+    ["Storage", `database ${fileSize(database_bytes)} · WAL ${fileSize(wal_bytes)} · free ${fileSize(free_bytes)}`],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== null);
 }
