@@ -22,6 +22,7 @@ CREATE TABLE `destinations` (
 	`filter` text NOT NULL,
 	`cursor` integer,
 	`disabled` integer DEFAULT 0 NOT NULL,
+	`renewed_ms` integer DEFAULT 0 NOT NULL,
 	`failures` integer DEFAULT 0 NOT NULL,
 	`failing_since_ms` integer,
 	`paused_until_ms` integer,

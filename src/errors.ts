@@ -10,6 +10,9 @@ export function codeOf(error: unknown): string {
   return error instanceof Error && "code" in error ? String(error.code) : "";
 }
 
+/** How long to leave a lock before trying again. */
+export const LOCK_RETRY_MS = 250;
+
 /** Whether another program holds the database's lock. */
 export function isLocked(error: unknown): boolean {
   return codeOf(error).startsWith("SQLITE_BUSY");

@@ -11,7 +11,7 @@ import { addSend } from "./cli/send.ts";
 import { addServe } from "./cli/serve.ts";
 import { addStatus } from "./cli/status.ts";
 import { codeOf, OperatorError } from "./errors.ts";
-import { printable } from "./text.ts";
+import { forInstance, printable } from "./text.ts";
 import { VERSION } from "./version.ts";
 
 const program = new Command("listingsd")
@@ -44,6 +44,6 @@ process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? 0
 
 program.parseAsync().catch((error: unknown) => {
   if (!(error instanceof OperatorError)) throw error;
-  console.error(`listingsd: ${printable(error.message)}`);
+  console.error(`listingsd: ${printable(forInstance(program.opts().name, error.message))}`);
   process.exitCode = 1;
 });

@@ -1,6 +1,8 @@
 import { type Clock, SECOND } from "./clock.ts";
 import { codeOf } from "./errors.ts";
 
+export const USER_AGENT = "listingsd";
+
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
 /** The outside world, passed in so that tests can stand in for it. */
@@ -17,6 +19,8 @@ export interface Outbound {
   timeoutMs: number;
   /** How much of the answer to read. The rest is dropped. */
   maxBytes?: number;
+  /** Set when the status is the answer, so that a body which breaks off is no failure. */
+  isBodyOptional?: boolean;
   signal?: AbortSignal;
 }
 
@@ -34,9 +38,20 @@ export class NoAnswer extends Error {
   }
 }
 
+async function readText({ body }: Response, maxBytes: number): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body ?? []) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) break;
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
 /** One HTTP request with a deadline on the whole answer. Follows no redirect. Throws only `NoAnswer`. */
 export async function request({ clock, fetch }: World, outbound: Outbound): Promise<Answer> {
-  const { url, timeoutMs, maxBytes = 64 * 1024, signal, ...init } = outbound;
+  const { url, timeoutMs, maxBytes = 64 * 1024, isBodyOptional, signal, ...init } = outbound;
   const controller = new AbortController();
   const abort = (): void => controller.abort();
   const cancelTimeout = clock.after(timeoutMs, abort);
@@ -44,14 +59,8 @@ export async function request({ clock, fetch }: World, outbound: Outbound): Prom
   try {
     signal?.throwIfAborted();
     const response = await fetch(url, { ...init, redirect: "manual", signal: controller.signal });
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for await (const chunk of response.body ?? []) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > maxBytes) break;
-    }
-    const text = new TextDecoder().decode(Buffer.concat(chunks));
+    const reading = readText(response, maxBytes);
+    const text = await (isBodyOptional ? reading.catch(() => "") : reading);
     return { ok: response.ok, status: response.status, headers: response.headers, text };
   } catch (error) {
     if (controller.signal.aborted) throw new NoAnswer("TIMEOUT");

@@ -14,6 +14,7 @@ import { Inbox } from "./inbox/inbox.ts";
 import { createReceiver } from "./inbox/receiver.ts";
 import { Rejections, SECRET_MISSING } from "./inbox/rejections.ts";
 import { Strangers } from "./inbox/strangers.ts";
+import { Verification } from "./inbox/verification.ts";
 import { type Listener, listen } from "./listener.ts";
 import type { Logger } from "./log.ts";
 import type { World } from "./outbound.ts";
@@ -23,17 +24,16 @@ import { prune } from "./store/retention.ts";
 import { Spill } from "./store/spill.ts";
 import type { Store } from "./store/store.ts";
 import { DISPATCH_GATHER_MS, Dispatcher } from "./sync/dispatch.ts";
-import { Sync } from "./sync/sync.ts";
-import { IDLE, type Spawn, Worker } from "./worker.ts";
-
-export const KEY_MISSING =
-  "API key is not set, so the mirror is off: set LISTINGSAPI_KEY or provider.key to a Read key";
+import { KEY_MISSING, Sync } from "./sync/sync.ts";
+import { type Spawn, Worker } from "./worker.ts";
 
 export interface ServiceOptions {
   world: World;
   log: Logger;
   /** The receiver's socket, when systemd holds it. */
   socket?: { fd: number } | undefined;
+  /** The `--name` that it was installed with. */
+  installedAs?: string | undefined;
   migrationsFolder?: string;
 }
 
@@ -53,8 +53,6 @@ export class Service {
   private receiver: Listener | undefined;
   private certificate: Certificate | null = null;
   private sync: Sync | null = null;
-  private unsavedHandshakeAt: string | null = null;
-  private handshakeSaver: Worker | undefined;
 
   constructor(
     private readonly config: Config,
@@ -123,13 +121,16 @@ export class Service {
     // The receiver comes first and needs only the spill file, so no webhook waits for a lock or a backup.
     const inbox = new Inbox({ spill, log, spawn, onRecovered: () => this.sync?.catchUp() });
     const rejections = new Rejections(log);
-    await this.startReceiver(inbox, rejections);
+    const verification = new Verification(config.receiver.secret, world.clock, log);
+    await this.startReceiver(inbox, rejections, verification);
 
     const store = await openStore(config.database, { clock: world.clock, log, signal: stopping, migrationsFolder });
     this.closers.push(() => store.sqlite.close());
     const token = ensureToken(config);
     this.startWorkers(store);
-    inbox.attach(new EventLog(store, config.receiver.duplicate_window));
+    // A handshake follows a new URL or secret, and nothing was sent while that was unverified.
+    verification.attach(store, spawn, () => this.sync?.catchUp());
+    inbox.attach(new EventLog(store, config.receiver.duplicate_window, inbox.oldestSpilledAt));
 
     const { sync, workers } = this;
     const certificate = (): Certificate | null => this.certificate;
@@ -139,6 +140,9 @@ export class Service {
       log,
       inbox,
       rejections,
+      verification,
+      heartbeat: config.heartbeat.url ? { accepted_at: null, error: null } : null,
+      installedAs: this.options.installedAs,
       sync,
       workers,
       certificate,
@@ -155,16 +159,11 @@ export class Service {
     if (!config.provider.key) log.warn(KEY_MISSING);
   }
 
-  private async startReceiver(inbox: Inbox, rejections: Rejections): Promise<void> {
+  private async startReceiver(inbox: Inbox, rejections: Rejections, verification: Verification): Promise<void> {
     const { path, secret, listen: address } = this.config.receiver;
-    const { world, log, socket } = this.options;
+    const { world, socket } = this.options;
     const strangers = new Strangers();
-    const onHandshake = (): void => {
-      if (this.unsavedHandshakeAt === null) log.info("answered a handshake");
-      this.unsavedHandshakeAt = iso(world.clock.now());
-      this.handshakeSaver?.wake(DISPATCH_GATHER_MS);
-    };
-    const app = createReceiver({ path, secret, clock: world.clock, inbox, rejections, strangers, onHandshake });
+    const app = createReceiver({ path, secret, clock: world.clock, inbox, rejections, strangers, verification });
     this.receiver = await listen(app.fetch, {
       on: socket ?? address,
       setting: "receiver.listen",
@@ -187,14 +186,5 @@ export class Service {
     const dispatch = spawn("dispatch", () => dispatcher.step());
     store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));
     spawn("retention", () => prune(store, config.retention));
-
-    this.handshakeSaver = spawn("handshake", () => {
-      if (this.unsavedHandshakeAt === null) return IDLE;
-      store.write(() => store.remember("last_handshake_at", this.unsavedHandshakeAt));
-      this.unsavedHandshakeAt = null;
-      // A handshake follows a new URL or secret, and nothing was sent while that was unverified.
-      this.sync?.catchUp();
-      return IDLE;
-    });
   }
 }

@@ -39,3 +39,16 @@ export function fileSize(bytes: number): string {
   const [value, unit] = bytes >= 1e9 ? [bytes / 1e9, "GB"] : [bytes / 1e6, "MB"];
   return `${value.toLocaleString("en-US", { maximumFractionDigits: 1 })} ${unit}`;
 }
+
+/** As one argument of a command that someone will paste. */
+export function shellWord(text: string): string {
+  return /^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/** Aims the commands in a remedy at a named instance. As they stand, they would act on another account. */
+export function forInstance(name: string | undefined, text: string): string {
+  if (name === undefined) return text;
+  return text
+    .replace(/`listingsd (?!--name)/g, `\`listingsd --name ${name} `)
+    .replace(/(`systemctl \w+ listingsd)`/g, `$1-${name}\``);
+}

@@ -1,5 +1,5 @@
 import { type Cancel, type Clock, DAY, doubling, SECOND } from "./clock.ts";
-import { codeOf, isLocked, messageOf } from "./errors.ts";
+import { codeOf, isLocked, LOCK_RETRY_MS, messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";
 
 /** Does one slice of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
@@ -7,7 +7,6 @@ export type Step = (stopping: AbortSignal) => number | Promise<number>;
 export const IDLE = Number.POSITIVE_INFINITY;
 
 const LONG_STEP_MS = 4;
-const LOCK_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 30 * SECOND;
 
 /** Runs one step at a time, giving way to waiting requests between steps. A step that throws is tried again. */

@@ -75,6 +75,8 @@ export function createAdmin(parts: Parts, token: string): OpenAPIHono {
 
   app.notFound(() => problemResponse(404, "no such route: /v1/openapi.json lists them"));
   app.onError((error) => {
+    if (error instanceof HTTPException && error.status === 415)
+      return problemResponse(415, "send the body with Content-Type: application/json");
     if (error instanceof Refusal || error instanceof HTTPException) return problemResponse(error.status, error.message);
     if (isLocked(error))
       return problemResponse(503, "another program holds the database's write lock: close it and try again");

@@ -17,6 +17,8 @@ export function heartbeat(url: string, world: World, parts: Parts): Step {
     if (statusOf(parts).ok) {
       const answer = await request(world, { url, timeoutMs: 10 * SECOND, signal }).catch((error: NoAnswer) => error);
       const reason = answer instanceof NoAnswer ? answer.message : !answer.ok && `HTTP ${answer.status}`;
+      const accepted_at = reason ? (parts.heartbeat?.accepted_at ?? null) : parts.store.stamp();
+      parts.heartbeat = { accepted_at, error: reason || null };
       if (reason && !signal.aborted) parts.log.warn({ reason }, "the heartbeat was not accepted: check heartbeat.url");
     }
     return MINUTE - (world.clock.monotonic() - startedAt);

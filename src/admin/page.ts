@@ -5,10 +5,11 @@ import { SECOND } from "../clock.ts";
 import { describe } from "../delivery/messages/describe.ts";
 import type { ChangeRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { KEY_MISSING } from "../sync/sync.ts";
 import { counted, duration, numeral, shorten } from "../text.ts";
 import { STYLE } from "./page-style.ts";
 import type { Status } from "./status/schema.ts";
-import { destinationTable, MIRROR_OFF, overview, relative, sweepTable, type Table } from "./status/wording.ts";
+import { destinationTable, overview, relative, sweepTable, type Table } from "./status/wording.ts";
 
 type Html = ReturnType<typeof html>;
 
@@ -43,7 +44,7 @@ function chart({ receiver: { events_by_hour: hours } }: Status): Html {
 }
 
 function budget({ mirror }: Status): Html {
-  if (!mirror) return html`<p class="faint">${MIRROR_OFF}</p>`;
+  if (!mirror) return html`<p class="faint">${KEY_MISSING}</p>`;
   return html`${mirror.budget.map(
     ({ window, used, limit }) => html`
       <p class="ends"><span class="faint">Last ${window}</span><span>${numeral(used)} of ${numeral(limit)}</span></p>

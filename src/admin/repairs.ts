@@ -1,12 +1,14 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
-import { and, eq, gte } from "drizzle-orm";
+import { and, eq, gte, sql } from "drizzle-orm";
 import { hurry, renew, replay } from "../delivery/queue.ts";
 import { destinationRow, waitingFor } from "../delivery/registry.ts";
 import { allowHeldDeletions } from "../mirror/deletions.ts";
+import { standingOf } from "../mirror/locations.ts";
 import { type DeliveryRow, type DestinationRow, deliveries, SWEEP_NAMES, type SweepName } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import type { Sync } from "../sync/sync.ts";
+import { KEY_MISSING, type Sync } from "../sync/sync.ts";
+import { shellWord } from "../text.ts";
 import { answers, json, Refusal, time } from "./http.ts";
 import type { Parts } from "./parts.ts";
 import { scan } from "./scan.ts";
@@ -56,7 +58,7 @@ export function addRepairs(app: OpenAPIHono, parts: Parts): void {
 function addMirrorRepairs(app: OpenAPIHono, { store, sync }: Parts): void {
   /** The operator has probably fixed something, so the next request does not wait for a probe. */
   function resumed(): Sync {
-    if (!sync) throw new Refusal(409, "the mirror is off: set LISTINGSAPI_KEY or provider.key, and restart");
+    if (!sync) throw new Refusal(409, KEY_MISSING);
     sync.health.resume();
     return sync;
   }
@@ -71,6 +73,12 @@ function addMirrorRepairs(app: OpenAPIHono, { store, sync }: Parts): void {
   app.openapi(reconcile, (c) => {
     const { family, location } = c.req.valid("json");
     const sync = resumed();
+    if (location && standingOf(store, location) === "unknown") {
+      throw new Refusal(
+        404,
+        `location ${location} is not in the mirror: check the number, or reconcile locations first`,
+      );
+    }
     const sweeps = location ? [] : (family ? [family] : FAMILIES).map((name) => SWEEP_OF_FAMILY[name]);
     store.write(() => {
       for (const name of sweeps) sync.schedule.want(name);
@@ -124,7 +132,7 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
     method: "post",
     path: "/v1/deliveries/{id}/replay",
     summary: "Send one finished delivery again, under the same webhook-id",
-    request: { params: z.object({ id: z.coerce.number().int() }) },
+    request: { params: z.object({ id: z.coerce.number("must be a number that `listingsd deliveries` shows").int() }) },
     responses: counted,
   });
   app.openapi(replayOne, (c) => {
@@ -134,7 +142,10 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
     const { status, stream, row_id, destination } = delivery;
     configured(destination);
     if (status === "pending")
-      throw new Refusal(409, `it is still waiting: \`listingsd retry destination ${destination}\` sends it now`);
+      throw new Refusal(
+        409,
+        `it is still waiting: \`listingsd retry destination ${shellWord(destination)}\` sends it now`,
+      );
     if (!store.get(`SELECT 1 FROM ${stream} WHERE id = ?`, row_id))
       throw new Refusal(410, "retention has removed what it sent");
     store.write(() => replay(store, delivery));
@@ -153,7 +164,9 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
     const where = and(
       eq(deliveries.status, "dead"),
       gte(deliveries.finished_at, new Date(since).toISOString()),
-      destination ? eq(deliveries.destination, configured(destination).name) : undefined,
+      destination
+        ? eq(deliveries.destination, configured(destination).name)
+        : sql`destination IN (SELECT name FROM destinations WHERE cursor IS NOT NULL)`,
     );
     const head = store.head("deliveries");
     let count = 0;
@@ -177,7 +190,8 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
   });
   app.openapi(retry, async (c) => {
     const { name, disabled } = configured(c.req.valid("param").name);
-    if (disabled) throw new Refusal(409, `it is disabled: \`listingsd retry destination ${name} --enable\` enables it`);
+    if (disabled)
+      throw new Refusal(409, `it is disabled: \`listingsd retry destination ${shellWord(name)} --enable\` enables it`);
     return c.json({ count: await sendNow(name) }, 200);
   });
 
@@ -190,8 +204,7 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
   });
   app.openapi(enable, async (c) => {
     const { name } = configured(c.req.valid("param").name);
-    const now = store.now();
-    await inSlices(store, () => renew(store, name, now));
+    store.write(() => renew(store, name));
     return c.json({ count: await sendNow(name) }, 200);
   });
 }

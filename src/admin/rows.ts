@@ -70,5 +70,6 @@ export function rowAsJson(store: Store, log: Log, id: number): string | null {
     return stringifyWith({ ...event, raw: raw?.toString("base64") ?? null }, ["body"]);
   }
   const { subject, queued_ms, due_ms, ...delivery } = row as DeliveryRow;
-  return JSON.stringify({ ...delivery, next_attempt_at: due_ms === null ? null : iso(store.timeline.toWall(due_ms)) });
+  const next_attempt_at = due_ms === null ? null : iso(store.timeline.toWall(Math.max(due_ms, queued_ms)));
+  return JSON.stringify({ ...delivery, next_attempt_at });
 }

@@ -8,7 +8,7 @@ const TABLES = { events, changes, deliveries };
 /** The logs have no index for their filters, which would slow every webhook. They are scanned this many rows at a time. */
 const WINDOW = 2000;
 
-export interface Search {
+interface Search {
   log: Log;
   where: SQL | undefined;
   /** The ids to look between: after the first, up to and including the second. */

@@ -18,6 +18,7 @@ export function addBackup(program: Command): void {
     const { database } = configOf(options);
     const path = resolve(file);
     if (existsSync(path)) {
+      if (statSync(path).isDirectory()) throw new OperatorError(`${path} is a folder: name a file in it`);
       const own = ["", "-wal", "-shm", ".spill", ".spill-wal", ".token"]
         .map((suffix) => database + suffix)
         .filter(existsSync);

@@ -1,11 +1,11 @@
-import { accessSync, constants, existsSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import type { Command } from "commander";
 import { iso } from "../clock.ts";
 import { type Config, SettingsError } from "../config.ts";
 import { isLocked } from "../errors.ts";
-import { loadCertificate } from "../inbox/certificate.ts";
+import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../inbox/certificate.ts";
 import { SECRET_MISSING } from "../inbox/rejections.ts";
 import { explained, openReadOnly, versionOf } from "../store/identity.ts";
 import { openBlank } from "../store/open.ts";
@@ -14,6 +14,7 @@ import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
 import { checkProvider } from "./check/provider.ts";
 import { configOf, define, onRun, type Shared, settingsPath, WORLD } from "./command.ts";
+import { SETTINGS_FOLDER } from "./install/layout.ts";
 import { report } from "./output.ts";
 
 interface Options extends Shared {
@@ -28,10 +29,20 @@ function checkReceiver({ receiver }: Config): Finding[] {
   if (!certificate) return [];
   const expiry = iso(certificate.expiresAt).slice(0, 10);
   return [
-    certificate.expiresAt > WORLD.clock.now()
+    certificate.expiresAt - WORLD.clock.now() >= CERTIFICATE_NOTICE_MS
       ? ok(`certificate is valid until ${expiry}`)
-      : problem(`certificate expired on ${expiry}: renew it`),
+      : problem(`certificate is valid only until ${expiry}: renew it`),
   ];
+}
+
+/** Root may read and write anything, so under sudo the files are tried as the user who owns the settings. */
+function becomeServiceUser(settings: string | undefined): void {
+  if (process.getuid?.() !== 0 || !settings?.startsWith(`${SETTINGS_FOLDER}/`)) return;
+  const { uid, gid } = statSync(settings);
+  // Node's types lack initgroups.
+  (process as unknown as { initgroups(user: number, group: number): void }).initgroups(uid, gid);
+  process.setgid?.(gid);
+  process.setuid?.(uid);
 }
 
 /** Hands over the database if it has today's tables. */
@@ -65,17 +76,18 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     if (error instanceof SettingsError) return error.faults.map(problem);
     throw error;
   }
-  let existing: Database | undefined;
+  // Opened first, because the binary unpacks its SQLite addon into root's own cache.
+  let sqlite = openBlank();
+  becomeServiceUser(settingsPath(options));
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
     config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
     ...guarded(() => checkReceiver(config)),
-    ...guarded(() => checkDatabase(config.database, (sqlite) => (existing = sqlite))),
+    ...guarded(() => checkDatabase(config.database, (existing) => (sqlite = existing))),
   ];
-  const sqlite = existing ?? openBlank();
   findings.push(...(await checkProvider(config, sqlite)));
   for (const destination of config.destination) {
-    findings.push(...guarded(() => checkFilter(destination, sqlite)));
+    findings.push(...guarded(() => checkFilter(destination, sqlite, config.provider.key !== undefined)));
     if (options.send) findings.push(await sendTest(destination, config.name));
   }
   sqlite.close();

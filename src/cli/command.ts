@@ -51,10 +51,13 @@ export function configOf(options: Shared, lookup?: { isOptional: boolean }): Con
   return loadConfig(settingsPath(options, lookup), process.env);
 }
 
-/** An ISO 8601 time, or a duration meaning that long ago. */
+export const TIME_HELP = "an ISO 8601 time (UTC unless it says otherwise), or an age such as 2h";
+
 export function parseTime(value: string): string {
   const ago = parseDuration(value);
-  const time = ago === undefined ? Date.parse(/^\d{4}-\d\d-\d\d/.test(value) ? value : "") : Date.now() - ago;
+  // Tables print UTC with no zone, and people paste that back.
+  const zoned = value.replace(/^(\S{10})[ T]([\d:.]+)$/, "$1T$2Z");
+  const time = ago === undefined ? Date.parse(/^\d{4}-\d\d-\d\d/.test(value) ? zoned : "") : Date.now() - ago;
   if (!(time >= 0)) throw new InvalidArgumentError("Give a time such as 2026-07-15T09:00Z, or an age such as 2h.");
   return iso(time);
 }

@@ -45,14 +45,15 @@ export function addDemo(program: Command): void {
     if (options.keep) {
       const { receiver, admin } = service.urls;
       const token = readToken(config);
+      const self = process.env.npm_command ? "npx listingsd" : "listingsd";
       report(
         options,
         { receiver, admin, token, secret: simulator.secret },
         "",
         "Still running, until Ctrl-C:",
         `  ${admin}/ is the status page (any user name; the password is ${token})`,
-        `  LISTINGSD_DB=${database} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} listingsd status`,
-        `  LISTINGSAPI_WEBHOOK_SECRET=${simulator.secret} listingsd send profile.updated --url ${receiver}`,
+        `  LISTINGSD_DB=${database} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} ${self} status`,
+        `  LISTINGSAPI_WEBHOOK_SECRET=${simulator.secret} ${self} send profile.updated --url ${receiver}`,
       );
       await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
     }

@@ -1,10 +1,20 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import { type Config, loadConfig } from "../config.ts";
 import { messageOf, OperatorError } from "../errors.ts";
 import { localUrl } from "../listener.ts";
+import { forInstance } from "../text.ts";
 import { define, onRun } from "./command.ts";
 import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
 import { freePorts } from "./install/ports.ts";
@@ -14,6 +24,7 @@ import { report } from "./output.ts";
 interface Installed {
   config: Config;
   isUpgrade: boolean;
+  isEnabled: boolean;
   hasNewSocket: boolean;
 }
 
@@ -27,13 +38,15 @@ function put(path: string, mode: number, write: (temporary: string) => void): vo
   renameSync(`${path}.new`, path);
 }
 
-async function writeFiles(root: string, layout: Layout, binary: string, isNamed: boolean): Promise<Installed> {
+async function writeFiles(root: string, layout: Layout, binary: string, name: string | undefined): Promise<Installed> {
   const putText = (path: string, mode: number, text: string): void =>
     put(join(root, path), mode, (temporary) => writeFileSync(temporary, text, { mode }));
 
   const isUpgrade = existsSync(join(root, layout.settings));
-  if (!isUpgrade)
-    putText(layout.settings, 0o600, settingsFile(layout, await freePorts(join(root, SETTINGS_FOLDER), isNamed)));
+  if (!isUpgrade) {
+    const ports = await freePorts(join(root, SETTINGS_FOLDER), name !== undefined);
+    putText(layout.settings, 0o600, forInstance(name, settingsFile(layout, ports)));
+  }
   // Before the binary is replaced, so that settings which this version cannot read stop the upgrade.
   const config = loadConfig(join(root, layout.settings), {});
   const socket = socketUnit(layout, config.receiver.listen);
@@ -42,23 +55,23 @@ async function writeFiles(root: string, layout: Layout, binary: string, isNamed:
 
   put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
   putText(layout.sysusers, 0o644, sysusersFile(layout));
-  putText(layout.service, 0o644, serviceUnit(layout));
+  putText(layout.service, 0o644, serviceUnit(layout, dirname(config.database)));
   putText(layout.socket, 0o644, socket);
-  return { config, isUpgrade, hasNewSocket: listensOn(oldSocket) !== listensOn(socket) };
+  const isEnabled = lstatSync(join(root, layout.enabled), { throwIfNoEntry: false }) !== undefined;
+  return { config, isUpgrade, isEnabled, hasNewSocket: listensOn(oldSocket) !== listensOn(socket) };
 }
 
-function registerWithSystem({ unit, sysusers, settings }: Layout): void {
+function registerWithSystem({ unit, sysusers, settings }: Layout, databaseFolder: string): void {
   const run = (program: string, ...args: string[]): unknown => execFileSync(program, args, { stdio: "pipe" });
   run("systemd-sysusers", sysusers);
   run("chown", `${unit}:${unit}`, settings);
-  // systemd would make it at the first start, but `check` and `restore` may come before that.
-  run("install", "-d", "-m", "0750", "-o", unit, "-g", unit, `/var/lib/${unit}`);
+  if (!existsSync(databaseFolder)) run("install", "-d", "-m", "0750", "-o", unit, "-g", unit, databaseFolder);
   if (existsSync("/run/systemd/system")) run("systemctl", "daemon-reload");
 }
 
 function nextSteps(
   { unit, settings }: Layout,
-  { config, isUpgrade, hasNewSocket }: Installed,
+  { config, isUpgrade, isEnabled, hasNewSocket }: Installed,
   name?: string,
 ): string[] {
   const command = `sudo listingsd${name ? ` --name ${name}` : ""}`;
@@ -66,6 +79,7 @@ function nextSteps(
     const restart = hasNewSocket ? `${unit}.socket ${unit}` : unit;
     return [
       `Upgraded ${unit}, and kept ${settings}. To finish:`,
+      ...(isEnabled ? [] : [`  sudo systemctl enable ${unit}.socket ${unit}`]),
       `  sudo systemctl restart ${restart}`,
       `  ${command} status`,
     ];
@@ -105,8 +119,8 @@ export function addInstall(program: Command): void {
 
     let installed: Installed;
     try {
-      installed = await writeFiles(resolve(root ?? "/"), layout, binary, name !== undefined);
-      if (!root) registerWithSystem(layout);
+      installed = await writeFiles(resolve(root ?? "/"), layout, binary, name);
+      if (!root) registerWithSystem(layout, dirname(installed.config.database));
     } catch (error) {
       if (error instanceof OperatorError) throw error;
       throw new OperatorError(`could not install (${messageOf(error)}): put that right and run install again`);

@@ -4,12 +4,12 @@ import type { z } from "zod";
 import type { changeSchema, deliverySchema, eventSchema } from "../admin/rows.ts";
 import { SECOND, sleep } from "../clock.ts";
 import type { Config } from "../config.ts";
-import { shown } from "../delivery/messages/message.ts";
+import { contrasted, shown } from "../delivery/messages/message.ts";
 import { objectOf } from "../json.ts";
 import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../store/schema.ts";
 import { shorten } from "../text.ts";
 import { callAdmin, ServiceDown } from "./admin-client.ts";
-import { configOf, define, onRun, parseTime, WORLD } from "./command.ts";
+import { configOf, define, onRun, parseTime, TIME_HELP, WORLD } from "./command.ts";
 import { report, say, sayJson, tableLines } from "./output.ts";
 
 interface List<Row> {
@@ -41,7 +41,7 @@ const EVENTS: List<z.infer<typeof eventSchema>> = {
 
 function gist({ record, previous }: z.infer<typeof changeSchema>): string {
   const edits = Object.entries(previous ?? {}).map(([field, before]) =>
-    typeof before === "object" && before !== null ? field : `${field}: ${shown(before)} → ${shown(record[field])}`,
+    typeof before === "object" && before !== null ? field : `${field}: ${contrasted(before, record[field])}`,
   );
   const name = record.name ?? record.content ?? record.email ?? objectOf(record.site).name ?? "";
   return edits.join(", ") || `${record.rating ? `${shown(record.rating)}★ ` : ""}${name && shown(name)}`;
@@ -77,6 +77,21 @@ function fetchPage<Row>(config: Config, { log }: List<Row>, query: Query): Promi
   return callAdmin(config, `/v1/${log}?${new URLSearchParams(query)}`);
 }
 
+/** Long-polls. It says when the service is lost and found, as silence would look like nothing happening. */
+async function whenUp<T>(poll: (waitSeconds: string) => Promise<T>): Promise<T> {
+  for (let wasDown = false; ; wasDown = true) {
+    try {
+      const answer = await poll(wasDown ? "0" : "30");
+      if (wasDown) console.error("listingsd: the service is back");
+      return answer;
+    } catch (error) {
+      if (!(error instanceof ServiceDown)) throw error;
+      if (!wasDown) console.error("listingsd: the service is down: waiting for it");
+      await sleep(WORLD.clock, SECOND);
+    }
+  }
+}
+
 /** Prints rows as they come, one JSON object a line with `--json`. It carries on across a restart of the service. */
 async function follow<Row>(
   config: Config,
@@ -89,14 +104,8 @@ async function follow<Row>(
   for (let skip = 0; ; skip = 1) {
     if (json) page.data.forEach(sayJson);
     else say(...linesOf(list, page.data).slice(skip));
-    const after = page.next;
-    page = await fetchPage(config, list, { ...query, after: String(after), limit: "1000", wait: "30" }).catch(
-      async (error) => {
-        if (!(error instanceof ServiceDown)) throw error;
-        await sleep(WORLD.clock, SECOND);
-        return { data: [], next: after };
-      },
-    );
+    const after = String(page.next);
+    page = await whenUp((wait) => fetchPage(config, list, { ...query, after, limit: "1000", wait }));
   }
 }
 
@@ -104,7 +113,7 @@ function addList<Row>(program: Command, list: List<Row>): void {
   const command = define(program, list.log, list.description, list.example)
     .option("--type <glob>", "only this type, or these, as in 'review.*'")
     .option("--location <id>", "only this location")
-    .option("--since <time>", "an ISO 8601 time, or an age such as 2h", parseTime)
+    .option("--since <time>", TIME_HELP, parseTime)
     .option("--until <time>", "the same", parseTime)
     .option("--after <id>", "the rows after this id (default: the latest)")
     .option("--limit <count>", "at most this many, up to 1000", "20")

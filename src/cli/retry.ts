@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { counted } from "../text.ts";
 import { callAdmin } from "./admin-client.ts";
-import { configOf, define, onRun, parseTime, type Shared } from "./command.ts";
+import { configOf, define, onRun, parseTime, type Shared, TIME_HELP } from "./command.ts";
 import { report } from "./output.ts";
 
 async function post(options: Shared, path: string, body: object, singular: string, plural?: string): Promise<void> {
@@ -21,7 +21,7 @@ export function addRetry(program: Command): void {
   );
 
   const dead = define(retry, "dead", "Send again all that died since a time.", "retry dead --since 2h")
-    .requiredOption("--since <time>", "an ISO 8601 time, or an age such as 2h", parseTime)
+    .requiredOption("--since <time>", TIME_HELP, parseTime)
     .option("--destination <name>", "only those to this destination");
   onRun<{ since: string; destination?: string }>(dead, (options) =>
     post(

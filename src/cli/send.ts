@@ -1,13 +1,14 @@
 import { Argument, type Command } from "commander";
 import { OperatorError } from "../errors.ts";
 import { localUrl } from "../listener.ts";
-import type { NoAnswer } from "../outbound.ts";
+import { type NoAnswer, USER_AGENT } from "../outbound.ts";
 import { EVENT_TYPES, HANDSHAKE, knownType } from "../provider/events.ts";
 import { handshakeAnswer } from "../provider/signature.ts";
 import { handshake, sample } from "../simulator/payloads.ts";
 import { Random } from "../simulator/random.ts";
 import { postWebhook } from "../simulator/webhooks.ts";
 import { shorten } from "../text.ts";
+import { whyNoAnswer } from "./check/endpoint.ts";
 import { configOf, define, onRun, WORLD } from "./command.ts";
 import { report } from "./output.ts";
 
@@ -15,7 +16,7 @@ export function addSend(program: Command): void {
   const command = define(
     program,
     "send",
-    "Post one signed sample event, or the handshake, to a receiver.",
+    "Post one signed sample event, or the handshake, to a receiver, which stores it like any other.",
     "send interaction.review",
     "send handshake --url http://127.0.0.1:3000/hook",
   )
@@ -37,9 +38,9 @@ export function addSend(program: Command): void {
     const payload = type
       ? sample(type, now, Number(options.location), new Random(now))
       : handshake(now, new Random(now));
-    const { ok, status, text } = await postWebhook(WORLD, url, secret, JSON.stringify(payload)).catch(
+    const { ok, status, text } = await postWebhook(WORLD, url, secret, JSON.stringify(payload), USER_AGENT).catch(
       (error: NoAnswer) => {
-        throw new OperatorError(`${error.message} at ${url}: start the receiver, or name another with --url`);
+        throw new OperatorError(`${url}: ${whyNoAnswer(error)}`);
       },
     );
     const ms = WORLD.clock.now() - now;

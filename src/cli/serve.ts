@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { createLogger, standardOutput } from "../log.ts";
 import { Service } from "../service.ts";
-import { configOf, define, onRun, WORLD } from "./command.ts";
+import { configOf, define, onRun, settingsPath, WORLD } from "./command.ts";
+import { nameOfInstance } from "./install/layout.ts";
 
 /** systemd passes its sockets from descriptor 3 up, and says so in the environment. */
 function inheritedSocket(): { fd: number } | undefined {
@@ -13,7 +14,8 @@ export function addServe(program: Command): void {
   onRun(define(program, "serve", "Run the service.", "serve --config listingsd.toml"), async (options) => {
     const config = configOf(options, { isOptional: true });
     const log = createLogger(WORLD.clock, standardOutput(options.json));
-    const service = new Service(config, { world: WORLD, log, socket: inheritedSocket() });
+    const installedAs = nameOfInstance(settingsPath(options));
+    const service = new Service(config, { world: WORLD, log, socket: inheritedSocket(), installedAs });
 
     for (const signal of ["SIGTERM", "SIGINT"]) {
       process.on(signal, async () => {

@@ -1,3 +1,4 @@
+import { HOUR } from "../clock.ts";
 import type { Destination } from "./destination.ts";
 import { checkedMatcher } from "./filter.ts";
 import { expire } from "./queue.ts";
@@ -23,7 +24,8 @@ export function startForwarder(destinations: Destination[], options: SenderOptio
     if (senders) return expire(store);
     store.write(() => register(store, destinations, heads, log));
     senders = checked.map(({ destination, matches }) => new Sender(destination, matches, options));
-    return 0;
+    // After a long stop, what is overdue gets its chance before it expires.
+    return HOUR;
   });
 
   return {

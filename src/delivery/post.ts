@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import { HOUR, SECOND } from "../clock.ts";
 import { objectOf, parseJson } from "../json.ts";
-import { NoAnswer, request, retryAfterMs, type World } from "../outbound.ts";
+import { NoAnswer, request, retryAfterMs, USER_AGENT, type World } from "../outbound.ts";
 import type { Destination, DestinationType } from "./destination.ts";
 import { discord } from "./formats/discord.ts";
 import type { Format, Letter } from "./formats/format.ts";
@@ -32,9 +32,10 @@ export async function post(
   const answer = await request(world, {
     url,
     method: "POST",
-    headers: { "content-type": "application/json", "user-agent": "listingsd", ...destination.headers, ...headers },
+    headers: { "content-type": "application/json", "user-agent": USER_AGENT, ...destination.headers, ...headers },
     body,
     timeoutMs: TIMEOUT_MS,
+    isBodyOptional: true,
     signal,
   }).catch((error: NoAnswer) => error);
   if (answer instanceof NoAnswer) return { kind: "unavailable", error: answer.message, waitMs: null };

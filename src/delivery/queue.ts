@@ -14,7 +14,9 @@ type Queued = Pick<DeliveryRow, "id" | "destination" | "subject">;
 
 const PENDING_ON_SUBJECT =
   "FROM deliveries WHERE status = 'pending' AND destination = @destination AND subject = @subject";
-const DUE_UNLESS_BLOCKED = `iif(EXISTS (SELECT 1 ${PENDING_ON_SUBJECT}), NULL, @now)`;
+/** Ahead of every retry, so that a few payloads which always fail cannot take up the probes of an outage. */
+const UNTRIED = 0;
+const DUE_UNLESS_BLOCKED = `iif(EXISTS (SELECT 1 ${PENDING_ON_SUBJECT}), NULL, ${UNTRIED})`;
 
 export function enqueue(store: Store, delivery: NewDelivery): Queued {
   const { lastInsertRowid } = store.run(
@@ -42,14 +44,11 @@ export function finish(store: Store, { id, destination, subject }: Queued, error
      WHERE id = @id`,
     { id, error, stamp: store.stamp() },
   );
-  store.run(
-    `UPDATE deliveries SET due_ms = @now WHERE id = (SELECT min(id) ${PENDING_ON_SUBJECT}) AND due_ms IS NULL`,
-    {
-      destination,
-      subject,
-      now: store.now(),
-    },
-  );
+  const next = `SELECT min(id) ${PENDING_ON_SUBJECT}`;
+  store.run(`UPDATE deliveries SET due_ms = ${UNTRIED} WHERE id = (${next}) AND due_ms IS NULL`, {
+    destination,
+    subject,
+  });
 }
 
 export function countAttempt(store: Store, { id }: Queued): void {
@@ -86,19 +85,23 @@ export function hurry(store: Store, destination: string, now: number): number {
   return store.run(`UPDATE deliveries SET due_ms = @now WHERE id IN (${slice})`, { destination, now }).changes;
 }
 
-/** Restarts the four days for one slice of what was queued before `now`, and returns how many. */
-export function renew(store: Store, destination: string, now: number): number {
-  const slice = `SELECT id FROM deliveries
-                 WHERE status = 'pending' AND destination = @destination AND queued_ms < @now LIMIT ${SLICE}`;
-  return store.run(`UPDATE deliveries SET queued_ms = @now WHERE id IN (${slice})`, { destination, now }).changes;
+export function restartRetries(store: Store, destination: string): void {
+  const sql = `UPDATE deliveries SET attempts = 0, due_ms = ${UNTRIED} WHERE destination = ? AND due_ms > ${UNTRIED}`;
+  store.run(sql, destination);
+}
+
+/** Restarts the four days for all that waits for the destination. */
+export function renew(store: Store, destination: string): void {
+  store.run("UPDATE destinations SET renewed_ms = ? WHERE name = ?", store.now(), destination);
 }
 
 /** A worker's step: gives up on one slice of what has waited four days. A disabled destination keeps its queue. */
 export function expire(store: Store): number {
   const overdue = store.all<DeliveryRow>(
     `SELECT d.* FROM destinations t CROSS JOIN deliveries d ON d.destination = t.name
-     WHERE (NOT t.disabled OR t.cursor IS NULL) AND d.status = 'pending' AND d.queued_ms <= ? LIMIT ${SLICE}`,
-    store.now() - GIVE_UP_AFTER_MS,
+     WHERE (NOT t.disabled OR t.cursor IS NULL) AND t.renewed_ms <= @cutoff
+       AND d.status = 'pending' AND d.queued_ms <= @cutoff LIMIT ${SLICE}`,
+    { cutoff: store.now() - GIVE_UP_AFTER_MS },
   );
   if (overdue.length === 0) return HOUR;
   store.write(() => {

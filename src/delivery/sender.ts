@@ -119,11 +119,12 @@ export class Sender {
                          WHERE status = 'pending' AND destination = ? ORDER BY queued_ms, id LIMIT ${MAX_SUMMARISED}`;
         deliveries = store.all(waiting, name);
       }
+      const summary = deliveries.length > 1 ? await summarise(store, deliveries) : null;
       const letter: Letter = {
         webhookId: first.webhook_id,
         instance,
         payload: () => payloadOf(store, first, instance),
-        message: () => (deliveries.length > 1 ? summarise(store, deliveries) : describe(store, first)),
+        message: () => summary ?? describe(store, first),
       };
       outcome = await post(world, this.destination, letter, this.cutOff.signal);
     } catch (error) {

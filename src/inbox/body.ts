@@ -3,6 +3,9 @@ import type { IncomingMessage } from "node:http";
 export const MAX_BODY_BYTES = 1024 * 1024;
 /** For all unfinished bodies together. Until one is whole, its sender could be anyone. */
 const MAX_UNFINISHED_BYTES = 32 * MAX_BODY_BYTES;
+/** A body sent a byte at a time would otherwise cost hundreds of times its size, in memory and in time. */
+const MAX_PIECES = 4096;
+const PIECE_OVERHEAD_BYTES = 512;
 
 export type Body = Buffer | "too_large" | "cut_off";
 
@@ -28,7 +31,8 @@ export class BodyReader {
         chunks.push(chunk);
         size += chunk.length;
         if (size > MAX_BODY_BYTES) finish("too_large");
-        else this.hold(incoming, chunk.length);
+        else if (chunks.length > MAX_PIECES) incoming.destroy();
+        else this.hold(incoming, chunk.length + PIECE_OVERHEAD_BYTES);
       };
       incoming.on("data", collect);
       incoming.on("end", () => finish(Buffer.concat(chunks)));

@@ -1,7 +1,10 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
+import { DAY } from "../clock.ts";
 import { messageOf, OperatorError } from "../errors.ts";
+
+export const CERTIFICATE_NOTICE_MS = 14 * DAY;
 
 export interface CertificateFiles {
   tls_cert?: string | undefined;

@@ -1,3 +1,4 @@
+import { iso } from "../clock.ts";
 import { parseWebhook, type Subject } from "../provider/events.ts";
 import type { EventRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
@@ -24,16 +25,18 @@ export class DuplicateWindow {
   private newer = new Map<string, Sighting>();
   private older = new Map<string, Sighting>();
 
+  /** `from` is when the next event to be stored arrived, which is long ago if it was spilled. */
   constructor(
     private readonly lengthMs: number,
     store: Store,
+    from: number,
   ) {
     type Recent = Pick<EventRow, "id" | "received_at" | "digest" | "body">;
     const recent = store.all<Recent>(
       `SELECT id, received_at, digest, iif(type = 'listing.submission', body, NULL) AS body
        FROM events WHERE id > ? AND received_at >= ? ORDER BY id`,
       (store.value<number>("SELECT max(id) FROM events") ?? 0) - GENERATION_SIZE,
-      new Date(store.clock.now() - lengthMs).toISOString(),
+      iso(from - lengthMs),
     );
     for (const { id, received_at, digest, body } of recent) {
       if (digest === null) continue;

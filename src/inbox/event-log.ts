@@ -24,8 +24,9 @@ export class EventLog {
   constructor(
     readonly store: Store,
     duplicateWindowMs: number,
+    oldestSpilledAt: number | null,
   ) {
-    this.window = new DuplicateWindow(duplicateWindowMs, store);
+    this.window = new DuplicateWindow(duplicateWindowMs, store, oldestSpilledAt ?? store.clock.now());
   }
 
   /** Stores the arrivals, and whatever `alongside` writes, in one commit. */

@@ -8,7 +8,6 @@ import type { Arrival, EventLog } from "./event-log.ts";
 
 /** The longest that a commit waits for more events to join it. */
 const GATHER_MS = 10;
-const MOVE_COUNT = 500;
 const MOVE_BYTES = 4 * 1024 * 1024;
 const PROBE_EVERY_MS = SECOND;
 
@@ -42,7 +41,7 @@ export class Inbox {
   }
 
   get oldestSpilledAt(): number | null {
-    return this.options.spill.oldest(1, 0)[0]?.receivedAt ?? null;
+    return this.options.spill.oldest(0)[0]?.receivedAt ?? null;
   }
 
   /** Until this is called, events are spilled. That lets the receiver listen while the database is being upgraded. */
@@ -114,7 +113,7 @@ export class Inbox {
     const alreadyMoved = store.recall<string>("spill_moved");
     if (alreadyMoved) spill.removeThrough(alreadyMoved);
 
-    const batch = spill.oldest(MOVE_COUNT, MOVE_BYTES);
+    const batch = spill.oldest(MOVE_BYTES);
     const last = batch.at(-1);
     if (!last) return IDLE;
     const arrivals = batch.map(({ bytes, receivedAt }) => ({ bytes, receivedAt, webhook: parseWebhook(bytes) }));

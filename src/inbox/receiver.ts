@@ -1,12 +1,14 @@
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import type { Clock } from "../clock.ts";
+import { USER_AGENT } from "../outbound.ts";
 import { parseWebhook } from "../provider/events.ts";
 import { handshakeAnswer, SIGNATURE_HEADER, signatureFault } from "../provider/signature.ts";
 import { BodyReader } from "./body.ts";
 import type { Inbox } from "./inbox.ts";
 import { EXPLANATIONS, type Rejection, type Rejections } from "./rejections.ts";
 import type { Strangers } from "./strangers.ts";
+import type { Verification } from "./verification.ts";
 
 export interface ReceiverOptions {
   path: string;
@@ -15,7 +17,7 @@ export interface ReceiverOptions {
   inbox: Inbox;
   rejections: Rejections;
   strangers: Strangers;
-  onHandshake(): void;
+  verification: Verification;
 }
 
 type Env = { Bindings: HttpBindings };
@@ -31,8 +33,8 @@ export function createReceiver(options: ReceiverOptions): Hono<Env> {
   const { secret, clock, inbox, rejections, strangers } = options;
   const bodies = new BodyReader();
 
-  function refuse(c: Context<Env>, reason: Rejection, body?: Buffer): Response {
-    rejections.add(reason, body);
+  function refuse(c: Context<Env>, reason: Rejection): Response {
+    rejections.add(reason);
     // Hanging up on a body that is still being sent would reset the connection before the answer is read.
     if (reason === "too_large") return c.text(`${EXPLANATIONS[reason]}\n`, 413);
     return c.text(`${EXPLANATIONS[reason]}\n`, 401, HANG_UP);
@@ -48,13 +50,16 @@ export function createReceiver(options: ReceiverOptions): Hono<Env> {
     if (bytes === "too_large") return refuse(c, "too_large");
     if (!secret) return refuse(c, "no_secret");
     const fault = signatureFault(secret, bytes, incoming.headers[SIGNATURE_HEADER] as string | undefined);
-    if (fault) return refuse(c, fault, bytes);
-    rejections.sawGoodSignature();
+    // `check` and `send` sign with our own secret, which says nothing about the provider's.
+    const verification = incoming.headers["user-agent"] === USER_AGENT ? null : options.verification;
+    if (fault === "mismatch") verification?.sawMismatch(bytes);
+    if (fault) return refuse(c, fault);
+    verification?.sawGoodSignature();
     strangers.trust(incoming.socket);
 
     const webhook = parseWebhook(bytes);
     if (webhook.nonce !== null) {
-      options.onHandshake();
+      verification?.sawHandshake();
       return c.text(handshakeAnswer(secret, webhook.nonce));
     }
     const stored = await inbox.accept({ bytes, webhook, receivedAt: clock.now() });

@@ -1,7 +1,4 @@
 import type { Logger } from "../log.ts";
-import { HANDSHAKE } from "../provider/events.ts";
-
-const MISMATCHES_TO_BLAME_SECRET = 3;
 
 export const SECRET_MISSING =
   "signing secret is not set, so webhooks are refused: save this receiver's URL on the dashboard's Webhooks page, " +
@@ -26,23 +23,11 @@ export class Rejections {
     mismatch: 0,
     too_large: 0,
   };
-  /** Grows with each wrong signature, and is cleared by a right one. */
-  private suspicion = 0;
 
   constructor(private readonly log: Logger) {}
 
-  get secretLooksWrong(): boolean {
-    return this.suspicion >= MISMATCHES_TO_BLAME_SECRET;
-  }
-
-  add(reason: Rejection, body?: Buffer): void {
+  add(reason: Rejection): void {
     this.counts[reason]++;
-    // After a failed handshake the provider sends nothing more, so that one has to be enough.
-    if (reason === "mismatch") this.suspicion += body?.includes(HANDSHAKE) ? MISMATCHES_TO_BLAME_SECRET : 1;
     this.log.warn(`refused a webhook: ${EXPLANATIONS[reason]}`);
-  }
-
-  sawGoodSignature(): void {
-    this.suspicion = 0;
   }
 }

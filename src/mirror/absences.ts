@@ -1,6 +1,6 @@
 // A record is suspected when one read lacks it, and confirmed when a second does. Being seen again clears either.
 import { SECOND } from "../clock.ts";
-import type { AbsenceRow, Resource, Source } from "../store/schema.ts";
+import type { AbsenceRow, ReadRow, Resource, Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 
 /** Outlasts the provider's 60-second debounce, and the lag of its post lists. */
@@ -14,13 +14,7 @@ const EXPECTED = {
   connected_account: "SELECT id, NULL AS location_id FROM connected_accounts WHERE @scope = ''",
 } as const;
 
-export interface CompleteRead {
-  resource: keyof typeof EXPECTED;
-  /** The location or review whose list it was. */
-  scope: string;
-  startedMs: number;
-  source: Source;
-}
+export type Listed = keyof typeof EXPECTED;
 
 export function suspect(store: Store, resource: Resource, id: string, locationId: string | null, source: Source): void {
   store.run(
@@ -41,14 +35,15 @@ export function confirm(store: Store, resource: Resource, id: string): boolean {
 }
 
 /** Notes what a complete read lacked. Returns when a second read is needed to be sure, or null if none is. */
-export function noteMissing(store: Store, { resource, scope, startedMs, source }: CompleteRead): number | null {
+export function noteMissing(store: Store, resource: Listed, read: ReadRow): number | null {
+  const startedMs = read.started_ms ?? 0;
   const missing = store.all<{ id: string; location_id: string | null }>(
     `${EXPECTED[resource]} AND deleted_at IS NULL AND seen_ms < @startedMs`,
-    { scope, startedMs },
+    { scope: read.key, startedMs },
   );
   let secondReadMs: number | null = null;
   for (const { id, location_id } of missing) {
-    suspect(store, resource, id, location_id, source);
+    suspect(store, resource, id, location_id, read.by_event ? "webhook" : "sweep");
     const absence = store.get<AbsenceRow>(
       `UPDATE absences SET state = iif(since_ms <= ? AND state <> 'allowed', 'confirmed', state)
        WHERE resource = ? AND id = ? AND location_id = ? RETURNING *`,

@@ -40,7 +40,15 @@ function looksLikeAFault(store: Store, resource: Resource, locationId: string): 
     return missing === COUNT_LIMIT || store.sqlite.prepare(outweighing).get(...parameters) === undefined;
   }
 
+  if (resource === "location" && takeMostListings(store)) return true;
   return (locationId !== "" && mostlyMissing("AND location_id = ?", locationId)) || mostlyMissing("");
+}
+
+/** A small account has too few locations to be held by their number, but their listings go with them. */
+function takeMostListings(store: Store): boolean {
+  const live = "listings WHERE deleted_at IS NULL";
+  const going = store.count(`${live} AND location_id IN (SELECT id FROM absences WHERE resource = 'location')`);
+  return going > HOLD_ABOVE && 2 * going > store.count(live);
 }
 
 function remove(mirror: Mirror, { resource, id, location_id: locationId, source }: AbsenceRow): void {

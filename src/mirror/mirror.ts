@@ -2,7 +2,7 @@ import { DAY } from "../clock.ts";
 import type { JsonObject } from "../json.ts";
 import type { Logger } from "../log.ts";
 import { type Parsed, timeOf } from "../provider/records.ts";
-import type { Resource, Source } from "../store/schema.ts";
+import type { Resource, Source, Verb } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { tally } from "../store/tallies.ts";
 import { type Comparison, difference, merge } from "./compare.ts";
@@ -39,7 +39,7 @@ export interface Saved<R> {
 
 interface Change {
   resource: Resource;
-  verb: "created" | "updated" | "deleted";
+  verb: Verb;
   id: string;
   locationId: string | null;
   source: Source;

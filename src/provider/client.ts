@@ -91,7 +91,7 @@ export class ProviderClient {
 
   /** Call when `reviews` came back unsorted, to have the order spelt another way next time. */
   doubtReviewOrder(): void {
-    this.rollup.moveOn();
+    this.rollup.moveTo((choice, { first, asArray }) => choice.first === first && choice.asArray !== asArray);
   }
 
   reviewsAt(locationId: string, from: Position): Promise<Page<records.Review>> {

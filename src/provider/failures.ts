@@ -28,10 +28,9 @@ export class ProviderError extends Error {
   }
 }
 
-// SY90001 and SY90007 are left out: the sources give each two meanings.
+// SY90001, SY90006 and SY90007 are left out: the sources give each two meanings.
 const KIND_BY_CODE: Record<string, FailureKind> = {
   SY90005: "unauthorized",
-  SY90006: "bad_request",
   SY90002: "not_found",
   SY10038: "not_found",
   SY30036: "not_found",

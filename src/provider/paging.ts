@@ -9,8 +9,8 @@ export interface Position {
   cursor?: string;
   /** An earlier cursor, moved on at every power of two, which catches a loop of any length. */
   landmark?: string;
-  /** The total changed between offset pages, so a record may have slipped past. */
-  shifted?: boolean;
+  /** Offset pages changed their total on the way, or ended short of it, so a record may have slipped past. */
+  hasGaps?: boolean;
 }
 
 export const START: Position = { pages: 0, seen: 0, total: null };
@@ -67,6 +67,7 @@ export function offsetPage(data: unknown, from: Position): Slice {
   const more = hasNextPage === true || from.pages + 1 < totalPages;
   if (more && from.pages >= totalPages) throw broken("more pages are promised than the total allows");
   const position = advance(from, items, countOf(totalRecords), more);
-  const shifted = from.shifted || (from.pages > 0 && position.total !== from.total);
-  return { items, position: { ...position, shifted }, more };
+  const hasShifted = from.pages > 0 && position.total !== from.total;
+  const endsShort = !more && position.seen < (position.total ?? 0);
+  return { items, position: { ...position, hasGaps: from.hasGaps || hasShifted || endsShort }, more };
 }

@@ -2,32 +2,39 @@ import { ProviderError } from "./failures.ts";
 
 /**
  * The ways to word a request that the sources disagree on, likeliest first.
- * Each bad request moves on to the next, until one has worked.
+ * Each bad request moves on to the likeliest that has not been refused, until one has worked.
  */
 export class Wording<Choice> {
-  private index = 0;
-  private refusals = 0;
+  private current: Choice;
   private proven = false;
+  private readonly refused = new Set<Choice>();
 
-  constructor(private readonly choices: readonly [Choice, ...Choice[]]) {}
+  constructor(private readonly choices: readonly [Choice, ...Choice[]]) {
+    this.current = choices[0];
+  }
 
   async use<T>(send: (choice: Choice) => Promise<T>): Promise<T> {
     try {
-      const result = await send(this.choices[this.index] as Choice);
+      const result = await send(this.current);
       this.proven = true;
       return result;
     } catch (error) {
       if (this.proven || !(error instanceof ProviderError) || error.kind !== "bad_request") throw error;
-      this.moveOn();
-      // Once every choice has been refused, the fault is not in the wording.
-      if (++this.refusals % this.choices.length === 0) throw error;
-      throw new ProviderError("reworded", error.message);
+      this.refused.add(this.current);
+      if (this.moveTo(() => true)) throw new ProviderError("reworded", error.message);
+      // Every choice has been refused, so the fault is not in the wording.
+      this.refused.clear();
+      this.current = this.choices[0];
+      throw error;
     }
   }
 
-  /** For a wording that was accepted, but had no effect. */
-  moveOn(): void {
-    this.index = (this.index + 1) % this.choices.length;
+  /** Moves to the likeliest such choice that has not been refused. Returns false if there is none. */
+  moveTo(isWanted: (choice: Choice, current: Choice) => boolean): boolean {
+    const next = this.choices.find((choice) => !this.refused.has(choice) && isWanted(choice, this.current));
+    if (next === undefined) return false;
+    this.current = next;
     this.proven = false;
+    return true;
   }
 }

@@ -50,7 +50,7 @@ export class FakeWorld implements World {
   async delay(request: Request, delayMs: number): Promise<void> {
     const id = request.headers.get(REQUEST_HEADER) ?? "";
     this.inFlight.delete(id);
-    await sleep(this.clock, delayMs);
+    await sleep(this.clock, delayMs, request.signal);
     if (!request.signal.aborted) this.inFlight.add(id);
   }
 

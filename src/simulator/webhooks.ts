@@ -8,8 +8,18 @@ import type { Random } from "./random.ts";
 export const DEADLINE_MS = 5 * SECOND;
 
 /** One signed POST, with the provider's deadline, no retry and no redirect. */
-export function postWebhook(world: World, url: string, secret: string, body: string): Promise<Answer> {
-  const headers = { "content-type": "application/json", [SIGNATURE_HEADER]: sign(secret, body) };
+export function postWebhook(
+  world: World,
+  url: string,
+  secret: string,
+  body: string,
+  userAgent = "simulator",
+): Promise<Answer> {
+  const headers = {
+    "content-type": "application/json",
+    "user-agent": userAgent,
+    [SIGNATURE_HEADER]: sign(secret, body),
+  };
   return request(world, { url, method: "POST", headers, body, timeoutMs: DEADLINE_MS });
 }
 

@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
-import { messageOf, OperatorError } from "../errors.ts";
+import { isLocked, messageOf, OperatorError } from "../errors.ts";
 import { openReadOnly, versionOf } from "./identity.ts";
 import { LOGS } from "./schema.ts";
 import { Spill } from "./spill.ts";
@@ -49,6 +49,8 @@ export function restore(backupPath: string, databasePath: string, now: number): 
   try {
     if (versionOf(source).applied === 0) throw new OperatorError(`${backupPath} is empty: name a listingsd backup`);
     lock = new Spill(path);
+    refuseDamaged(source);
+    refuseInUse(path);
     const staged = stage(source, path);
     prepareForService(staged, Math.max(now, highestId(path) + ID_LEAP, highestId(staged) + ID_LEAP));
 
@@ -65,6 +67,30 @@ export function restore(backupPath: string, databasePath: string, now: number): 
   } finally {
     lock?.close();
     source.close();
+  }
+}
+
+function refuseDamaged(backup: Database): void {
+  let verdict: unknown;
+  try {
+    verdict = backup.pragma("integrity_check(1)", { simple: true });
+  } catch (error) {
+    verdict = messageOf(error);
+  }
+  if (verdict !== "ok") throw new OperatorError(`${backup.name} is damaged (${verdict}): restore an earlier backup`);
+}
+
+/** Litestream would go on to mix the two files' pages in its replica. */
+function refuseInUse(path: string): void {
+  let sqlite: Database | undefined;
+  try {
+    sqlite = new Sqlite(path, { fileMustExist: true, timeout: 0 });
+    sqlite.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+  } catch (error) {
+    // Any other fault in the file is what the restore is for.
+    if (isLocked(error)) throw new OperatorError(`another program has ${path} open: stop it first, Litestream too`);
+  } finally {
+    sqlite?.close();
   }
 }
 

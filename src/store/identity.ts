@@ -47,7 +47,7 @@ export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Datab
   }
 }
 
-/** Refuses a file that is not ours to write, before anything is created beside it. */
+/** Refuses a file that is not ours to write, before the spill file or a token is created beside it. */
 export function refuseForeign(path: string, migrationsFolder = MIGRATIONS): void {
   try {
     if (existsSync(path)) openReadOnly(path, migrationsFolder).close();

@@ -3,12 +3,10 @@ import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { migrate } from "drizzle-orm/better-sqlite3/migrator";
 import { type Clock, sleep } from "../clock.ts";
-import { isLocked } from "../errors.ts";
+import { isLocked, LOCK_RETRY_MS } from "../errors.ts";
 import type { Logger } from "../log.ts";
 import { APPLICATION_ID, explained, MIGRATIONS, versionOf } from "./identity.ts";
 import { Store } from "./store.ts";
-
-const LOCK_RETRY_MS = 250;
 
 function applyPragmas(sqlite: Database, isNew: boolean): void {
   if (isNew) {

@@ -4,6 +4,8 @@ import Sqlite, { type Database } from "better-sqlite3";
 import { isLocked, OperatorError } from "../errors.ts";
 import { explained } from "./identity.ts";
 
+const BATCH = 500;
+
 export interface Spilled {
   /** Random, so that it means the same thing even if this file is replaced. */
   token: string;
@@ -58,14 +60,14 @@ export class Spill {
     this.size += arrivals.length;
   }
 
-  /** The oldest events: at least one if there is any, and no more than fit the limits. */
-  oldest(maxCount: number, maxBytes: number): Spilled[] {
+  /** A batch of the oldest events: at least one if there is any, and no more once they fill `maxBytes`. */
+  oldest(maxBytes: number): Spilled[] {
     const select = this.sqlite.prepare<[number], Spilled>(
       "SELECT token, received_ms AS receivedAt, bytes FROM spilled ORDER BY id LIMIT ?",
     );
     const found: Spilled[] = [];
     let room = maxBytes;
-    for (const spilled of select.iterate(maxCount)) {
+    for (const spilled of select.iterate(BATCH)) {
       found.push(spilled);
       room -= spilled.bytes.length;
       if (room <= 0) break;
@@ -73,9 +75,10 @@ export class Spill {
     return found;
   }
 
-  /** Removes the event with this token, and all before it. Does nothing if it is already gone. */
+  /** Removes the batch that ends with this token. Does nothing if it is already gone. */
   removeThrough(token: string): void {
-    const remove = "DELETE FROM spilled WHERE id <= (SELECT id FROM spilled WHERE token = ? ORDER BY id LIMIT 1)";
+    const remove = `DELETE FROM spilled WHERE id <= (
+      SELECT id FROM (SELECT id, token FROM spilled ORDER BY id LIMIT ${BATCH}) WHERE token = ?)`;
     this.size -= this.sqlite.prepare(remove).run(token).changes;
   }
 

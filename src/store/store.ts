@@ -1,14 +1,12 @@
 import { EventEmitter } from "node:events";
 import type { Database, RunResult, Statement } from "better-sqlite3";
 import { type Clock, iso, sleep } from "../clock.ts";
-import { codeOf } from "../errors.ts";
+import { codeOf, LOCK_RETRY_MS } from "../errors.ts";
 import type { Log } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 
 /** What a transaction can announce to the workers. */
 export type Topic = Log | "reads";
-
-const STORAGE_RETRY_MS = 250;
 
 /** Counting stops here, because a longer count would hold up the thread. */
 export const COUNT_LIMIT = 100_000;
@@ -82,7 +80,7 @@ export class Store {
         return this.write(work);
       } catch (error) {
         if (signal.aborted || !/^SQLITE_(BUSY|FULL|IOERR)/.test(codeOf(error))) throw error;
-        await sleep(this.clock, STORAGE_RETRY_MS, signal);
+        await sleep(this.clock, LOCK_RETRY_MS, signal);
       }
     }
   }

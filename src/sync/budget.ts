@@ -20,15 +20,13 @@ export function laneLimit(limit: number): number {
 /** Sliding windows over the requests made, kept in the database so that a restart forgets none. */
 export class Budget {
   /** Limits that the provider's headers state, in case the settings claim a larger plan. */
-  private readonly stated: Partial<Limits>;
+  private readonly stated: Partial<Limits> = {};
 
   constructor(
     private readonly store: Store,
     private readonly plan: Limits,
     private readonly share: number,
-  ) {
-    this.stated = store.recall("stated_limits") ?? {};
-  }
+  ) {}
 
   limit(window: Window): number {
     return shareOf(Math.min(this.plan[window], this.stated[window] ?? Number.POSITIVE_INFINITY), this.share);
@@ -75,10 +73,7 @@ export class Budget {
   settle(allowances: Allowance[]): void {
     this.store.run("UPDATE requests SET at_ms = ? WHERE id = (SELECT max(id) FROM requests)", this.store.now());
     for (const { window, limit, remaining, resetsInMs } of allowances) {
-      if (limit && limit !== this.stated[window]) {
-        this.stated[window] = limit;
-        this.store.remember("stated_limits", this.stated);
-      }
+      if (limit) this.stated[window] = limit;
       // The account's other programs have used up the rest.
       if (remaining === 0) this.pause(Math.min(resetsInMs ?? WINDOW_MS.minute, WINDOW_MS[window]));
     }

@@ -11,6 +11,8 @@ export const MAX_ATTEMPTS = 5;
 /** The waits before looking again for a record that an event named but REST does not show. */
 const MISS_WAITS_MS = [5, 20, 60, 300].map((seconds) => seconds * SECOND);
 const MAX_NAMED_LENGTH = 4000;
+/** When this many halvings have found no good half, it is the endpoint that is broken. */
+const MAX_FRUITLESS_SPLITS = 12;
 
 export interface Ask {
   kind: ReadKind;
@@ -44,6 +46,8 @@ export function namedIn(read: ReadRow): string[] {
 
 /** The wanted requests: one row for each resource, so that a burst collapses. Every write needs a transaction. */
 export class ReadQueue {
+  private fruitlessSplits = 0;
+
   constructor(private readonly store: Store) {}
 
   /** An event or the operator gives a failing read a fresh start. A sweep gives it one more try. */
@@ -137,6 +141,7 @@ export class ReadQueue {
   /** The read is complete. Its row stays if it was asked for again meanwhile, or is owed a second look. */
   finish({ id }: ReadRow, lookAgainMs: number | null = null): void {
     const read = this.byId(id);
+    if (read.kind === "location" || read.kind === "review") this.fruitlessSplits = 0;
     const owedMs = Math.max(read.again_ms ?? 0, lookAgainMs ?? 0);
     const againMs = owedMs > (read.started_ms ?? 0) ? owedMs : null;
     if (!read.asked_since_start && againMs === null) {
@@ -148,11 +153,16 @@ export class ReadQueue {
          again_ms = @againMs,
          asked_ms = iif(asked_since_start, started_ms, @againMs),
          due_ms = iif(asked_since_start, @soon, @againMs),
-         swept = swept AND asked_since_start,
-         repair_of = iif(asked_since_start, repair_of, NULL),
+         swept = swept AND (asked_since_start OR @isUnsettled),
+         repair_of = iif(asked_since_start OR @isUnsettled, repair_of, NULL),
          position = NULL, batch_limit = NULL, failures = 0, attempts = 0, failed_ms = NULL, error = NULL
        WHERE id = @id`,
-      { id, againMs, soon: this.store.now() + (read.by_event ? GATHER_MS : 0) },
+      {
+        id,
+        againMs,
+        isUnsettled: Number(lookAgainMs !== null),
+        soon: this.store.now() + (read.by_event ? GATHER_MS : 0),
+      },
     );
   }
 
@@ -188,17 +198,30 @@ export class ReadQueue {
     return isParked;
   }
 
-  /** One bad id may have sunk the batch, so it goes again in halves. */
-  split(batch: ReadRow[]): void {
+  /** Asks whether a failed batch may go again in halves, to corner a bad id. */
+  maySplit(): boolean {
+    return ++this.fruitlessSplits <= MAX_FRUITLESS_SPLITS;
+  }
+
+  /** The reads go again in batches of this size, or with null in whole ones. */
+  regroup(batch: ReadRow[], size: number | null): void {
     const [{ priority, due_ms }] = batch as [ReadRow];
     for (const { id } of batch) {
       const sql = "UPDATE reads SET batch_limit = ?, priority = min(priority, ?), due_ms = ? WHERE id = ?";
-      this.store.run(sql, Math.ceil(batch.length / 2), priority, due_ms, id);
+      this.store.run(sql, size, priority, due_ms, id);
     }
   }
 
   drop({ id }: ReadRow): void {
     this.store.run("DELETE FROM reads WHERE id = ?", id);
+  }
+
+  /** No sweep asks again about a location that is archived or deleted, so its parked reads would stay. */
+  dropParkedOfInactive(): void {
+    this.store.run(
+      `DELETE FROM reads WHERE error IS NOT NULL AND due_ms IS NULL AND kind NOT IN ('location', 'review')
+         AND EXISTS (SELECT 1 FROM locations WHERE id = reads.key AND (archived OR deleted_at IS NOT NULL))`,
+    );
   }
 
   /** Gives one slice of the parked and failing reads a fresh start, and returns how many. */

@@ -20,6 +20,9 @@ import { type Patterns, Schedule } from "./schedule.ts";
 import { createSweeps } from "./sweeps/state.ts";
 import { Sweeper } from "./sweeps/sweeper.ts";
 
+export const KEY_MISSING =
+  "API key is not set, so the mirror is off: set LISTINGSAPI_KEY or provider.key to a Read key";
+
 export interface SyncOptions {
   store: Store;
   world: World;

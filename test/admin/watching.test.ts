@@ -15,7 +15,7 @@ describe("the heartbeat", () => {
       await h.run(durationMs);
       return watcher.attempts.length;
     }
-    return { h, beatsIn };
+    return { h, watcher, beatsIn };
   }
 
   it("is fetched each minute, despite a stray bad signature", async () => {
@@ -34,6 +34,24 @@ describe("the heartbeat", () => {
     expect([await beatsIn(10 * MINUTE), await h.problems()]).toEqual([0, ["wrong_secret"]]);
     await h.send(HANDSHAKE);
     expect(await beatsIn(2 * MINUTE)).toBe(2);
+  });
+
+  it("stays stopped for a wrong secret through our own check and a restart, until the secret is changed", async () => {
+    const { h, beatsIn } = await beating();
+    await post(h.url, HANDSHAKE, "the dashboard's new secret");
+    expect((await post(h.url, HANDSHAKE, h.simulator.secret, { "user-agent": "listingsd" })).status).toBe(200);
+    await h.run(SECOND);
+    await h.restart();
+    expect([await beatsIn(10 * MINUTE), (await h.status()).receiver.last_handshake_at]).toEqual([0, null]);
+    await h.restart({ receiver: { secret: "the dashboard's new secret" } });
+    expect(await beatsIn(2 * MINUTE)).toBe(2);
+  });
+
+  it("shows in status when it is not accepted", async () => {
+    const { h, watcher, beatsIn } = await beating();
+    watcher.respond = () => 404;
+    await beatsIn(MINUTE);
+    expect((await h.status()).heartbeat).toEqual({ accepted_at: expect.any(String), error: "HTTP 404" });
   });
 
   it("stops when the key is revoked, and stays stopped through a restart", async () => {

@@ -131,7 +131,30 @@ it.each([
   expect([chat.accepted.length, busiest(chat.accepted, SECOND)]).toEqual([messages, 1]);
   expect(h.count("deliveries WHERE status = 'delivered'")).toBe(reviews);
   if (messages === 1)
-    expect(chat.accepted[0].body.text).toMatch(/^21 updates at once\n21 × review created\nAmong them:\n.*★☆☆☆☆/);
+    expect(chat.accepted[0].body.text).toMatch(
+      /^21 updates at once, 1 needing attention\n21 × review created\nHere are 10.*\n.*★☆☆☆☆/,
+    );
+});
+
+it("puts the urgent first in a summary, however far back they are", async () => {
+  const { h, chat } = await chatting("ntfy");
+  chat.respond = () => 503;
+  for (let count = 0; count < 250; count++) h.account.addReview(h.location, { rating: count < 3 ? 1 : 4 });
+  await h.run(MINUTE);
+  chat.respond = null;
+  await h.run(MINUTE);
+  const [text] = ntfyTexts(chat);
+  expect(text).toMatch(/^250 updates at once, 3 needing attention\n/);
+  expect(text.match(/★☆☆☆☆/g)).toHaveLength(3);
+});
+
+it("shows the part of a long text that changed", async () => {
+  const { h, chat } = await chatting("ntfy");
+  for (const end of ["Mondays.", "Sundays."]) {
+    h.account.editLocation(h.location, { description: `${"Bread and buns. ".repeat(30)}Closed on ${end}` });
+    await h.run(2 * MINUTE);
+  }
+  expect(ntfyTexts(chat)[1]).toMatch(/Description: …[^→]{20,60}on Mondays\. → ….*on Sundays\.$/);
 });
 
 it("keeps to ntfy's burst, and then to one in 5 s", async () => {

@@ -150,6 +150,29 @@ describe("a destination that is unavailable", () => {
     ]);
   });
 
+  it("for a few payloads only still takes a new one at the next probe", async () => {
+    const { h, app } = await forwarding();
+    app.respond = (attempt) => (contentOf(attempt) === "poison" ? 502 : 200);
+    for (let count = 0; count < 5; count++) await h.send(reviewEvent({ content: "poison" }));
+    await h.run(HOUR);
+    await h.send(reviewEvent({ content: "healthy" }));
+    await h.run(MINUTE);
+    expect(app.accepted.map(contentOf)).toEqual(["healthy"]);
+  });
+
+  it("loses nothing to a long stop of listingsd itself", async () => {
+    const { h, app } = await forwarding();
+    app.respond = () => 503;
+    for (let count = 0; count < 20; count++) await h.send(reviewEvent());
+    await h.run(SECOND);
+    await h.stop();
+    await h.run(5 * DAY);
+    app.respond = null;
+    await h.start();
+    await h.run(2 * HOUR);
+    expect(statuses(h)).toEqual(Array(20).fill("delivered"));
+  });
+
   it("for four days has its deliveries marked dead", async () => {
     const { h, app } = await forwarding();
     app.respond = () => new Response(null, { status: 503, headers: { "retry-after": "3600" } });
@@ -176,6 +199,16 @@ it("disables a destination that is gone, keeps its queue, and sends it once enab
   expect(await h.admin("/v1/destinations/app/enable", {})).toEqual({ count: 2 });
   await h.run(SECOND);
   expect(statuses(h)).toEqual(["delivered", "delivered"]);
+});
+
+it("gives a remedy that can be pasted, for this instance and this destination", async () => {
+  const { h, app } = await forwarding({ name: "Jo's app" }, { installedAs: "north" });
+  app.respond = () => 410;
+  await h.send(reviewEvent());
+  await h.run(SECOND);
+  expect((await h.status()).problems[0].remedy).toContain(
+    "`listingsd --name north retry destination 'Jo'\\''s app' --enable`",
+  );
 });
 
 it("keeps a row that its where fails on as dead, and sends the rest", async () => {
@@ -252,6 +285,49 @@ describe("changing the destinations", () => {
     await restartAndSend(h, [{ ...destination, name: "renamed" }]);
     expect(app.accepted.map(contentOf).sort()).toEqual(["new", "unqueued", "waiting"]);
     expect((await h.status()).destinations).toMatchObject([{ name: "renamed", state: "ok" }]);
+  });
+
+  it("sends a queue to its own URL when its name passes to a new destination", async () => {
+    const { h, app, destination } = await withOneWaiting();
+    const added = await recorder();
+    await restartAndSend(h, [
+      { ...destination, url: added.url },
+      { ...destination, name: "old-app" },
+    ]);
+    expect(app.accepted.map(contentOf).sort()).toEqual(["new", "unqueued", "waiting"]);
+    expect(added.accepted.map(contentOf)).toEqual(["new"]);
+  });
+
+  it.each([
+    [404, 20 * HOUR],
+    [410, 5 * DAY],
+  ])("sends all that waits to a new URL at once, after the old one answered %i", async (status, durationMs) => {
+    const { h, app, destination } = await forwarding();
+    app.respond = () => status;
+    for (let count = 0; count < 20; count++) await h.send(reviewEvent());
+    await h.run(durationMs);
+    const moved = await recorder(h.world.clock);
+    moved.respond = () => 503;
+    await h.restart({ destination: [{ ...destination, url: moved.url }] });
+    await h.run(SECOND);
+    expect(moved.attempts.length).toBeGreaterThan(0);
+    await h.run(2 * HOUR);
+    moved.respond = null;
+    await h.run(MINUTE);
+    expect([moved.accepted.length, await h.problems()]).toEqual([20, []]);
+  });
+
+  it("gives one that is removed four days from then, however old its queue", async () => {
+    const { h, app } = await forwarding();
+    app.respond = () => 410;
+    await h.send(reviewEvent());
+    await h.run(5 * DAY);
+    await h.restart({ destination: [] });
+    await h.run(3.9 * DAY);
+    expect([statuses(h), await h.problems()]).toEqual([["pending"], ["destination_removed"]]);
+    await h.run(DAY);
+    expect([statuses(h), await h.problems()]).toEqual([["dead"], []]);
+    expect(await h.admin("/v1/deliveries/replay", { since: "2026-03-02" })).toEqual({ count: 0 });
   });
 
   it("keeps the queue of one that changes its stream, and gives it none of the new stream's history", async () => {

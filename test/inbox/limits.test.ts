@@ -69,14 +69,23 @@ it("cuts off the oldest slow senders when unfinished bodies fill their allowance
   expect(h.count("events")).toBe(1);
 });
 
+it("cuts off a body that comes in thousands of pieces", async () => {
+  const h = await inboxOnly();
+  const { socket } = await rawConnection(h.url);
+  socket.write(requestHead("a guess", "", "Transfer-Encoding: chunked") + "1\r\na\r\n".repeat(5000));
+  await expect.poll(() => socket.destroyed).toBe(true);
+  expect((await h.send(reviewEvent())).status).toBe(200);
+});
+
 it("spends no disk, no open connection and one log line for each reason on a flood of bad signatures", async () => {
   const h = await inboxOnly();
+  for (let count = 0; count < 3; count++) await post(h.url, reviewEvent(), "a guess");
   await h.run(SECOND);
   const [walBytes, logLines] = [statSync(`${h.database}-wal`).size, h.logs.length];
   for (let count = 0; count < 300; count++) await post(h.url, reviewEvent(), "a guess");
   await h.run(SECOND);
   expect((await fetch(h.url, { method: "POST" })).headers.get("connection")).toBe("close");
   expect(statSync(`${h.database}-wal`).size).toBe(walBytes);
-  expect(h.logs.length).toBe(logLines + 2);
-  expect((await h.status()).receiver.rejections.mismatch).toBe(300);
+  expect(h.logs.length).toBe(logLines + 1);
+  expect((await h.status()).receiver.rejections.mismatch).toBe(303);
 });

@@ -72,6 +72,18 @@ it("moves no spilled event twice when it dies between the two files' commits", a
   expect(storedIds(h)).toEqual(["a", "b", "c"]);
 });
 
+it("knows a spilled repeat, though it is moved long after the window", async () => {
+  const h = await inboxOnly();
+  const event = reviewEvent();
+  await h.send(event);
+  h.db.exec("BEGIN IMMEDIATE");
+  await h.send(event);
+  await h.run(HOUR);
+  await h.restart();
+  await h.run(SECOND);
+  expect(h.column("SELECT duplicates FROM events")).toEqual([1]);
+});
+
 it("goes on through a long read transaction, reports the WAL, and shrinks it afterwards", async () => {
   const h = await started({ account: { locations: 2, reviews: 300 } });
   const reader = new Sqlite(h.database, { readonly: true });

@@ -1,5 +1,8 @@
+import { once } from "node:events";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
-import { describe, expect, it } from "vitest";
+import { createServer } from "node:net";
+import Sqlite from "better-sqlite3";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
@@ -93,6 +96,20 @@ describe("check", () => {
     expect([code, app.accepted[0].body.type]).toEqual([1, "test"]);
   });
 
+  it("says when a destination could never fire, and takes a 200 whose body breaks off", async () => {
+    const abrupt = createServer((socket) =>
+      socket.once("data", () => socket.end("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok")),
+    );
+    onTestFinished(() => void abrupt.close());
+    await once(abrupt.listen(0, "127.0.0.1"), "listening");
+    const destination = [{ name: "app", url: `http://127.0.0.1:${abrupt.address().port}`, match: ["interaction.*"] }];
+    expect((await (await site({ destination })).run("check", "--send")).stdout).toMatch(
+      /! destination "app": there are no changes while the mirror is off.*✓ destination "app" accepted/s,
+    );
+    const mirroring = await site({ destination }, { locations: 1 });
+    expect((await mirroring.run("check")).stdout).toContain('no type of change matches "interaction.*"');
+  });
+
   it("makes one request, and lists every problem with its remedy", async () => {
     const provider = await recorder();
     provider.respond = () =>
@@ -120,7 +137,7 @@ it("status, the lists and the repairs work from the terminal", async () => {
     code: 1,
     stderr: expect.stringContaining("the service is not running"),
   });
-  await s.serve();
+  const service = await s.serve();
   await s.backfilled();
   expect(await s.run("status")).toMatchObject({
     code: 0,
@@ -157,6 +174,12 @@ it("status, the lists and the repairs work from the terminal", async () => {
     code: 1,
     stderr: expect.stringMatching(/^listingsd: limit: /),
   });
+
+  const [printedTime] = /\d{4}-\d\d-\d\d \S+/.exec(tail.stdout);
+  const abroad = { env: { ...s.env, TZ: "America/New_York" } };
+  expect((await finished([...LISTINGSD, "changes", "--since", printedTime], abroad)).stdout).toContain("Awful");
+  service.child.kill();
+  await eventually(() => tail.stderr).toContain("the service is down");
 });
 
 it("gives every command an example in its help", async () => {
@@ -175,6 +198,7 @@ it("backs up while serving, and restores with ids far ahead and every sweep due"
   await s.send({ event: "campaign.before" });
   expect((await s.run("backup", backup)).code).toBe(0);
   expect((await s.run("backup", s.database, "--force")).stderr).toContain("the service's own file");
+  expect((await s.run("backup", s.folder, "--force")).stderr).toContain("is a folder");
   await s.send({ event: "campaign.after" });
   expect((await s.run("restore", backup)).stderr).toContain("stop it first");
   service.child.kill("SIGKILL");
@@ -182,6 +206,11 @@ it("backs up while serving, and restores with ids far ahead and every sweep due"
 
   writeFileSync(`${s.folder}/other.db`, "not a database, though long enough to be taken for one".repeat(9));
   expect((await s.run("restore", `${s.folder}/other.db`)).stderr).toContain("is not a listingsd database");
+  writeFileSync(`${s.folder}/damaged.db`, readFileSync(backup).fill(0xff, 12 * 4096, 13 * 4096));
+  expect((await s.run("restore", `${s.folder}/damaged.db`)).stderr).toContain("is damaged");
+  const replicator = new Sqlite(s.database).exec("SELECT count(*) FROM events");
+  expect((await s.run("restore", backup)).stderr).toContain("another program has");
+  replicator.close();
   const { replaced } = await s.json("restore", backup);
   const [old] = s.account.reviews.at(7001);
   s.account.quietly(() => s.account.editReview(old, { content: "Edited meanwhile.", rating: (old.rating % 5) + 1 }));

@@ -56,6 +56,9 @@ it("check --url names a redirect, a wrong secret, a wrong path, a closed port an
   expect(await checkUrl(s, s.url, { LISTINGSAPI_WEBHOOK_SECRET: "another" })).toContain("a different secret");
   expect(await checkUrl(s, `${s.url}x`)).toContain("must end with receiver.path");
   expect(await checkUrl(s, `http://127.0.0.1:${await freePort()}`)).toContain("no connection (ECONNREFUSED)");
+  expect(await checkUrl(s, s.url.replace("http:", "https:"))).toContain("does not speak TLS");
+  expect(await checkUrl(s, s.url)).toContain("answered the handshake");
+  expect(await s.json("status")).toMatchObject({ ok: true, receiver: { last_handshake_at: null } });
   expect(await slow).toContain("the answer is too slow");
 });
 

@@ -32,12 +32,17 @@ it("upgrades without touching the settings, and moves the socket when they do", 
   const settings = `${root}/etc/listingsd/listingsd.toml`;
   await install(root);
   appendFileSync(settings, "# mine\n");
-  expect((await install(root)).stdout).toContain("sudo systemctl restart listingsd\n");
+  expect((await install(root)).stdout).toContain(
+    "enable listingsd.socket listingsd\n  sudo systemctl restart listingsd\n",
+  );
   expect(readFileSync(settings, "utf8")).toContain("# mine");
 
-  writeFileSync(settings, '[receiver]\nlisten = "0.0.0.0:443"');
+  writeFileSync(settings, 'database = "/mnt/my ssd/l.db"\n[receiver]\nlisten = "0.0.0.0:443"');
   expect((await install(root)).stdout).toContain("restart listingsd.socket");
   expect(readFileSync(`${root}/etc/systemd/system/listingsd.socket`, "utf8")).toContain("ListenStream=0.0.0.0:443");
+  expect(readFileSync(`${root}/etc/systemd/system/listingsd.service`, "utf8")).toContain(
+    'ReadWritePaths="/mnt/my ssd"',
+  );
 });
 
 it("gives each named instance its own ports, user and files", async () => {
@@ -52,6 +57,9 @@ it("gives each named instance its own ports, user and files", async () => {
   ).toBe(9);
   expect(readFileSync(`${root}/etc/systemd/system/listingsd-north.service`, "utf8")).toMatch(
     /listingsd-north.toml.*User=listingsd-north/s,
+  );
+  expect(readFileSync(`${root}/etc/listingsd/listingsd-north.toml`, "utf8")).toContain(
+    "`listingsd --name north check` and then `systemctl restart listingsd-north`",
   );
   expect((await install(root, "--name", "../up")).stderr).toContain("--name must be");
   expect((await finished([...LISTINGSD, "status", "--name", "nowhere"])).stderr).toContain(

@@ -67,7 +67,7 @@ class Harness {
     this.webhooks = this.simulator.webhooks;
     this.folder = temporaryFolder();
     this.database = join(this.folder, "listingsd.db");
-    Object.assign(this, { limits, settings, migrationsFolder: rest.migrationsFolder });
+    Object.assign(this, { limits, settings, migrationsFolder: rest.migrationsFolder, installedAs: rest.installedAs });
   }
 
   async answer(request) {
@@ -98,7 +98,8 @@ class Harness {
       this.folder,
     );
     const log = createLogger(this.world.clock, { write: (line) => this.logs.push(JSON.parse(line)) });
-    this.service = new Service(this.config, { world: this.world, log, migrationsFolder: this.migrationsFolder });
+    const { world, migrationsFolder, installedAs } = this;
+    this.service = new Service(this.config, { world, log, migrationsFolder, installedAs });
     await this.service.start();
     this.webhooks.url = this.url = this.service.urls.receiver;
     this.db = new Sqlite(this.database, { timeout: 0 });

@@ -153,6 +153,24 @@ describe("anything else", () => {
     expect(h.column("SELECT resource_id FROM changes WHERE type = 'post.deleted'").sort()).toEqual(removed.sort());
   });
 
+  it("stays when the list ends short of its own total", async () => {
+    const h = await backfilled({ account: { locations: 1 } });
+    h.account.addPost([h.location], "Buns");
+    await h.run(2 * MINUTE);
+    h.intercept = ({ next }) => edited(next, ({ records }) => records.splice(1));
+    await h.reconcile({ family: "posts" }, 5 * MINUTE);
+    expect(h.news()).toEqual(["post.created webhook"]);
+  });
+
+  it("keeps a reconcile running until its second read", async () => {
+    const h = await backfilled();
+    h.account.listings.get(7001).delete(180);
+    await h.reconcile({ family: "listings" }, MINUTE);
+    expect((await h.sweep("listings")).state).toBe("running");
+    await h.run(10 * SECOND);
+    expect([(await h.sweep("listings")).state, h.differences()]).toEqual(["idle", []]);
+  });
+
   it("a post that spans locations goes only when none lists it", async () => {
     const h = await backfilled({ account: { locations: 3 } });
     const post = h.account.addPost(h.locations, "Everywhere");
@@ -201,6 +219,16 @@ describe("a mass deletion", () => {
     await h.reconcile({ family: "listings" });
     expect(h.news()).toEqual([]);
     expect(await h.problems()).toEqual([]);
+  });
+
+  it("of a few locations is held when most listings would go with them", async () => {
+    const h = await backfilled({ account: { locations: 4 } });
+    h.account.locations.clear();
+    await h.reconcile({ family: "locations" });
+    expect([h.news(), (await h.status()).mirror.held_deletions]).toEqual([[], [{ resource: "location", count: 4 }]]);
+    await h.admin("/v1/deletions/allow", {});
+    await h.run(SECOND);
+    expect(h.count("listings WHERE deleted_at IS NULL")).toBe(0);
   });
 
   it.each([

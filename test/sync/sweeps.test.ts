@@ -254,3 +254,66 @@ it("retries a page that comes with errors, then goes past it, and deletes nothin
   expect(h.news()).toEqual(["review.updated sweep"]);
   expect(await h.sweep("reviews_full")).toMatchObject({ state: "failed", error: "HTTP 200: One is broken" });
 });
+
+it("refuses to reconcile a location that it does not know", async () => {
+  const h = await backfilled();
+  expect(await h.admin("/v1/reconcile", { location: "999" })).toMatchObject({ status: 404 });
+  expect(h.count("reads")).toBe(0);
+});
+
+it("forgets a parked read once its location is archived", async () => {
+  const h = await backfilled({ settings: {} });
+  h.intercept = ({ path }) => (path.includes("7001/listings") ? new Response(null, { status: 403 }) : null);
+  await h.run(2 * HOUR);
+  expect(await h.problems()).toEqual(["reads_parked"]);
+  h.account.archive(h.location);
+  await h.run(20 * MINUTE);
+  expect([await h.problems(), (await h.sweep("listings")).state]).toEqual([[], "idle"]);
+});
+
+it.each([
+  ["two reviews out of order", (next) => edited(next, ({ edges }) => edges.unshift(...edges.splice(1, 1)))],
+  ["an internal error", () => Response.json({ data: null, errors: [{ message: "SY90006: Internal error" }] })],
+])("keeps to large pages after %s", async (_, oddAnswer) => {
+  const h = await backfilled({ account: { locations: 1, reviews: 250 }, settings: {} });
+  h.intercept = ({ path, next }) => (isPage(h, path, 1) ? oddAnswer(next) : null);
+  await h.restart();
+  await h.run(HOUR);
+  expect(new Set(rollup(h).map(({ url }) => url.searchParams.get("first")))).toEqual(new Set(["100"]));
+});
+
+it("spends little on a read by id that fails for every id, and batches again afterwards", async () => {
+  const h = await backfilled({ limits: LAUNCH, account: { locations: 1, reviews: 1000 } });
+  h.intercept = ({ path }) => (path === "/reviewDetails" ? new Response(null, { status: 403 }) : null);
+  await h.reconcile({ family: "reviews" }, 8 * HOUR);
+  expect(h.requestsTo("/reviewDetails").length).toBeLessThan(100);
+  expect(await h.problems()).toEqual(["reads_parked"]);
+
+  h.intercept = null;
+  h.forget();
+  await h.reconcile({ family: "reviews" }, HOUR);
+  expect(h.requestsTo("/reviewDetails").length).toBeLessThan(20);
+  expect(await h.problems()).toEqual([]);
+});
+
+describe("news is not taken for history", () => {
+  it("when the other list of posts always fails", async () => {
+    const h = await prepared({ account: { locations: 1 } });
+    h.intercept = ({ path }) => (path.endsWith("bulk-posts") ? new Response(null, { status: 403 }) : null);
+    await h.start();
+    await h.run(HOUR);
+    h.forget();
+    h.account.addPost([h.location], "Buns");
+    await h.run(5 * SECOND);
+    expect(h.news()).toEqual(["post.created webhook"]);
+  });
+
+  it("by a first full sweep of reviews that the other sweep backfilled", async () => {
+    const h = await started({ account: { locations: 1, reviews: 5 }, settings: { sweeps: { reviews_full: "off" } } });
+    await h.run(MINUTE);
+    h.forget();
+    h.account.quietly(() => h.account.addReview(h.location));
+    await h.reconcile({ family: "reviews" });
+    expect(h.news()).toEqual(["review.created sweep"]);
+  });
+});

@@ -195,6 +195,29 @@ describe("a record that REST does not show", () => {
     expect(h.news()).toEqual(Array(8).fill("review.created webhook"));
   });
 
+  it("is tried again if it is a connected account", async () => {
+    const h = await backfilled();
+    const late = h.account.connect(h.location);
+    h.account.connections.delete(late.connectedAccountId);
+    await h.run(3 * SECOND);
+    h.account.connections.set(late.connectedAccountId, late);
+    await h.run(10 * SECOND);
+    expect(h.news()).toContain("connected_account.created webhook");
+  });
+
+  it("gets its location once it appears, though its event had none", async () => {
+    const h = await backfilled();
+    const late = h.account.quietly(() => h.account.addReview(h.location));
+    h.account.reviews.remove(late);
+    await h.send(reviewEvent({ id: late.id, location: null }));
+    await h.run(4 * SECOND);
+    h.account.reviews.add(late);
+    await h.run(MINUTE);
+    expect(h.all("SELECT location_id, source FROM changes WHERE resource_id = ?", late.id)).toEqual([
+      { location_id: "7001", source: "webhook" },
+    ]);
+  });
+
   it("is given up on after a few tries, leaving nothing behind", async () => {
     const h = await backfilled();
     await h.send(reviewEvent({ id: "never" }));
@@ -230,6 +253,15 @@ it.each([400, 500])(
     expect(await h.problems()).toEqual([]);
   },
 );
+
+it("saves the rest of a batch that has a bad id in each half", async () => {
+  const h = await backfilled();
+  const reviews = Array.from({ length: 8 }, () => h.account.addReview(h.location));
+  h.intercept = ({ url }) =>
+    [0, 4].some((index) => url.search.includes(reviews[index].id)) ? new Response(null, { status: 500 }) : null;
+  await h.run(2 * MINUTE);
+  expect(h.news()).toHaveLength(6);
+});
 
 it("reports a record that it cannot understand, and saves the others", async () => {
   const h = await backfilled();

@@ -1,11 +1,11 @@
 // A problem stops the heartbeat, so each is something that needs a person. What heals by itself gets time to.
 import { DAY, HOUR, MINUTE, SECOND } from "../../clock.ts";
 import { isLocked, messageOf } from "../../errors.ts";
-import { counted, duration, fileSize } from "../../text.ts";
+import { CERTIFICATE_NOTICE_MS } from "../../inbox/certificate.ts";
+import { counted, duration, fileSize, forInstance, shellWord } from "../../text.ts";
 import type { Parts } from "../parts.ts";
 import type { DestinationStatus, Facts, MirrorStatus, Problem } from "./schema.ts";
 
-const CERTIFICATE_NOTICE_MS = 14 * DAY;
 const LOW_DISK_BYTES = 100e6;
 const LARGE_WAL_BYTES = 250e6;
 const STORAGE_GRACE_MS = 5 * SECOND;
@@ -22,10 +22,10 @@ export function problemsIn(facts: Facts, parts: Parts): Problem[] {
     ...storageProblems(facts, parts),
     ...(facts.mirror ? mirrorProblems(facts.mirror) : []),
     ...facts.destinations.flatMap((destination) => [...destinationProblems(destination)]),
-  ];
+  ].map((problem) => ({ ...problem, remedy: forInstance(parts.installedAs, problem.remedy) }));
 }
 
-function* receiverProblems({ receiver, mirror, now }: Facts, { config, rejections }: Parts): Problems {
+function* receiverProblems({ receiver, mirror, now }: Facts, { config, verification }: Parts): Problems {
   if (!config.receiver.secret) {
     yield {
       code: "no_secret",
@@ -34,7 +34,7 @@ function* receiverProblems({ receiver, mirror, now }: Facts, { config, rejection
         "Generate it on the dashboard's Webhooks page, set receiver.secret or LISTINGSAPI_WEBHOOK_SECRET, and restart.",
     };
   }
-  if (rejections.secretLooksWrong) {
+  if (verification.secretLooksWrong) {
     yield {
       code: "wrong_secret",
       problem: "Signatures do not match, so the signing secret is probably wrong and webhooks are being lost.",
@@ -175,13 +175,13 @@ function* destinationProblems(destination: DestinationStatus): Problems {
     yield {
       code: "destination_disabled",
       problem: `Destination "${name}" answered that it is gone (${last_error}) and is disabled, with ${queued}.`,
-      remedy: `Give it a new URL and restart, or run \`listingsd retry destination ${name} --enable\`.`,
+      remedy: `Give it a new URL and restart, or run \`listingsd retry destination ${shellWord(name)} --enable\`.`,
     };
-  } else if ((failing_seconds ?? 0) * SECOND >= OUTAGE_GRACE_MS) {
+  } else if (state !== "removed" && (failing_seconds ?? 0) * SECOND >= OUTAGE_GRACE_MS) {
     yield {
       code: "destination_failing",
       problem: `Destination "${name}" has been failing for ${duration((failing_seconds ?? 0) * SECOND)} (${last_error}), with ${queued}.`,
-      remedy: `Repair it and they go out by themselves, or at once with \`listingsd retry destination ${name}\`.`,
+      remedy: `Repair it and they go out by themselves, or at once with \`listingsd retry destination ${shellWord(name)}\`.`,
     };
   }
   if (died_last_day > 0 && state !== "removed") {

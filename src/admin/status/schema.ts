@@ -79,6 +79,7 @@ export const statusSchema = z
     queues: z.object({ spill: queue, events: queue, reads: queue, deliveries: queue }),
     mirror: mirror.nullable().describe("Null when there is no API key, and so the mirror is off"),
     destinations: z.array(destination),
+    heartbeat: z.object({ accepted_at: text, error: text }).nullable().describe("Since the start. Null with no URL"),
     storage: z.object({ database_bytes: count, wal_bytes: count, free_bytes: count, sqlite_version: z.string() }),
   })
   .openapi("Status");

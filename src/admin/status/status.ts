@@ -66,6 +66,7 @@ export function statusOf(parts: Parts): Status {
     queues: queues(parts, destinations),
     mirror: sync && mirrorStatus(store, sync),
     destinations,
+    heartbeat: parts.heartbeat,
     storage: storage(parts),
   };
   const problems = problemsIn(facts, parts);

@@ -1,5 +1,6 @@
 // Status in words, for both the page and the terminal.
 import { SECOND } from "../../clock.ts";
+import { KEY_MISSING } from "../../sync/sync.ts";
 import { counted, duration, fileSize, numeral } from "../../text.ts";
 import type { MirrorStatus, QueueStatus, Status, SweepStatus } from "./schema.ts";
 
@@ -7,8 +8,6 @@ export interface Table {
   head: string[];
   rows: string[][];
 }
-
-export const MIRROR_OFF = "The mirror is off. Set LISTINGSAPI_KEY or provider.key to turn it on.";
 
 export function relative(at: string | null, now: string): string {
   if (at === null) return "never";
@@ -38,7 +37,7 @@ function caughtInWords({ caught_by_sweeps: caught }: MirrorStatus): string {
   return some.length > 0 ? `${each.join(", ")} (last day / last week)` : "nothing in the last week";
 }
 
-export function overview({ receiver, queues, mirror, storage, now }: Status): [string, string][] {
+export function overview({ receiver, queues, mirror, heartbeat, storage, now }: Status): [string, string][] {
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
@@ -55,8 +54,13 @@ export function overview({ receiver, queues, mirror, storage, now }: Status): [s
         .map(([name, queue]) => `${name} ${queueInWords(queue)}`)
         .join(" · "),
     ],
-    ["Mirror", mirror ? mirror.state.replaceAll("_", " ") : MIRROR_OFF],
+    ["Mirror", mirror ? mirror.state.replaceAll("_", " ") : KEY_MISSING],
     ["Caught by sweeps", mirror && caughtInWords(mirror)],
+    [
+      "Heartbeat",
+      heartbeat &&
+        `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${heartbeat.error}: check heartbeat.url` : ""}`,
+    ],
     ["Storage", `database ${fileSize(database_bytes)} · WAL ${fileSize(wal_bytes)} · free ${fileSize(free_bytes)}`],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== null);

@@ -6,14 +6,27 @@ import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
 import { post } from "../../delivery/post.ts";
 import { messageOf } from "../../errors.ts";
+import { RESOURCES, VERBS } from "../../store/schema.ts";
 import { numeral } from "../../text.ts";
 import { WORLD } from "../command.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 
 const SAMPLE = 1000;
 
+const CHANGE_TYPES = RESOURCES.flatMap((resource) => VERBS.map((verb) => `${resource}.${verb}`));
+
+/** The mistakes that show even before there are rows to try. */
+function whyNoChanges({ match = [] }: Destination, sqlite: Database, hasMirror: boolean): string[] {
+  const remedy = 'or set stream = "events"';
+  if (!hasMirror) return [`there are no changes while the mirror is off: set the API key, ${remedy}`];
+  const fits = sqlite.prepare("SELECT 1 FROM json_each(?) WHERE value GLOB ?");
+  return match
+    .filter((glob) => !fits.get(JSON.stringify(CHANGE_TYPES), glob))
+    .map((glob) => `no type of change matches "${glob}": use one such as "review.created", ${remedy}`);
+}
+
 /** A misspelt JSON key is valid SQL that matches nothing, so the filter is tried on real rows. */
-export function checkFilter(destination: Destination, sqlite: Database): Finding[] {
+export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
   const { name, stream, type, secret } = destination;
   const matches = checkedMatcher(sqlite, destination);
   const ids = sqlite.prepare(`SELECT id FROM ${stream} ORDER BY id DESC LIMIT ${SAMPLE}`).pluck().all() as number[];
@@ -36,6 +49,8 @@ export function checkFilter(destination: Destination, sqlite: Database): Finding
     findings.push(
       problem(`${about}: where fails on ${numeral(errors.length)} of them (${errors[0]}): guard that part`),
     );
+  if (stream === "changes")
+    findings.push(...whyNoChanges(destination, sqlite, hasMirror).map((why) => note(`${about}: ${why}`)));
   if (type === "http" && !secret) findings.push(note(`${about} has no secret, so its deliveries are not signed`));
   return findings;
 }

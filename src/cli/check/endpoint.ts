@@ -1,7 +1,7 @@
 import { lookup } from "node:dns/promises";
 import { BlockList } from "node:net";
 import { codeOf } from "../../errors.ts";
-import { type Answer, NoAnswer } from "../../outbound.ts";
+import { type Answer, NoAnswer, USER_AGENT } from "../../outbound.ts";
 import { handshakeAnswer } from "../../provider/signature.ts";
 import { handshake } from "../../simulator/payloads.ts";
 import { Random } from "../../simulator/random.ts";
@@ -23,9 +23,11 @@ function isPrivate(address: string): boolean {
   return ranges.check(address, familyOf(address));
 }
 
-function whyNoAnswer({ code }: NoAnswer): string {
+export function whyNoAnswer({ code }: NoAnswer): string {
   if (code === "TIMEOUT")
     return "the answer is too slow, as the provider waits 5 s: check the firewall, and the proxy's upstream";
+  if (/WRONG_VERSION|PACKET_LENGTH/.test(code))
+    return "that port does not speak TLS: set receiver.tls_cert, or use a proxy";
   if (/CERT|SELF_SIGNED|UNABLE_TO|ERR_TLS|ERR_SSL/.test(code)) {
     return `the certificate is not valid (${code}): serve the full chain of an unexpired one, from a public authority, for this host name`;
   }
@@ -37,6 +39,8 @@ function whyRefused({ status, headers, text }: Answer): string {
     return `it redirects to ${headers.get("location")}, and the provider follows no redirect: save the final URL in the dashboard`;
   }
   const said = `HTTP ${status}: ${shorten(text.trim(), 200)}`;
+  if (headers.get("www-authenticate") === "Bearer")
+    return "it leads to the admin port, or another that wants a token: point it at receiver.listen";
   if (status === 401)
     return `the signature was refused, so the service has a different secret or none (${said}): set it and restart`;
   if (status === 404) return "nothing is served at that path (HTTP 404): the URL must end with receiver.path";
@@ -71,7 +75,7 @@ export async function checkEndpoint(given: string, secret: string | undefined): 
   const now = WORLD.clock.now();
   const challenge = handshake(now, new Random(now));
   // With no secret yet, the way there can still be checked.
-  const answer = await postWebhook(WORLD, url.href, secret ?? "unset", JSON.stringify(challenge)).catch(
+  const answer = await postWebhook(WORLD, url.href, secret ?? "unset", JSON.stringify(challenge), USER_AGENT).catch(
     (error: NoAnswer) => error,
   );
   const tookMs = WORLD.clock.now() - now;

@@ -3,9 +3,9 @@ import type { Config } from "../../config.ts";
 import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
 import { START } from "../../provider/paging.ts";
-import { KEY_MISSING } from "../../service.ts";
 import { shareOf } from "../../sync/budget.ts";
 import { fitOf, frequencies, sizeOfMirror } from "../../sync/fit.ts";
+import { KEY_MISSING } from "../../sync/sync.ts";
 import { counted } from "../../text.ts";
 import { WORLD } from "../command.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
@@ -59,5 +59,8 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
     day: shareOf(limits.day, share),
   };
   const { fits, summary } = fitOf(frequencies(sweeps, WORLD.clock.now()), size, budget);
-  return [...findings, fits ? ok(summary) : problem(`the schedules do not fit the budget: ${summary}`)];
+  if (!fits) findings.push(problem(`the schedules do not fit the budget: ${summary}`));
+  // With no locations, the account's size is not known yet.
+  else if (size.locations > 0) findings.push(ok(summary));
+  return findings;
 }

@@ -12,6 +12,8 @@ export interface Layout {
   service: string;
   socket: string;
   sysusers: string;
+  /** The link that `systemctl enable` makes. */
+  enabled: string;
 }
 
 export function layoutOf(name: string | undefined): Layout {
@@ -27,5 +29,11 @@ export function layoutOf(name: string | undefined): Layout {
     service: `/etc/systemd/system/${unit}.service`,
     socket: `/etc/systemd/system/${unit}.socket`,
     sysusers: `/etc/sysusers.d/${unit}.conf`,
+    enabled: `/etc/systemd/system/multi-user.target.wants/${unit}.service`,
   };
+}
+
+/** The name of the instance whose settings these are, if it has one. */
+export function nameOfInstance(settingsPath: string | undefined): string | undefined {
+  return new RegExp(`^${SETTINGS_FOLDER}/listingsd-([a-z0-9-]+)\\.toml$`).exec(settingsPath ?? "")?.[1];
 }

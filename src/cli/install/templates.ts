@@ -25,12 +25,14 @@ WantedBy=sockets.target
 `;
 }
 
-export function serviceUnit({ unit, settings }: Layout): string {
+export function serviceUnit({ unit, settings }: Layout, databaseFolder: string): string {
+  const folder = JSON.stringify(databaseFolder).replaceAll("%", "%%");
   return `${GENERATED}
 [Unit]
 Description=Listings API webhook receiver (${unit})
 Requires=${unit}.socket
 After=${unit}.socket network.target
+RequiresMountsFor=${folder}
 # Giving up would close the socket, and the provider never sends an event twice.
 StartLimitIntervalSec=0
 
@@ -48,6 +50,7 @@ Group=${unit}
 UMask=0027
 StateDirectory=${unit}
 StateDirectoryMode=0750
+ReadWritePaths=${folder}
 # The binary unpacks its SQLite addon here.
 CacheDirectory=${unit}
 Environment=PKG_NATIVE_CACHE_PATH=/var/cache/${unit}
@@ -85,10 +88,11 @@ WantedBy=multi-user.target
 }
 
 export function settingsFile({ unit, database }: Layout, ports: { receiver: number; admin: number }): string {
-  return `# Settings of ${unit}. After an edit, run \`listingsd check\` and then \`systemctl restart ${unit}\`.
+  return `# Settings of ${unit}. After an edit, run \`listingsd check\` and then \`systemctl restart listingsd\`.
 # A setting that is commented out shows its default, or an example.
 
 name = "${unit}"
+# To move it, name a folder of its own outside /home, and run \`listingsd install\` again.
 database = "${database}"
 
 [receiver]

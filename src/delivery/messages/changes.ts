@@ -1,10 +1,10 @@
 import { type JsonObject, objectOf, textOf } from "../../json.ts";
 import type { Stats } from "../../provider/records.ts";
-import type { ChangeRow, Resource } from "../../store/schema.ts";
-import { type Message, message, sentence, shown, stars, words } from "./message.ts";
+import type { ChangeRow, Resource, Verb } from "../../store/schema.ts";
+import { contrasted, type Message, message, sentence, shown, stars, words } from "./message.ts";
 
 interface Facts {
-  verb: "created" | "updated" | "deleted";
+  verb: Verb;
   record: JsonObject;
   previous: JsonObject;
   /** The location's name. */
@@ -18,8 +18,9 @@ const BLOCKED = ["REQUIRING_ACTION", "FAILED", "CANNOT_SUBMIT"];
 /** One line for each field that changed, saying what from. */
 function edits({ record, previous }: Facts): string[] {
   return Object.entries(previous).map(([field, before]) => {
-    const show = field === "rating" ? stars : shown;
-    return `${sentence(words(field))}: ${show(before)} → ${show(record[field])}`;
+    const edit =
+      field === "rating" ? contrasted(stars(before), stars(record.rating)) : contrasted(before, record[field]);
+    return `${sentence(words(field))}: ${edit}`;
   });
 }
 
@@ -105,7 +106,7 @@ const DESCRIBE: Record<Resource, (facts: Facts) => Message> = {
 };
 
 export function describeChange(change: ChangeRow, place: string, review: JsonObject): Message {
-  const [resource, verb] = change.type.split(".") as [Resource, Facts["verb"]];
+  const [resource, verb] = change.type.split(".") as [Resource, Verb];
   const [record, previous] = [JSON.parse(change.record), JSON.parse(change.previous ?? "{}")];
   return DESCRIBE[resource]({ verb, record, previous, place, review });
 }

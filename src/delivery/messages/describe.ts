@@ -1,3 +1,4 @@
+import { sleep } from "../../clock.ts";
 import { objectOf, parseJson, stringifyWith } from "../../json.ts";
 import type { ChangeRow, DeliveryRow, EventRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
@@ -7,8 +8,7 @@ import { describeEvent } from "./events.ts";
 import { type Message, message, words } from "./message.ts";
 
 const SUMMARY_LINES = 10;
-/** How many of the latest deliveries are looked through for the ones worth a line in a summary. */
-const SUMMARY_SAMPLE = 100;
+const SUMMARY_SLICE = 200;
 
 export type Described = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 
@@ -41,20 +41,25 @@ export function describe(store: Store, delivery: Described): Message {
 }
 
 /** Counts by type, then a line for each of the most pressing. */
-export function summarise(store: Store, deliveries: Described[]): Message {
+export async function summarise(store: Store, deliveries: Described[]): Promise<Message> {
   const counts = new Map<string, number>();
-  for (const { type } of deliveries) counts.set(type, (counts.get(type) ?? 0) + 1);
-  const messages = deliveries
-    .slice(-SUMMARY_SAMPLE)
-    .filter(({ stream, row_id }) => store.get(`SELECT 1 FROM ${stream} WHERE id = ?`, row_id))
-    .map((delivery) => describe(store, delivery))
-    .sort((a, b) => Number(b.urgent) - Number(a.urgent));
+  const gists: Record<"urgent" | "other", string[]> = { urgent: [], other: [] };
+  for (const [index, delivery] of deliveries.entries()) {
+    if (index > 0 && index % SUMMARY_SLICE === 0) await sleep(store.clock, 0);
+    counts.set(delivery.type, (counts.get(delivery.type) ?? 0) + 1);
+    if (!store.get(`SELECT 1 FROM ${delivery.stream} WHERE id = ?`, delivery.row_id)) continue;
+    const { title, lines, urgent } = describe(store, delivery);
+    gists[urgent ? "urgent" : "other"].push([title, ...lines].join(" · "));
+  }
+  const { urgent, other } = gists;
+  const chosen = [...urgent, ...other].slice(0, SUMMARY_LINES);
   const lines = [
     ...[...counts].map(([type, count]) => `${numeral(count)} × ${shorten(words(type), 60)}`),
-    "Among them:",
-    ...messages.slice(0, SUMMARY_LINES).map(({ title, lines }) => shorten([title, ...lines].join(" · "), 200)),
+    `Here are ${chosen.length}. The command "listingsd ${deliveries[0]?.stream}" lists the rest.`,
+    ...chosen.map((gist) => shorten(gist, 200)),
   ];
-  return message(`${numeral(deliveries.length)} updates at once`, lines, null, messages[0]?.urgent);
+  const attention = urgent.length > 0 ? `, ${numeral(urgent.length)} needing attention` : "";
+  return message(`${numeral(deliveries.length)} updates at once${attention}`, lines, null, urgent.length > 0);
 }
 
 /** The delivery as JSON, for programs. Stored JSON goes out exactly as it is. */

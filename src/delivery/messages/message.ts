@@ -12,6 +12,7 @@ export interface Message {
 
 const MAX_LINK_LENGTH = 500;
 const MAX_VALUE_LENGTH = 200;
+const CONTEXT_LENGTH = 30;
 
 export function message(title: string, lines: unknown[], link: unknown = null, urgent = false): Message {
   const isWebLink = typeof link === "string" && /^https?:\/\//i.test(link) && URL.canParse(link);
@@ -41,13 +42,23 @@ export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+function flat(value: unknown): string {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (Array.isArray(value)) return value.map(flat).join("; ");
+  if (isObject(value)) return Object.values(value).map(flat).filter(Boolean).join(" ");
+  return String(value ?? "");
+}
+
 /** Any value on one short line, without JSON's punctuation. */
 export function shown(value: unknown): string {
-  const flat = (part: unknown): string => {
-    if (typeof part === "boolean") return part ? "yes" : "no";
-    if (Array.isArray(part)) return part.map(flat).join("; ");
-    if (isObject(part)) return Object.values(part).map(flat).filter(Boolean).join(" ");
-    return String(part ?? "");
-  };
   return shorten(printable(flat(value)), MAX_VALUE_LENGTH) || "(none)";
+}
+
+/** "old → new". Long values start shortly before their first difference, or both would be cut to the same text. */
+export function contrasted(before: unknown, after: unknown): string {
+  const [was, now] = [flat(before), flat(after)];
+  let same = 0;
+  while (same < was.length && was[same] === now[same]) same++;
+  const start = same < MAX_VALUE_LENGTH / 2 ? 0 : was.lastIndexOf(" ", same - CONTEXT_LENGTH) + 1;
+  return [was, now].map((text) => shown(start > 0 ? `…${text.slice(start)}` : text)).join(" → ");
 }

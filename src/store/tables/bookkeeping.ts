@@ -145,6 +145,8 @@ export const destinations = sqliteTable("destinations", {
   /** The last row of the stream that was considered. Null once the destination has left the settings. */
   cursor: integer(),
   disabled: zero(),
+  /** When it was last enabled, removed or given a new URL. Its queue gets four days from then. */
+  renewed_ms: zero(),
   failures: zero(),
   failing_since_ms: integer(),
   paused_until_ms: integer(),

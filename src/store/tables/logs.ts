@@ -15,7 +15,9 @@ export const RESOURCES = [
   "connected_account",
   "review_stats",
 ] as const;
+export const VERBS = ["created", "updated", "deleted"] as const;
 
+export type Verb = (typeof VERBS)[number];
 export type Source = (typeof SOURCES)[number];
 export type Stream = (typeof STREAMS)[number];
 export type Log = (typeof LOGS)[number];

@@ -5,7 +5,7 @@ import type { Candidate, Context, Job } from "../job.ts";
 import { readConnections, readListings, readPosts, readStats } from "./lists.ts";
 import { readLocationList, readLocationsById } from "./locations.ts";
 import { type Batch, failed, missed, type Reader } from "./outcomes.ts";
-import { handOverUnplaced, placeReviews, readLocationReviews, readReviewsById } from "./reviews.ts";
+import { handOver, placeReviews, readLocationReviews, readReviewsById } from "./reviews.ts";
 
 const KINDS: Record<ReadKind, { reader: Reader; batched?: true; perLocation?: true }> = {
   location: { reader: readLocationsById, batched: true },
@@ -16,7 +16,7 @@ const KINDS: Record<ReadKind, { reader: Reader; batched?: true; perLocation?: tr
   stats: { reader: readStats, perLocation: true },
   review: { reader: readReviewsById, batched: true },
   unplaced_review: { reader: placeReviews, batched: true },
-  location_reviews: { reader: readLocationReviews },
+  location_reviews: { reader: readLocationReviews, perLocation: true },
 };
 
 /** The next read of each kind and priority. */
@@ -43,7 +43,7 @@ function jobFor(context: Context, head: ReadRow): Job | null {
     // No sweep would ever ask again for a location that does not exist, so its read must not be parked.
     else if (perLocation && isOwnFault && standingOf(store, head.key) === "unknown") missed(context, head);
     // The review matters more than its location, which the next sweep will supply.
-    else if (head.kind === "unplaced_review" && isOwnFault) for (const { id } of batch) handOverUnplaced(context, id);
+    else if (head.kind === "unplaced_review" && isOwnFault) for (const { id } of batch) handOver(context, id, "review");
     else failed(context, batch, error, isOwnFault);
   }
 

@@ -3,20 +3,20 @@ import { saveListings } from "../../mirror/listings.ts";
 import { savePosts } from "../../mirror/posts.ts";
 import { saveStats } from "../../mirror/stats.ts";
 import type { Account, Listing, Post, Stats } from "../../provider/records.ts";
-import { namedIn } from "../read-queue.ts";
 import { paged } from "./paged.ts";
 
 export const readConnections = paged<Account>({
   lists: [(client, _, from) => client.accounts(from)],
   save: ({ mirror }, _, page, origin) => saveAccounts(mirror, page, origin),
   lacks: "connected_account",
+  namedTable: "connected_accounts",
 });
 
 export const readListings = paged<Listing>({
   lists: [(client, locationId) => client.listings(locationId)],
   save: ({ mirror }, read, page, origin) => saveListings(mirror, read.key, page, origin),
   lacks: "listing",
-  showsNamed: ({ store }, read) => namedIn(read).every((id) => store.count("listings WHERE id = ?", id) > 0),
+  namedTable: "listings",
 });
 
 export const readPosts = paged<Post>({

@@ -9,6 +9,11 @@ import { hasBaseline, paged } from "./paged.ts";
 
 export const PER_LOCATION_KINDS = ["listings", "posts", "stats"] as const;
 
+/** For an answer about many locations, of which events may have named some. */
+export function originOfLocations({ queue }: Context, first: boolean): Origin {
+  return { byEvent: false, first, named: (id) => queue.isAwaitedByEvent("location", id) };
+}
+
 /** Saves the locations, and asks for everything about those that are new or have come back. */
 export function admitLocations(context: Context, answer: Parsed<Location>, origin: Origin): void {
   for (const { id: key, was } of saveLocations(context.mirror, answer, origin)) {
@@ -23,8 +28,7 @@ export function admitLocations(context: Context, answer: Parsed<Location>, origi
 export const readLocationsById: Reader = async (context, client, batch) => {
   const page = await client.locationsById(batch.map(({ key }) => key));
   return () => {
-    const named = (id: string): boolean => context.queue.isAwaitedByEvent("location", id);
-    admitLocations(context, page, { byEvent: false, first: false, named });
+    admitLocations(context, page, originOfLocations(context, false));
     for (const read of batch) if (page.records.some(({ id }) => id === read.key)) context.queue.finish(read);
     settleUnanswered(context, batch, page);
   };

@@ -16,6 +16,11 @@ export function originOf(read: ReadRow, first: boolean): Origin {
   return { byEvent, first, named: (id) => (byEvent && id === read.key) || namedIn(read).includes(id) };
 }
 
+/** Whether an event named a record that the mirror has still never held. */
+export function lacksNamed({ store }: Context, read: ReadRow, table: string): boolean {
+  return namedIn(read).some((id) => store.count(`${table} WHERE id = ?`, id) === 0);
+}
+
 export function missed({ queue, log }: Context, read: ReadRow, lookAgainMs: number | null = null): void {
   if (queue.miss(read, lookAgainMs)) return;
   log.warn({ kind: read.kind, key: read.key }, "an event named a record that REST does not show: left to the sweeps");
@@ -31,9 +36,13 @@ export function lacked(context: Context, read: ReadRow): void {
 export function failed(context: Context, batch: ReadRow[], error: ProviderError, isOwnFault: boolean): void {
   const { queue, log } = context;
   const isById = batch[0]?.kind === "location" || batch[0]?.kind === "review";
-  if (isById && isOwnFault && batch.length > 1) {
-    queue.split(batch);
-    return;
+  // With a bad id in each half, a batch that has been split looks like an outage.
+  const mayHoldBadId = isOwnFault || (error.kind === "server" && batch[0]?.batch_limit !== null);
+  if (isById && mayHoldBadId && batch.length > 1) {
+    // "Not found" is about some of the ids, and only a read of one alone says which.
+    const isWorthSplitting = error.kind === "not_found" || queue.maySplit();
+    queue.regroup(batch, isWorthSplitting ? Math.ceil(batch.length / 2) : null);
+    if (isWorthSplitting) return;
   }
   for (const read of batch) {
     if (isById && error.kind === "not_found") lacked(context, read);

@@ -7,7 +7,7 @@ import type { Context } from "../job.ts";
 import { PRIORITY } from "../priority.ts";
 import { namedIn } from "../read-queue.ts";
 import { isReviewBackfill } from "../sweeps/state.ts";
-import { missed, originOf, type Reader, settleUnanswered } from "./outcomes.ts";
+import { lacksNamed, missed, originOf, type Reader, settleUnanswered } from "./outcomes.ts";
 import { paged } from "./paged.ts";
 
 export interface ListedReview {
@@ -55,19 +55,19 @@ export const readReviewsById: Reader = async (context, client, batch) => {
       if (!record) continue;
       // An event may have arrived while the request was out, and what it named is news.
       const asked = queue.byId(read.id);
+      const cameLate = asked.misses > 0 && store.count("reviews WHERE id = ?", read.key) === 0;
+      if (cameLate && !asked.location_id && !record.locationId) {
+        // The rollup did not have it either when it was asked, and a change without a location escapes filters.
+        handOver(context, read.id, "unplaced_review");
+        continue;
+      }
       const origin = originOf(asked, asked.backfill === 1);
       saveReview(mirror, read.key, record, origin, asked);
 
       const hasAllReplies = saveReplies(mirror, read.key, record, origin) && !page.error;
-      const replies = {
-        scope: read.key,
-        startedMs: read.started_ms ?? 0,
-        source: origin.byEvent ? "webhook" : "sweep",
-      } as const;
-      const lookAgainMs = hasAllReplies ? noteMissing(store, { resource: "review_response", ...replies }) : null;
-      const showsNamed = namedIn(read).every((id) => store.count("review_responses WHERE id = ?", id) > 0);
-      if (showsNamed) queue.finish(read, lookAgainMs);
-      else missed(context, read, lookAgainMs);
+      const lookAgainMs = hasAllReplies ? noteMissing(store, "review_response", asked) : null;
+      if (lacksNamed(context, read, "review_responses")) missed(context, read, lookAgainMs);
+      else queue.finish(read, lookAgainMs);
     }
     settleUnanswered(context, batch, page);
   };
@@ -79,15 +79,15 @@ export const placeReviews: Reader = async (context, client, batch) => {
   return () => {
     const first = isReviewBackfill(context.store);
     askForReplies(context, saveListedReviews(context, page, { first }), first);
-    for (const { id } of batch) handOverUnplaced(context, id);
+    for (const { id } of batch) handOver(context, id, "review");
   };
 };
 
-/** Turns an `unplaced_review` read into a read by id, whether or not the review was placed. */
-export function handOverUnplaced({ queue }: Context, readId: number): void {
+/** Turns a read that places a review into a read by id, or back. */
+export function handOver({ queue }: Context, readId: number, kind: "review" | "unplaced_review"): void {
   const read = queue.byId(readId);
   for (const named of [null, ...namedIn(read)]) {
-    queue.ask({ kind: "review", key: read.key, priority: PRIORITY.webhook, named, url: read.url });
+    queue.ask({ kind, key: read.key, priority: PRIORITY.webhook, named, url: read.url });
   }
   queue.drop(read);
 }

@@ -87,6 +87,7 @@ export class Sweeper {
 
   private start({ name }: SweepRow): void {
     const now = this.context.store.now();
+    this.context.queue.dropParkedOfInactive();
     const phase = PLANS[name].walk ? "walking" : "queueing";
     const blank = { position: null, flawed: 0, pages: 0, expected_pages: null, wanted_ms: null, ...NO_FAILURES };
     updateSweep(this.context.store, name, { phase, started_ms: now, due_ms: now, ...blank });

@@ -6,7 +6,7 @@ import { type Position, START } from "../../provider/paging.ts";
 import { timeOf } from "../../provider/records.ts";
 import type { SweepRow } from "../../store/schema.ts";
 import type { Context } from "../job.ts";
-import { admitLocations } from "../reads/locations.ts";
+import { admitLocations, originOfLocations } from "../reads/locations.ts";
 import { askForReplies, type ListedReview, saveListedReviews } from "../reads/reviews.ts";
 import { isReviewBackfill, loadSweeps } from "./state.ts";
 
@@ -36,8 +36,7 @@ function toTheEnd({ more, position, error }: Page<unknown>): Walked {
 export const walkLocations: Walk = async (context, client, sweep) => {
   const page = await client.locations(positionOf(sweep));
   return () => {
-    const named = (id: string): boolean => context.queue.isAwaitedByEvent("location", id);
-    admitLocations(context, page, { byEvent: false, first: !sweep.backfilled, named });
+    admitLocations(context, page, originOfLocations(context, !sweep.backfilled));
     return toTheEnd(page);
   };
 };
@@ -45,7 +44,7 @@ export const walkLocations: Walk = async (context, client, sweep) => {
 export const walkAllReviews: Walk = async (context, client, sweep) => {
   const page = await client.reviews("NEWEST_FIRST", positionOf(sweep));
   return () => {
-    saveListedReviews(context, page, { first: !sweep.backfilled });
+    saveListedReviews(context, page, { first: isReviewBackfill(context.store) });
     return toTheEnd(page);
   };
 };
