@@ -1,9 +1,10 @@
 // A simulated week with one webhook in ten dropped, for three accounts, and how the cost grows with the reviews.
+import { setImmediate as giveWay } from "node:timers/promises";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/clock.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { numeral } from "../../src/text.ts";
 import { median, printTable, printTargets } from "./report.ts";
-import { type Business, runWeek, simulate, type Week } from "./week.ts";
+import { type Business, runWeek, type Simulation, simulate, type Week } from "./week.ts";
 
 const CONTRACT = { minute: 500, hour: 30_000, day: 360_000 };
 const BUSINESSES: Record<string, Business> = {
@@ -18,23 +19,41 @@ function heapMegabytes(): number {
   return process.memoryUsage().heapUsed / 1e6;
 }
 
-/** A backfill and the first full sweep after it. The heap is what the service adds to the simulator's own. */
-async function costOf(reviews: number): Promise<{ reviews: number; seconds: number; heap: number }> {
-  const { world, start } = simulate({ limits: CONTRACT, locations: 25, reviews });
-  const before = heapMegabytes();
+/** A backfill and the first full sweep after it. Returns the time taken, and the largest heap seen on the way. */
+async function sweepTwice({ world, start }: Simulation): Promise<{ seconds: number; peak: number }> {
   const { service, sqlite } = await start();
   const fullSweep = sqlite.prepare("SELECT succeeded_at FROM sweeps WHERE name = 'reviews_full'").pluck();
   const successes = new Set([undefined, null] as unknown[]);
-  let [heap, seconds] = [0, 0];
+  let [peak, seconds] = [0, 0];
   for (let elapsed = 0; successes.add(fullSweep.get()).size < 4 && elapsed < DAY; elapsed += 2 * MINUTE) {
     const startedAt = performance.now();
     await world.run(2 * MINUTE);
     seconds += (performance.now() - startedAt) / 1000;
-    heap = Math.max(heap, heapMegabytes() - before);
+    peak = Math.max(peak, heapMegabytes());
   }
   await service.stop();
-  return { reviews, seconds, heap };
+  return { seconds, peak };
 }
+
+/** The service's heap is what is freed when it goes, since the simulator's own grows as it is read. */
+async function costOf(reviews: number): Promise<{ reviews: number; seconds: number; heap: number }> {
+  const simulation = simulate({ limits: CONTRACT, locations: 25, reviews });
+  const { seconds, peak } = await sweepTwice(simulation);
+  await giveWay();
+  const heap = peak - heapMegabytes();
+  return { reviews: simulation.simulator.account.reviews.byId.size, seconds, heap };
+}
+
+const [small, large] = [await costOf(25_000), await costOf(200_000)];
+printTable(
+  ["reviews", "seconds", "µs a review", "heap MB"],
+  [small, large].map(({ reviews, seconds, heap }) => [
+    numeral(reviews),
+    seconds.toFixed(1),
+    numeral((seconds * 1e6) / reviews),
+    heap.toFixed(1),
+  ]),
+);
 
 const weeks: [string, Week][] = [];
 for (const [name, business] of Object.entries(BUSINESSES)) {
@@ -61,17 +80,6 @@ printTable(
     row("baseline: requests a day", ({ baseline }) => numeral(baseline.requestsPerDay)),
     row("baseline: records wrong", ({ baseline }) => numeral(baseline.wrong)),
   ],
-);
-
-const [small, large] = [await costOf(25_000), await costOf(200_000)];
-printTable(
-  ["reviews", "seconds", "µs a review", "heap MB"],
-  [small, large].map(({ reviews, seconds, heap }) => [
-    numeral(reviews),
-    seconds.toFixed(1),
-    numeral((seconds * 1e6) / reviews),
-    heap.toFixed(1),
-  ]),
 );
 
 const highest = (figure: (week: Week) => number, among = weeks): number =>

@@ -13,6 +13,12 @@ export interface Business {
   reviews: number;
 }
 
+export interface Simulation {
+  world: FakeWorld;
+  simulator: Simulator;
+  start(): Promise<Running>;
+}
+
 const DAYS = 7;
 const REQUEST_MS = 300;
 
@@ -32,11 +38,7 @@ const DAILY: Partial<Record<EditName, number>> = {
 };
 
 /** The clock starts shortly before the daily sweeps, so that a week ends shortly before them too. */
-export function simulate({ limits, ...size }: Business): {
-  world: FakeWorld;
-  simulator: Simulator;
-  start(): Promise<Running>;
-} {
+export function simulate({ limits, ...size }: Business): Simulation {
   const world = fakeWorld("2026-03-02T03:00:00Z", async (request) => {
     await world.delay(request, REQUEST_MS);
     return simulator.rest.fetch(request);
