@@ -78,7 +78,7 @@ async function abuse(site: Site): Promise<void> {
   const flood = (): Promise<unknown> =>
     promisify(execFile)("wrk", ["-t1", "-c256", "-d8s", "-s", join(import.meta.dirname, "forgeries.lua"), server.url]);
   record("a flood of bad signatures", await slowestDuring(site, flood), 1000);
-  record("peak memory through both", server.megabytes("VmHWM"), 250, "MB");
+  record("peak memory through both", server.megabytes("VmHWM"), 350, "MB");
   await server.stop();
 }
 

@@ -1,8 +1,15 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { createLogger, standardOutput } from "../log.ts";
 import { Service } from "../service.ts";
 import { configOf, define, onRun, settingsPath, WORLD } from "./command.ts";
 import { nameOfInstance } from "./install/layout.ts";
+
+/**
+ * V8 grows its young heap under load in proportion to the machine's memory, by over 100 MB on a large one. The old heap
+ * is left alone: squeezing it slows answers during a flood, and a hard limit could kill the receiver.
+ */
+const KEEP_YOUNG_HEAP_SMALL = "--semi-space-growth-factor=1";
 
 /** systemd passes its sockets from descriptor 3 up, and says so in the environment. */
 function inheritedSocket(): { fd: number } | undefined {
@@ -12,6 +19,7 @@ function inheritedSocket(): { fd: number } | undefined {
 
 export function addServe(program: Command): void {
   onRun(define(program, "serve", "Run the service.", "serve --config listingsd.toml"), async (options) => {
+    setFlagsFromString(KEEP_YOUNG_HEAP_SMALL);
     const config = configOf(options, { isOptional: true });
     const log = createLogger(WORLD.clock, standardOutput(options.json));
     const installedAs = nameOfInstance(settingsPath(options));
