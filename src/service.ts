@@ -18,6 +18,7 @@ import { Verification } from "./inbox/verification.ts";
 import { type Listener, listen } from "./listener.ts";
 import type { Logger } from "./log.ts";
 import type { World } from "./outbound.ts";
+import { Pacer } from "./pacer.ts";
 import { refuseForeign } from "./store/identity.ts";
 import { openStore } from "./store/open.ts";
 import { prune } from "./store/retention.ts";
@@ -43,6 +44,7 @@ export class Service {
   urls = { receiver: "", admin: "" };
 
   private readonly stopping = new AbortController();
+  private readonly pacer: Pacer;
   private readonly workers: Worker[] = [];
   /** What must finish before the files can be closed, and then the closing of the files. */
   private readonly stoppers: (() => Promise<void>)[] = [];
@@ -58,6 +60,7 @@ export class Service {
     private readonly config: Config,
     private readonly options: ServiceOptions,
   ) {
+    this.pacer = new Pacer(options.world.clock);
     // Each long poll listens for the stop.
     setMaxListeners(0, this.stopping.signal);
   }
@@ -102,7 +105,7 @@ export class Service {
   }
 
   private readonly spawn: Spawn = (name, step) => {
-    const worker = new Worker(name, step, this.options.world.clock, this.options.log);
+    const worker = new Worker(name, step, this.options.world.clock, this.pacer, this.options.log);
     this.workers.push(worker);
     if (this.stopping.signal.aborted) void worker.stop();
     else worker.wake();
@@ -132,7 +135,7 @@ export class Service {
     verification.attach(store, spawn, () => this.sync?.catchUp());
     inbox.attach(new EventLog(store, config.receiver.duplicate_window, inbox.oldestSpilledAt));
 
-    const { sync, workers } = this;
+    const { sync, workers, pacer } = this;
     const certificate = (): Certificate | null => this.certificate;
     const parts: Parts = {
       config,
@@ -145,6 +148,7 @@ export class Service {
       installedAs: this.options.installedAs,
       sync,
       workers,
+      pacer,
       certificate,
       startedMs: store.now(),
       stopping,
@@ -175,11 +179,12 @@ export class Service {
   }
 
   private startWorkers(store: Store): void {
-    const { config, spawn } = this;
+    const { config, spawn, pacer } = this;
     const { world, log } = this.options;
     const { key } = config.provider;
 
-    this.stoppers.push(startForwarder(config.destination, { store, world, log, spawn, instance: config.name }).stop);
+    const forwarder = startForwarder(config.destination, { store, world, log, spawn, pacer, instance: config.name });
+    this.stoppers.push(forwarder.stop);
     if (key)
       this.sync = new Sync({ store, world, log, spawn, provider: { ...config.provider, key }, sweeps: config.sweeps });
     const dispatcher = new Dispatcher(store, this.sync);

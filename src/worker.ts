@@ -1,12 +1,12 @@
 import { type Cancel, type Clock, DAY, doubling, SECOND } from "./clock.ts";
 import { codeOf, isLocked, LOCK_RETRY_MS, messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";
+import type { Pacer } from "./pacer.ts";
 
 /** Does one slice of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
 export type Step = (stopping: AbortSignal) => number | Promise<number>;
 export const IDLE = Number.POSITIVE_INFINITY;
 
-const LONG_STEP_MS = 4;
 const LONGEST_RETRY_MS = 30 * SECOND;
 
 /** Runs one step at a time, giving way to waiting requests between steps. A step that throws is tried again. */
@@ -17,13 +17,13 @@ export class Worker {
   private readonly stopping = new AbortController();
   private running: Promise<void> | null = null;
   private wakeAt = IDLE;
-  private restUntil = 0;
   private cancelTimer: Cancel = () => {};
 
   constructor(
     readonly name: string,
     private readonly step: Step,
     private readonly clock: Clock,
+    private readonly pacer: Pacer,
     private readonly log: Logger,
   ) {}
 
@@ -40,7 +40,7 @@ export class Worker {
 
   private schedule(delayMs: number): void {
     const now = this.clock.monotonic();
-    const at = Math.max(now + delayMs, this.restUntil);
+    const at = now + delayMs;
     if (at >= this.wakeAt || this.stopping.signal.aborted) return;
     this.wakeAt = at;
     if (this.running) return;
@@ -48,30 +48,23 @@ export class Worker {
     // Node fires a timer of over 24 days at once.
     this.cancelTimer = this.clock.after(Math.min(Math.ceil(at - now), DAY), () => {
       this.wakeAt = IDLE;
-      this.running = Promise.resolve().then(() => this.run());
+      this.running = this.run();
     });
   }
 
   private async run(): Promise<void> {
+    const { signal } = this.stopping;
     let restMs: number;
     try {
-      restMs = Math.min(await this.timedStep(), this.wakeAt - this.clock.monotonic());
+      const wantedMs = await this.pacer.run(() => (signal.aborted ? IDLE : this.step(signal)));
+      restMs = Math.min(wantedMs, this.wakeAt - this.clock.monotonic());
       this.failure = null;
     } catch (error) {
-      restMs = this.stopping.signal.aborted ? IDLE : this.backOff(error);
+      restMs = signal.aborted ? IDLE : this.backOff(error);
     }
     this.running = null;
     this.wakeAt = IDLE;
     this.schedule(restMs);
-  }
-
-  /** Node accepts one connection in each turn of its loop, so long steps back to back would let only a few through. */
-  private timedStep(): number | Promise<number> {
-    const startedAt = this.clock.monotonic();
-    const result = this.step(this.stopping.signal);
-    const heldMs = this.clock.monotonic() - startedAt;
-    if (heldMs > LONG_STEP_MS) this.restUntil = startedAt + 1.5 * heldMs;
-    return result;
   }
 
   private backOff(error: unknown): number {

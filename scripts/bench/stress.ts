@@ -1,5 +1,5 @@
 // The slowest answer that a good webhook gets while something is going wrong, and how quickly the process starts and stops.
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, type Socket } from "node:net";
@@ -126,6 +126,9 @@ async function restarts(site: Site): Promise<void> {
   await manager.stop();
 }
 
+/** For strace: 0.1 ms more for each page that SQLite reads. */
+const SLOW_READS = ["-o", "/dev/null", "-e", "trace=pread64", "-e", "inject=pread64:delay_exit=100"];
+
 async function millionRows(site: Site): Promise<void> {
   await (await site.start()).stop();
   const old = iso(Date.now() - 1e9);
@@ -148,14 +151,20 @@ async function millionRows(site: Site): Promise<void> {
     "/v1/status",
     ...["events", "changes", "deliveries"].flatMap((log) => filters.map((filter) => `/v1/${log}?${filter}`)),
   ];
-  async function askAll(): Promise<void> {
-    for (const path of paths) {
+  async function ask(...wanted: string[]): Promise<void> {
+    for (const path of wanted) {
       const answer = await fetch(site.adminUrl + path, { headers: { authorization: `Bearer ${TOKEN}` } });
       if (!answer.ok) throw new Error(`${path}: ${await answer.text()}`);
       await answer.arrayBuffer();
     }
   }
-  record("admin requests at a million rows a table", await slowestDuring(site, askAll), 250);
+  record("admin requests at a million rows a table", await slowestDuring(site, () => ask(...paths)), 250);
+
+  const slowDisk = spawn("strace", [...SLOW_READS, "-p", String(server.child.pid)]);
+  await once(slowDisk.stderr, "data");
+  const tenthOfTheLog = "/v1/events?type=none&after=900000";
+  record("a search of the events on a slow disk", await slowestDuring(site, () => ask(tenthOfTheLog)), 1000);
+  slowDisk.kill();
   await server.stop();
 
   server = await (await site.configure({ retention: { changes: "1d", deliveries: "1d" } })).start();

@@ -63,7 +63,7 @@ const LISTS: List[] = [
 
 type Query = z.infer<typeof common> & { wait: number } & Record<string, unknown>;
 
-export function addLists(app: OpenAPIHono, { store, stopping }: Parts): void {
+export function addLists(app: OpenAPIHono, parts: Parts): void {
   for (const list of LISTS) {
     const filters = Object.entries(list.filters).map(([name, [, schema]]) => [name, schema.optional()]);
     const page = z.object({ data: z.array(list.row), next: z.int().describe("The id to pass as after") });
@@ -75,7 +75,7 @@ export function addLists(app: OpenAPIHono, { store, stopping }: Parts): void {
       responses: answers("Empty data means caught up", page),
     });
     app.openapi(route, async (c) => {
-      const body = await pageOf(store, list, c.req.valid("query") as Query, stopping);
+      const body = await pageOf(parts, list, c.req.valid("query") as Query);
       return c.body(body, 200, { "content-type": "application/json" }) as never;
     });
   }
@@ -104,22 +104,17 @@ function refuseUnlessInLog(store: Store, log: Log, after: number): void {
   }
 }
 
-async function pageOf(store: Store, list: List, query: Query, signal: AbortSignal): Promise<string> {
+async function pageOf(parts: Parts, list: List, query: Query): Promise<string> {
+  const { store, stopping } = parts;
   const { log } = list;
-  const search = {
-    log,
-    where: conditionOf(list, query),
-    limit: query.limit,
-    newestFirst: query.latest === "true",
-    signal,
-  };
+  const search = { log, where: conditionOf(list, query), limit: query.limit, newestFirst: query.latest === "true" };
   const deadline = store.clock.monotonic() + query.wait * SECOND;
   let next = query.after ?? prunedThrough(store, log);
 
   for (;;) {
     refuseUnlessInLog(store, log, next);
     const head = store.head(log);
-    const ids = await scan(store, { ...search, range: [next, head] });
+    const ids = await scan(parts, { ...search, range: [next, head] });
     // Retention may have moved on during the scan.
     if (query.after !== undefined) refuseUnlessInLog(store, log, next);
 
@@ -138,8 +133,8 @@ async function pageOf(store: Store, list: List, query: Query, signal: AbortSigna
     if (search.newestFirst) rows.reverse();
 
     const waitMs = deadline - store.clock.monotonic();
-    if (rows.length > 0 || waitMs <= 0 || signal.aborted) return `{"data":[${rows.join(",")}],"next":${next}}`;
-    if (store.head(log) === head) await nextCommit(store, log, waitMs, signal);
+    if (rows.length > 0 || waitMs <= 0 || stopping.aborted) return `{"data":[${rows.join(",")}],"next":${next}}`;
+    if (store.head(log) === head) await nextCommit(store, log, waitMs, stopping);
   }
 }
 

@@ -4,6 +4,7 @@ import type { Inbox } from "../inbox/inbox.ts";
 import type { Rejections } from "../inbox/rejections.ts";
 import type { Verification } from "../inbox/verification.ts";
 import type { Logger } from "../log.ts";
+import type { Pacer } from "../pacer.ts";
 import type { Store } from "../store/store.ts";
 import type { Sync } from "../sync/sync.ts";
 import type { Worker } from "../worker.ts";
@@ -22,6 +23,7 @@ export interface Parts {
   /** Null when the mirror is off. */
   sync: Sync | null;
   workers: readonly Worker[];
+  pacer: Pacer;
   certificate(): Certificate | null;
   /** In steady time. */
   startedMs: number;

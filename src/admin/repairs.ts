@@ -6,7 +6,6 @@ import { destinationRow, waitingFor } from "../delivery/registry.ts";
 import { allowHeldDeletions } from "../mirror/deletions.ts";
 import { standingOf } from "../mirror/locations.ts";
 import { type DeliveryRow, type DestinationRow, deliveries, SWEEP_NAMES, type SweepName } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
 import { KEY_MISSING, type Sync } from "../sync/sync.ts";
 import { shellWord } from "../text.ts";
 import { answers, json, Refusal, time } from "./http.ts";
@@ -41,13 +40,12 @@ const counted = answers("How many were affected", z.object({ count: z.int() }));
 const byName = { params: z.object({ name: z.string() }) };
 
 /** Repeats a write until it affects nothing, giving way to webhooks in between. */
-async function inSlices(store: Store, writeSlice: () => number): Promise<number> {
-  let total = 0;
-  for (let count = store.write(writeSlice); count > 0; count = store.write(writeSlice)) {
+async function inSlices({ store, pacer }: Parts, writeSlice: () => number): Promise<number> {
+  for (let total = 0; ; await giveWay()) {
+    const count = await pacer.run(() => store.write(writeSlice));
+    if (count === 0) return total;
     total += count;
-    await giveWay();
   }
-  return total;
 }
 
 export function addRepairs(app: OpenAPIHono, parts: Parts): void {
@@ -55,7 +53,9 @@ export function addRepairs(app: OpenAPIHono, parts: Parts): void {
   addDeliveryRepairs(app, parts);
 }
 
-function addMirrorRepairs(app: OpenAPIHono, { store, sync }: Parts): void {
+function addMirrorRepairs(app: OpenAPIHono, parts: Parts): void {
+  const { store, sync } = parts;
+
   /** The operator has probably fixed something, so the next request does not wait for a probe. */
   function resumed(): Sync {
     if (!sync) throw new Refusal(409, KEY_MISSING);
@@ -96,7 +96,7 @@ function addMirrorRepairs(app: OpenAPIHono, { store, sync }: Parts): void {
     }),
     async (c) => {
       resumed();
-      return c.json({ count: await inSlices(store, () => allowHeldDeletions(store)) }, 200);
+      return c.json({ count: await inSlices(parts, () => allowHeldDeletions(store)) }, 200);
     },
   );
 
@@ -104,12 +104,13 @@ function addMirrorRepairs(app: OpenAPIHono, { store, sync }: Parts): void {
     createRoute({ method: "post", path: "/v1/reads/retry", summary: "Retry the parked reads", responses: counted }),
     async (c) => {
       const { queue } = resumed();
-      return c.json({ count: await inSlices(store, () => queue.retryFailed()) }, 200);
+      return c.json({ count: await inSlices(parts, () => queue.retryFailed()) }, 200);
     },
   );
 }
 
-function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void {
+function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
+  const { store, pacer } = parts;
   const deliveryOf = (id: number): DeliveryRow | undefined => store.get("SELECT * FROM deliveries WHERE id = ?", id);
 
   function configured(name: string): DestinationRow {
@@ -120,7 +121,7 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
 
   async function sendNow(name: string): Promise<number> {
     const now = store.now();
-    await inSlices(store, () => hurry(store, name, now));
+    await inSlices(parts, () => hurry(store, name, now));
     store.write(() => {
       store.run("UPDATE destinations SET disabled = 0, paused_until_ms = NULL WHERE name = ?", name);
       store.announce("deliveries");
@@ -171,10 +172,11 @@ function addDeliveryRepairs(app: OpenAPIHono, { store, stopping }: Parts): void 
     const head = store.head("deliveries");
     let count = 0;
     for (let after = 0; after < head; ) {
-      const ids = await scan(store, { log: "deliveries", where, range: [after, head], limit: 500, signal: stopping });
-      store.write(() => {
+      const ids = await scan(parts, { log: "deliveries", where, range: [after, head], limit: 500 });
+      const replayAll = (): void => {
         for (const delivery of ids.flatMap((id) => deliveryOf(id) ?? [])) replay(store, delivery);
-      });
+      };
+      await pacer.run(() => store.write(replayAll));
       count += ids.length;
       after = ids.at(-1) ?? head;
     }

@@ -4,6 +4,7 @@ import { SECOND } from "../clock.ts";
 import { messageOf } from "../errors.ts";
 import type { Logger } from "../log.ts";
 import type { World } from "../outbound.ts";
+import type { Pacer } from "../pacer.ts";
 import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { IDLE, type Spawn, type Worker } from "../worker.ts";
@@ -31,6 +32,7 @@ export interface SenderOptions {
   world: World;
   log: Logger;
   spawn: Spawn;
+  pacer: Pacer;
   instance: string;
 }
 
@@ -109,7 +111,7 @@ export class Sender {
   }
 
   private async attempt(first: DeliveryRow): Promise<void> {
-    const { store, world, instance, log } = this.options;
+    const { store, pacer, world, instance, log } = this.options;
     const { name } = this.destination;
     let deliveries = [first];
     let outcome: Outcome;
@@ -119,7 +121,7 @@ export class Sender {
                          WHERE status = 'pending' AND destination = ? ORDER BY queued_ms, id LIMIT ${MAX_SUMMARISED}`;
         deliveries = store.all(waiting, name);
       }
-      const summary = deliveries.length > 1 ? await summarise(store, deliveries) : null;
+      const summary = deliveries.length > 1 ? await summarise(store, pacer, deliveries) : null;
       const letter: Letter = {
         webhookId: first.webhook_id,
         instance,

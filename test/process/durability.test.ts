@@ -82,6 +82,30 @@ it.skipIf(lacks("strace")).each([
   expect(onFile.at(-1)).toMatch(/^f(data)?sync.* = 0$/);
 });
 
+it.skipIf(lacks("strace"))("answers a burst of new connections while searches crawl over a slow disk", async () => {
+  const s = await site({ admin: { token: "token" } });
+  const first = await s.serve();
+  first.child.kill();
+  await first.exit;
+  // Each search takes 30 slices, so accepting one connection a slice could not keep up.
+  s.column(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
+            INSERT INTO events (received_at, status, body) SELECT '2999', 'ignored', hex(zeroblob(200)) FROM n RETURNING 1`);
+  await s.serve(["strace", "-o", "/dev/null", "-e", "trace=pread64", "-e", "inject=pread64:delay_exit=100"]);
+
+  const search = (query) => fetch(`${s.adminUrl}/v1/events?${query}`, { headers: { authorization: "Bearer token" } });
+  const searches = ["type=none", "type=none&latest=true"].map(search);
+  const burst = Array.from({ length: 100 }, async (_, id) => {
+    const body = JSON.stringify({ event: "campaign.sent", id });
+    const { socket, answer } = await rawConnection(s.url);
+    socket.write(requestHead(s.simulator.secret, body) + body);
+    return answer();
+  });
+  expect(await Promise.race([Promise.all(burst), ...searches])).toEqual(
+    burst.map(() => expect.stringContaining("200 OK")),
+  );
+  for (const answer of await Promise.all(searches)) expect((await answer.json()).data).toEqual([]);
+});
+
 it("acknowledges while another process holds the write lock across a kill, and stores each event once", async () => {
   const s = await site({ receiver: { duplicate_window: "0s" } });
   const first = await s.serve();

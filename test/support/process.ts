@@ -74,11 +74,12 @@ export async function site(settings = {}, size = undefined) {
     account: simulator.account,
     locations: simulator.account.populate({ locations: 0, reviews: 0, ...size }),
     url: `http://127.0.0.1:${port}/webhooks`,
+    adminUrl: `http://127.0.0.1:${adminPort}`,
     database: resolve(folder, settings.database ?? "listingsd.db"),
     configure(changes) {
       Object.assign(settings, changes);
       const receiver = { listen: `127.0.0.1:${port}`, secret: simulator.secret, ...settings.receiver };
-      const admin = { listen: `127.0.0.1:${adminPort}` };
+      const admin = { listen: `127.0.0.1:${adminPort}`, ...settings.admin };
       writeFileSync(path, stringify({ ...settings, receiver, admin, provider: { ...provider, ...settings.provider } }));
     },
     run: (...args) => finished([...LISTINGSD, ...args], { env }),

@@ -1,5 +1,6 @@
 import { sleep } from "../../clock.ts";
 import { objectOf, parseJson, stringifyWith } from "../../json.ts";
+import type { Pacer } from "../../pacer.ts";
 import type { ChangeRow, DeliveryRow, EventRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { numeral, shorten } from "../../text.ts";
@@ -41,15 +42,18 @@ export function describe(store: Store, delivery: Described): Message {
 }
 
 /** Counts by type, then a line for each of the most pressing. */
-export async function summarise(store: Store, deliveries: Described[]): Promise<Message> {
+export async function summarise(store: Store, pacer: Pacer, deliveries: Described[]): Promise<Message> {
   const counts = new Map<string, number>();
   const gists: Record<"urgent" | "other", string[]> = { urgent: [], other: [] };
-  for (const [index, delivery] of deliveries.entries()) {
-    if (index > 0 && index % SUMMARY_SLICE === 0) await sleep(store.clock, 0);
+  function note(delivery: Described): void {
     counts.set(delivery.type, (counts.get(delivery.type) ?? 0) + 1);
-    if (!store.get(`SELECT 1 FROM ${delivery.stream} WHERE id = ?`, delivery.row_id)) continue;
+    if (!store.get(`SELECT 1 FROM ${delivery.stream} WHERE id = ?`, delivery.row_id)) return;
     const { title, lines, urgent } = describe(store, delivery);
     gists[urgent ? "urgent" : "other"].push([title, ...lines].join(" · "));
+  }
+  for (let from = 0; from < deliveries.length; from += SUMMARY_SLICE) {
+    if (from > 0) await sleep(store.clock, 0);
+    await pacer.run(() => deliveries.slice(from, from + SUMMARY_SLICE).forEach(note));
   }
   const { urgent, other } = gists;
   const chosen = [...urgent, ...other].slice(0, SUMMARY_LINES);
