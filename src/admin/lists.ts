@@ -109,33 +109,44 @@ async function pageOf(parts: Parts, list: List, query: Query): Promise<string> {
   const { log } = list;
   const search = { log, where: conditionOf(list, query), limit: query.limit, newestFirst: query.latest === "true" };
   const deadline = store.clock.monotonic() + query.wait * SECOND;
-  let next = query.after ?? prunedThrough(store, log);
+  let next = query.after ?? 0;
 
   for (;;) {
-    refuseUnlessInLog(store, log, next);
     const head = store.head(log);
     const ids = await scan(parts, { ...search, range: [next, head] });
-    // Retention may have moved on during the scan.
+    // Checked after the scan, since retention may move on during it.
     if (query.after !== undefined) refuseUnlessInLog(store, log, next);
 
-    const rows: string[] = [];
-    let size = 0;
-    next = head;
-    for (const id of ids) {
-      const row = rowAsJson(store, log, id);
-      if (row === null) continue;
-      rows.push(row);
-      size += row.length;
-      const isFull = rows.length === query.limit || size >= MAX_PAGE_CHARACTERS;
-      if (isFull && !search.newestFirst) next = id;
-      if (isFull) break;
-    }
+    const { rows, lastRead, isFull } = readPage(store, log, ids, query.limit);
+    next = isFull && !search.newestFirst ? lastRead : head;
     if (search.newestFirst) rows.reverse();
+    // Retention removed all that the scan found, and an empty page would say that there is no more.
+    if (rows.length === 0 && next < head) continue;
 
     const waitMs = deadline - store.clock.monotonic();
     if (rows.length > 0 || waitMs <= 0 || stopping.aborted) return `{"data":[${rows.join(",")}],"next":${next}}`;
     if (store.head(log) === head) await nextCommit(store, log, waitMs, stopping);
   }
+}
+
+interface Page {
+  rows: string[];
+  lastRead: number;
+  /** Whether matching rows may follow `lastRead`. */
+  isFull: boolean;
+}
+
+function readPage(store: Store, log: Log, ids: number[], limit: number): Page {
+  const rows: string[] = [];
+  let size = 0;
+  for (const id of ids) {
+    const row = rowAsJson(store, log, id);
+    if (row === null) continue;
+    rows.push(row);
+    size += row.length;
+    if (size >= MAX_PAGE_CHARACTERS) return { rows, lastRead: id, isFull: true };
+  }
+  return { rows, lastRead: ids.at(-1) ?? 0, isFull: ids.length === limit };
 }
 
 function nextCommit(store: Store, log: Log, waitMs: number, signal: AbortSignal): Promise<void> {

@@ -150,6 +150,18 @@ describe("a list", () => {
     expect(ids(await h.admin("/v1/events?after=2"))).toEqual([3]);
     expect(ids(await h.admin("/v1/events"))).toEqual([3]);
   });
+
+  it.each([1, 100, 1000])("skips no kept row while retention removes the page of %i that it found", async (limit) => {
+    const h = await inboxOnly({ retention: { events: "1d" } });
+    h.db.exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30005)
+               INSERT INTO events (received_at, status) SELECT iif(i > 30000, '2027', '2020'), 'ignored' FROM n`);
+    await h.run(SECOND, () => h.count("events") < 30005);
+    const pruning = h.run(SECOND);
+    const page = await h.admin(`/v1/events?limit=${limit}`);
+    await pruning;
+    expect(h.count("events")).toBe(5);
+    expect(page.next).toBe(ids(page).at(-1));
+  });
 });
 
 it("answers status in the shape that its OpenAPI document gives", async () => {
