@@ -1,13 +1,16 @@
 import type { Clock } from "./clock.ts";
 
-const LONG_SLICE_MS = 4;
+const REST_AFTER_MS = 4;
+/** A stop waits for the rest to end, so a stalled disk must not earn a long one. */
+const LONGEST_REST_MS = 250;
 
 /**
- * Shares the thread between webhooks and everything else. Node accepts one connection in each turn of its loop, so long
- * slices back to back would let only a few through. After one, all other work rests for half as long as it took.
+ * Shares the thread between webhooks and everything else. Node accepts one connection in each turn of its loop, so
+ * slices back to back would let only a few through. All other work rests for half as long as it has held the thread.
  */
 export class Pacer {
   private rested: Promise<void> = Promise.resolve();
+  private heldMs = 0;
 
   constructor(private readonly clock: Clock) {}
 
@@ -24,9 +27,11 @@ export class Pacer {
     try {
       return slice();
     } finally {
-      const heldMs = this.clock.monotonic() - startedAt;
-      if (heldMs > LONG_SLICE_MS) this.clock.after(heldMs / 2, endTurn);
-      else endTurn();
+      this.heldMs += this.clock.monotonic() - startedAt;
+      if (this.heldMs > REST_AFTER_MS) {
+        this.clock.after(Math.min(this.heldMs / 2, LONGEST_REST_MS), endTurn);
+        this.heldMs = 0;
+      } else endTurn();
     }
   }
 }
