@@ -7,7 +7,7 @@ import type { Parts } from "./parts.ts";
 
 const TABLES = { events, changes, deliveries };
 /** The logs have no index for their filters, which would slow every webhook. They are scanned this many rows at a time. */
-const WINDOW = 2000;
+const WINDOW = 500;
 
 interface Search {
   log: Log;
