@@ -80,7 +80,9 @@ export class Mirror {
       return { outcome: "unchanged", record, previous: null, locationId: knownLocation };
     }
 
-    const row = { ...context, ...shape.columns(record), record: json, synced_at: this.store.stamp(), deleted_at: null };
+    // SQLite rewrites the index of any column that is assigned, even to the value it had.
+    const revival: Columns = isLive ? {} : { deleted_at: null };
+    const row = { ...context, ...shape.columns(record), record: json, synced_at: this.store.stamp(), ...revival };
     const locationId = this.upsert(resource, { [table.id]: id, ...row, seen_ms: this.store.now() });
     this.markSeen(resource, id, row.synced_at);
     const previous = isLive ? difference(shape, before, record) : null;

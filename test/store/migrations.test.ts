@@ -13,7 +13,7 @@ const formats = journal.entries.map((_, index) => index + 1);
 const INBOX_ONLY = { provider: { key: "" } };
 
 /** A released migration never changes. Add each new one here, with `npm run fixture`. */
-const RELEASED = { "0000_initial": "05c4b3df4550c5b9" };
+const RELEASED = { "0000_initial": "05c4b3df4550c5b9", "0001_unindex_changes": "e9f42dbbe1060387" };
 
 async function withFixture(format, options = {}) {
   const h = await prepared({ settings: { ...INBOX_ONLY }, ...options });

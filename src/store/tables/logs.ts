@@ -40,20 +40,17 @@ export const events = sqliteTable(
   (table) => [index("events_pending").on(table.id).where(sql`status = 'pending'`)],
 );
 
-export const changes = sqliteTable(
-  "changes",
-  {
-    id: integer().primaryKey({ autoIncrement: true }),
-    changed_at: text().notNull(),
-    type: text().notNull(),
-    resource_id: text().notNull(),
-    location_id: text(),
-    source: text({ enum: SOURCES }).notNull(),
-    record: text().notNull(),
-    previous: text(),
-  },
-  (table) => [index("changes_resource").on(table.resource_id)],
-);
+export const changes = sqliteTable("changes", {
+  id: integer().primaryKey({ autoIncrement: true }),
+  changed_at: text().notNull(),
+  type: text().notNull(),
+  /** Not indexed: review ids are random, so each change would rewrite a page of its own. */
+  resource_id: text().notNull(),
+  location_id: text(),
+  source: text({ enum: SOURCES }).notNull(),
+  record: text().notNull(),
+  previous: text(),
+});
 
 export const deliveries = sqliteTable(
   "deliveries",
