@@ -1,59 +1,40 @@
 // A simulated week with one webhook in ten dropped, for three accounts, and how the cost grows with the reviews.
-import { setImmediate as giveWay } from "node:timers/promises";
-import { DAY, HOUR, MINUTE, SECOND } from "../../src/clock.ts";
+import { HOUR, MINUTE, SECOND } from "../../src/clock.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { numeral } from "../../src/text.ts";
+import { type Cost, costOf } from "./backfill.ts";
 import { median, printTable, printTargets } from "./report.ts";
-import { type Business, runWeek, type Simulation, simulate, type Week } from "./week.ts";
+import { type Business, CONTRACT } from "./simulation.ts";
+import { runWeek, type Week } from "./week.ts";
 
-const CONTRACT = { minute: 500, hour: 30_000, day: 360_000 };
 const BUSINESSES: Record<string, Business> = {
   Launch: { limits: PLANS.launch, locations: 4, reviews: 1000 },
   Growth: { limits: PLANS.growth, locations: 25, reviews: 10_000 },
   Contract: { limits: CONTRACT, locations: 500, reviews: 200_000 },
 };
+const BACKFILLS = { few: 25_000, many: 200_000 };
+const ROUNDS = 5;
 
-function heapMegabytes(): number {
-  if (!globalThis.gc) throw new Error("run this with node --expose-gc, as npm run bench:sync does");
-  globalThis.gc();
-  return process.memoryUsage().heapUsed / 1e6;
+// The sizes take turns, because the machine's speed drifts.
+const rounds: Record<keyof typeof BACKFILLS, Cost>[] = [];
+while (rounds.length < ROUNDS) {
+  console.log(`backfilling, round ${rounds.length + 1} of ${ROUNDS}`);
+  rounds.push({ few: await costOf(BACKFILLS.few), many: await costOf(BACKFILLS.many) });
 }
-
-/** A backfill and the first full sweep after it. Returns the time taken, and the largest heap seen on the way. */
-async function sweepTwice({ world, start }: Simulation): Promise<{ seconds: number; peak: number }> {
-  const { service, sqlite } = await start();
-  const fullSweep = sqlite.prepare("SELECT succeeded_at FROM sweeps WHERE name = 'reviews_full'").pluck();
-  const successes = new Set([undefined, null] as unknown[]);
-  let [peak, seconds] = [0, 0];
-  for (let elapsed = 0; successes.add(fullSweep.get()).size < 4 && elapsed < DAY; elapsed += 2 * MINUTE) {
-    const startedAt = performance.now();
-    await world.run(2 * MINUTE);
-    seconds += (performance.now() - startedAt) / 1000;
-    peak = Math.max(peak, heapMegabytes());
-  }
-  await service.stop();
-  return { seconds, peak };
-}
-
-/** The service's heap is what is freed when it goes, since the simulator's own grows as it is read. */
-async function costOf(reviews: number): Promise<{ reviews: number; seconds: number; heap: number }> {
-  const simulation = simulate({ limits: CONTRACT, locations: 25, reviews });
-  const { seconds, peak } = await sweepTwice(simulation);
-  await giveWay();
-  const heap = peak - heapMegabytes();
-  return { reviews: simulation.simulator.account.reviews.byId.size, seconds, heap };
-}
-
-const [small, large] = [await costOf(25_000), await costOf(200_000)];
+const usual = (size: keyof typeof BACKFILLS, figure: keyof Cost): number =>
+  median(rounds.map((round) => round[size][figure]));
 printTable(
-  ["reviews", "seconds", "µs a review", "heap MB"],
-  [small, large].map(({ reviews, seconds, heap }) => [
-    numeral(reviews),
-    seconds.toFixed(1),
-    numeral((seconds * 1e6) / reviews),
-    heap.toFixed(1),
+  ["reviews", "seconds", "µs a review", "kB written a review", "heap MB"],
+  (["few", "many"] as const).map((size) => [
+    numeral(BACKFILLS[size]),
+    usual(size, "seconds").toFixed(1),
+    numeral((usual(size, "seconds") * 1e6) / BACKFILLS[size]),
+    numeral(usual(size, "bytesWritten") / 1000 / BACKFILLS[size]),
+    usual(size, "heapMegabytes").toFixed(1),
   ]),
 );
+const ratios = rounds.map(({ few, many }) => (many.seconds / few.seconds).toFixed(1));
+console.log(`\n8 times the reviews took ${ratios.join(", ")} times as long\n`);
 
 const weeks: [string, Week][] = [];
 for (const [name, business] of Object.entries(BUSINESSES)) {
@@ -62,6 +43,7 @@ for (const [name, business] of Object.entries(BUSINESSES)) {
 }
 const inSeconds = (ms: number): string => `${(ms / SECOND).toFixed(1)} s`;
 const worst = (lags: number[]): number => Math.max(...lags);
+const msPerReview = ({ seconds, reviews }: Week): number => (seconds * SECOND) / reviews;
 const row = (label: string, cell: (week: Week) => string | number): (string | number)[] => [
   label,
   ...weeks.map(([, week]) => cell(week)),
@@ -77,6 +59,8 @@ printTable(
     row("with its webhook delivered, median", ({ lags }) => inSeconds(median(lags.delivered))),
     row("new review, webhook dropped, worst", ({ lags }) => `${(worst(lags.droppedReviews) / MINUTE).toFixed(1)} min`),
     row("records wrong at the end", ({ wrong }) => wrong),
+    row("real time taken", ({ seconds }) => `${numeral(seconds)} s`),
+    row("real time for each review", (week) => `${msPerReview(week).toFixed(1)} ms`),
     row("baseline: requests a day", ({ baseline }) => numeral(baseline.requestsPerDay)),
     row("baseline: records wrong", ({ baseline }) => numeral(baseline.wrong)),
   ],
@@ -88,16 +72,17 @@ const wrong = highest((week) => week.wrong);
 const share = highest((week) => week.sweepShare, weeks.slice(0, 2));
 const delivered = highest(({ lags }) => median(lags.delivered));
 const dropped = highest(({ lags }) => worst(lags.droppedReviews));
-const timeGrowth = large.seconds / small.seconds;
+const heapGrowth = usual("many", "heapMegabytes") - usual("few", "heapMegabytes");
+const paces = weeks.map(([, week]) => msPerReview(week));
 printTargets([
   ["no record wrong", String(wrong), wrong === 0],
   ["sweeps within 15% on Launch and Growth", `${(100 * share).toFixed(1)}%`, share <= 0.15],
   ["median of 3 s from a delivered webhook", inSeconds(delivered), delivered <= 3 * SECOND],
   ["a dropped new review within 20 min", `${(dropped / MINUTE).toFixed(1)} min`, dropped <= 20 * MINUTE],
+  ["8 times the reviews: under 2 MB more heap", `${heapGrowth.toFixed(1)} MB`, heapGrowth < 2],
   [
-    "8 times the reviews: under 2 MB more heap",
-    `${(large.heap - small.heap).toFixed(1)} MB`,
-    large.heap - small.heap < 2,
+    "a larger account takes no longer for each review",
+    `${paces.map((ms) => ms.toFixed(1)).join(", ")} ms`,
+    paces.every((ms, index) => ms <= (paces[index - 1] ?? ms)),
   ],
-  ["8 times the reviews: at most 8 times the time", timeGrowth.toFixed(1), timeGrowth <= 8],
 ]);

@@ -1,26 +1,10 @@
 import { DAY, HOUR, iso, SECOND } from "../../src/clock.ts";
-import type { Limits } from "../../src/provider/plans.ts";
 import { type EditName, makeEdit } from "../../src/simulator/activity.ts";
 import { differences, mirrored } from "../../src/simulator/audit.ts";
-import type { FakeWorld } from "../../src/simulator/fake-world.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
-import { fakeWorld, type Running, startService } from "../support.ts";
 import { Baseline } from "./baseline.ts";
-
-export interface Business {
-  limits: Limits;
-  locations: number;
-  reviews: number;
-}
-
-export interface Simulation {
-  world: FakeWorld;
-  simulator: Simulator;
-  start(): Promise<Running>;
-}
+import { type Business, simulate } from "./simulation.ts";
 
 const DAYS = 7;
-const REQUEST_MS = 300;
 
 /** How often each thing happens at one location in a day. */
 const DAILY: Partial<Record<EditName, number>> = {
@@ -37,31 +21,23 @@ const DAILY: Partial<Record<EditName, number>> = {
   breakConnection: 0.01,
 };
 
-/** The clock starts shortly before the daily sweeps, so that a week ends shortly before them too. */
-export function simulate({ limits, ...size }: Business): Simulation {
-  const world = fakeWorld("2026-03-02T03:00:00Z", async (request) => {
-    await world.delay(request, REQUEST_MS);
-    return simulator.rest.fetch(request);
-  });
-  const simulator: Simulator = new Simulator(world, { seed: 1, limits });
-  simulator.account.populate(size);
-  const provider = { key: simulator.key, per_minute: limits.minute, per_hour: limits.hour, per_day: limits.day };
-  return { world, simulator, start: () => startService(world, simulator.secret, { provider }) };
-}
-
 export interface Week {
+  reviews: number;
   requestsPerDay: number;
   /** On the busiest day, as a part of the plan's daily allowance. */
   sweepShare: number;
   /** Milliseconds from each change at the provider to the mirror. */
   lags: { all: number[]; delivered: number[]; droppedReviews: number[] };
   wrong: number;
+  /** Real time that the service took, from its start to the end of the last sweep. */
+  seconds: number;
   baseline: { requestsPerDay: number; wrong: number };
 }
 
 export async function runWeek(business: Business): Promise<Week> {
-  const { world, simulator, start } = simulate(business);
+  const { world, simulator, start, seconds } = simulate(business);
   const { account, webhooks } = simulator;
+  const startedAt = seconds();
   const { service, url, sqlite } = await start();
   const value = <T>(sql: string, ...parameters: unknown[]): T =>
     sqlite
@@ -102,12 +78,14 @@ export async function runWeek(business: Business): Promise<Week> {
     days.push({ all: value(today, dayStart), sweeps: value(`${today} AND lane = 'sweep'`, dayStart) });
   }
   await world.run(4 * HOUR);
+  const endedAt = seconds();
 
+  sqlite.exec(`CREATE TEMP TABLE seen AS SELECT resource_id, changed_at FROM changes WHERE type NOT LIKE 'review_stats%';
+               CREATE INDEX seen_resource ON seen (resource_id)`);
+  const firstSeen = "SELECT min(changed_at) FROM seen WHERE resource_id = ? AND changed_at >= ?";
   const lags: Week["lags"] = { all: [], delivered: [], droppedReviews: [] };
   for (const { name, id, at, wasSent } of edits) {
-    const sql =
-      "SELECT min(changed_at) FROM changes WHERE resource_id = ? AND changed_at >= ? AND type NOT LIKE 'review_stats%'";
-    const lag = Date.parse(value(sql, id, iso(at))) - at;
+    const lag = Date.parse(value(firstSeen, id, iso(at))) - at;
     // An edit that was undone before any read is no change.
     if (Number.isNaN(lag)) continue;
     lags.all.push(lag);
@@ -117,10 +95,12 @@ export async function runWeek(business: Business): Promise<Week> {
   const wrong = differences(account, mirrored(sqlite)).length;
   await service.stop();
   return {
+    reviews: business.reviews,
     requestsPerDay: days.reduce((sum, { all }) => sum + all, 0) / DAYS,
     sweepShare: Math.max(...days.map(({ sweeps }) => sweeps)) / business.limits.day,
     lags,
     wrong,
+    seconds: endedAt - startedAt,
     baseline: { requestsPerDay: baseline.reads / DAYS, wrong: differences(account, baseline.copy).length },
   };
 }

@@ -1,0 +1,54 @@
+// What a backfill and the first full sweep after it cost, for the same locations with few reviews and with many.
+import { readFileSync } from "node:fs";
+import { setImmediate as giveWay } from "node:timers/promises";
+import { DAY, MINUTE } from "../../src/clock.ts";
+import { CONTRACT, type Simulation, simulate } from "./simulation.ts";
+
+const LOCATIONS = 25;
+const STEP_MS = 2 * MINUTE;
+
+export interface Cost {
+  seconds: number;
+  bytesWritten: number;
+  heapMegabytes: number;
+}
+
+function heapMegabytes(): number {
+  if (!globalThis.gc) throw new Error("run this with node --expose-gc, as npm run bench:sync does");
+  globalThis.gc();
+  return process.memoryUsage().heapUsed / 1e6;
+}
+
+function bytesWritten(): number {
+  return Number(/^wchar: (\d+)/m.exec(readFileSync("/proc/self/io", "utf8"))?.[1]);
+}
+
+/** Returns the time taken, and the largest heap seen on the way. */
+async function sweepTwice(simulation: Simulation): Promise<{ seconds: number; peak: number }> {
+  const { service, sqlite } = await simulation.start();
+  const lastSuccess = sqlite.prepare("SELECT succeeded_at FROM sweeps WHERE name = 'reviews_full'").pluck();
+  const successes = new Set<unknown>();
+  let [peak, seconds] = [0, 0];
+  for (let elapsed = 0; successes.size < 2; elapsed += STEP_MS) {
+    if (elapsed > DAY) throw new Error("two full sweeps did not finish in a day");
+    const startedAt = simulation.seconds();
+    await simulation.world.run(STEP_MS);
+    seconds += simulation.seconds() - startedAt;
+    peak = Math.max(peak, heapMegabytes());
+    if (lastSuccess.get()) successes.add(lastSuccess.get());
+  }
+  await service.stop();
+  return { seconds, peak };
+}
+
+export async function costOf(reviews: number): Promise<Cost> {
+  const simulation = simulate({ limits: CONTRACT, locations: LOCATIONS, reviews });
+  const writtenBefore = bytesWritten();
+  const { seconds, peak } = await sweepTwice(simulation);
+  await giveWay();
+  // The service's heap is what is freed when it goes, since the simulator's own grows as it is read.
+  const heap = peak - heapMegabytes();
+  // Using the simulator keeps it from being freed along with the service.
+  if (simulation.simulator.account.reviews.byId.size !== reviews) throw new Error("the account changed size");
+  return { seconds, bytesWritten: bytesWritten() - writtenBefore, heapMegabytes: heap };
+}

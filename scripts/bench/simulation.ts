@@ -1,0 +1,43 @@
+import { SECOND } from "../../src/clock.ts";
+import type { Limits } from "../../src/provider/plans.ts";
+import type { FakeWorld } from "../../src/simulator/fake-world.ts";
+import { Simulator } from "../../src/simulator/simulator.ts";
+import { fakeWorld, type Running, startService } from "../support.ts";
+
+export const CONTRACT: Limits = { minute: 500, hour: 30_000, day: 360_000 };
+const REQUEST_MS = 300;
+
+export interface Business {
+  limits: Limits;
+  locations: number;
+  reviews: number;
+}
+
+export interface Simulation {
+  world: FakeWorld;
+  simulator: Simulator;
+  start(): Promise<Running>;
+  /** A stopwatch in real seconds, which stands still while the simulator makes an answer. */
+  seconds(): number;
+}
+
+/** The clock starts shortly before the daily sweeps, so that a week ends shortly before them too. */
+export function simulate({ limits, ...size }: Business): Simulation {
+  let answeringMs = 0;
+  const world = fakeWorld("2026-03-02T03:00:00Z", async (request) => {
+    await world.delay(request, REQUEST_MS);
+    const askedAt = performance.now();
+    const answer = await simulator.rest.fetch(request);
+    answeringMs += performance.now() - askedAt;
+    return answer;
+  });
+  const simulator: Simulator = new Simulator(world, { seed: 1, limits });
+  simulator.account.populate(size);
+  const provider = { key: simulator.key, per_minute: limits.minute, per_hour: limits.hour, per_day: limits.day };
+  return {
+    world,
+    simulator,
+    start: () => startService(world, simulator.secret, { provider }),
+    seconds: () => (performance.now() - answeringMs) / SECOND,
+  };
+}
