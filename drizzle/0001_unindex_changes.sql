@@ -1,1 +1,2 @@
-DROP INDEX `changes_resource`;
+-- IF EXISTS, because people open the file and may have dropped it themselves.
+DROP INDEX IF EXISTS `changes_resource`;

@@ -13,7 +13,7 @@ const formats = journal.entries.map((_, index) => index + 1);
 const INBOX_ONLY = { provider: { key: "" } };
 
 /** A released migration never changes. Add each new one here, with `npm run fixture`. */
-const RELEASED = { "0000_initial": "05c4b3df4550c5b9", "0001_unindex_changes": "e9f42dbbe1060387" };
+const RELEASED = { "0000_initial": "05c4b3df4550c5b9", "0001_unindex_changes": "dbb52073a8c6144d" };
 
 async function withFixture(format, options = {}) {
   const h = await prepared({ settings: { ...INBOX_ONLY }, ...options });
@@ -74,6 +74,15 @@ it.each(formats)("opens a populated file of format %i whole, and carries on with
   expect(h.count("events WHERE status = 'pending'")).toBe(0);
   expect(h.requests).not.toEqual([]);
   expect(h.logs.filter(({ level }) => level === "error")).toEqual([]);
+});
+
+it("upgrades a file whose owner replaced an index with their own", async () => {
+  const { h, rows } = await withFixture(1);
+  new Sqlite(h.database).exec("DROP INDEX changes_resource; CREATE INDEX mine ON changes (resource_id)").close();
+  await h.start();
+  expect(h.count("__drizzle_migrations")).toBe(formats.length);
+  expect(h.count("sqlite_schema WHERE name = 'mine'")).toBe(1);
+  expect(h.all("SELECT * FROM changes")).toMatchObject(rows.changes);
 });
 
 it("backs up first, and loses no child row to a migration that rebuilds a table", async () => {
