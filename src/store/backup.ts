@@ -98,7 +98,8 @@ function refuseInUse(path: string): void {
 function highestId(path: string): number {
   let sqlite: Database | undefined;
   try {
-    sqlite = openReadOnly(path);
+    // Whatever its format: going back a version replaces a file that this one cannot otherwise read.
+    sqlite = new Sqlite(path, { readonly: true });
     return sqlite.prepare("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").pluck().get() as number;
   } catch {
     return 0;
