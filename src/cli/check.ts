@@ -45,7 +45,7 @@ function becomeServiceUser(settings: string | undefined): void {
   process.setuid?.(uid);
 }
 
-/** Hands over the database if it has today's tables. */
+/** Hands over the database if it has tables, even before an upgrade: it holds the account's size and people's own. */
 function checkDatabase(path: string, use: (sqlite: Database) => void): Finding[] {
   const exists = existsSync(path);
   try {
@@ -53,7 +53,7 @@ function checkDatabase(path: string, use: (sqlite: Database) => void): Finding[]
     if (!exists) return [ok(`database will be created at ${path}`)];
     const sqlite = openReadOnly(path);
     const { applied, latest } = versionOf(sqlite);
-    if (applied === latest) use(sqlite);
+    if (applied > 0) use(sqlite);
     else sqlite.close();
     return [
       ok(

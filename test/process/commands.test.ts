@@ -89,6 +89,7 @@ describe("check", () => {
     const { code, stdout } = await s.run("check", "--send");
     const total = s.column("SELECT count(*) FROM changes")[0];
     expect(stdout).toContain("✓ API key works: the account lists 2 locations");
+    expect(stdout).toMatch(/✓ sweeps need .* and 30 reviews/);
     expect(stdout).toContain(`✓ destination "app" matches 30 of the last ${total} changes`);
     expect(stdout).toContain(`! destination "typo" matches 0 of the last ${total} changes: check the spelling`);
     expect(stdout).toContain('✗ destination "typo" did not take a test message (HTTP 404 Not Found)');
@@ -107,7 +108,9 @@ describe("check", () => {
       /! destination "app": there are no changes while the mirror is off.*✓ destination "app" accepted/s,
     );
     const mirroring = await site({ destination }, { locations: 1 });
-    expect((await mirroring.run("check")).stdout).toContain('no type of change matches "interaction.*"');
+    expect((await mirroring.run("check")).stdout).toMatch(
+      /! sweeps need .* check again after the backfill.*no type of change matches "interaction\.\*"/s,
+    );
   });
 
   it("makes one request, and lists every problem with its remedy", async () => {

@@ -18,6 +18,12 @@ const REMEDIES: Partial<Record<FailureKind, string>> = {
   server: "check provider.url, or try again later",
 };
 
+const UNCOUNTED = "reviews count only once they are mirrored, so check again after the backfill";
+
+function hasAllReviews(sqlite: Database): boolean {
+  return sqlite.prepare("SELECT 1 FROM sweeps WHERE name GLOB 'reviews*' AND backfilled").get() !== undefined;
+}
+
 /** Tries the key with one request, and weighs the schedules against the budget. */
 export async function checkProvider({ provider, sweeps }: Config, sqlite: Database): Promise<Finding[]> {
   const { key, url, limits, share } = provider;
@@ -61,6 +67,6 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
   const { fits, summary } = fitOf(frequencies(sweeps, WORLD.clock.now()), size, budget);
   if (!fits) findings.push(problem(`the schedules do not fit the budget: ${summary}`));
   // With no locations, the account's size is not known yet.
-  else if (size.locations > 0) findings.push(ok(summary));
+  else if (size.locations > 0) findings.push(hasAllReviews(sqlite) ? ok(summary) : note(`${summary}: ${UNCOUNTED}`));
   return findings;
 }
