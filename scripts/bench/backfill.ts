@@ -43,6 +43,8 @@ async function sweepTwice(simulation: Simulation): Promise<{ seconds: number; pe
 
 export async function costOf(reviews: number): Promise<Cost> {
   const simulation = simulate({ limits: CONTRACT, locations: LOCATIONS, reviews });
+  // V8 joins a string's parts when it is first read. What that frees in the simulator would count as the service's.
+  for (const review of simulation.simulator.account.reviews.byId.values()) JSON.stringify(review);
   const writtenBefore = bytesWritten();
   const { seconds, peak } = await sweepTwice(simulation);
   await giveWay();

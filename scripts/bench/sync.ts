@@ -33,8 +33,8 @@ printTable(
     usual(size, "heapMegabytes").toFixed(1),
   ]),
 );
-const ratios = rounds.map(({ few, many }) => (many.seconds / few.seconds).toFixed(1));
-console.log(`\n8 times the reviews took ${ratios.join(", ")} times as long\n`);
+const ratios = rounds.map(({ few, many }) => many.seconds / few.seconds);
+console.log(`\n8 times the reviews took ${ratios.map((ratio) => ratio.toFixed(1)).join(", ")} times as long\n`);
 
 const weeks: [string, Week][] = [];
 for (const [name, business] of Object.entries(BUSINESSES)) {
@@ -79,7 +79,8 @@ printTargets([
   ["sweeps within 15% on Launch and Growth", `${(100 * share).toFixed(1)}%`, share <= 0.15],
   ["median of 3 s from a delivered webhook", inSeconds(delivered), delivered <= 3 * SECOND],
   ["a dropped new review within 20 min", `${(dropped / MINUTE).toFixed(1)} min`, dropped <= 20 * MINUTE],
-  ["8 times the reviews: under 2 MB more heap", `${heapGrowth.toFixed(1)} MB`, heapGrowth < 2],
+  ["8 times the reviews: under 0.5 MB more heap", `${heapGrowth.toFixed(1)} MB`, heapGrowth < 0.5],
+  ["8 times the reviews: at most 8 times as long to backfill", median(ratios).toFixed(1), median(ratios) <= 8],
   [
     "a larger account takes no longer for each review",
     `${paces.map((ms) => ms.toFixed(1)).join(", ")} ms`,

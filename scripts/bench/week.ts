@@ -29,7 +29,7 @@ export interface Week {
   /** Milliseconds from each change at the provider to the mirror. */
   lags: { all: number[]; delivered: number[]; droppedReviews: number[] };
   wrong: number;
-  /** Real time that the service took, from its start to the end of the last sweep. */
+  /** Real time from the service's start to the end of the last sweep, less the simulator's answers. */
   seconds: number;
   baseline: { requestsPerDay: number; wrong: number };
 }
