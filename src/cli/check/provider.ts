@@ -3,8 +3,10 @@ import type { Config } from "../../config.ts";
 import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
 import { START } from "../../provider/paging.ts";
+import { Store } from "../../store/store.ts";
 import { shareOf } from "../../sync/budget.ts";
 import { fitOf, frequencies, sizeOfMirror } from "../../sync/fit.ts";
+import { isReviewBackfill } from "../../sync/sweeps/state.ts";
 import { KEY_MISSING } from "../../sync/sync.ts";
 import { counted } from "../../text.ts";
 import { WORLD } from "../command.ts";
@@ -19,10 +21,6 @@ const REMEDIES: Partial<Record<FailureKind, string>> = {
 };
 
 const UNCOUNTED = "reviews count only once they are mirrored, so check again after the backfill";
-
-function hasAllReviews(sqlite: Database): boolean {
-  return sqlite.prepare("SELECT 1 FROM sweeps WHERE name GLOB 'reviews*' AND backfilled").get() !== undefined;
-}
 
 /** Tries the key with one request, and weighs the schedules against the budget. */
 export async function checkProvider({ provider, sweeps }: Config, sqlite: Database): Promise<Finding[]> {
@@ -67,6 +65,8 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
   const { fits, summary } = fitOf(frequencies(sweeps, WORLD.clock.now()), size, budget);
   if (!fits) findings.push(problem(`the schedules do not fit the budget: ${summary}`));
   // With no locations, the account's size is not known yet.
-  else if (size.locations > 0) findings.push(hasAllReviews(sqlite) ? ok(summary) : note(`${summary}: ${UNCOUNTED}`));
+  else if (size.locations > 0) {
+    findings.push(isReviewBackfill(new Store(sqlite, WORLD.clock)) ? note(`${summary}: ${UNCOUNTED}`) : ok(summary));
+  }
   return findings;
 }
