@@ -5,9 +5,9 @@ import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { MINUTE, SECOND } from "../src/clock.ts";
 import { postWebhook } from "../src/simulator/webhooks.ts";
 import { SWEEP_NAMES } from "../src/store/schema.ts";
+import { MINUTE, SECOND } from "../src/support/clock.ts";
 import { fakeWorld, startService } from "./support.ts";
 
 const [folder] = process.argv.slice(2);

@@ -1,10 +1,10 @@
 // Writes test/fixtures/format-<n>.sql: a database of today's format with rows in every table, and work half done.
 import { writeFileSync } from "node:fs";
-import { MINUTE, SECOND } from "../src/clock.ts";
 import { PLANS } from "../src/provider/plans.ts";
 import { Simulator } from "../src/simulator/simulator.ts";
 import { postWebhook } from "../src/simulator/webhooks.ts";
 import { APPLICATION_ID, versionOf } from "../src/store/identity.ts";
+import { MINUTE, SECOND } from "../src/support/clock.ts";
 import { fakeWorld, PROVIDER_URL, startService } from "./support.ts";
 
 const world = fakeWorld("2026-03-02T09:00:00Z", (request) =>

@@ -4,11 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Database } from "better-sqlite3";
 import { parseConfig } from "../src/config.ts";
-import { type JsonObject, objectOf } from "../src/json.ts";
-import { createLogger } from "../src/log.ts";
 import { Service } from "../src/service.ts";
 import { FakeWorld } from "../src/simulator/fake-world.ts";
 import { openReadOnly } from "../src/store/identity.ts";
+import { type JsonObject, objectOf } from "../src/support/json.ts";
+import { createLogger } from "../src/support/log.ts";
 
 /** Requests to any host under .invalid never leave the process. */
 export const PROVIDER_URL = "http://provider.invalid";

@@ -3,8 +3,8 @@ import { dirname, resolve } from "node:path";
 import { parse, TomlError } from "smol-toml";
 import type { z } from "zod";
 import { settings } from "./config/schema.ts";
-import { codeOf, OperatorError } from "./errors.ts";
-import { isObject, type JsonObject, objectOf } from "./json.ts";
+import { codeOf, OperatorError } from "./support/errors.ts";
+import { isObject, type JsonObject, objectOf } from "./support/json.ts";
 
 export type Config = z.output<typeof settings>;
 export type Environment = Record<string, string | undefined>;

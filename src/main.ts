@@ -10,9 +10,9 @@ import { addRetry } from "./cli/retry.ts";
 import { addSend } from "./cli/send.ts";
 import { addServe } from "./cli/serve.ts";
 import { addStatus } from "./cli/status.ts";
-import { codeOf, OperatorError } from "./errors.ts";
-import { forInstance, printable } from "./text.ts";
-import { VERSION } from "./version.ts";
+import { codeOf, OperatorError } from "./support/errors.ts";
+import { forInstance, printable } from "./support/text.ts";
+import { VERSION } from "./support/version.ts";
 
 const program = new Command("listingsd")
   .description("Receives Listings API webhooks, keeps a true mirror in SQLite, and forwards the changes.")

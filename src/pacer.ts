@@ -1,4 +1,4 @@
-import type { Clock } from "./clock.ts";
+import type { Clock } from "./support/clock.ts";
 
 const REST_AFTER_MS = 4;
 /** A stop waits for the rest to end, so a stalled disk must not earn a long one. */

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { MINUTE } from "../src/clock.ts";
 import { Pacer } from "../src/pacer.ts";
+import { MINUTE } from "../src/support/clock.ts";
 
 // The service's fake time stands still during a slice, so these use a clock that a slice can move.
 it.each([

@@ -7,7 +7,7 @@ import { parseArgs, promisify } from "node:util";
 import { WORLD } from "../../src/cli/command.ts";
 import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
 import { postWebhook } from "../../src/simulator/webhooks.ts";
-import { numeral } from "../../src/text.ts";
+import { numeral } from "../../src/support/text.ts";
 import { scratchFolder } from "../support.ts";
 import { median, printTable, printTargets } from "./report.ts";
 import { freePort, reviewBody, SECRET, Server, Site, serveLocally, until } from "./rig.ts";

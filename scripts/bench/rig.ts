@@ -8,14 +8,14 @@ import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
 import { WORLD } from "../../src/cli/command.ts";
-import { iso } from "../../src/clock.ts";
-import type { JsonObject } from "../../src/json.ts";
-import { listen } from "../../src/listener.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { newReview } from "../../src/simulator/bakery.ts";
 import { interaction } from "../../src/simulator/payloads.ts";
 import { Random } from "../../src/simulator/random.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
+import { iso } from "../../src/support/clock.ts";
+import type { JsonObject } from "../../src/support/json.ts";
+import { listen } from "../../src/support/listener.ts";
 import { scratchFolder } from "../support.ts";
 
 export const SECRET = "bench-secret";

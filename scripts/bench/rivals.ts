@@ -2,8 +2,8 @@
 import { type HttpBindings, serve } from "@hono/node-server";
 import Sqlite from "better-sqlite3";
 import { Hono } from "hono";
-import { BodyReader } from "../../src/inbox/body.ts";
 import { SIGNATURE_HEADER, signatureFault } from "../../src/provider/signature.ts";
+import { BodyReader } from "../../src/receiver/body.ts";
 
 const [kind, port, secret = ""] = process.argv.slice(2);
 const bodies = new BodyReader();

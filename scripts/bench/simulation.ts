@@ -1,7 +1,7 @@
-import { SECOND } from "../../src/clock.ts";
 import type { Limits } from "../../src/provider/plans.ts";
 import type { FakeWorld } from "../../src/simulator/fake-world.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
+import { SECOND } from "../../src/support/clock.ts";
 import { fakeWorld, type Running, startService } from "../support.ts";
 
 export const CONTRACT: Limits = { minute: 500, hour: 30_000, day: 360_000 };

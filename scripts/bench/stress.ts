@@ -7,9 +7,9 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import Sqlite from "better-sqlite3";
-import { iso } from "../../src/clock.ts";
 import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
-import { numeral } from "../../src/text.ts";
+import { iso } from "../../src/support/clock.ts";
+import { numeral } from "../../src/support/text.ts";
 import { printTargets } from "./report.ts";
 import { reviewBody, SECRET, Server, Site, TOKEN, until } from "./rig.ts";
 

@@ -1,7 +1,8 @@
 // A simulated week with one webhook in ten dropped, for three accounts, and how the cost grows with the reviews.
-import { HOUR, MINUTE, SECOND } from "../../src/clock.ts";
+
 import { PLANS } from "../../src/provider/plans.ts";
-import { numeral } from "../../src/text.ts";
+import { HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
+import { numeral } from "../../src/support/text.ts";
 import { type Cost, costOf } from "./backfill.ts";
 import { median, printTable, printTargets } from "./report.ts";
 import { type Business, CONTRACT } from "./simulation.ts";

@@ -1,6 +1,6 @@
-import { DAY, HOUR, iso, SECOND } from "../../src/clock.ts";
 import { type EditName, makeEdit } from "../../src/simulator/activity.ts";
 import { differences, mirrored } from "../../src/simulator/audit.ts";
+import { DAY, HOUR, iso, SECOND } from "../../src/support/clock.ts";
 import { Baseline } from "./baseline.ts";
 import { type Business, simulate } from "./simulation.ts";
 

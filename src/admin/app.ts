@@ -3,8 +3,9 @@ import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { auth } from "hono/utils/basic-auth";
-import { isLocked } from "../errors.ts";
-import { VERSION } from "../version.ts";
+import { isToken } from "../receiver/admin-token.ts";
+import { isLocked } from "../support/errors.ts";
+import { VERSION } from "../support/version.ts";
 import { answers, problemResponse, Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
@@ -13,7 +14,6 @@ import type { Parts } from "./parts.ts";
 import { addRepairs } from "./repairs.ts";
 import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
-import { isToken } from "./token.ts";
 
 const MAX_BODY_BYTES = 16 * 1024;
 

@@ -1,6 +1,6 @@
-import { MINUTE, SECOND } from "../clock.ts";
-import { NoAnswer, request, type World } from "../outbound.ts";
-import type { Step } from "../worker.ts";
+import { MINUTE, SECOND } from "../support/clock.ts";
+import { NoAnswer, request, type World } from "../support/outbound.ts";
+import type { Step } from "../support/worker.ts";
 import type { Parts } from "./parts.ts";
 import { statusOf } from "./status/status.ts";
 

@@ -1,10 +1,10 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
-import { SECOND } from "../clock.ts";
 import { prunedThrough } from "../store/retention.ts";
 import { changes, DELIVERY_STATUSES, deliveries, EVENT_STATUSES, events, type Log, SOURCES } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { SECOND } from "../support/clock.ts";
 import { answers, Refusal, time } from "./http.ts";
 import type { Parts } from "./parts.ts";
 import { changeSchema, deliverySchema, eventSchema, rowAsJson } from "./rows.ts";

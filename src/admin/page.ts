@@ -1,12 +1,12 @@
 // Everything that goes through `html` is escaped, so the provider's text stays text.
 import { hash } from "node:crypto";
 import { html, raw } from "hono/html";
-import { SECOND } from "../clock.ts";
 import { describe } from "../delivery/messages/describe.ts";
 import type { ChangeRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { SECOND } from "../support/clock.ts";
+import { counted, duration, numeral, shorten } from "../support/text.ts";
 import { KEY_MISSING } from "../sync/sync.ts";
-import { counted, duration, numeral, shorten } from "../text.ts";
 import { STYLE } from "./page-style.ts";
 import type { Status } from "./status/schema.ts";
 import { destinationTable, overview, relative, sweepTable, type Table } from "./status/wording.ts";

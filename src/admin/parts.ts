@@ -1,13 +1,13 @@
 import type { Config } from "../config.ts";
-import type { Certificate } from "../inbox/certificate.ts";
-import type { Inbox } from "../inbox/inbox.ts";
-import type { Rejections } from "../inbox/rejections.ts";
-import type { Verification } from "../inbox/verification.ts";
-import type { Logger } from "../log.ts";
 import type { Pacer } from "../pacer.ts";
+import type { Certificate } from "../receiver/certificate.ts";
+import type { Inbox } from "../receiver/inbox.ts";
+import type { Rejections } from "../receiver/rejections.ts";
+import type { Verification } from "../receiver/verification.ts";
 import type { Store } from "../store/store.ts";
+import type { Logger } from "../support/log.ts";
+import type { Worker } from "../support/worker.ts";
 import type { Sync } from "../sync/sync.ts";
-import type { Worker } from "../worker.ts";
 import type { Status } from "./status/schema.ts";
 
 /** The running service, as the admin side sees it. */

@@ -1,6 +1,4 @@
 import { z } from "@hono/zod-openapi";
-import { iso } from "../clock.ts";
-import { stringifyWith } from "../json.ts";
 import {
   type ChangeRow,
   DELIVERY_STATUSES,
@@ -12,6 +10,8 @@ import {
   STREAMS,
 } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { iso } from "../support/clock.ts";
+import { stringifyWith } from "../support/json.ts";
 
 const text = z.string().nullable();
 const record = z.record(z.string(), z.unknown());

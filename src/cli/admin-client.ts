@@ -1,10 +1,10 @@
-import { readToken, tokenPath } from "../admin/token.ts";
-import { SECOND } from "../clock.ts";
 import type { Config } from "../config.ts";
-import { OperatorError } from "../errors.ts";
-import { objectOf, parseJson } from "../json.ts";
-import { localUrl } from "../listener.ts";
-import { type NoAnswer, request } from "../outbound.ts";
+import { readToken, tokenPath } from "../receiver/admin-token.ts";
+import { SECOND } from "../support/clock.ts";
+import { OperatorError } from "../support/errors.ts";
+import { objectOf, parseJson } from "../support/json.ts";
+import { localUrl } from "../support/listener.ts";
+import { type NoAnswer, request } from "../support/outbound.ts";
 import { WORLD } from "./command.ts";
 
 export class ServiceDown extends OperatorError {}

@@ -1,9 +1,9 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { OperatorError } from "../errors.ts";
 import { backUp } from "../store/backup.ts";
-import { fileSize } from "../text.ts";
+import { OperatorError } from "../support/errors.ts";
+import { fileSize } from "../support/text.ts";
 import { configOf, define, onRun } from "./command.ts";
 import { report } from "./output.ts";
 

@@ -1,10 +1,10 @@
 import { accessSync, constants } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
-import { iso, systemClock } from "../clock.ts";
 import { parseDuration } from "../config/values.ts";
 import { type Config, loadConfig } from "../config.ts";
-import { codeOf } from "../errors.ts";
-import type { World } from "../outbound.ts";
+import { iso, systemClock } from "../support/clock.ts";
+import { codeOf } from "../support/errors.ts";
+import type { World } from "../support/outbound.ts";
 import { layoutOf } from "./install/layout.ts";
 
 export const WORLD: World = { clock: systemClock, fetch: (url, init) => fetch(url, init) };

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { readToken } from "../admin/token.ts";
+import { readToken } from "../receiver/admin-token.ts";
 import { differences, mirrored } from "../simulator/audit.ts";
-import { counted } from "../text.ts";
+import { counted } from "../support/text.ts";
 import { define, onRun, WORLD } from "./command.ts";
 import { type Narrate, setStage } from "./demo/stage.ts";
 import { changeNarrator, tellStory, until } from "./demo/story.ts";

@@ -12,9 +12,9 @@ import {
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import { type Config, loadConfig } from "../config.ts";
-import { messageOf, OperatorError } from "../errors.ts";
-import { localUrl } from "../listener.ts";
-import { forInstance } from "../text.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
+import { localUrl } from "../support/listener.ts";
+import { forInstance } from "../support/text.ts";
 import { define, onRun } from "./command.ts";
 import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
 import { freePorts } from "./install/ports.ts";

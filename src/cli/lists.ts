@@ -2,12 +2,12 @@
 import { type Command, Option } from "commander";
 import type { z } from "zod";
 import type { changeSchema, deliverySchema, eventSchema } from "../admin/rows.ts";
-import { SECOND, sleep } from "../clock.ts";
 import type { Config } from "../config.ts";
 import { contrasted, shown } from "../delivery/messages/message.ts";
-import { objectOf } from "../json.ts";
 import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../store/schema.ts";
-import { shorten } from "../text.ts";
+import { SECOND, sleep } from "../support/clock.ts";
+import { objectOf } from "../support/json.ts";
+import { shorten } from "../support/text.ts";
 import { callAdmin, ServiceDown } from "./admin-client.ts";
 import { configOf, define, onRun, parseTime, TIME_HELP, WORLD } from "./command.ts";
 import { report, say, sayJson, tableLines } from "./output.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { counted } from "../text.ts";
+import { counted } from "../support/text.ts";
 import { callAdmin } from "./admin-client.ts";
 import { configOf, define, onRun, parseTime, type Shared, TIME_HELP } from "./command.ts";
 import { report } from "./output.ts";

@@ -1,13 +1,13 @@
 import { Argument, type Command } from "commander";
-import { OperatorError } from "../errors.ts";
-import { localUrl } from "../listener.ts";
-import { type NoAnswer, USER_AGENT } from "../outbound.ts";
 import { EVENT_TYPES, HANDSHAKE, knownType } from "../provider/events.ts";
 import { handshakeAnswer } from "../provider/signature.ts";
 import { handshake, sample } from "../simulator/payloads.ts";
 import { Random } from "../simulator/random.ts";
 import { postWebhook } from "../simulator/webhooks.ts";
-import { shorten } from "../text.ts";
+import { OperatorError } from "../support/errors.ts";
+import { localUrl } from "../support/listener.ts";
+import { type NoAnswer, USER_AGENT } from "../support/outbound.ts";
+import { shorten } from "../support/text.ts";
 import { whyNoAnswer } from "./check/endpoint.ts";
 import { configOf, define, onRun, WORLD } from "./command.ts";
 import { report } from "./output.ts";

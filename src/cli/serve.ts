@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import { createLogger, standardOutput } from "../log.ts";
 import { Service } from "../service.ts";
+import { createLogger, standardOutput } from "../support/log.ts";
 import { configOf, define, onRun, settingsPath, WORLD } from "./command.ts";
 import { nameOfInstance } from "./install/layout.ts";
 

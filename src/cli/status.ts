@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import type { Status } from "../admin/status/schema.ts";
 import { destinationTable, overview, sweepTable } from "../admin/status/wording.ts";
-import { SECOND } from "../clock.ts";
-import { counted, duration, numeral } from "../text.ts";
+import { SECOND } from "../support/clock.ts";
+import { counted, duration, numeral } from "../support/text.ts";
 import { callAdmin, ServiceDown } from "./admin-client.ts";
 import { configOf, define, onRun } from "./command.ts";
 import { report, sayJson, tableLines } from "./output.ts";

@@ -2,8 +2,8 @@
 import { Cron } from "croner";
 import ms, { type StringValue } from "ms";
 import * as z from "zod";
-import { DAY } from "../clock.ts";
-import type { Address } from "../listener.ts";
+import { DAY } from "../support/clock.ts";
+import type { Address } from "../support/listener.ts";
 
 export const text = z.string("must be text in quotes").trim().min(1, "is empty: give it a value, or remove the line");
 

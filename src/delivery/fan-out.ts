@@ -1,8 +1,8 @@
-import { messageOf } from "../errors.ts";
-import { objectOf, parseJson } from "../json.ts";
 import { subjectOf } from "../provider/events.ts";
 import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { messageOf } from "../support/errors.ts";
+import { objectOf, parseJson } from "../support/json.ts";
 import { type Matcher, TYPE_SQL } from "./filter.ts";
 import { enqueue, finish } from "./queue.ts";
 

@@ -1,5 +1,5 @@
 import type { Database } from "better-sqlite3";
-import { messageOf, OperatorError } from "../errors.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
 import type { Destination, Filter } from "./destination.ts";
 
 /** A malformed event has no type of its own. */

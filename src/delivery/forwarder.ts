@@ -1,4 +1,4 @@
-import { HOUR } from "../clock.ts";
+import { HOUR } from "../support/clock.ts";
 import type { Destination } from "./destination.ts";
 import { checkedMatcher } from "./filter.ts";
 import { expire } from "./queue.ts";

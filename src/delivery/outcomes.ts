@@ -1,6 +1,6 @@
-import { doubling, MINUTE } from "../clock.ts";
 import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { doubling, MINUTE } from "../support/clock.ts";
 import type { Outcome } from "./post.ts";
 import { countAttempt, finish, postpone, retryLater } from "./queue.ts";
 

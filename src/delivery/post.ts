@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
-import { HOUR, SECOND } from "../clock.ts";
-import { objectOf, parseJson } from "../json.ts";
-import { NoAnswer, request, retryAfterMs, USER_AGENT, type World } from "../outbound.ts";
+import { HOUR, SECOND } from "../support/clock.ts";
+import { objectOf, parseJson } from "../support/json.ts";
+import { NoAnswer, request, retryAfterMs, USER_AGENT, type World } from "../support/outbound.ts";
 import type { Destination, DestinationType } from "./destination.ts";
 import { discord } from "./formats/discord.ts";
 import type { Format, Letter } from "./formats/format.ts";

@@ -1,8 +1,8 @@
 // Every transition of a delivery. Each write needs a transaction.
 import { randomUUID } from "node:crypto";
-import { DAY, HOUR, MINUTE, SECOND } from "../clock.ts";
 import type { DeliveryRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../support/clock.ts";
 
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
-import type { Logger } from "../log.ts";
 import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import type { Logger } from "../support/log.ts";
 import type { Destination, Filter } from "./destination.ts";
 import { fanOut } from "./fan-out.ts";
 import { type Matcher, matcherFor } from "./filter.ts";

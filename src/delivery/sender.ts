@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { SECOND } from "../clock.ts";
-import { messageOf } from "../errors.ts";
-import type { Logger } from "../log.ts";
-import type { World } from "../outbound.ts";
 import type { Pacer } from "../pacer.ts";
 import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { IDLE, type Spawn, type Worker } from "../worker.ts";
+import { SECOND } from "../support/clock.ts";
+import { messageOf } from "../support/errors.ts";
+import type { Logger } from "../support/log.ts";
+import type { World } from "../support/outbound.ts";
+import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
 import { fanOut } from "./fan-out.ts";
 import type { Matcher } from "./filter.ts";

@@ -1,7 +1,8 @@
 // A record is suspected when one read lacks it, and confirmed when a second does. Being seen again clears either.
-import { SECOND } from "../clock.ts";
+
 import type { AbsenceRow, ReadRow, Resource, Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { SECOND } from "../support/clock.ts";
 
 /** Outlasts the provider's 60-second debounce, and the lag of its post lists. */
 export const SECOND_LOOK_MS = 65 * SECOND;

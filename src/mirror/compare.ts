@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isObject, type JsonObject } from "../json.ts";
+import { isObject, type JsonObject } from "../support/json.ts";
 
 /** How to tell two versions of one kind of record apart. */
 export interface Comparison {

@@ -1,10 +1,10 @@
-import { DAY } from "../clock.ts";
-import type { JsonObject } from "../json.ts";
-import type { Logger } from "../log.ts";
 import { type Parsed, timeOf } from "../provider/records.ts";
 import type { Resource, Source, Verb } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { tally } from "../store/tallies.ts";
+import { DAY } from "../support/clock.ts";
+import type { JsonObject } from "../support/json.ts";
+import type { Logger } from "../support/log.ts";
 import { type Comparison, difference, merge } from "./compare.ts";
 import { TABLES } from "./tables.ts";
 

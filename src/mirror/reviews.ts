@@ -1,7 +1,7 @@
-import { textOf } from "../json.ts";
 import { locationIdOf } from "../provider/ids.ts";
 import { parseReplies, type Reply, type Review, replyCountOf, timeOf } from "../provider/records.ts";
 import type { Store } from "../store/store.ts";
+import { textOf } from "../support/json.ts";
 import type { Mirror, Origin, Saved, Shape } from "./mirror.ts";
 
 const upperCase = (value: unknown): string | null => textOf(value)?.toUpperCase() ?? null;

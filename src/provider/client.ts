@@ -1,6 +1,6 @@
-import { SECOND } from "../clock.ts";
-import { isObject, objectOf, parseJson } from "../json.ts";
-import { type Answer, type NoAnswer, request, serverTime, type World } from "../outbound.ts";
+import { SECOND } from "../support/clock.ts";
+import { isObject, objectOf, parseJson } from "../support/json.ts";
+import { type Answer, type NoAnswer, request, serverTime, type World } from "../support/outbound.ts";
 import { failureIn, ProviderError } from "./failures.ts";
 import { encodeId } from "./ids.ts";
 import { cursorPage, offsetPage, type Position, type Slice, wholeList } from "./paging.ts";

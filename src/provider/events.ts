@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { isObject, type JsonObject, objectOf, parseJson, textOf } from "../json.ts";
+import { isObject, type JsonObject, objectOf, parseJson, textOf } from "../support/json.ts";
 import { listingId, locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 
 export const HANDSHAKE = "endpoint.verification";

@@ -1,7 +1,7 @@
-import { type Clock, DAY, MINUTE, SECOND } from "../clock.ts";
-import { type JsonObject, objectOf, textOf } from "../json.ts";
-import { type Answer, retryAfterMs } from "../outbound.ts";
-import { printable, shorten } from "../text.ts";
+import { type Clock, DAY, MINUTE, SECOND } from "../support/clock.ts";
+import { type JsonObject, objectOf, textOf } from "../support/json.ts";
+import { type Answer, retryAfterMs } from "../support/outbound.ts";
+import { printable, shorten } from "../support/text.ts";
 
 export type FailureKind =
   | "rate_limited"

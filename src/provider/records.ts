@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type JsonObject, objectOf } from "../json.ts";
+import { type JsonObject, objectOf } from "../support/json.ts";
 import { locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 
 // Each schema names only the fields that listingsd reads. Enums are open, and a record is stored as it came.

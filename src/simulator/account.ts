@@ -1,6 +1,6 @@
-import { type Clock, DAY, iso } from "../clock.ts";
 import type { EventType } from "../provider/events.ts";
 import type { Stats } from "../provider/records.ts";
+import { type Clock, DAY, iso } from "../support/clock.ts";
 import * as bakery from "./bakery.ts";
 import { envelope, interaction, type Payload, submission } from "./payloads.ts";
 import type { Random } from "./random.ts";

@@ -1,7 +1,7 @@
 // Judges a copy of the account. It shares no code with the mirror, so that it cannot share its mistakes.
 import { isDeepStrictEqual } from "node:util";
 import type { Database } from "better-sqlite3";
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../support/json.ts";
 import type { Account } from "./account.ts";
 
 /** Live records, by keys such as "review 6f1c…" or "listing 7001:180". */

@@ -1,6 +1,6 @@
 import { setImmediate as giveWay } from "node:timers/promises";
-import { type Clock, sleep } from "../clock.ts";
-import type { Fetch, World } from "../outbound.ts";
+import { type Clock, sleep } from "../support/clock.ts";
+import type { Fetch, World } from "../support/outbound.ts";
 
 const REQUEST_HEADER = "x-fake-world-request";
 

@@ -1,8 +1,9 @@
 // Webhook bodies, as the provider builds them.
-import { iso } from "../clock.ts";
-import type { JsonObject } from "../json.ts";
+
 import { type EventFamily, type EventType, familyOf, HANDSHAKE } from "../provider/events.ts";
 import { encodeId } from "../provider/ids.ts";
+import { iso } from "../support/clock.ts";
+import type { JsonObject } from "../support/json.ts";
 import { ACCOUNT_ID, newReply, newReview, SITES, type SimReply, type SimReview, type Site } from "./bakery.ts";
 import type { Random } from "./random.ts";
 

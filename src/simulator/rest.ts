@@ -1,8 +1,8 @@
 import { type Context, Hono } from "hono";
-import { type Clock, SECOND } from "../clock.ts";
-import { type JsonObject, parseJson } from "../json.ts";
 import { locationIdOf } from "../provider/ids.ts";
 import { WINDOWS } from "../provider/plans.ts";
+import { type Clock, SECOND } from "../support/clock.ts";
+import { type JsonObject, parseJson } from "../support/json.ts";
 import type { Account } from "./account.ts";
 import type { SimLocation, SimReview } from "./bakery.ts";
 import type { Meter } from "./meter.ts";

@@ -1,6 +1,6 @@
 import type { Hono } from "hono";
-import type { World } from "../outbound.ts";
 import type { Limits } from "../provider/plans.ts";
+import type { World } from "../support/outbound.ts";
 import { Account } from "./account.ts";
 import { Meter } from "./meter.ts";
 import { Random } from "./random.ts";

@@ -1,6 +1,6 @@
-import { MINUTE, SECOND } from "../clock.ts";
-import { type Answer, request, type World } from "../outbound.ts";
 import { SIGNATURE_HEADER, sign } from "../provider/signature.ts";
+import { MINUTE, SECOND } from "../support/clock.ts";
+import { type Answer, request, type World } from "../support/outbound.ts";
 import type { Meter } from "./meter.ts";
 import type { Payload } from "./payloads.ts";
 import type { Random } from "./random.ts";

@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
-import { isLocked, messageOf, OperatorError } from "../errors.ts";
+import { isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { openReadOnly, versionOf } from "./identity.ts";
 import { LOGS } from "./schema.ts";
 import { Spill } from "./spill.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { readMigrationFiles } from "drizzle-orm/migrator";
-import { codeOf, isLocked, messageOf, OperatorError } from "../errors.ts";
+import { codeOf, isLocked, messageOf, OperatorError } from "../support/errors.ts";
 
 /** "lstd", in the file's header. */
 export const APPLICATION_ID = 0x6c737464;

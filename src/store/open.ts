@@ -2,9 +2,9 @@ import { accessSync, constants, renameSync } from "node:fs";
 import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { migrate } from "drizzle-orm/better-sqlite3/migrator";
-import { type Clock, sleep } from "../clock.ts";
-import { isLocked, LOCK_RETRY_MS } from "../errors.ts";
-import type { Logger } from "../log.ts";
+import { type Clock, sleep } from "../support/clock.ts";
+import { isLocked, LOCK_RETRY_MS } from "../support/errors.ts";
+import type { Logger } from "../support/log.ts";
 import { APPLICATION_ID, explained, MIGRATIONS, versionOf } from "./identity.ts";
 import { Store } from "./store.ts";
 

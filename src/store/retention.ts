@@ -1,4 +1,4 @@
-import { DAY, HOUR, iso } from "../clock.ts";
+import { DAY, HOUR, iso } from "../support/clock.ts";
 import { LOGS, type Log } from "./schema.ts";
 import type { Store } from "./store.ts";
 

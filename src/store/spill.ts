@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, realpathSync } from "node:fs";
 import Sqlite, { type Database } from "better-sqlite3";
-import { isLocked, OperatorError } from "../errors.ts";
+import { isLocked, OperatorError } from "../support/errors.ts";
 import { explained } from "./identity.ts";
 
 const BATCH = 500;

@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Database, RunResult, Statement } from "better-sqlite3";
-import { type Clock, iso, sleep } from "../clock.ts";
-import { codeOf, LOCK_RETRY_MS } from "../errors.ts";
+import { type Clock, iso, sleep } from "../support/clock.ts";
+import { codeOf, LOCK_RETRY_MS } from "../support/errors.ts";
 import type { Log } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 

@@ -1,4 +1,4 @@
-import { HOUR, iso } from "../clock.ts";
+import { HOUR, iso } from "../support/clock.ts";
 import type { Resource } from "./schema.ts";
 import type { Store } from "./store.ts";
 

@@ -1,4 +1,4 @@
-import { type Clock, SECOND } from "../clock.ts";
+import { type Clock, SECOND } from "../support/clock.ts";
 
 const SMALLEST_STEP_MS = 2 * SECOND;
 const SAVE_EVERY_MS = 10 * SECOND;

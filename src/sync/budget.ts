@@ -1,7 +1,7 @@
-import { DAY, SECOND } from "../clock.ts";
 import type { Allowance } from "../provider/client.ts";
 import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../provider/plans.ts";
 import type { Store } from "../store/store.ts";
+import { DAY, SECOND } from "../support/clock.ts";
 import type { Lane } from "./priority.ts";
 
 /** The provider counts a request a little later than we do. */

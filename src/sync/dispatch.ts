@@ -1,11 +1,11 @@
-import { objectOf, parseJson } from "../json.ts";
 import { SECOND_LOOK_MS } from "../mirror/absences.ts";
 import { standingOf } from "../mirror/locations.ts";
 import { locationOfReview } from "../mirror/reviews.ts";
 import { type EventFamily, type EventType, familyOf, knownType, type Subject, subjectOf } from "../provider/events.ts";
 import type { EventRow, ReadKind, SweepName } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { IDLE } from "../worker.ts";
+import { objectOf, parseJson } from "../support/json.ts";
+import { IDLE } from "../support/worker.ts";
 import { PRIORITY } from "./priority.ts";
 import type { Ask, ReadQueue } from "./read-queue.ts";
 import type { Schedule } from "./schedule.ts";

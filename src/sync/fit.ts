@@ -1,10 +1,10 @@
 import type { Database } from "better-sqlite3";
 import { Cron } from "croner";
-import { DAY } from "../clock.ts";
 import { MAX_IDS, PAGE_SIZE } from "../provider/client.ts";
 import { type Limits, WINDOW_MS, WINDOWS } from "../provider/plans.ts";
 import { SWEEP_NAMES, type SweepName } from "../store/schema.ts";
-import { counted, numeral } from "../text.ts";
+import { DAY } from "../support/clock.ts";
+import { counted, numeral } from "../support/text.ts";
 import { laneLimit } from "./budget.ts";
 import type { Patterns } from "./schedule.ts";
 

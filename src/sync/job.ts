@@ -1,8 +1,8 @@
-import type { Logger } from "../log.ts";
 import type { Mirror } from "../mirror/mirror.ts";
 import type { ProviderClient } from "../provider/client.ts";
 import type { ProviderError } from "../provider/failures.ts";
 import type { Store } from "../store/store.ts";
+import type { Logger } from "../support/log.ts";
 import type { ReadQueue } from "./read-queue.ts";
 
 export interface Context {

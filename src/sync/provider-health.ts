@@ -1,7 +1,7 @@
-import { doubling, MINUTE } from "../clock.ts";
-import type { Logger } from "../log.ts";
 import type { ProviderError } from "../provider/failures.ts";
 import type { Store } from "../store/store.ts";
+import { doubling, MINUTE } from "../support/clock.ts";
+import type { Logger } from "../support/log.ts";
 
 const KEY_PROBE_MS = 15 * MINUTE;
 const LONGEST_OUTAGE_PAUSE_MS = MINUTE;

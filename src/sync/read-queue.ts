@@ -1,7 +1,7 @@
-import { SECOND } from "../clock.ts";
 import { MAX_IDS } from "../provider/client.ts";
 import { READ_KINDS, type ReadKind, type ReadRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { SECOND } from "../support/clock.ts";
 import { PRIORITIES, PRIORITY, type Priority } from "./priority.ts";
 import { retryWaitMs } from "./retries.ts";
 

@@ -1,8 +1,8 @@
-import { codeOf, messageOf } from "../errors.ts";
-import type { World } from "../outbound.ts";
 import { type Allowance, type ClientOptions, ProviderClient } from "../provider/client.ts";
 import { ProviderError } from "../provider/failures.ts";
-import { IDLE } from "../worker.ts";
+import { codeOf, messageOf } from "../support/errors.ts";
+import type { World } from "../support/outbound.ts";
+import { IDLE } from "../support/worker.ts";
 import type { Budget } from "./budget.ts";
 import type { Apply, Candidate, Context, Job } from "./job.ts";
 import { type Lane, laneOf } from "./priority.ts";

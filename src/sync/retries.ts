@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from "../clock.ts";
+import { MINUTE, SECOND } from "../support/clock.ts";
 
 const LONGEST_WAIT_MS = 5 * MINUTE;
 

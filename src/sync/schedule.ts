@@ -1,7 +1,7 @@
 import { Cron } from "croner";
-import { MINUTE } from "../clock.ts";
 import { SWEEP_NAMES, type SweepName, type SweepRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { MINUTE } from "../support/clock.ts";
 
 export const DEFAULT_PATTERNS: Record<SweepName, string> = {
   locations: "*/15 * * * *",

@@ -1,12 +1,12 @@
-import { HOUR, SECOND } from "../clock.ts";
-import type { Logger } from "../log.ts";
 import { settleAbsences } from "../mirror/deletions.ts";
 import { Mirror } from "../mirror/mirror.ts";
-import type { World } from "../outbound.ts";
 import type { Limits } from "../provider/plans.ts";
 import type { SweepName } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import type { Spawn, Worker } from "../worker.ts";
+import { HOUR, SECOND } from "../support/clock.ts";
+import type { Logger } from "../support/log.ts";
+import type { World } from "../support/outbound.ts";
+import type { Spawn, Worker } from "../support/worker.ts";
 import { Budget } from "./budget.ts";
 import { type Fit, fitOf, frequencies, sizeOfMirror } from "./fit.ts";
 import type { Context } from "./job.ts";

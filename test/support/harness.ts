@@ -4,8 +4,6 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
 import { parseConfig } from "../../src/config.ts";
-import { listen } from "../../src/listener.ts";
-import { createLogger } from "../../src/log.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { sign } from "../../src/provider/signature.ts";
 import { Service } from "../../src/service.ts";
@@ -13,8 +11,10 @@ import { differences, mirrored } from "../../src/simulator/audit.ts";
 import { FakeWorld } from "../../src/simulator/fake-world.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
 import { SWEEP_NAMES } from "../../src/store/schema.ts";
+import { listen } from "../../src/support/listener.ts";
+import { createLogger } from "../../src/support/log.ts";
 
-export { DAY, HOUR, MINUTE, SECOND } from "../../src/clock.ts";
+export { DAY, HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
 
 export const TOKEN = "test-admin-token";
 export const ROOMY = { minute: 6000, hour: 360_000, day: 8_000_000 };

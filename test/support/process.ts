@@ -7,8 +7,8 @@ import { join, resolve } from "node:path";
 import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
 import { expect, onTestFinished } from "vitest";
-import { systemClock } from "../../src/clock.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
+import { systemClock } from "../../src/support/clock.ts";
 import { post, ROOMY, serve, temporaryFolder } from "./harness.ts";
 
 export const BINARY = process.env.LISTINGSD_TEST_BINARY && resolve(process.env.LISTINGSD_TEST_BINARY);

@@ -1,7 +1,7 @@
-import { DAY, iso } from "../../clock.ts";
 import { waitingFor } from "../../delivery/registry.ts";
 import type { DestinationRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
+import { DAY, iso } from "../../support/clock.ts";
 import { type DestinationStatus, seconds } from "./schema.ts";
 
 function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state"] {

@@ -1,9 +1,9 @@
-import { DAY, HOUR, iso } from "../../clock.ts";
 import { heldDeletions } from "../../mirror/deletions.ts";
 import { WINDOWS } from "../../provider/plans.ts";
 import { RESOURCES, SWEEP_NAMES, type SweepRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { talliedSince } from "../../store/tallies.ts";
+import { DAY, HOUR, iso } from "../../support/clock.ts";
 import { MAX_ATTEMPTS } from "../../sync/read-queue.ts";
 import { progressOf } from "../../sync/sweeps/progress.ts";
 import { loadSweeps } from "../../sync/sweeps/state.ts";

@@ -1,8 +1,9 @@
 // A problem stops the heartbeat, so each is something that needs a person. What heals by itself gets time to.
-import { DAY, HOUR, MINUTE, SECOND } from "../../clock.ts";
-import { isLocked, messageOf } from "../../errors.ts";
-import { CERTIFICATE_NOTICE_MS } from "../../inbox/certificate.ts";
-import { counted, duration, fileSize, forInstance, shellWord } from "../../text.ts";
+
+import { CERTIFICATE_NOTICE_MS } from "../../receiver/certificate.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../support/clock.ts";
+import { isLocked, messageOf } from "../../support/errors.ts";
+import { counted, duration, fileSize, forInstance, shellWord } from "../../support/text.ts";
 import type { Parts } from "../parts.ts";
 import type { DestinationStatus, Facts, MirrorStatus, Problem } from "./schema.ts";
 

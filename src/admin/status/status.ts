@@ -1,8 +1,8 @@
 import { statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { iso } from "../../clock.ts";
 import { hourly } from "../../store/tallies.ts";
-import { VERSION } from "../../version.ts";
+import { iso } from "../../support/clock.ts";
+import { VERSION } from "../../support/version.ts";
 import type { Parts } from "../parts.ts";
 import { destinationStatuses } from "./destinations.ts";
 import { mirrorStatus } from "./mirror.ts";

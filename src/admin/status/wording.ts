@@ -1,7 +1,7 @@
 // Status in words, for both the page and the terminal.
-import { SECOND } from "../../clock.ts";
+import { SECOND } from "../../support/clock.ts";
+import { counted, duration, fileSize, numeral } from "../../support/text.ts";
 import { KEY_MISSING } from "../../sync/sync.ts";
-import { counted, duration, fileSize, numeral } from "../../text.ts";
 import type { MirrorStatus, QueueStatus, Status, SweepStatus } from "./schema.ts";
 
 export interface Table {

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { Database } from "better-sqlite3";
-import { iso } from "../../clock.ts";
 import type { Destination } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
 import { post } from "../../delivery/post.ts";
-import { messageOf } from "../../errors.ts";
 import { RESOURCES, VERBS } from "../../store/schema.ts";
-import { numeral } from "../../text.ts";
+import { iso } from "../../support/clock.ts";
+import { messageOf } from "../../support/errors.ts";
+import { numeral } from "../../support/text.ts";
 import { WORLD } from "../command.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 

@@ -1,12 +1,12 @@
 import { lookup } from "node:dns/promises";
 import { BlockList } from "node:net";
-import { codeOf } from "../../errors.ts";
-import { type Answer, NoAnswer, USER_AGENT } from "../../outbound.ts";
 import { handshakeAnswer } from "../../provider/signature.ts";
 import { handshake } from "../../simulator/payloads.ts";
 import { Random } from "../../simulator/random.ts";
 import { DEADLINE_MS, postWebhook } from "../../simulator/webhooks.ts";
-import { shorten } from "../../text.ts";
+import { codeOf } from "../../support/errors.ts";
+import { type Answer, NoAnswer, USER_AGENT } from "../../support/outbound.ts";
+import { shorten } from "../../support/text.ts";
 import { WORLD } from "../command.ts";
 import { type Finding, ok, problem } from "./finding.ts";
 

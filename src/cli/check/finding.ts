@@ -1,4 +1,4 @@
-import { OperatorError } from "../../errors.ts";
+import { OperatorError } from "../../support/errors.ts";
 
 export interface Finding {
   level: "ok" | "note" | "problem";

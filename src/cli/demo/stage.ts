@@ -4,11 +4,11 @@ import { join } from "node:path";
 import type { Database } from "better-sqlite3";
 import { Hono } from "hono";
 import { type Config, parseConfig } from "../../config.ts";
-import { listen } from "../../listener.ts";
-import { createLogger } from "../../log.ts";
 import { Service } from "../../service.ts";
 import { Simulator } from "../../simulator/simulator.ts";
 import { openReadOnly } from "../../store/identity.ts";
+import { listen } from "../../support/listener.ts";
+import { createLogger } from "../../support/log.ts";
 import { WORLD } from "../command.ts";
 
 export type Narrate = (who: string, what: string) => void;

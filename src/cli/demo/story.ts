@@ -1,9 +1,9 @@
-import { SECOND, sleep } from "../../clock.ts";
 import { describe } from "../../delivery/messages/describe.ts";
 import { SITES, type SimConnection, type SimLocation } from "../../simulator/bakery.ts";
 import type { ChangeRow } from "../../store/schema.ts";
 import { Store } from "../../store/store.ts";
-import { counted, shorten } from "../../text.ts";
+import { SECOND, sleep } from "../../support/clock.ts";
+import { counted, shorten } from "../../support/text.ts";
 import { WORLD } from "../command.ts";
 import type { Narrate, Stage } from "./stage.ts";
 

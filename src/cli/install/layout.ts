@@ -1,4 +1,4 @@
-import { OperatorError } from "../../errors.ts";
+import { OperatorError } from "../../support/errors.ts";
 
 export const BINARY = "/usr/local/bin/listingsd";
 export const SETTINGS_FOLDER = "/etc/listingsd";

@@ -1,4 +1,4 @@
-import { type Address, hostAndPort } from "../../listener.ts";
+import { type Address, hostAndPort } from "../../support/listener.ts";
 import { BINARY, type Layout } from "./layout.ts";
 
 const GENERATED = "# Written by `listingsd install`, which replaces it. Make changes with `systemctl edit`.";

@@ -1,4 +1,4 @@
-import { SECOND } from "../../clock.ts";
+import { SECOND } from "../../support/clock.ts";
 import { type Format, fitted } from "./format.ts";
 
 const RED = 0xd93025;

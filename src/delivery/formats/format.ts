@@ -1,4 +1,4 @@
-import { shorten } from "../../text.ts";
+import { shorten } from "../../support/text.ts";
 import type { Destination } from "../destination.ts";
 import type { Message } from "../messages/message.ts";
 

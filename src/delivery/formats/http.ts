@@ -1,5 +1,5 @@
 import { Webhook } from "standardwebhooks";
-import { SECOND } from "../../clock.ts";
+import { SECOND } from "../../support/clock.ts";
 import type { Format } from "./format.ts";
 
 /** Standard Webhooks. */

@@ -1,5 +1,5 @@
-import { DAY, SECOND } from "../../clock.ts";
-import { shorten } from "../../text.ts";
+import { DAY, SECOND } from "../../support/clock.ts";
+import { shorten } from "../../support/text.ts";
 import type { Format, Rate } from "./format.ts";
 
 const ANY_SERVER: Rate = { burst: 60, everyMs: 5 * SECOND };

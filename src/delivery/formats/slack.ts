@@ -1,4 +1,4 @@
-import { SECOND } from "../../clock.ts";
+import { SECOND } from "../../support/clock.ts";
 import { type Format, fitted } from "./format.ts";
 
 /** Without these three characters there can be no mention and no link. */

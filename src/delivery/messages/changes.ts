@@ -1,6 +1,6 @@
-import { type JsonObject, objectOf, textOf } from "../../json.ts";
 import type { Stats } from "../../provider/records.ts";
 import type { ChangeRow, Resource, Verb } from "../../store/schema.ts";
+import { type JsonObject, objectOf, textOf } from "../../support/json.ts";
 import { contrasted, type Message, message, sentence, shown, stars, words } from "./message.ts";
 
 interface Facts {

@@ -1,9 +1,9 @@
-import { sleep } from "../../clock.ts";
-import { objectOf, parseJson, stringifyWith } from "../../json.ts";
 import type { Pacer } from "../../pacer.ts";
 import type { ChangeRow, DeliveryRow, EventRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
-import { numeral, shorten } from "../../text.ts";
+import { sleep } from "../../support/clock.ts";
+import { objectOf, parseJson, stringifyWith } from "../../support/json.ts";
+import { numeral, shorten } from "../../support/text.ts";
 import { describeChange } from "./changes.ts";
 import { describeEvent } from "./events.ts";
 import { type Message, message, words } from "./message.ts";

@@ -1,7 +1,7 @@
-import { type JsonObject, objectOf, parseJson, textOf } from "../../json.ts";
 import { type EventFamily, type EventType, familyOf, knownType } from "../../provider/events.ts";
 import type { EventRow } from "../../store/schema.ts";
-import { shorten } from "../../text.ts";
+import { type JsonObject, objectOf, parseJson, textOf } from "../../support/json.ts";
+import { shorten } from "../../support/text.ts";
 import { type Message, message, sentence, stars, words } from "./message.ts";
 
 interface Facts {

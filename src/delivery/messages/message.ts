@@ -1,5 +1,5 @@
-import { isObject } from "../../json.ts";
-import { printable, shorten } from "../../text.ts";
+import { isObject } from "../../support/json.ts";
+import { printable, shorten } from "../../support/text.ts";
 
 /** What to tell a person. Every part is plain text, and each service escapes it in its own way. */
 export interface Message {

@@ -1,8 +1,8 @@
-import { SECOND } from "../../clock.ts";
 import type { ProviderError } from "../../provider/failures.ts";
 import { SWEEP_NAMES, type SweepName, type SweepRow } from "../../store/schema.ts";
-import { duration } from "../../text.ts";
-import { IDLE } from "../../worker.ts";
+import { SECOND } from "../../support/clock.ts";
+import { duration } from "../../support/text.ts";
+import { IDLE } from "../../support/worker.ts";
 import type { Budget } from "../budget.ts";
 import type { Candidate, Context, Job } from "../job.ts";
 import { retryWaitMs } from "../retries.ts";

@@ -1,10 +1,10 @@
-import { HOUR } from "../../clock.ts";
 import { repliesTo } from "../../mirror/reviews.ts";
 import type { Page, ProviderClient } from "../../provider/client.ts";
 import type { ProviderError } from "../../provider/failures.ts";
 import { type Position, START } from "../../provider/paging.ts";
 import { timeOf } from "../../provider/records.ts";
 import type { SweepRow } from "../../store/schema.ts";
+import { HOUR } from "../../support/clock.ts";
 import type { Context } from "../job.ts";
 import { admitLocations, originOfLocations } from "../reads/locations.ts";
 import { askForReplies, type ListedReview, saveListedReviews } from "../reads/reviews.ts";

@@ -1,7 +1,7 @@
-import { iso } from "../clock.ts";
 import { parseWebhook, type Subject } from "../provider/events.ts";
-import type { EventRow } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
+import { iso } from "../support/clock.ts";
+import type { EventRow } from "./schema.ts";
+import type { Store } from "./store.ts";
 
 /** The window remembers at least this many events and at most twice as many, however long it is set to be. */
 const GENERATION_SIZE = 25_000;

@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
-import { DAY } from "../clock.ts";
-import { messageOf, OperatorError } from "../errors.ts";
+import { DAY } from "../support/clock.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
 
 export const CERTIFICATE_NOTICE_MS = 14 * DAY;
 

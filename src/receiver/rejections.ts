@@ -1,4 +1,4 @@
-import type { Logger } from "../log.ts";
+import type { Logger } from "../support/log.ts";
 
 export const SECRET_MISSING =
   "signing secret is not set, so webhooks are refused: save this receiver's URL on the dashboard's Webhooks page, " +

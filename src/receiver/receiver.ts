@@ -1,9 +1,9 @@
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
-import type { Clock } from "../clock.ts";
-import { USER_AGENT } from "../outbound.ts";
 import { parseWebhook } from "../provider/events.ts";
 import { handshakeAnswer, SIGNATURE_HEADER, signatureFault } from "../provider/signature.ts";
+import type { Clock } from "../support/clock.ts";
+import { USER_AGENT } from "../support/outbound.ts";
 import { BodyReader } from "./body.ts";
 import type { Inbox } from "./inbox.ts";
 import { EXPLANATIONS, type Rejection, type Rejections } from "./rejections.ts";

@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
-import { type Clock, iso } from "../clock.ts";
-import type { Logger } from "../log.ts";
 import { HANDSHAKE } from "../provider/events.ts";
 import type { Store } from "../store/store.ts";
-import { IDLE, type Spawn, type Worker } from "../worker.ts";
+import { type Clock, iso } from "../support/clock.ts";
+import type { Logger } from "../support/log.ts";
+import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
 
 const MISMATCHES_TO_BLAME_SECRET = 3;
 const GATHER_MS = 200;

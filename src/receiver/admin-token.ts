@@ -1,7 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import type { Config } from "../config.ts";
-import { codeOf, OperatorError } from "../errors.ts";
+import { codeOf, OperatorError } from "../support/errors.ts";
 
 export function tokenPath({ database }: Config): string {
   return `${database}.token`;

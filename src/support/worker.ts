@@ -1,7 +1,7 @@
+import type { Pacer } from "../pacer.ts";
 import { type Cancel, type Clock, DAY, doubling, SECOND } from "./clock.ts";
 import { codeOf, isLocked, LOCK_RETRY_MS, messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";
-import type { Pacer } from "./pacer.ts";
 
 /** Does one slice of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
 export type Step = (stopping: AbortSignal) => number | Promise<number>;

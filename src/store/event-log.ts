@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
-import { iso } from "../clock.ts";
 import { knownType, type Webhook } from "../provider/events.ts";
-import type { EventRow } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
-import { tally } from "../store/tallies.ts";
+import { iso } from "../support/clock.ts";
 import { DuplicateWindow, type Sighting, slotOf } from "./duplicate-window.ts";
+import type { EventRow } from "./schema.ts";
+import type { Store } from "./store.ts";
+import { tally } from "./tallies.ts";
 
 export interface Arrival {
   bytes: Buffer;

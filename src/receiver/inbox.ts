@@ -1,10 +1,10 @@
-import { SECOND } from "../clock.ts";
-import { messageOf } from "../errors.ts";
-import type { Logger } from "../log.ts";
 import { parseWebhook } from "../provider/events.ts";
+import type { Arrival, EventLog } from "../store/event-log.ts";
 import type { Spill } from "../store/spill.ts";
-import { IDLE, type Spawn, type Worker } from "../worker.ts";
-import type { Arrival, EventLog } from "./event-log.ts";
+import { SECOND } from "../support/clock.ts";
+import { messageOf } from "../support/errors.ts";
+import type { Logger } from "../support/log.ts";
+import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
 
 /** The longest that a commit waits for more events to join it. */
 const GATHER_MS = 10;
