@@ -1,6 +1,7 @@
 /** What `npm run package` builds, and from what. Each download is checked against its hash here. */
 export default {
   entry: "src/main.ts",
+  threadEntry: "src/thread.ts",
   assets: "drizzle",
   output: "dist",
   architectures: ["x64", "arm64"],

@@ -3,7 +3,8 @@ import { writeFileSync } from "node:fs";
 import { PLANS } from "../src/provider/plans.ts";
 import { Simulator } from "../src/simulator/simulator.ts";
 import { postWebhook } from "../src/simulator/webhooks.ts";
-import { APPLICATION_ID, versionOf } from "../src/store/identity.ts";
+import { versionOf } from "../src/store/identity.ts";
+import { APPLICATION_ID } from "../src/store/ownership.ts";
 import { MINUTE, SECOND } from "../src/support/clock.ts";
 import { fakeWorld, PROVIDER_URL, startService } from "./support.ts";
 

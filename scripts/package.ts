@@ -50,21 +50,28 @@ async function stage(architecture: Architecture): Promise<string> {
   // Not under node_modules, where pkg would take it for a dependency and lose its assets.
   const folder = mkdtempSync(join(tmpdir(), "listingsd-stage-"));
   const sqlite = fetchPackage("better-sqlite3", config.sqlite.version, config.sqlite.integrity);
-  const bundle = "src/bundle/main.cjs";
   await build({
-    entryPoints: [config.entry],
-    outfile: join(folder, bundle),
+    entryPoints: { main: config.entry, thread: config.threadEntry },
+    outdir: join(folder, "src/bundle"),
+    outExtension: { ".js": ".cjs" },
     bundle: true,
+    // Each thread holds the text of its bundle in memory.
+    minify: true,
+    keepNames: true,
     platform: "node",
     format: "cjs",
     target: `node${config.node.version}`,
     alias: { "better-sqlite3": join(sqlite, `lib/linux-${architecture}.js`) },
     loader: { ".node": "copy" },
-    define: { "import.meta.dirname": "__dirname" },
+    define: { "import.meta.dirname": "__dirname", BUNDLED_THREAD: '"thread.cjs"' },
     logLevel: "error",
   });
   cpSync(config.assets, join(folder, config.assets), { recursive: true });
-  const manifest = { name: "listingsd", bin: bundle, pkg: { assets: ["src/**/*", `${config.assets}/**/*`] } };
+  const manifest = {
+    name: "listingsd",
+    bin: "src/bundle/main.cjs",
+    pkg: { assets: ["src/**/*", `${config.assets}/**/*`] },
+  };
   writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
   return folder;
 }

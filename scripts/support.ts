@@ -1,14 +1,14 @@
 // What the scripts share: the real service on fake time, with its outbound requests answered in process.
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Database } from "better-sqlite3";
-import { parseConfig } from "../src/config.ts";
-import { Service } from "../src/service.ts";
+import { Receiver } from "../src/receiver/receiver.ts";
 import { FakeWorld } from "../src/simulator/fake-world.ts";
+import { sameThread } from "../src/simulator/same-thread.ts";
 import { openReadOnly } from "../src/store/identity.ts";
 import { type JsonObject, objectOf } from "../src/support/json.ts";
-import { createLogger } from "../src/support/log.ts";
 
 /** Requests to any host under .invalid never leave the process. */
 export const PROVIDER_URL = "http://provider.invalid";
@@ -27,23 +27,25 @@ export function scratchFolder(): string {
 }
 
 export interface Running {
-  service: Service;
+  service: Receiver;
   url: string;
   sqlite: Database;
 }
 
 export async function startService(world: FakeWorld, secret: string, settings: JsonObject): Promise<Running> {
-  const config = parseConfig(
-    {
-      ...settings,
-      receiver: { listen: "127.0.0.1:0", secret },
-      admin: { listen: "127.0.0.1:0" },
-      provider: { url: PROVIDER_URL, ...objectOf(settings.provider) },
-    },
-    scratchFolder(),
-  );
-  const log = createLogger(world.clock, { write: (line) => line.includes('"level":"error"') && console.error(line) });
-  const service = new Service(config, { world, log });
+  const folder = scratchFolder();
+  const given = {
+    ...settings,
+    receiver: { listen: "127.0.0.1:0", secret },
+    admin: { listen: "127.0.0.1:0" },
+    provider: { url: PROVIDER_URL, ...objectOf(settings.provider) },
+  };
+  const service = new Receiver({
+    readSettings: () => ({ given, folder }),
+    launch: sameThread({ world }),
+    clock: world.clock,
+    output: { write: (line) => line.includes('"level":"error"') && console.error(line) },
+  });
   await service.start();
-  return { service, url: service.urls.receiver, sqlite: openReadOnly(config.database) };
+  return { service, url: service.urls.receiver, sqlite: openReadOnly(join(folder, "listingsd.db")) };
 }

@@ -1,15 +1,5 @@
 import { Command } from "commander";
-import { addBackup } from "./cli/backup.ts";
-import { addCheck } from "./cli/check.ts";
-import { addDemo } from "./cli/demo.ts";
-import { addInstall } from "./cli/install.ts";
-import { addLists } from "./cli/lists.ts";
-import { addReconcile } from "./cli/reconcile.ts";
-import { addRestore } from "./cli/restore.ts";
-import { addRetry } from "./cli/retry.ts";
-import { addSend } from "./cli/send.ts";
 import { addServe } from "./cli/serve.ts";
-import { addStatus } from "./cli/status.ts";
 import { codeOf, OperatorError } from "./support/errors.ts";
 import { forInstance, printable } from "./support/text.ts";
 import { VERSION } from "./support/version.ts";
@@ -24,25 +14,18 @@ const program = new Command("listingsd")
   .showHelpAfterError("(--help says more)")
   .addHelpText("after", "\nExample:\n  listingsd demo");
 
-const commands = [
-  addServe,
-  addDemo,
-  addSend,
-  addCheck,
-  addStatus,
-  addLists,
-  addReconcile,
-  addRetry,
-  addBackup,
-  addRestore,
-  addInstall,
-];
-for (const add of commands) add(program);
+async function run(): Promise<void> {
+  addServe(program);
+  // The other commands bring the workers' code with them, which the main thread of a service has no use for.
+  const isServing = program.parseOptions(process.argv.slice(2)).operands[0] === "serve";
+  if (!isServing) for (const add of (await import("./cli/commands.ts")).COMMANDS) add(program);
+  await program.parseAsync();
+}
 
-// As in `listingsd changes --follow | head`. The service replaces this, as it must outlive its log.
+// As in `listingsd changes --follow | head`.
 process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? 0 : 1));
 
-program.parseAsync().catch((error: unknown) => {
+run().catch((error: unknown) => {
   if (!(error instanceof OperatorError)) throw error;
   console.error(`listingsd: ${printable(forInstance(program.opts().name, error.message))}`);
   process.exitCode = 1;

@@ -1,195 +1,187 @@
 import { setMaxListeners } from "node:events";
-import type { Server as HttpsServer } from "node:https";
+import { existsSync } from "node:fs";
+import type { OpenAPIHono } from "@hono/zod-openapi";
 import { createAdmin } from "./admin/app.ts";
 import { heartbeat } from "./admin/heartbeat.ts";
 import type { Parts } from "./admin/parts.ts";
-import type { Config } from "./config.ts";
-import { startForwarder } from "./delivery/forwarder.ts";
-import { Pacer } from "./pacer.ts";
-import { ensureToken } from "./receiver/admin-token.ts";
-import { type Certificate, loadCertificate } from "./receiver/certificate.ts";
-import { Inbox } from "./receiver/inbox.ts";
-import { createReceiver } from "./receiver/receiver.ts";
-import { Rejections, SECRET_MISSING } from "./receiver/rejections.ts";
-import { Strangers } from "./receiver/strangers.ts";
-import { Verification } from "./receiver/verification.ts";
+import type { Status } from "./admin/status/schema.ts";
+import { statusOf } from "./admin/status/status.ts";
+import { parseAroundFaults, parseConfig } from "./config.ts";
+import { checkedMatcher } from "./delivery/filter.ts";
+import { Forwarder } from "./delivery/forwarder.ts";
+import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
+import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "./store/continuity.ts";
 import { EventLog } from "./store/event-log.ts";
-import { refuseForeign } from "./store/identity.ts";
-import { openStore } from "./store/open.ts";
+import { openReadOnly, versionOf } from "./store/identity.ts";
+import { openBlank, openStore } from "./store/open.ts";
 import { prune } from "./store/retention.ts";
-import { Spill } from "./store/spill.ts";
+import { LOGS } from "./store/schema.ts";
+import { emptySpill } from "./store/spill.ts";
 import type { Store } from "./store/store.ts";
-import { iso } from "./support/clock.ts";
-import { messageOf } from "./support/errors.ts";
-import { type Listener, listen } from "./support/listener.ts";
-import type { Logger } from "./support/log.ts";
+import type { Remote } from "./support/calls.ts";
+import { createLogger, type Logger } from "./support/log.ts";
 import type { World } from "./support/outbound.ts";
-import { type Spawn, Worker } from "./support/worker.ts";
+import type { Pulse } from "./support/pulse.ts";
+import { IDLE, type Spawn, Worker } from "./support/worker.ts";
 import { DISPATCH_GATHER_MS, Dispatcher } from "./sync/dispatch.ts";
 import { KEY_MISSING, Sync } from "./sync/sync.ts";
 
+const MEMO_GATHER_MS = 200;
+
 export interface ServiceOptions {
   world: World;
-  log: Logger;
-  /** The receiver's socket, when systemd holds it. */
-  socket?: { fd: number } | undefined;
-  /** The `--name` that it was installed with. */
-  installedAs?: string | undefined;
-  migrationsFolder?: string;
+  pulse: Pulse;
+  migrationsFolder?: string | undefined;
 }
 
-/** Wires the parts together, and starts and stops them in order. */
-export class Service {
-  /** Where webhooks go, and where the admin API is. Set by `start`. */
-  urls = { receiver: "", admin: "" };
+/** The workers' thread: wires, starts and stops everything but the receiver. It runs once, with one set of settings. */
+export class Service implements Workers {
+  /** The main thread. Set before the first call. */
+  host!: Remote<Host>;
 
+  private readonly log: Logger;
   private readonly stopping = new AbortController();
-  private readonly pacer: Pacer;
   private readonly workers: Worker[] = [];
-  /** What must finish before the files can be closed, and then the closing of the files. */
-  private readonly stoppers: (() => Promise<void>)[] = [];
-  private readonly closers: (() => void)[] = [];
-  private starting: Promise<void> | undefined;
+  private readonly answering = new Set<Promise<unknown>>();
+  private store: Store | undefined;
+  private running: { parts: Parts; events: EventLog; admin: OpenAPIHono } | undefined;
   private stopped: Promise<void> | undefined;
 
-  private receiver: Listener | undefined;
-  private certificate: Certificate | null = null;
-  private sync: Sync | null = null;
-
-  constructor(
-    private readonly config: Config,
-    private readonly options: ServiceOptions,
-  ) {
-    this.pacer = new Pacer(options.world.clock);
+  constructor(private readonly options: ServiceOptions) {
+    this.log = createLogger(options.world.clock, { write: (line) => void this.host.log(line) });
     // Each long poll listens for the stop.
     setMaxListeners(0, this.stopping.signal);
   }
 
-  /** If it fails, it leaves nothing running. */
-  async start(): Promise<void> {
-    this.starting = this.startParts();
+  check({ settings, database }: Brief): void {
+    const { destination } = parseConfig(settings);
+    let sqlite = openBlank();
     try {
-      await this.starting;
-    } catch (error) {
-      const wasAskedToStop = this.stopping.signal.aborted;
-      await this.stop();
-      if (!wasAskedToStop) throw error;
+      // A `where` may use the owner's own tables. A database that cannot be read is no fault of the settings.
+      const existing = existsSync(database) && openReadOnly(database, this.options.migrationsFolder);
+      if (existing && versionOf(existing, this.options.migrationsFolder).applied > 0) sqlite = existing;
+    } catch {}
+    try {
+      for (const each of destination) checkedMatcher(sqlite, each);
+    } finally {
+      sqlite.close();
     }
   }
 
-  /** Answers the requests in flight, then closes the database. */
+  start({ settings, database, memo, installedAs }: Brief): Marker | null {
+    const { host, log, spawn } = this;
+    const { world, pulse, migrationsFolder } = this.options;
+    const { config, held } = parseAroundFaults(settings);
+    config.database = database;
+
+    setAsideForeignWal(database, memo, world.clock.now());
+    const store = openStore(database, { clock: world.clock, log, pulse, migrationsFolder });
+    this.store = store;
+    if (leapIfBehind(store, memo)) void host.keepIncident(databaseReplaced("is new, or older than the one last used"));
+
+    const { key } = config.provider;
+    const forwarder = new Forwarder(config.destination, held, {
+      store,
+      world,
+      log,
+      spawn,
+      pulse,
+      instance: config.name,
+    });
+    const provider = key && { ...config.provider, key };
+    const sync = provider ? new Sync({ store, world, log, spawn, provider, sweeps: config.sweeps }) : null;
+    if (!sync) log.warn(KEY_MISSING);
+    const events = new EventLog(store, config.receiver.duplicate_window);
+    emptySpill(database, events, pulse, (trouble) => void host.keepIncident(trouble));
+
+    const dispatcher = new Dispatcher(store, sync);
+    const dispatch = spawn("dispatch", () => dispatcher.step());
+    store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));
+    spawn("retention", () => prune(store, config.retention));
+    const memoKeeper = spawn("memo", () => host.keepMemo(memoOf(store)).then(() => IDLE));
+    for (const name of LOGS) store.committed.on(name, () => memoKeeper.wake(MEMO_GATHER_MS));
+
+    const parts: Parts = {
+      config,
+      store,
+      log,
+      host,
+      heartbeat: config.heartbeat.url ? { accepted_at: null, error: null } : null,
+      installedAs,
+      sync,
+      forwarder,
+      workers: this.workers,
+      stopping: this.stopping.signal,
+    };
+    if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, world, parts));
+    this.running = { parts, events, admin: createAdmin(parts) };
+    this.publishStatus();
+    return events.marker();
+  }
+
+  take(events: InboxEvent[], movedBefore: number): void {
+    this.checkFiles();
+    this.up().events.take(events, movedBefore);
+  }
+
+  catchUp(): void {
+    this.up().parts.sync?.catchUp();
+  }
+
+  status(): Promise<Status> {
+    this.checkFiles();
+    return statusOf(this.up().parts);
+  }
+
+  async answer({ url, ...init }: AdminRequest): Promise<AdminResponse> {
+    const answering = Promise.resolve(this.up().admin.fetch(new Request(url, init)));
+    this.answering.add(answering);
+    const response = await answering.finally(() => this.answering.delete(answering));
+    return { status: response.status, headers: [...response.headers], body: await response.arrayBuffer() };
+  }
+
+  /** Lets the work in hand finish, then closes the database. */
   stop(): Promise<void> {
     this.stopping.abort();
     this.stopped ??= (async () => {
-      await this.starting?.catch(() => {});
-      await Promise.all([...this.stoppers.map((stop) => stop()), ...this.workers.map((worker) => worker.stop())]);
-      for (const close of this.closers.toReversed()) close();
-    })();
+      const { store, running } = this;
+      const workers = this.workers.map((worker) => worker.stop());
+      await Promise.allSettled([running?.parts.forwarder.stop(), ...workers, ...this.answering]);
+      if (!store) return;
+      try {
+        if (running && !store.hasMoved()) await this.host.keepMemo(memoOf(store));
+      } finally {
+        store.close();
+      }
+    })().catch((error) => this.log.error({ err: error }, "the database was not closed cleanly"));
     return this.stopped;
   }
 
-  /** A bad pair leaves the old one in use. */
-  reloadCertificate(): void {
-    const { log } = this.options;
-    try {
-      this.certificate = loadCertificate(this.config.receiver);
-      if (!this.certificate) {
-        log.info("there is no certificate to reload: other settings take effect at a restart");
-        return;
-      }
-      (this.receiver?.server as HttpsServer | undefined)?.setSecureContext(this.certificate.pem);
-      log.info({ expires: iso(this.certificate.expiresAt) }, "reloaded the certificate");
-    } catch (error) {
-      log.error(`${messageOf(error)}. The old one stays in use`);
-    }
+  /** SQLite goes on writing to a file that has been removed or replaced, so all that is written would be lost. */
+  checkFiles(): void {
+    if (this.stopping.signal.aborted || !this.store?.hasMoved()) return;
+    const what = "or its write-ahead log was removed, moved or replaced while in use";
+    void this.stop();
+    void this.host.giveUp(`the database ${what}`);
+    void this.host.keepIncident(databaseReplaced(what));
+  }
+
+  /** Gives the main thread recent figures to show if this thread is lost. */
+  publishStatus(): void {
+    if (!this.running || this.stopping.signal.aborted) return;
+    statusOf(this.running.parts).then(this.host.keepStatus, () => {});
+  }
+
+  private up(): NonNullable<Service["running"]> {
+    if (!this.running || this.stopping.signal.aborted) throw new Error("it is being replaced");
+    return this.running;
   }
 
   private readonly spawn: Spawn = (name, step) => {
-    const worker = new Worker(name, step, this.options.world.clock, this.pacer, this.options.log);
+    const worker = new Worker(name, step, this.options.world.clock, this.log);
     this.workers.push(worker);
     if (this.stopping.signal.aborted) void worker.stop();
     else worker.wake();
     return worker;
   };
-
-  private async startParts(): Promise<void> {
-    const { config, spawn } = this;
-    const { world, log, migrationsFolder } = this.options;
-    const stopping = this.stopping.signal;
-    this.certificate = loadCertificate(config.receiver);
-    refuseForeign(config.database, migrationsFolder);
-    const spill = new Spill(config.database);
-    this.closers.push(() => spill.close());
-
-    // The receiver comes first and needs only the spill file, so no webhook waits for a lock or a backup.
-    const inbox = new Inbox({ spill, log, spawn, onRecovered: () => this.sync?.catchUp() });
-    const rejections = new Rejections(log);
-    const verification = new Verification(config.receiver.secret, world.clock, log);
-    await this.startReceiver(inbox, rejections, verification);
-
-    const store = await openStore(config.database, { clock: world.clock, log, signal: stopping, migrationsFolder });
-    this.closers.push(() => store.sqlite.close());
-    const token = ensureToken(config);
-    this.startWorkers(store);
-    // A handshake follows a new URL or secret, and nothing was sent while that was unverified.
-    verification.attach(store, spawn, () => this.sync?.catchUp());
-    inbox.attach(new EventLog(store, config.receiver.duplicate_window, inbox.oldestSpilledAt));
-
-    const { sync, workers, pacer } = this;
-    const certificate = (): Certificate | null => this.certificate;
-    const parts: Parts = {
-      config,
-      store,
-      log,
-      inbox,
-      rejections,
-      verification,
-      heartbeat: config.heartbeat.url ? { accepted_at: null, error: null } : null,
-      installedAs: this.options.installedAs,
-      sync,
-      workers,
-      pacer,
-      certificate,
-      startedMs: store.now(),
-      stopping,
-    };
-    const admin = await listen(createAdmin(parts, token).fetch, { on: config.admin.listen, setting: "admin.listen" });
-    this.stoppers.push(admin.close);
-    this.urls.admin = admin.url;
-    if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, world, parts));
-
-    log.info({ ...this.urls, database: config.database }, "listening");
-    if (!config.receiver.secret) log.warn(SECRET_MISSING);
-    if (!config.provider.key) log.warn(KEY_MISSING);
-  }
-
-  private async startReceiver(inbox: Inbox, rejections: Rejections, verification: Verification): Promise<void> {
-    const { path, secret, listen: address } = this.config.receiver;
-    const { world, socket } = this.options;
-    const strangers = new Strangers();
-    const app = createReceiver({ path, secret, clock: world.clock, inbox, rejections, strangers, verification });
-    this.receiver = await listen(app.fetch, {
-      on: socket ?? address,
-      setting: "receiver.listen",
-      tls: this.certificate?.pem,
-    });
-    strangers.watch(this.receiver.server);
-    this.stoppers.push(this.receiver.close);
-    this.urls.receiver = this.receiver.url + path;
-  }
-
-  private startWorkers(store: Store): void {
-    const { config, spawn, pacer } = this;
-    const { world, log } = this.options;
-    const { key } = config.provider;
-
-    const forwarder = startForwarder(config.destination, { store, world, log, spawn, pacer, instance: config.name });
-    this.stoppers.push(forwarder.stop);
-    if (key)
-      this.sync = new Sync({ store, world, log, spawn, provider: { ...config.provider, key }, sweeps: config.sweeps });
-    const dispatcher = new Dispatcher(store, this.sync);
-    const dispatch = spawn("dispatch", () => dispatcher.step());
-    store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));
-    spawn("retention", () => prune(store, config.retention));
-  }
 }

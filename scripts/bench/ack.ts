@@ -4,13 +4,13 @@ import { createHmac } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs, promisify } from "node:util";
-import { WORLD } from "../../src/cli/command.ts";
 import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
 import { postWebhook } from "../../src/simulator/webhooks.ts";
+import { WORLD } from "../../src/support/outbound.ts";
 import { numeral } from "../../src/support/text.ts";
 import { scratchFolder } from "../support.ts";
 import { median, printTable, printTargets } from "./report.ts";
-import { freePort, reviewBody, SECRET, Server, Site, serveLocally, until } from "./rig.ts";
+import { freePort, reviewBody, SECRET, Server, Site, standIn, until } from "./rig.ts";
 
 const ROUNDS = Number(parseArgs({ options: { rounds: { type: "string", default: "5" } } }).values.rounds);
 const [WARM_UP_SECONDS, SECONDS] = [2, 5];
@@ -125,7 +125,7 @@ function debianWebhook(port: number, folder: string): string[] {
 
 async function deliveriesPerSecond(): Promise<number> {
   let received = 0;
-  const url = await serveLocally(async (request) => {
+  const url = await standIn(async (request) => {
     await request.text();
     received++;
     return new Response();

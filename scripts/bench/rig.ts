@@ -1,4 +1,5 @@
 // Real processes on loopback, for the benchmarks that use real time.
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -7,15 +8,15 @@ import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
-import { WORLD } from "../../src/cli/command.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { newReview } from "../../src/simulator/bakery.ts";
 import { interaction } from "../../src/simulator/payloads.ts";
 import { Random } from "../../src/simulator/random.ts";
+import { type Handler, serveLocally } from "../../src/simulator/serve.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
 import { iso } from "../../src/support/clock.ts";
 import type { JsonObject } from "../../src/support/json.ts";
-import { listen } from "../../src/support/listener.ts";
+import { WORLD } from "../../src/support/outbound.ts";
 import { scratchFolder } from "../support.ts";
 
 export const SECRET = "bench-secret";
@@ -48,8 +49,8 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-export async function serveLocally(handler: Parameters<typeof listen>[0]): Promise<string> {
-  const { server, url } = await listen(handler, { on: { host: "127.0.0.1", port: 0 }, setting: "a port" });
+export async function standIn(handler: Handler): Promise<string> {
+  const { server, url } = await serveLocally(handler);
   server.unref();
   return url;
 }
@@ -109,7 +110,7 @@ export class Site {
     const base = {
       receiver: { listen: `127.0.0.1:${this.port}`, secret: SECRET },
       admin: { listen: `127.0.0.1:${adminPort}`, token: TOKEN },
-      provider: { url: await serveLocally(simulator.rest.fetch), key: simulator.key, plan: "growth" },
+      provider: { url: await standIn(simulator.rest.fetch), key: simulator.key, plan: "growth" },
     };
     writeFileSync(join(this.folder, "settings.toml"), stringify({ ...base, ...settings }));
     return this;

@@ -1,7 +1,6 @@
-// The receivers that listingsd is compared with, on the same HTTP stack. Usage: rivals.ts KIND PORT SECRET
-import { type HttpBindings, serve } from "@hono/node-server";
+// The receivers that listingsd is compared with, on bare node:http. Usage: rivals.ts KIND PORT SECRET
+import { createServer } from "node:http";
 import Sqlite from "better-sqlite3";
-import { Hono } from "hono";
 import { SIGNATURE_HEADER, signatureFault } from "../../src/provider/signature.ts";
 import { BodyReader } from "../../src/receiver/body.ts";
 
@@ -18,12 +17,12 @@ function openTable(): (body: Buffer) => void {
 }
 const store = kind === "hand-written" ? openTable() : undefined;
 
-const app = new Hono<{ Bindings: HttpBindings }>().post("/webhooks", async (c) => {
-  const { incoming } = c.env;
-  const body = await bodies.read(incoming);
-  if (typeof body === "string") return c.body(null, 400);
-  if (signatureFault(secret, body, incoming.headers[SIGNATURE_HEADER] as string)) return c.body(null, 401);
-  store?.(body);
-  return c.text("ok\n");
-});
-serve({ fetch: app.fetch, hostname: "127.0.0.1", port: Number(port) });
+createServer((request, response) =>
+  bodies.read(request, (body) => {
+    const isGood =
+      typeof body !== "string" && !signatureFault(secret, body, request.headers[SIGNATURE_HEADER] as string);
+    if (isGood) store?.(body);
+    response.statusCode = isGood ? 200 : 401;
+    response.end("ok\n");
+  }),
+).listen(Number(port), "127.0.0.1");

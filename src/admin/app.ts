@@ -1,12 +1,9 @@
-import { createRoute, OpenAPIHono } from "@hono/zod-openapi";
-import type { MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
+import { OpenAPIHono, z } from "@hono/zod-openapi";
 import { HTTPException } from "hono/http-exception";
-import { auth } from "hono/utils/basic-auth";
-import { isToken } from "../receiver/admin-token.ts";
 import { isLocked } from "../support/errors.ts";
+import { problemResponse } from "../support/problem-response.ts";
 import { VERSION } from "../support/version.ts";
-import { answers, problemResponse, Refusal } from "./http.ts";
+import { answers, Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
 import { CONTENT_SECURITY_POLICY, statusPage } from "./page.ts";
@@ -15,25 +12,8 @@ import { addRepairs } from "./repairs.ts";
 import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
 
-const MAX_BODY_BYTES = 16 * 1024;
-
-/** A browser resends Basic credentials to any request that another site provokes, so only the page accepts them. */
-function requireToken(token: string): MiddlewareHandler {
-  return async (c, next) => {
-    const isPage = c.req.path === "/";
-    const bearer = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-    if (isToken(token, bearer ?? (isPage ? auth(c.req.raw)?.password : undefined))) {
-      c.header("cache-control", "no-store");
-      return next();
-    }
-    const detail = isPage
-      ? "sign in with any user name, and the admin token as the password"
-      : "send the admin token as Authorization: Bearer <token>";
-    return problemResponse(401, detail, { "www-authenticate": isPage ? 'Basic realm="listingsd"' : "Bearer" });
-  };
-}
-
-export function createAdmin(parts: Parts, token: string): OpenAPIHono {
+/** The routes that the workers answer. The main thread has checked the token and the size of the body. */
+export function createAdmin(parts: Parts): OpenAPIHono {
   const app = new OpenAPIHono({
     defaultHook(result) {
       if (result.success) return;
@@ -41,20 +21,20 @@ export function createAdmin(parts: Parts, token: string): OpenAPIHono {
       return problemResponse(400, faults.join("; "));
     },
   });
-  app.use(requireToken(token));
-  app.use(
-    bodyLimit({ maxSize: MAX_BODY_BYTES, onError: () => problemResponse(413, "the body is over the limit of 16 KiB") }),
-  );
 
-  app.openapi(
-    createRoute({
-      method: "get",
-      path: "/v1/status",
-      summary: "Is it working?",
-      responses: answers("The status", statusSchema),
-    }),
-    (c) => c.json(statusOf(parts), 200),
-  );
+  // The main thread answers these two, so here they are only described.
+  app.openAPIRegistry.registerPath({
+    method: "get",
+    path: "/v1/status",
+    summary: "Is it working?",
+    responses: answers("The status", statusSchema),
+  });
+  app.openAPIRegistry.registerPath({
+    method: "post",
+    path: "/v1/reload",
+    summary: "Take the edited settings. If they are wrong the answer is 409, and the old ones stay",
+    responses: answers("The changed keys that need a restart", z.object({ needs_restart: z.array(z.string()) })),
+  });
   addLists(app, parts);
   addRepairs(app, parts);
 
@@ -65,12 +45,12 @@ export function createAdmin(parts: Parts, token: string): OpenAPIHono {
     security: [{ token: [] }],
   });
   app.get("/metrics", async (c) => {
-    const registry = metricsOf(statusOf(parts));
+    const registry = metricsOf(await statusOf(parts));
     return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });
   });
-  app.get("/", (c) => {
+  app.get("/", async (c) => {
     c.header("content-security-policy", CONTENT_SECURITY_POLICY);
-    return c.html(statusPage(parts.store, statusOf(parts)));
+    return c.html(statusPage(parts.store, await statusOf(parts)));
   });
 
   app.notFound(() => problemResponse(404, "no such route: /v1/openapi.json lists them"));

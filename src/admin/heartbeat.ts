@@ -9,12 +9,13 @@ const FIRST_BEAT_MS = 5 * SECOND;
 
 /** Fetches the URL each minute while there is no problem. Whoever watches it raises the alarm when that stops. */
 export function heartbeat(url: string, world: World, parts: Parts): Step {
+  const firstAt = world.clock.monotonic() + FIRST_BEAT_MS;
   return async (signal) => {
-    const untilFirstMs = parts.startedMs + FIRST_BEAT_MS - parts.store.now();
+    const untilFirstMs = firstAt - world.clock.monotonic();
     if (untilFirstMs > 0) return untilFirstMs;
 
     const startedAt = world.clock.monotonic();
-    if (statusOf(parts).ok) {
+    if ((await statusOf(parts)).ok) {
       const answer = await request(world, { url, timeoutMs: 10 * SECOND, signal }).catch((error: NoAnswer) => error);
       const reason = answer instanceof NoAnswer ? answer.message : !answer.ok && `HTTP ${answer.status}`;
       const accepted_at = reason ? (parts.heartbeat?.accepted_at ?? null) : parts.store.stamp();

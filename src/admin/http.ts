@@ -1,7 +1,5 @@
-import { STATUS_CODES } from "node:http";
 import { z } from "@hono/zod-openapi";
-
-const PROBLEM_TYPE = "application/problem+json";
+import { PROBLEM_TYPE } from "../support/problem-response.ts";
 
 const problemSchema = z
   .object({ type: z.string(), title: z.string(), status: z.int(), detail: z.string() })
@@ -15,17 +13,6 @@ export class Refusal extends Error {
   ) {
     super(detail);
   }
-}
-
-/** RFC 9457. */
-export function problemResponse(status: number, detail: string, headers: Record<string, string> = {}): Response {
-  const body: z.infer<typeof problemSchema> = {
-    type: "about:blank",
-    title: STATUS_CODES[status] ?? "",
-    status,
-    detail,
-  };
-  return new Response(JSON.stringify(body), { status, headers: { ...headers, "content-type": PROBLEM_TYPE } });
 }
 
 export function json<Schema extends z.ZodType>(

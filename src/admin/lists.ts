@@ -1,6 +1,7 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, lt, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { historyResumesAfter } from "../store/continuity.ts";
 import { prunedThrough } from "../store/retention.ts";
 import { changes, DELIVERY_STATUSES, deliveries, EVENT_STATUSES, events, type Log, SOURCES } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
@@ -97,6 +98,13 @@ function refuseUnlessInLog(store: Store, log: Log, after: number): void {
     throw new Refusal(
       410,
       `retention has removed ${log} after ${after}: start again from a backup, or leave after out`,
+    );
+  }
+  const resumesAfter = historyResumesAfter(store);
+  if (after < resumesAfter) {
+    throw new Refusal(
+      410,
+      `the database was restored or replaced, so some ${log} after ${after} may be lost: load the present state again, or go on from after=${resumesAfter} without them`,
     );
   }
   if (after > store.head(log)) {

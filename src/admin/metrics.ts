@@ -31,12 +31,18 @@ export function metricsOf(status: Status): Registry {
   const { budget, sweeps, caught_by_sweeps: caught } = mirror ?? {};
 
   add("info", "The instance and its version.", [[{ name: status.name, version: status.version }, 1]]);
-  add("problems", "Problems that status lists.", status.problems.length);
-  add(
-    "problem",
-    "1 for each kind of problem present.",
-    by("code", new Set(status.problems.map((p) => p.code)), (code) => [code, 1]),
-  );
+  for (const [level, notices] of [
+    ["problem", status.problems],
+    ["warning", status.warnings],
+  ] as const) {
+    add(`${level}s`, `The number of ${level}s that status lists.`, notices.length);
+    const codes = new Set(notices.map(({ code }) => code));
+    add(
+      level,
+      `1 for each kind of ${level} present.`,
+      by("code", codes, (code) => [code, 1]),
+    );
+  }
   add("webhooks_acknowledged_total", "Webhooks stored and answered 200.", receiver.acknowledged);
   add("webhooks_lost_total", "Signed webhooks that could not be stored.", receiver.lost);
   add(

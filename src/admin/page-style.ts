@@ -1,7 +1,8 @@
 export const STYLE = `
 :root { color-scheme: light dark; --ink: light-dark(#1c2430, #e4e8ee); --faint: light-dark(#5d6877, #98a3b3);
   --paper: light-dark(#f4f6f8, #12161c); --card: light-dark(#fff, #1b212a); --line: light-dark(#e1e5ea, #2c3541);
-  --accent: light-dark(#2f6fd0, #6ea5f5); --good: light-dark(#18794e, #4cc38a); --bad: light-dark(#c4321c, #ff8a76); }
+  --accent: light-dark(#2f6fd0, #6ea5f5); --good: light-dark(#18794e, #4cc38a); --bad: light-dark(#c4321c, #ff8a76);
+  --warn: light-dark(#8a5a00, #f0c05a); }
 * { box-sizing: border-box; }
 body { margin: 0 auto; padding: 1.25rem 1rem; max-width: 68rem; background: var(--paper); color: var(--ink);
   font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; }
@@ -14,6 +15,7 @@ section { padding: 1rem; background: var(--card); border: 1px solid var(--line);
 .wide { grid-column: 1 / -1; }
 .good { border-left: 4px solid var(--good); } .good h2 { margin: 0; color: var(--good); }
 .bad { border-left: 4px solid var(--bad); } .bad h2 { color: var(--bad); }
+.warn { border-left: 4px solid var(--warn); } .warn h2 { color: var(--warn); }
 .faint, th, dt { color: var(--faint); font-weight: normal; }
 ul { margin: 0; padding: 0; list-style: none; } li + li { margin-top: .6rem; }
 code { padding: 0 .25em; background: var(--paper); border-radius: 4px; color: var(--ink); }

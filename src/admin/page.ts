@@ -1,4 +1,5 @@
 // Everything that goes through `html` is escaped, so the provider's text stays text.
+
 import { hash } from "node:crypto";
 import { html, raw } from "hono/html";
 import { describe } from "../delivery/messages/describe.ts";
@@ -6,10 +7,11 @@ import type { ChangeRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
 import { counted, duration, numeral, shorten } from "../support/text.ts";
+import type { Notice } from "../support/trouble.ts";
 import { KEY_MISSING } from "../sync/sync.ts";
 import { STYLE } from "./page-style.ts";
 import type { Status } from "./status/schema.ts";
-import { destinationTable, overview, relative, sweepTable, type Table } from "./status/wording.ts";
+import { destinationTable, overview, relative, sweepTable, type Table, verdictInWords } from "./status/wording.ts";
 
 type Html = ReturnType<typeof html>;
 
@@ -19,12 +21,12 @@ function withCode(text: string): (string | Html)[] {
   return text.split("`").map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));
 }
 
-function problems({ problems }: Status): Html {
-  if (problems.length === 0) return html`<section class="wide good"><h2>No problems</h2></section>`;
-  const items = problems.map(
+function notices(list: Notice[], noun: string, style: string): Html | null {
+  if (list.length === 0) return null;
+  const items = list.map(
     ({ problem, remedy }) => html`<li><p>${problem}</p><p class="faint">${withCode(remedy)}</p></li>`,
   );
-  return html`<section class="wide bad"><h2>${counted(problems.length, "problem")}</h2><ul>${items}</ul></section>`;
+  return html`<section class="wide ${style}"><h2>${counted(list.length, noun)}</h2><ul>${items}</ul></section>`;
 }
 
 function chart({ receiver: { events_by_hour: hours } }: Status): Html {
@@ -79,13 +81,14 @@ export function statusPage(store: Store, status: Status): Html {
   <meta name="viewport" content="width=device-width, initial-scale=1">
   <meta http-equiv="refresh" content="30">
   <link rel="icon" href="data:,">
-  <title>${status.name}: ${status.ok ? "no problems" : counted(status.problems.length, "problem")}</title>
+  <title>${status.name}: ${verdictInWords(status)}</title>
   <style>${raw(STYLE)}</style>
 </head>
 <body>
   <header><h1>${status.name}</h1><p class="faint">version ${status.version}, up ${duration(status.uptime_seconds * SECOND)}</p></header>
   <main>
-    ${problems(status)}
+    ${notices(status.problems, "problem", "bad") ?? html`<section class="wide good"><h2>No problems</h2></section>`}
+    ${notices(status.warnings, "warning", "warn")}
     <section><h2>Events by hour</h2>${chart(status)}</section>
     <section><h2>Request budget</h2>${budget(status)}</section>
     <section><h2>Sweeps</h2>${table(sweepTable(status), "None are running.")}</section>

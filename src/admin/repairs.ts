@@ -1,4 +1,3 @@
-import { setImmediate as giveWay } from "node:timers/promises";
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, sql } from "drizzle-orm";
 import { hurry, renew, replay } from "../delivery/queue.ts";
@@ -38,15 +37,6 @@ export type Reconciling = z.infer<typeof reconcileAnswer>;
 
 const counted = answers("How many were affected", z.object({ count: z.int() }));
 const byName = { params: z.object({ name: z.string() }) };
-
-/** Repeats a write until it affects nothing, giving way to webhooks in between. */
-async function inSlices({ store, pacer }: Parts, writeSlice: () => number): Promise<number> {
-  for (let total = 0; ; await giveWay()) {
-    const count = await pacer.run(() => store.write(writeSlice));
-    if (count === 0) return total;
-    total += count;
-  }
-}
 
 export function addRepairs(app: OpenAPIHono, parts: Parts): void {
   addMirrorRepairs(app, parts);
@@ -94,23 +84,23 @@ function addMirrorRepairs(app: OpenAPIHono, parts: Parts): void {
       summary: "Allow the held deletions",
       responses: counted,
     }),
-    async (c) => {
+    (c) => {
       resumed();
-      return c.json({ count: await inSlices(parts, () => allowHeldDeletions(store)) }, 200);
+      return c.json({ count: store.write(() => allowHeldDeletions(store)) }, 200);
     },
   );
 
   app.openapi(
     createRoute({ method: "post", path: "/v1/reads/retry", summary: "Retry the parked reads", responses: counted }),
-    async (c) => {
+    (c) => {
       const { queue } = resumed();
-      return c.json({ count: await inSlices(parts, () => queue.retryFailed()) }, 200);
+      return c.json({ count: store.write(() => queue.retryFailed()) }, 200);
     },
   );
 }
 
 function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
-  const { store, pacer } = parts;
+  const { store } = parts;
   const deliveryOf = (id: number): DeliveryRow | undefined => store.get("SELECT * FROM deliveries WHERE id = ?", id);
 
   function configured(name: string): DestinationRow {
@@ -119,10 +109,9 @@ function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
     return row;
   }
 
-  async function sendNow(name: string): Promise<number> {
-    const now = store.now();
-    await inSlices(parts, () => hurry(store, name, now));
+  function sendNow(name: string): number {
     store.write(() => {
+      hurry(store, name);
       store.run("UPDATE destinations SET disabled = 0, paused_until_ms = NULL WHERE name = ?", name);
       store.announce("deliveries");
     });
@@ -176,7 +165,7 @@ function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
       const replayAll = (): void => {
         for (const delivery of ids.flatMap((id) => deliveryOf(id) ?? [])) replay(store, delivery);
       };
-      await pacer.run(() => store.write(replayAll));
+      store.write(replayAll);
       count += ids.length;
       after = ids.at(-1) ?? head;
     }
@@ -190,11 +179,11 @@ function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
     request: byName,
     responses: counted,
   });
-  app.openapi(retry, async (c) => {
+  app.openapi(retry, (c) => {
     const { name, disabled } = configured(c.req.valid("param").name);
     if (disabled)
       throw new Refusal(409, `it is disabled: \`listingsd retry destination ${shellWord(name)} --enable\` enables it`);
-    return c.json({ count: await sendNow(name) }, 200);
+    return c.json({ count: sendNow(name) }, 200);
   });
 
   const enable = createRoute({
@@ -204,9 +193,9 @@ function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
     request: byName,
     responses: counted,
   });
-  app.openapi(enable, async (c) => {
+  app.openapi(enable, (c) => {
     const { name } = configured(c.req.valid("param").name);
     store.write(() => renew(store, name));
-    return c.json({ count: await sendNow(name) }, 200);
+    return c.json({ count: sendNow(name) }, 200);
   });
 }

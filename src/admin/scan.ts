@@ -1,13 +1,14 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { and, asc, desc, gt, lte, type SQL } from "drizzle-orm";
-import { drizzle } from "drizzle-orm/better-sqlite3";
 import { changes, deliveries, events, type Log } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
 import type { Parts } from "./parts.ts";
 
 const TABLES = { events, changes, deliveries };
-/** The logs have no index for their filters, which would slow every webhook. They are scanned this many rows at a time. */
-const WINDOW = 500;
+/**
+ * The logs have no index for their filters, which would slow every write. A search of a large log on a slow disk could
+ * pass for a stuck thread, so it reads this many rows at a time.
+ */
+const WINDOW = 10_000;
 
 interface Search {
   log: Log;
@@ -18,37 +19,31 @@ interface Search {
   newestFirst?: boolean;
 }
 
-/** The ids of the matching rows, found without holding the thread. */
-export async function scan({ store, pacer, stopping }: Parts, search: Search): Promise<number[]> {
+/** The ids of the matching rows. */
+export async function scan({ store: { db }, stopping }: Parts, search: Search): Promise<number[]> {
+  const { log, where, limit, newestFirst } = search;
+  const table = TABLES[log];
+  const idsBetween = (after: number, through: number, condition?: SQL) =>
+    db
+      .select({ id: table.id })
+      .from(table)
+      .where(and(gt(table.id, after), lte(table.id, through), condition))
+      .orderBy(newestFirst ? desc(table.id) : asc(table.id));
+
   const found: number[] = [];
-  let { range } = search;
-  while (range[0] < range[1] && found.length < search.limit) {
-    const { ids, rest } = await pacer.run(() => {
-      stopping.throwIfAborted();
-      return scanWindow(store, { ...search, range, limit: search.limit - found.length });
-    });
-    found.push(...ids);
-    range = rest;
-    await giveWay();
+  let [after, through] = search.range;
+  while (after < through) {
+    stopping.throwIfAborted();
+    // Counted in rows and not in ids, which leap after a restore.
+    const edge = where && idsBetween(after, through).limit(1).offset(WINDOW).get()?.id;
+    const [low, high] = newestFirst ? [edge ?? after, through] : [after, edge ?? through];
+    const rows = idsBetween(low, high, where)
+      .limit(limit - found.length)
+      .all();
+    found.push(...rows.map(({ id }) => id));
+    [after, through] = newestFirst ? [after, low] : [high, through];
+    if (found.length === limit) break;
+    if (after < through) await giveWay();
   }
   return found;
-}
-
-function scanWindow(store: Store, search: Search): { ids: number[]; rest: Search["range"] } {
-  const { log, where, limit, newestFirst } = search;
-  const [after, through] = search.range;
-  const table = TABLES[log];
-  // Counted in rows and not in ids, which leap after a restore.
-  const order = newestFirst ? "DESC" : "ASC";
-  const edgeSql = `SELECT id FROM ${log} WHERE id > ? AND id <= ? ORDER BY id ${order} LIMIT 1 OFFSET ${WINDOW}`;
-  const edge = store.value<number>(edgeSql, after, through);
-  const [low, high] = newestFirst ? [edge ?? after, through] : [after, edge ?? through];
-  const rows = drizzle(store.sqlite)
-    .select({ id: table.id })
-    .from(table)
-    .where(and(gt(table.id, low), lte(table.id, high), where))
-    .orderBy(newestFirst ? desc(table.id) : asc(table.id))
-    .limit(limit)
-    .all();
-  return { ids: rows.map(({ id }) => id), rest: newestFirst ? [after, low] : [high, through] };
 }

@@ -1,16 +1,16 @@
-import type { Config } from "../config.ts";
+import type { AdminConfig } from "../config/receiving.ts";
 import { readToken, tokenPath } from "../receiver/admin-token.ts";
 import { SECOND } from "../support/clock.ts";
 import { OperatorError } from "../support/errors.ts";
 import { objectOf, parseJson } from "../support/json.ts";
 import { localUrl } from "../support/listener.ts";
-import { type NoAnswer, request } from "../support/outbound.ts";
-import { WORLD } from "./command.ts";
+import { type NoAnswer, request, WORLD } from "../support/outbound.ts";
 
 export class ServiceDown extends OperatorError {}
+export class TokenRefused extends OperatorError {}
 
 /** Calls the running service. A body makes it a POST. */
-export async function callAdmin<T>(config: Config, path: string, body?: object): Promise<T> {
+export async function callAdmin<T>(config: AdminConfig, path: string, body?: object): Promise<T> {
   const base = localUrl(config.admin.listen);
   const token = readToken(config);
   const answer = await request(WORLD, {
@@ -30,11 +30,12 @@ export async function callAdmin<T>(config: Config, path: string, body?: object):
   if (answer.ok && json !== undefined) return json as T;
   if (answer.status === 401) {
     const source = config.admin.token ? "admin.token" : tokenPath(config);
-    throw new OperatorError(
+    throw new TokenRefused(
       `the service at ${base} did not accept the token in ${source}: use the same settings as it does`,
     );
   }
   const { detail } = objectOf(json);
+  if (answer.status === 503 && typeof detail === "string") throw new ServiceDown(detail);
   throw new OperatorError(
     typeof detail === "string" ? detail : `${base} is not listingsd's admin API: check admin.listen`,
   );

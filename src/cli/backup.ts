@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { backUp } from "../store/backup.ts";
 import { OperatorError } from "../support/errors.ts";
 import { fileSize } from "../support/text.ts";
-import { configOf, define, onRun } from "./command.ts";
+import { adminOf, define, onRun } from "./command.ts";
 import { report } from "./output.ts";
 
 export function addBackup(program: Command): void {
@@ -15,11 +15,11 @@ export function addBackup(program: Command): void {
   );
 
   onRun<{ force?: boolean }>(command, (options, file) => {
-    const { database } = configOf(options);
+    const { database } = adminOf(options);
     const path = resolve(file);
     if (existsSync(path)) {
       if (statSync(path).isDirectory()) throw new OperatorError(`${path} is a folder: name a file in it`);
-      const own = ["", "-wal", "-shm", ".spill", ".spill-wal", ".token"]
+      const own = ["", "-wal", "-shm", ".inbox", ".inbox-wal", ".spill", ".token"]
         .map((suffix) => database + suffix)
         .filter(existsSync);
       const isOwn = own.some((file) => realpathSync(file) === realpathSync(path));

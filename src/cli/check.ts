@@ -2,18 +2,20 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import type { Command } from "commander";
-import { type Config, SettingsError } from "../config.ts";
+import { SettingsError } from "../config/source.ts";
+import { type Config, parseConfig } from "../config.ts";
 import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../receiver/certificate.ts";
 import { SECRET_MISSING } from "../receiver/rejections.ts";
 import { explained, openReadOnly, versionOf } from "../store/identity.ts";
 import { openBlank } from "../store/open.ts";
 import { iso } from "../support/clock.ts";
 import { isLocked } from "../support/errors.ts";
+import { WORLD } from "../support/outbound.ts";
 import { checkFilter, sendTest } from "./check/destinations.ts";
 import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
 import { checkProvider } from "./check/provider.ts";
-import { configOf, define, onRun, type Shared, settingsPath, WORLD } from "./command.ts";
+import { define, onRun, type Shared, settingsOf, settingsPath } from "./command.ts";
 import { SETTINGS_FOLDER } from "./install/layout.ts";
 import { report } from "./output.ts";
 
@@ -71,7 +73,7 @@ function checkDatabase(path: string, use: (sqlite: Database) => void): Finding[]
 async function findingsFor(options: Options): Promise<Finding[]> {
   let config: Config;
   try {
-    config = configOf(options);
+    config = parseConfig(settingsOf(options));
   } catch (error) {
     if (error instanceof SettingsError) return error.faults.map(problem);
     throw error;

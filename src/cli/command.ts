@@ -1,13 +1,11 @@
 import { accessSync, constants } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
+import { type AdminConfig, adminConfig } from "../config/receiving.ts";
+import { readSettings, type Settings } from "../config/source.ts";
 import { parseDuration } from "../config/values.ts";
-import { type Config, loadConfig } from "../config.ts";
-import { iso, systemClock } from "../support/clock.ts";
+import { iso } from "../support/clock.ts";
 import { codeOf } from "../support/errors.ts";
-import type { World } from "../support/outbound.ts";
 import { layoutOf } from "./install/layout.ts";
-
-export const WORLD: World = { clock: systemClock, fetch: (url, init) => fetch(url, init) };
 
 /** The options that every command takes. */
 export interface Shared {
@@ -47,8 +45,13 @@ export function settingsPath({ config, name }: Shared, { isOptional = false } = 
   }
 }
 
-export function configOf(options: Shared, lookup?: { isOptional: boolean }): Config {
-  return loadConfig(settingsPath(options, lookup), process.env);
+export function settingsOf(options: Shared, lookup?: { isOptional: boolean }): Settings {
+  return readSettings(settingsPath(options, lookup), process.env);
+}
+
+/** Where the service and its files are. A fault elsewhere in the settings does not stop a command from finding them. */
+export function adminOf(options: Shared): AdminConfig {
+  return adminConfig(settingsOf(options));
 }
 
 export const TIME_HELP = "an ISO 8601 time (UTC unless it says otherwise), or an age such as 2h";

@@ -91,7 +91,7 @@ function nextSteps(
     `  2. Start it:  sudo systemctl enable --now ${unit}.socket ${unit}`,
     `  3. Give ${localUrl(listen)}${path} a public HTTPS address, with a proxy or a tunnel.`,
     "  4. On the dashboard's Webhooks page, save that URL and generate the secret.",
-    `  5. Put the secret in the settings, then:  sudo systemctl restart ${unit}`,
+    `  5. Put the secret in the settings, then:  ${command} reload`,
     `  6. Check it:  ${command} check --url https://<your host>${path}`,
     "  7. Verify the endpoint in the dashboard.",
     `To query the database yourself:  sudo usermod -aG ${unit} $USER`,

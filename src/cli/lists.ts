@@ -2,14 +2,15 @@
 import { type Command, Option } from "commander";
 import type { z } from "zod";
 import type { changeSchema, deliverySchema, eventSchema } from "../admin/rows.ts";
-import type { Config } from "../config.ts";
+import type { AdminConfig } from "../config/receiving.ts";
 import { contrasted, shown } from "../delivery/messages/message.ts";
 import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../store/schema.ts";
 import { SECOND, sleep } from "../support/clock.ts";
 import { objectOf } from "../support/json.ts";
+import { WORLD } from "../support/outbound.ts";
 import { shorten } from "../support/text.ts";
 import { callAdmin, ServiceDown } from "./admin-client.ts";
-import { configOf, define, onRun, parseTime, TIME_HELP, WORLD } from "./command.ts";
+import { adminOf, define, onRun, parseTime, TIME_HELP } from "./command.ts";
 import { report, say, sayJson, tableLines } from "./output.ts";
 
 interface List<Row> {
@@ -73,7 +74,7 @@ function linesOf<Row>(list: List<Row>, rows: Row[]): string[] {
   return tableLines(cells, list.head);
 }
 
-function fetchPage<Row>(config: Config, { log }: List<Row>, query: Query): Promise<Page<Row>> {
+function fetchPage<Row>(config: AdminConfig, { log }: List<Row>, query: Query): Promise<Page<Row>> {
   return callAdmin(config, `/v1/${log}?${new URLSearchParams(query)}`);
 }
 
@@ -94,7 +95,7 @@ async function whenUp<T>(poll: (waitSeconds: string) => Promise<T>): Promise<T> 
 
 /** Prints rows as they come, one JSON object a line with `--json`. It carries on across a restart of the service. */
 async function follow<Row>(
-  config: Config,
+  config: AdminConfig,
   list: List<Row>,
   query: Query,
   first: Page<Row>,
@@ -122,7 +123,7 @@ function addList<Row>(program: Command, list: List<Row>): void {
 
   onRun<{ follow?: boolean; after?: string }>(command, async (options) => {
     const { config: _file, name: _instance, json, follow: keepGoing, ...filters } = options;
-    const config = configOf(options);
+    const config = adminOf(options);
     const page = await fetchPage(config, list, { ...filters, latest: String(options.after === undefined) });
     if (keepGoing) await follow(config, list, filters, page, json);
     report(options, page, ...(page.data.length > 0 ? linesOf(list, page.data) : [`No ${list.log} match.`]));

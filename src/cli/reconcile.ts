@@ -2,12 +2,13 @@ import { Argument, type Command } from "commander";
 import { FAMILIES, type Reconciling } from "../admin/repairs.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { progressInWords } from "../admin/status/wording.ts";
-import type { Config } from "../config.ts";
+import type { AdminConfig } from "../config/receiving.ts";
 import { SECOND, sleep } from "../support/clock.ts";
 import { OperatorError } from "../support/errors.ts";
+import { WORLD } from "../support/outbound.ts";
 import { counted } from "../support/text.ts";
 import { callAdmin } from "./admin-client.ts";
-import { configOf, define, onRun, WORLD } from "./command.ts";
+import { adminOf, define, onRun } from "./command.ts";
 import { report, say } from "./output.ts";
 
 interface Task {
@@ -33,7 +34,7 @@ function tasksIn({ mirror }: Status, { sweeps, location }: Reconciling): Task[] 
     });
 }
 
-async function watch(config: Config, started: Reconciling, onProgress: (task: Task) => void): Promise<Task[]> {
+async function watch(config: AdminConfig, started: Reconciling, onProgress: (task: Task) => void): Promise<Task[]> {
   const tasks = new Map<string, Task>();
   for (;;) {
     await sleep(WORLD.clock, SECOND / 2);
@@ -68,7 +69,7 @@ export function addReconcile(program: Command): void {
     .option("--allow-deletions", "only allow the deletions that status shows as held");
 
   onRun<{ location?: string; wait: boolean; allowDeletions?: boolean }>(command, async (options, family) => {
-    const config = configOf(options);
+    const config = adminOf(options);
     if (options.allowDeletions) {
       if (family || options.location)
         throw new OperatorError("--allow-deletions allows all that are held: give it alone");

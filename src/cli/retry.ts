@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { counted } from "../support/text.ts";
 import { callAdmin } from "./admin-client.ts";
-import { configOf, define, onRun, parseTime, type Shared, TIME_HELP } from "./command.ts";
+import { adminOf, define, onRun, parseTime, type Shared, TIME_HELP } from "./command.ts";
 import { report } from "./output.ts";
 
 async function post(options: Shared, path: string, body: object, singular: string, plural?: string): Promise<void> {
-  const answer = await callAdmin<{ count: number }>(configOf(options), path, body);
+  const answer = await callAdmin<{ count: number }>(adminOf(options), path, body);
   report(options, answer, `Trying ${counted(answer.count, singular, plural)} again.`);
 }
 

@@ -1,4 +1,5 @@
 import { Argument, type Command } from "commander";
+import { receivingConfig } from "../config/receiving.ts";
 import { EVENT_TYPES, HANDSHAKE, knownType } from "../provider/events.ts";
 import { handshakeAnswer } from "../provider/signature.ts";
 import { handshake, sample } from "../simulator/payloads.ts";
@@ -6,10 +7,11 @@ import { Random } from "../simulator/random.ts";
 import { postWebhook } from "../simulator/webhooks.ts";
 import { OperatorError } from "../support/errors.ts";
 import { localUrl } from "../support/listener.ts";
-import { type NoAnswer, USER_AGENT } from "../support/outbound.ts";
+import { type NoAnswer, WORLD } from "../support/outbound.ts";
 import { shorten } from "../support/text.ts";
+import { USER_AGENT } from "../support/version.ts";
 import { whyNoAnswer } from "./check/endpoint.ts";
-import { configOf, define, onRun, WORLD } from "./command.ts";
+import { define, onRun, settingsOf } from "./command.ts";
 import { report } from "./output.ts";
 
 export function addSend(program: Command): void {
@@ -25,7 +27,7 @@ export function addSend(program: Command): void {
     .option("--location <id>", "the location that the event is about", "7001");
 
   onRun<{ url?: string; location: string }>(command, async (options, event) => {
-    const { secret, listen, path, tls_cert } = configOf(options, { isOptional: true }).receiver;
+    const { secret, listen, path, tls_cert } = receivingConfig(settingsOf(options, { isOptional: true })).receiver;
     const url = options.url ?? localUrl(listen, tls_cert ? "https" : "http") + path;
     if (!secret)
       throw new OperatorError("there is no secret to sign with: set LISTINGSAPI_WEBHOOK_SECRET to the receiver's");

@@ -1,8 +1,11 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import { Service } from "../service.ts";
-import { createLogger, standardOutput } from "../support/log.ts";
-import { configOf, define, onRun, settingsPath, WORLD } from "./command.ts";
+import { readSettings } from "../config/source.ts";
+import { Receiver } from "../receiver/receiver.ts";
+import { realThread } from "../receiver/thread.ts";
+import { systemClock } from "../support/clock.ts";
+import { standardOutput } from "../support/log.ts";
+import { define, onRun, settingsPath } from "./command.ts";
 import { nameOfInstance } from "./install/layout.ts";
 
 /**
@@ -20,19 +23,29 @@ function inheritedSocket(): { fd: number } | undefined {
 export function addServe(program: Command): void {
   onRun(define(program, "serve", "Run the service.", "serve --config listingsd.toml"), async (options) => {
     setFlagsFromString(KEEP_YOUNG_HEAP_SMALL);
-    const config = configOf(options, { isOptional: true });
-    const log = createLogger(WORLD.clock, standardOutput(options.json));
-    const installedAs = nameOfInstance(settingsPath(options));
-    const service = new Service(config, { world: WORLD, log, socket: inheritedSocket(), installedAs });
+    const path = settingsPath(options, { isOptional: true });
+    const output = standardOutput(options.json);
+    const receiver = new Receiver({
+      readSettings: () => readSettings(path, process.env),
+      launch: realThread(systemClock),
+      clock: systemClock,
+      output,
+      socket: inheritedSocket(),
+      installedAs: nameOfInstance(path),
+    });
 
     for (const signal of ["SIGTERM", "SIGINT"]) {
       process.on(signal, async () => {
-        await service.stop();
-        log.info({ signal }, "stopped");
+        const hasEnded = await receiver.stop();
+        receiver.log.info({ signal }, "stopped");
+        const isFlushed = await output.flushed();
+        // An ordinary exit waits for every thread, even one that is stuck in SQLite or on a stopped terminal.
+        if (!hasEnded || !isFlushed) process.kill(process.pid, "SIGKILL");
         process.exit();
       });
     }
-    process.on("SIGHUP", () => service.reloadCertificate());
-    await service.start();
+    // A refusal has been logged already.
+    process.on("SIGHUP", () => receiver.reload().catch(() => {}));
+    await receiver.start();
   });
 }

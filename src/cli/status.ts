@@ -1,22 +1,22 @@
 import type { Command } from "commander";
 import type { Status } from "../admin/status/schema.ts";
-import { destinationTable, overview, sweepTable } from "../admin/status/wording.ts";
+import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/wording.ts";
 import { SECOND } from "../support/clock.ts";
-import { counted, duration, numeral } from "../support/text.ts";
+import { duration, numeral } from "../support/text.ts";
 import { callAdmin, ServiceDown } from "./admin-client.ts";
-import { configOf, define, onRun } from "./command.ts";
+import { adminOf, define, onRun } from "./command.ts";
 import { report, sayJson, tableLines } from "./output.ts";
 
 function statusLines(status: Status): string[] {
-  const { name, version, uptime_seconds, problems, mirror } = status;
-  const verdict = status.ok ? "no problems" : counted(problems.length, "problem");
+  const { name, version, uptime_seconds, problems, warnings, mirror } = status;
   const budget = mirror?.budget.map(
     ({ window, used, limit }) => `${numeral(used)} of ${numeral(limit)} in the last ${window}`,
   );
   const tables = [sweepTable(status), destinationTable(status)].filter(({ rows }) => rows.length > 0);
   return [
-    `${name} ${version}, up ${duration(uptime_seconds * SECOND)}: ${verdict}`,
+    `${name} ${version}, up ${duration(uptime_seconds * SECOND)}: ${verdictInWords(status)}`,
     ...problems.flatMap(({ problem, remedy }) => ["", `✗ ${problem}`, `  ${remedy}`]),
+    ...warnings.flatMap(({ problem, remedy }) => ["", `! ${problem}`, `  ${remedy}`]),
     "",
     ...tableLines([...overview(status), ...(budget ? [["Requests", budget.join(" · ")]] : [])]),
     ...tables.flatMap(({ head, rows }) => ["", ...tableLines(rows, head)]),
@@ -26,9 +26,13 @@ function statusLines(status: Status): string[] {
 export function addStatus(program: Command): void {
   const description = "Say whether it is working, and how to fix what is not. Exits 1 if there is a problem.";
   onRun(define(program, "status", description, "status"), async (options) => {
-    const status = await callAdmin<Status>(configOf(options), "/v1/status").catch((error) => {
+    const status = await callAdmin<Status>(adminOf(options), "/v1/status").catch((error) => {
       if (options.json && error instanceof ServiceDown) {
-        sayJson({ ok: false, problems: [{ code: "down", problem: "The service is down.", remedy: error.message }] });
+        sayJson({
+          ok: false,
+          problems: [{ code: "down", problem: "The service is down.", remedy: error.message }],
+          warnings: [],
+        });
       }
       throw error;
     });

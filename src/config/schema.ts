@@ -4,53 +4,33 @@ import { splitTopic } from "../delivery/formats/ntfy.ts";
 import { type Limits, PLANS } from "../provider/plans.ts";
 import { STREAMS, SWEEP_NAMES, type SweepName } from "../store/schema.ts";
 import { DEFAULT_PATTERNS } from "../sync/schedule.ts";
+import { adminKeys, database, receiver } from "./receiving.ts";
+import { pattern, timezone } from "./schedules.ts";
 import * as value from "./values.ts";
-
-/** A table that knows its own keys, so that a misspelt one can be answered with the right ones. */
-function table<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  return z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === "unrecognized_keys"
-        ? `is not a setting: here there can be ${Object.keys(shape).join(", ")}`
-        : "must be a table: put its name in square brackets on a line of its own",
-  });
-}
 
 const name = value.text.max(64, "must be at most 64 characters").regex(/^\P{Cc}*$/u, "must be on one line");
 
-const receiver = table({
-  listen: value.address.prefault("127.0.0.1:8787"),
-  path: value.text
-    .regex(/^\/[\w.~/-]*$/, 'must be a plain path that starts with a slash, such as "/webhooks"')
-    .transform((path) => path.replace(/(.)\/+$/, "$1"))
-    .default("/webhooks"),
-  secret: value.secret,
-  duplicate_window: value.duration.prefault("5m"),
-  tls_cert: value.text.optional(),
-  tls_key: value.text.optional(),
-}).refine(({ tls_cert, tls_key }) => !tls_cert === !tls_key, "needs both tls_cert and tls_key, or neither");
-
 const SHARE = "must be a number above 0 and at most 1, such as 0.8";
-const provider = table({
-  key: value.headerSafeSecret,
-  url: value.webUrl.transform((url) => url.replace(/\/+$/, "")).default("https://listingsapi.com/api/v4"),
-  plan: value.oneOf(["launch", "growth"]).default("launch"),
-  per_minute: value.count.optional(),
-  per_hour: value.count.optional(),
-  per_day: value.count.optional(),
-  share: z.number(SHARE).gt(0, SHARE).max(1, SHARE).default(0.8),
-}).transform(({ key, url, plan, per_minute, per_hour, per_day, share }) => {
-  const { minute, hour, day } = PLANS[plan];
-  const limits: Limits = { minute: per_minute ?? minute, hour: per_hour ?? hour, day: per_day ?? day };
-  return { key, url, limits, share };
-});
+const provider = value
+  .table({
+    key: value.headerSafeSecret,
+    url: value.webUrl.transform((url) => url.replace(/\/+$/, "")).default("https://listingsapi.com/api/v4"),
+    plan: value.oneOf(["launch", "growth"]).default("launch"),
+    per_minute: value.count.optional(),
+    per_hour: value.count.optional(),
+    per_day: value.count.optional(),
+    share: z.number(SHARE).gt(0, SHARE).max(1, SHARE).default(0.8),
+  })
+  .transform(({ key, url, plan, per_minute, per_hour, per_day, share }) => {
+    const { minute, hour, day } = PLANS[plan];
+    const limits: Limits = { minute: per_minute ?? minute, hour: per_hour ?? hour, day: per_day ?? day };
+    return { key, url, limits, share };
+  });
 
-const patterns = Object.fromEntries(
-  SWEEP_NAMES.map((sweep) => [sweep, value.pattern.default(DEFAULT_PATTERNS[sweep])]),
-);
-const sweeps = table({
-  ...(patterns as Record<SweepName, z.ZodDefault<typeof value.pattern>>),
-  timezone: value.timezone.default("UTC"),
+const patterns = Object.fromEntries(SWEEP_NAMES.map((sweep) => [sweep, pattern.default(DEFAULT_PATTERNS[sweep])]));
+const sweeps = value.table({
+  ...(patterns as Record<SweepName, z.ZodDefault<typeof pattern>>),
+  timezone: timezone.default("UTC"),
 });
 
 function isSigningSecret(secret: string): boolean {
@@ -60,27 +40,32 @@ function isSigningSecret(secret: string): boolean {
 }
 
 const MATCH = 'must be a list of one or more types, such as ["review.*"]';
-const destination = table({
-  name,
-  type: value.oneOf(DESTINATION_TYPES).default("http"),
-  url: value.webUrl,
-  secret: value.text
-    .refine(
-      isSigningSecret,
-      'must be whsec_ and the base64 of 24 to 64 bytes: make one with echo "whsec_$(openssl rand -base64 32)"',
-    )
-    .optional(),
-  headers: value.headers.default({}),
-  stream: value.oneOf(STREAMS).default("changes"),
-  match: z.array(value.text, MATCH).min(1, MATCH).optional(),
-  where: value.text.optional(),
-  backfill: z.boolean("must be true or false, without quotes").optional(),
-}).transform((given, context): Destination => {
-  const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
-  if (given.secret && given.type !== "http") refuse("secret", "is only for type http: put a token in headers instead");
-  if (given.type === "ntfy" && !splitTopic(given.url).topic) refuse("url", "must end with the ntfy topic");
-  return { ...given, backfill: given.backfill ?? given.type === "http" };
-});
+const destination = value
+  .table({
+    name,
+    type: value.oneOf(DESTINATION_TYPES).default("http"),
+    url: value.webUrl,
+    secret: value.text
+      .refine(
+        isSigningSecret,
+        'must be whsec_ and the base64 of 24 to 64 bytes: make one with echo "whsec_$(openssl rand -base64 32)"',
+      )
+      .optional(),
+    headers: value.headers.default({}),
+    stream: value.oneOf(STREAMS).default("changes"),
+    match: z.array(value.text, MATCH).min(1, MATCH).optional(),
+    where: value.text.optional(),
+    backfill: z.boolean("must be true or false, without quotes").optional(),
+  })
+  .transform((given, context): Destination => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+    if (given.secret && given.type !== "http")
+      refuse("secret", "is only for type http: put a token in headers instead");
+    if (given.type === "ntfy" && !splitTopic(given.url).topic) refuse("url", "must end with the ntfy topic");
+    // A program can tell a repeat by its webhook-id, but a person cannot.
+    const isProgram = given.type === "http";
+    return { ...given, backfill: given.backfill ?? isProgram, refills: isProgram ? undefined : false };
+  });
 
 const destinations = z
   .array(destination, "must be written [[destination]], with double brackets")
@@ -91,18 +76,20 @@ const destinations = z
     }
   });
 
-export const settings = table({
+export const schema = value.table({
   name: name.default("listingsd"),
-  database: value.text.default("listingsd.db"),
-  receiver: receiver.prefault({}),
+  database,
+  receiver,
   provider: provider.prefault({}),
   sweeps: sweeps.prefault({}),
-  admin: table({ listen: value.address.prefault("127.0.0.1:8788"), token: value.headerSafeSecret }).prefault({}),
-  heartbeat: table({ url: value.webUrl.optional() }).prefault({}),
-  retention: table({
-    events: value.duration.prefault("90d"),
-    changes: value.duration.prefault("365d"),
-    deliveries: value.duration.prefault("30d"),
-  }).prefault({}),
+  admin: value.table(adminKeys).prefault({}),
+  heartbeat: value.table({ url: value.webUrl.optional() }).prefault({}),
+  retention: value
+    .table({
+      events: value.duration.prefault("90d"),
+      changes: value.duration.prefault("365d"),
+      deliveries: value.duration.prefault("30d"),
+    })
+    .prefault({}),
   destination: destinations.default([]),
 });

@@ -1,9 +1,19 @@
-// The kinds of value that settings hold. Each message follows the setting's name, and never quotes the value.
-import { Cron } from "croner";
 import ms, { type StringValue } from "ms";
 import * as z from "zod";
 import { DAY } from "../support/clock.ts";
 import type { Address } from "../support/listener.ts";
+
+export const NOT_A_TABLE = "must be a table: put its name in square brackets on a line of its own";
+
+/** A table that knows its own keys, so that a misspelt one can be answered with the right ones. */
+export function table<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `is not a setting: here there can be ${Object.keys(shape).join(", ")}`
+        : NOT_A_TABLE,
+  });
+}
 
 export const text = z.string("must be text in quotes").trim().min(1, "is empty: give it a value, or remove the line");
 
@@ -51,25 +61,13 @@ export function oneOf<const Choices extends readonly [string, ...string[]]>(choi
   return z.string(message).trim().toLowerCase().pipe(z.enum(choices, message));
 }
 
-function works(attempt: () => unknown): boolean {
+export function works(attempt: () => unknown): boolean {
   try {
     return Boolean(attempt());
   } catch {
     return false;
   }
 }
-
-export const pattern = text
-  .transform((value) => (value.toLowerCase() === "off" ? "off" : value))
-  .refine(
-    (value) => value === "off" || works(() => new Cron(value).nextRuns(2).length === 2),
-    'must be a cron pattern that recurs, such as "*/15 * * * *", or "off"',
-  );
-
-export const timezone = text.refine(
-  (timeZone) => works(() => new Intl.DateTimeFormat("en", { timeZone })),
-  'must be the name of a time zone, such as "Europe/London"',
-);
 
 export const headers = z
   .record(

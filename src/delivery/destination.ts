@@ -9,6 +9,8 @@ export interface Filter {
   match?: string[] | undefined;
   where?: string | undefined;
   backfill: boolean;
+  /** False if it must not be sent an event again when the database is refilled from the inbox file. */
+  refills?: boolean | undefined;
 }
 
 export interface Destination extends Filter {

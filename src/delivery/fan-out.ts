@@ -1,13 +1,14 @@
+import { hash } from "node:crypto";
 import { subjectOf } from "../provider/events.ts";
 import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../support/errors.ts";
 import { objectOf, parseJson } from "../support/json.ts";
+import type { Pulse } from "../support/pulse.ts";
 import { type Matcher, TYPE_SQL } from "./filter.ts";
-import { enqueue, finish } from "./queue.ts";
+import { enqueue, finish, type NewDelivery } from "./queue.ts";
 
-const SLICE = 500;
-const SLICE_MS = 20;
+const BATCH = 500;
 
 interface Row {
   id: number;
@@ -15,53 +16,66 @@ interface Row {
   location_id: string | null;
 }
 
-/** Names the record that a row is about. */
-function recordOf(store: Store, stream: Stream, { id, type, location_id }: Row): string {
-  const [family] = type.split(".");
-  if (stream === "changes") return `${family} ${store.value("SELECT resource_id FROM changes WHERE id = ?", id)}`;
-  const body = store.value<string>("SELECT body FROM events WHERE id = ?", id);
-  const { reviewId, listingId } = subjectOf(objectOf(parseJson(body ?? "")));
-  return `${family} ${reviewId ?? listingId ?? location_id ?? `event ${id}`}`;
+/** The rows of one batch that a destination wants, and the last row that was considered. */
+export interface Chosen {
+  rows: (Row & { failure: string | null })[];
+  reached: number;
 }
 
 /**
- * Queues deliveries for one slice of the rows after the cursor, up to the id `through`, and returns the new cursor.
- * Needs a transaction.
+ * Tries the filter on one batch of the rows after the cursor, up to the id `through`. It writes nothing, so that an
+ * owner's slow `where` need not hold the write lock. Throws if the filter fails whatever the row.
  */
-export function fanOut(
-  store: Store,
-  { name: destination, stream, cursor }: DestinationRow,
+export function choose(
+  { store, pulse }: { store: Store; pulse: Pulse },
+  { name, stream, cursor }: DestinationRow,
   matches: Matcher,
   through: number,
-): number {
-  const deadline = store.clock.monotonic() + SLICE_MS;
-  const sql = `SELECT id, ${TYPE_SQL} AS type, location_id FROM ${stream} WHERE id > ? AND id <= ? ORDER BY id LIMIT ${SLICE}`;
-  let reached = through;
-  for (const row of store.all<Row>(sql, cursor, through)) {
-    let failure: string | null = null;
-    let isWanted: boolean;
+): Chosen {
+  const sql = `SELECT id, ${TYPE_SQL} AS type, location_id FROM ${stream} WHERE id > ? AND id <= ? ORDER BY id LIMIT ${BATCH}`;
+  const batch = store.all<Row>(sql, cursor, through);
+  const task = `the where of destination "${name}"`;
+  const rows = batch.flatMap((row): Chosen["rows"] => {
     try {
-      isWanted = matches(row.id);
+      return pulse.during(task, () => matches(row.id)) ? [{ ...row, failure: null }] : [];
     } catch (error) {
+      // No row has this id, so a filter that fails on it too is broken, as when a table that it uses has gone.
+      matches(0);
       // It may have been wanted, so it is kept as dead, where it can be seen and replayed.
-      isWanted = true;
-      failure = `where failed on this row: ${messageOf(error)}`;
+      return [{ ...row, failure: `where failed on this row: ${messageOf(error)}` }];
     }
-    if (isWanted) {
-      const { id: row_id, type, location_id } = row;
-      const delivery = enqueue(store, {
-        destination,
-        stream,
-        row_id,
-        type,
-        location_id,
-        subject: recordOf(store, stream, row),
-      });
-      if (failure) finish(store, delivery, failure);
-    }
-    reached = row.id;
-    if (store.clock.monotonic() > deadline) break;
+  });
+  return { rows, reached: batch.length === BATCH ? (batch.at(-1) as Row).id : through };
+}
+
+/** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */
+export function fanOut(store: Store, { name: destination, stream }: DestinationRow, { rows, reached }: Chosen): void {
+  for (const row of rows) {
+    const { id: row_id, type, location_id, failure } = row;
+    const about = identify(store, destination, stream, row);
+    const delivery = enqueue(store, { destination, stream, row_id, type, location_id, ...about });
+    if (failure) finish(store, delivery, failure);
   }
   store.run("UPDATE destinations SET cursor = ? WHERE name = ?", reached, destination);
-  return reached;
+}
+
+/** Names the record that a row is about. An event also fixes its `webhook-id`, which is then the same after a refill. */
+function identify(
+  store: Store,
+  destination: string,
+  stream: Stream,
+  { id, type, location_id }: Row,
+): Pick<NewDelivery, "subject" | "webhook_id"> {
+  const [family] = type.split(".");
+  if (stream === "changes")
+    return { subject: `${family} ${store.value("SELECT resource_id FROM changes WHERE id = ?", id)}` };
+  const event = store.get<{ body: string | null; token: string | null }>(
+    "SELECT body, token FROM events WHERE id = ?",
+    id,
+  );
+  const { reviewId, listingId } = subjectOf(objectOf(parseJson(event?.body ?? "")));
+  return {
+    subject: `${family} ${reviewId ?? listingId ?? location_id ?? `event ${id}`}`,
+    webhook_id: event?.token ? `msg_${hash("sha256", `${event.token} ${destination}`).slice(0, 32)}` : undefined,
+  };
 }

@@ -1,36 +1,43 @@
+import type { Held } from "../config.ts";
 import { HOUR } from "../support/clock.ts";
 import type { Destination } from "./destination.ts";
-import { checkedMatcher } from "./filter.ts";
 import { expire } from "./queue.ts";
 import { register } from "./registry.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
 
-export interface Forwarder {
-  stop(): Promise<void>;
-}
+/** Keeps a sender running for each destination. */
+export class Forwarder {
+  private senders: Sender[] | null = null;
 
-/** Starts a sender for each destination. Throws at once if a `where` is not valid. */
-export function startForwarder(destinations: Destination[], options: SenderOptions): Forwarder {
-  const { store, log, spawn } = options;
-  const checked = destinations.map((destination) => ({
-    destination,
-    matches: checkedMatcher(store.sqlite, destination),
-  }));
-  // Taken now, because registering may have to wait for a lock while events pile up.
-  const heads = { events: store.head("events"), changes: store.head("changes") };
-  let senders: Sender[] | null = null;
+  constructor(
+    destinations: Destination[],
+    private readonly heldBySettings: Held[],
+    options: SenderOptions,
+  ) {
+    const { store, log, spawn } = options;
+    // Taken now, because registering may have to wait for a lock while events pile up.
+    const heads = { events: store.head("events"), changes: store.head("changes") };
+    const heldNames = heldBySettings.map(({ name }) => name);
+    for (const { fault } of heldBySettings) log.error(`${fault}. It is held until that is mended`);
 
-  spawn("destinations", () => {
-    if (senders) return expire(store);
-    store.write(() => register(store, destinations, heads, log));
-    senders = checked.map(({ destination, matches }) => new Sender(destination, matches, options));
-    // After a long stop, what is overdue gets its chance before it expires.
-    return HOUR;
-  });
+    spawn("destinations", () => {
+      if (this.senders) return heldNames.includes(null) ? HOUR : expire(store, heldNames as string[]);
+      store.write(() => register(options, destinations, heldNames, heads));
+      this.senders = destinations.map((destination) => new Sender(destination, options));
+      // After a long stop, what is overdue gets its chance before it expires.
+      return HOUR;
+    });
+  }
 
-  return {
-    async stop() {
-      await Promise.all((senders ?? []).map((sender) => sender.stop()));
-    },
-  };
+  /** The destinations whose settings or `where` are at fault. */
+  held(): Held[] {
+    const byWhere = (this.senders ?? []).flatMap(({ destination: { name }, whereFault: fault }) =>
+      fault ? ({ list: "destination", name, fault } as const) : [],
+    );
+    return [...this.heldBySettings, ...byWhere];
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all((this.senders ?? []).map((sender) => sender.stop()));
+  }
 }

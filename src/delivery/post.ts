@@ -1,7 +1,8 @@
 import { STATUS_CODES } from "node:http";
 import { HOUR, SECOND } from "../support/clock.ts";
 import { objectOf, parseJson } from "../support/json.ts";
-import { NoAnswer, request, retryAfterMs, USER_AGENT, type World } from "../support/outbound.ts";
+import { NoAnswer, request, retryAfterMs, type World } from "../support/outbound.ts";
+import { USER_AGENT } from "../support/version.ts";
 import type { Destination, DestinationType } from "./destination.ts";
 import { discord } from "./formats/discord.ts";
 import type { Format, Letter } from "./formats/format.ts";

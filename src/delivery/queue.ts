@@ -7,9 +7,12 @@ import { DAY, HOUR, MINUTE, SECOND } from "../support/clock.ts";
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];
 const GIVE_UP_AFTER_MS = 4 * DAY;
-const SLICE = 500;
+const BATCH = 500;
 
-export type NewDelivery = Pick<DeliveryRow, "destination" | "stream" | "row_id" | "type" | "location_id" | "subject">;
+export type NewDelivery = Pick<
+  DeliveryRow,
+  "destination" | "stream" | "row_id" | "type" | "location_id" | "subject"
+> & { webhook_id?: string | undefined };
 type Queued = Pick<DeliveryRow, "id" | "destination" | "subject">;
 
 const PENDING_ON_SUBJECT =
@@ -24,7 +27,7 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
                              queued_ms, due_ms)
      VALUES (@stamp, @destination, @webhookId, @stream, @row_id, @type, @location_id, @subject, 'pending',
              @now, ${DUE_UNLESS_BLOCKED})`,
-    { ...delivery, webhookId: `msg_${randomUUID()}`, stamp: store.stamp(), now: store.now() },
+    { ...delivery, webhookId: delivery.webhook_id ?? `msg_${randomUUID()}`, stamp: store.stamp(), now: store.now() },
   );
   store.announce("deliveries");
   return { ...delivery, id: Number(lastInsertRowid) };
@@ -79,10 +82,10 @@ export function replay(store: Store, { id, destination, subject }: Queued): void
   store.announce("deliveries");
 }
 
-/** Brings one slice of a destination's retries forward to `now`, and returns how many. */
-export function hurry(store: Store, destination: string, now: number): number {
-  const slice = `SELECT id FROM deliveries WHERE destination = @destination AND due_ms > @now LIMIT ${SLICE}`;
-  return store.run(`UPDATE deliveries SET due_ms = @now WHERE id IN (${slice})`, { destination, now }).changes;
+/** Brings a destination's retries forward to now. */
+export function hurry(store: Store, destination: string): void {
+  const sql = "UPDATE deliveries SET due_ms = @now WHERE destination = @destination AND due_ms > @now";
+  store.run(sql, { destination, now: store.now() });
 }
 
 export function restartRetries(store: Store, destination: string): void {
@@ -95,13 +98,14 @@ export function renew(store: Store, destination: string): void {
   store.run("UPDATE destinations SET renewed_ms = ? WHERE name = ?", store.now(), destination);
 }
 
-/** A worker's step: gives up on one slice of what has waited four days. A disabled destination keeps its queue. */
-export function expire(store: Store): number {
+/** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */
+export function expire(store: Store, held: string[]): number {
   const overdue = store.all<DeliveryRow>(
     `SELECT d.* FROM destinations t CROSS JOIN deliveries d ON d.destination = t.name
      WHERE (NOT t.disabled OR t.cursor IS NULL) AND t.renewed_ms <= @cutoff
-       AND d.status = 'pending' AND d.queued_ms <= @cutoff LIMIT ${SLICE}`,
-    { cutoff: store.now() - GIVE_UP_AFTER_MS },
+       AND t.name NOT IN (SELECT value FROM json_each(@held))
+       AND d.status = 'pending' AND d.queued_ms <= @cutoff LIMIT ${BATCH}`,
+    { cutoff: store.now() - GIVE_UP_AFTER_MS, held: JSON.stringify(held) },
   );
   if (overdue.length === 0) return HOUR;
   store.write(() => {

@@ -1,18 +1,18 @@
 import { hash } from "node:crypto";
 import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import type { Logger } from "../support/log.ts";
 import type { Destination, Filter } from "./destination.ts";
-import { fanOut } from "./fan-out.ts";
+import { choose, fanOut } from "./fan-out.ts";
 import { type Matcher, matcherFor } from "./filter.ts";
 import { renew, restartRetries } from "./queue.ts";
+import type { SenderOptions } from "./sender.ts";
 
 function fingerprintOf({ type, url }: Destination): string {
   return hash("sha256", `${type} ${url}`).slice(0, 6);
 }
 
-function filterOf({ stream, match, where, backfill }: Destination): string {
-  return JSON.stringify({ stream, match, where, backfill } satisfies Filter);
+function filterOf({ stream, match, where, backfill, refills }: Destination): string {
+  return JSON.stringify({ stream, match, where, backfill, refills } satisfies Filter);
 }
 
 export function destinationRow(store: Store, name: string): DestinationRow | undefined {
@@ -23,41 +23,60 @@ export function waitingFor(store: Store, name: string): number {
   return store.count("deliveries WHERE status = 'pending' AND destination = ?", name);
 }
 
+type Heads = Record<Stream, number>;
+type Context = Pick<SenderOptions, "store" | "log" | "pulse">;
+
 /**
- * Brings the stored destinations in line with the settings. A new one starts at `heads`, so it gets no history.
- * Needs a transaction.
+ * Brings the stored destinations in line with the settings. A new one starts at `heads`, so it gets no history. Those
+ * that are `held` for a fault are left as they are. Needs a transaction.
  */
-export function register(store: Store, configured: Destination[], heads: Record<Stream, number>, log: Logger): void {
-  for (const destination of configured) followRename(store, destination, configured, log);
+export function register(context: Context, configured: Destination[], held: (string | null)[], heads: Heads): void {
+  const { store, log } = context;
+  // A destination that has lost its name could be any of them.
+  const isHeld = (name: string): boolean => held.includes(name) || held.includes(null);
+  // One that is held from its first day starts, once it is mended, from where the streams stood on that day.
+  const firstHeld = new Map(store.recall<[string, Heads][]>("first_held"));
+  if (held.length + firstHeld.size > 0)
+    store.remember(
+      "first_held",
+      held.map((name) => [name, firstHeld.get(name ?? "") ?? heads]),
+    );
+
+  for (const destination of configured) followRename(context, destination, configured, isHeld);
 
   for (const destination of configured) {
     const { name, stream } = destination;
     const fingerprint = fingerprintOf(destination);
     const row = destinationRow(store, name);
-    if (row && row.stream !== stream) closeStream(store, row, heads);
+    if (row && row.stream !== stream) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
     store.run(
       `INSERT INTO destinations (name, fingerprint, stream, filter, cursor) VALUES (@name, @fingerprint, @stream, @filter, @head)
        ON CONFLICT DO UPDATE SET fingerprint = @fingerprint, stream = @stream, filter = @filter, cursor = coalesce(cursor, @head)`,
-      { name, fingerprint, stream, filter: filterOf(destination), head: heads[stream] },
+      { name, fingerprint, stream, filter: filterOf(destination), head: (firstHeld.get(name) ?? heads)[stream] },
     );
   }
 
   for (const row of store.all<DestinationRow>("SELECT * FROM destinations")) {
-    if (configured.some(({ name }) => name === row.name)) continue;
+    if (isHeld(row.name) || configured.some(({ name }) => name === row.name)) continue;
     if (row.cursor !== null) renew(store, row.name);
-    closeStream(store, row, heads);
+    closeStream(context, row, heads);
     const waiting = waitingFor(store, row.name);
     if (waiting > 0) log.warn({ waiting }, `deliveries are waiting for "${row.name}", which has left the settings`);
   }
 }
 
 /** A new name for a URL that has lost its old one takes over the queue. Of several, the one with the same filter. */
-function followRename(store: Store, destination: Destination, configured: Destination[], log: Logger): void {
+function followRename(
+  { store, log }: Context,
+  destination: Destination,
+  configured: Destination[],
+  isHeld: (name: string) => boolean,
+): void {
   const { name } = destination;
   if (destinationRow(store, name)) return;
   const isKept = (row: DestinationRow): boolean =>
-    configured.some((other) => other.name === row.name && fingerprintOf(other) === row.fingerprint);
+    isHeld(row.name) || configured.some((other) => other.name === row.name && fingerprintOf(other) === row.fingerprint);
   const sameUrl = "SELECT * FROM destinations WHERE fingerprint = ? ORDER BY filter = ? DESC";
   const old = store
     .all<DestinationRow>(sameUrl, fingerprintOf(destination), filterOf(destination))
@@ -80,15 +99,23 @@ function forgetFailures(store: Store, name: string): void {
 }
 
 /** Queues what the old filter was still owed, and stops following its stream. */
-function closeStream(store: Store, row: DestinationRow, heads: Record<Stream, number>): void {
-  let matcher: Matcher | undefined;
-  // Prepared on first use, so that a `where` which no longer compiles fails row by row like any other.
-  const matches: Matcher = (id) => {
-    matcher ??= matcherFor(store.sqlite, JSON.parse(row.filter));
-    return matcher(id);
-  };
+function closeStream(context: Context, row: DestinationRow, heads: Heads): void {
+  const { store } = context;
   const head = heads[row.stream];
-  let { cursor } = row;
-  while (cursor !== null && cursor < head) cursor = fanOut(store, { ...row, cursor }, matches, head);
+  let matches: Matcher;
+  try {
+    matches = matcherFor(store.sqlite, JSON.parse(row.filter));
+  } catch (error) {
+    // Nobody will mend a `where` that has left the settings, so each row that it was owed is kept as dead.
+    matches = (id) => {
+      if (id === 0) return false;
+      throw error;
+    };
+  }
+  for (let { cursor } = row; cursor !== null && cursor < head; ) {
+    const chosen = choose(context, { ...row, cursor }, matches, head);
+    fanOut(store, row, chosen);
+    cursor = chosen.reached;
+  }
   store.run("UPDATE destinations SET cursor = NULL WHERE name = ?", row.name);
 }

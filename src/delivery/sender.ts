@@ -1,16 +1,16 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Pacer } from "../pacer.ts";
 import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { SECOND } from "../support/clock.ts";
-import { messageOf } from "../support/errors.ts";
+import { MINUTE, SECOND } from "../support/clock.ts";
+import { isDamage, isLocked, messageOf } from "../support/errors.ts";
 import type { Logger } from "../support/log.ts";
 import type { World } from "../support/outbound.ts";
+import type { Pulse } from "../support/pulse.ts";
 import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
-import { fanOut } from "./fan-out.ts";
-import type { Matcher } from "./filter.ts";
+import { type Chosen, choose, fanOut } from "./fan-out.ts";
+import { type Matcher, matcherFor, whereFault } from "./filter.ts";
 import type { Letter, Rate } from "./formats/format.ts";
 import { describe, payloadOf, summarise } from "./messages/describe.ts";
 import { afterOutcome, recordOnDelivery, saveDestination } from "./outcomes.ts";
@@ -21,9 +21,9 @@ import { destinationRow, waitingFor } from "./registry.ts";
 
 const HTTP_IN_FLIGHT = 16;
 const SUMMARISE_ABOVE = 20;
-/** Loading more than this many rows would hold the thread, so a longer queue makes several summaries. */
+/** This bounds the memory that a summary takes. A longer queue makes several. */
 const MAX_SUMMARISED = 10_000;
-const RECORD_SLICE = 500;
+const RETRY_WHERE_MS = MINUTE;
 const GATHER_MS = 50;
 const STOP_GRACE_MS = SECOND;
 
@@ -32,23 +32,26 @@ export interface SenderOptions {
   world: World;
   log: Logger;
   spawn: Spawn;
-  pacer: Pacer;
+  pulse: Pulse;
   instance: string;
 }
 
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
+  /** Why its `where` cannot be run, or null. Meanwhile nothing new is queued, and nothing is skipped. */
+  whereFault: string | null = null;
+
+  private matches: Matcher | undefined;
   private readonly worker: Worker;
   private readonly isChat: boolean;
   private readonly rates: Rate[];
   private readonly cutOff = new AbortController();
   /** By the id of the first delivery in each attempt, until its outcome is stored. */
   private readonly inFlight = new Map<number, Promise<void>>();
-  private answered: { id: number; outcome: Outcome; unrecorded: DeliveryRow[]; isCounted: boolean }[] = [];
+  private answered: { id: number; outcome: Outcome; deliveries: DeliveryRow[] }[] = [];
 
   constructor(
-    private readonly destination: Destination,
-    private readonly matches: Matcher,
+    readonly destination: Destination,
     private readonly options: SenderOptions,
   ) {
     const format = FORMATS[destination.type];
@@ -66,7 +69,7 @@ export class Sender {
     await Promise.race([Promise.all(this.inFlight.values()), delay(STOP_GRACE_MS, null, { ref: false })]);
     this.cutOff.abort();
     try {
-      while (this.answered.length > 0) this.record();
+      this.record();
     } catch {
       // They are still pending, and go again after the restart.
     }
@@ -78,16 +81,34 @@ export class Sender {
 
   private step(): number {
     const { store } = this.options;
-    if (this.answered.length > 0) this.record();
-    if (this.answered.length > 0) return 0;
-
+    this.record();
     const row = this.row();
     const head = store.head(row.stream);
-    const cursor = row.cursor === head ? head : store.write(() => fanOut(store, row, this.matches, head));
-    if (cursor === head) return this.launch();
+    const chosen = this.choose(row, head);
+    if (!chosen) return Math.min(this.launch(), RETRY_WHERE_MS);
+    if (chosen.reached !== row.cursor) store.write(() => fanOut(store, row, chosen));
+    if (chosen.reached === head) return this.launch();
     // Chat waits until the whole burst is queued, so that it makes one summary.
     if (!this.isChat) this.launch();
     return 0;
+  }
+
+  /** Null if the `where` cannot be run. */
+  private choose(row: DestinationRow, head: number): Chosen | null {
+    const { options, destination } = this;
+    try {
+      const task = `the where of destination "${destination.name}"`;
+      this.matches ??= options.pulse.during(task, () => matcherFor(options.store.sqlite, destination));
+      const chosen = choose(options, row, this.matches, head);
+      this.whereFault = null;
+      return chosen;
+    } catch (error) {
+      if (isDamage(error) || isLocked(error)) throw error;
+      this.matches = undefined;
+      this.whereFault = whereFault(destination, error);
+      options.log.error(`${this.whereFault}. It is held until that is mended`);
+      return null;
+    }
   }
 
   /** Starts as many attempts as may be in flight, and returns how long until the next could start. */
@@ -111,7 +132,7 @@ export class Sender {
   }
 
   private async attempt(first: DeliveryRow): Promise<void> {
-    const { store, pacer, world, instance, log } = this.options;
+    const { store, world, instance, log } = this.options;
     const { name } = this.destination;
     let deliveries = [first];
     let outcome: Outcome;
@@ -121,7 +142,7 @@ export class Sender {
                          WHERE status = 'pending' AND destination = ? ORDER BY queued_ms, id LIMIT ${MAX_SUMMARISED}`;
         deliveries = store.all(waiting, name);
       }
-      const summary = deliveries.length > 1 ? await summarise(store, pacer, deliveries) : null;
+      const summary = deliveries.length > 1 ? summarise(store, deliveries) : null;
       const letter: Letter = {
         webhookId: first.webhook_id,
         instance,
@@ -136,28 +157,23 @@ export class Sender {
     if (outcome.kind !== "delivered") log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
     // A summary has no schedule of its own, so its failure is waited out like an outage.
     if (outcome.kind === "failed" && deliveries.length > 1) outcome = { ...outcome, kind: "unavailable", waitMs: null };
-    const unrecorded = outcome.kind === "delivered" || outcome.kind === "bad" ? deliveries : [first];
-    this.answered.push({ id: first.id, outcome, unrecorded, isCounted: false });
+    const isFinal = outcome.kind === "delivered" || outcome.kind === "bad";
+    this.answered.push({ id: first.id, outcome, deliveries: isFinal ? deliveries : [first] });
     this.worker.wake();
   }
 
-  /** Stores every outcome that has come in, in one commit. A long summary takes several. */
+  /** Stores every outcome that has come in, in one commit. */
   private record(): void {
     const { store } = this.options;
+    if (this.answered.length === 0) return;
     store.write(() => {
       let row = this.row();
-      for (const { outcome, unrecorded, isCounted } of this.answered) {
-        for (const delivery of unrecorded.slice(0, RECORD_SLICE)) recordOnDelivery(store, delivery, outcome);
-        if (!isCounted)
-          row = { ...afterOutcome(store, row, outcome), rates: afterSending(this.rates, row, store.now()) };
+      for (const { outcome, deliveries } of this.answered) {
+        for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
+        row = { ...afterOutcome(store, row, outcome), rates: afterSending(this.rates, row, store.now()) };
       }
       saveDestination(store, row);
     });
-    this.answered = this.answered.flatMap((answer) => {
-      const unrecorded = answer.unrecorded.slice(RECORD_SLICE);
-      if (unrecorded.length > 0) return { ...answer, unrecorded, isCounted: true };
-      this.inFlight.delete(answer.id);
-      return [];
-    });
+    for (const { id } of this.answered.splice(0)) this.inFlight.delete(id);
   }
 }

@@ -79,9 +79,8 @@ export function heldDeletions(store: Store, resource: Resource): number {
   return store.count("absences WHERE state = 'held' AND resource = ?", resource);
 }
 
-/** Releases one slice of the held deletions, and returns how many. */
+/** Releases the held deletions, and returns how many. */
 export function allowHeldDeletions(store: Store): number {
   store.announce("reads");
-  const slice = "SELECT rowid FROM absences WHERE state = 'held' LIMIT 2000";
-  return store.run(`UPDATE absences SET state = 'allowed' WHERE rowid IN (${slice})`).changes;
+  return store.run("UPDATE absences SET state = 'allowed' WHERE state = 'held'").changes;
 }

@@ -24,10 +24,11 @@ export interface Shape<R> extends Comparison {
 
 /** Why a read was made, which decides the `source` of what it finds. */
 export interface Origin {
-  byEvent: boolean;
+  source: Source;
   /** No earlier read of this family or location was completed. */
   first: boolean;
-  named(id: string): boolean;
+  /** The source for a record that an event named, or null if none did. */
+  named(id: string): Source | null;
 }
 
 export interface Saved<R> {
@@ -164,5 +165,5 @@ export class Mirror {
 }
 
 function newsSource(origin: Origin, id: string): Source {
-  return origin.byEvent || origin.named(id) ? "webhook" : "sweep";
+  return origin.named(id) ?? origin.source;
 }

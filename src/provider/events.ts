@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { isObject, type JsonObject, objectOf, parseJson, textOf } from "../support/json.ts";
+import { isObject, type JsonObject, nestsTooDeeply, objectOf, parseJson, textOf } from "../support/json.ts";
 import { listingId, locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 
 export const HANDSHAKE = "endpoint.verification";
@@ -73,13 +73,11 @@ export function subjectOf(payload: JsonObject): Subject {
 }
 
 export interface Webhook {
-  /** The JSON text, less any byte-order mark. Null if the bytes are not JSON. */
+  /** The JSON text, less any byte-order mark. Null if the bytes are not JSON, or nest too deeply to be used. */
   text: string | null;
   /** Null unless the body is an object with an `event` string. */
   type: string | null;
   subject: Subject;
-  /** Set only on a handshake. */
-  nonce: string | null;
 }
 
 const utf8 = new TextDecoder();
@@ -88,9 +86,14 @@ const utf8 = new TextDecoder();
 export function parseWebhook(bytes: Uint8Array): Webhook {
   const text = isUtf8(bytes) ? utf8.decode(bytes) : "";
   const payload = parseJson(text);
-  if (!isObject(payload) || typeof payload.event !== "string") {
-    return { text: payload === undefined ? null : text, type: null, subject: subjectOf({}), nonce: null };
-  }
-  const nonce = payload.event === HANDSHAKE && typeof payload.nonce === "string" ? payload.nonce : null;
-  return { text, type: payload.event, subject: subjectOf(payload), nonce };
+  if (payload === undefined || nestsTooDeeply(payload)) return { text: null, type: null, subject: subjectOf({}) };
+  if (!isObject(payload) || typeof payload.event !== "string") return { text, type: null, subject: subjectOf({}) };
+  return { text, type: payload.event, subject: subjectOf(payload) };
+}
+
+/** The challenge, if the body is a handshake. An ordinary event is told apart without being parsed. */
+export function nonceOf(bytes: Buffer): string | null {
+  if (!bytes.includes(HANDSHAKE)) return null;
+  const { event, nonce } = objectOf(parseJson(utf8.decode(bytes)));
+  return event === HANDSHAKE ? textOf(nonce) : null;
 }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type JsonObject, objectOf } from "../support/json.ts";
+import { type JsonObject, nestsTooDeeply, objectOf } from "../support/json.ts";
 import { locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 
 // Each schema names only the fields that listingsd reads. Enums are open, and a record is stored as it came.
@@ -61,16 +61,8 @@ export interface Parsed<R> {
 
 export type Parser<R> = (items: readonly unknown[]) => Parsed<R>;
 
-/** Far past any real record, and far short of what overflows the stack or SQLite's JSON functions. */
-const MAX_DEPTH = 64;
-
-function nestsDeeperThan(depth: number, value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return depth === 0 || Object.values(value).some((member) => nestsDeeperThan(depth - 1, member));
-}
-
 function faultIn(schema: z.ZodType, item: unknown): string | null {
-  if (nestsDeeperThan(MAX_DEPTH, item)) return "it is nested too deeply";
+  if (nestsTooDeeply(item)) return "it is nested too deeply";
   const issue = schema.safeParse(item).error?.issues[0];
   return issue ? `${issue.path.join(".")}: ${issue.message}` : null;
 }

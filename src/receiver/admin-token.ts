@@ -1,14 +1,14 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import type { Config } from "../config.ts";
+import type { AdminConfig } from "../config/receiving.ts";
 import { codeOf, OperatorError } from "../support/errors.ts";
 
-export function tokenPath({ database }: Config): string {
+export function tokenPath({ database }: AdminConfig): string {
   return `${database}.token`;
 }
 
 /** The configured token, or the one that the service generated. Undefined if it has not done so yet. */
-export function readToken(config: Config): string | undefined {
+export function readToken(config: AdminConfig): string | undefined {
   if (config.admin.token) return config.admin.token;
   const path = tokenPath(config);
   try {
@@ -20,7 +20,7 @@ export function readToken(config: Config): string | undefined {
   }
 }
 
-export function ensureToken(config: Config): string {
+export function ensureToken(config: AdminConfig): string {
   const existing = readToken(config);
   if (existing) return existing;
   const token = randomBytes(32).toString("base64url");
@@ -35,6 +35,6 @@ export function ensureToken(config: Config): string {
 }
 
 /** In constant time. Comparing digests hides the length too. */
-export function isToken(token: string, given: string | undefined): boolean {
-  return timingSafeEqual(hash("sha256", token, "buffer"), hash("sha256", given ?? "", "buffer"));
+export function isToken(token: string | undefined, given: string | undefined): boolean {
+  return token !== undefined && timingSafeEqual(hash("sha256", token, "buffer"), hash("sha256", given ?? "", "buffer"));
 }

@@ -9,35 +9,36 @@ const PIECE_OVERHEAD_BYTES = 512;
 
 export type Body = Buffer | "too_large" | "cut_off";
 
-/** Reads raw bodies from Node's own stream, which is about twice as fast as going through a web Request. */
+/** Reads raw bodies, within limits that hold for all of them together. */
 export class BodyReader {
   /** The bytes held for each request, oldest request first. */
   private readonly unfinished = new Map<IncomingMessage, number>();
   private heldBytes = 0;
 
-  read(incoming: IncomingMessage): Promise<Body> {
-    if (Number(incoming.headers["content-length"]) > MAX_BODY_BYTES) return Promise.resolve("too_large");
-    return new Promise((resolve) => {
-      let chunks: Buffer[] = [];
-      let size = 0;
-      const finish = (body: Body): void => {
-        // The stream keeps flowing, so the rest of an oversized body is discarded and its connection stays usable.
-        incoming.off("data", collect);
-        chunks = [];
-        this.release(incoming);
-        resolve(body);
-      };
-      const collect = (chunk: Buffer): void => {
-        chunks.push(chunk);
-        size += chunk.length;
-        if (size > MAX_BODY_BYTES) finish("too_large");
-        else if (chunks.length > MAX_PIECES) incoming.destroy();
-        else this.hold(incoming, chunk.length + PIECE_OVERHEAD_BYTES);
-      };
-      incoming.on("data", collect);
-      incoming.on("end", () => finish(Buffer.concat(chunks)));
-      incoming.on("close", () => finish("cut_off"));
+  /** Calls `onBody` exactly once. */
+  read(incoming: IncomingMessage, onBody: (body: Body) => void): void {
+    if (Number(incoming.headers["content-length"]) > MAX_BODY_BYTES) {
+      onBody("too_large");
+      return;
+    }
+    let chunks: Buffer[] | null = [];
+    let size = 0;
+    const finish = (body: Body): void => {
+      chunks = null;
+      this.release(incoming);
+      onBody(body);
+    };
+    // The stream keeps flowing, so the rest of an oversized body is discarded and its connection stays usable.
+    incoming.on("data", (chunk: Buffer) => {
+      if (!chunks) return;
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_BODY_BYTES) finish("too_large");
+      else if (chunks.length > MAX_PIECES) incoming.destroy();
+      else this.hold(incoming, chunk.length + PIECE_OVERHEAD_BYTES);
     });
+    incoming.on("end", () => chunks && finish(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
+    incoming.on("close", () => chunks && finish("cut_off"));
   }
 
   private hold(incoming: IncomingMessage, bytes: number): void {

@@ -1,73 +1,296 @@
-import type { HttpBindings } from "@hono/node-server";
-import { type Context, Hono } from "hono";
-import { parseWebhook } from "../provider/events.ts";
-import { handshakeAnswer, SIGNATURE_HEADER, signatureFault } from "../provider/signature.ts";
-import type { Clock } from "../support/clock.ts";
-import { USER_AGENT } from "../support/outbound.ts";
-import { BodyReader } from "./body.ts";
-import type { Inbox } from "./inbox.ts";
-import { EXPLANATIONS, type Rejection, type Rejections } from "./rejections.ts";
-import type { Strangers } from "./strangers.ts";
-import type { Verification } from "./verification.ts";
+import { existsSync } from "node:fs";
+import type { Server as HttpsServer } from "node:https";
+import type { DestinationStream } from "pino";
+import type { Status } from "../admin/status/schema.ts";
+import { adminConfig } from "../config/receiving.ts";
+import type { Settings } from "../config/source.ts";
+import { refuseForeign } from "../store/ownership.ts";
+import type { Remote } from "../support/calls.ts";
+import { type Cancel, type Clock, iso, SECOND, seconds, within } from "../support/clock.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
+import { type Address, type Listener, listen } from "../support/listener.ts";
+import { createLogger, type Logger } from "../support/log.ts";
+import type { Trouble } from "../support/trouble.ts";
+import { adminPort, type Reloaded } from "./admin-port.ts";
+import { ensureToken } from "./admin-token.ts";
+import { Connections } from "./connections.ts";
+import { Inbox } from "./inbox.ts";
+import { InboxFile, inboxPathOf } from "./inbox-file.ts";
+import { Mover } from "./mover.ts";
+import type { Brief, Host, Launch, ReceiverReport, Workers } from "./protocol.ts";
+import { publicPort } from "./public-port.ts";
+import { Rejections, SECRET_MISSING } from "./rejections.ts";
+import { RunningSettings } from "./running-settings.ts";
+import { standInStatus } from "./stand-in-status.ts";
+import { Supervisor } from "./supervisor.ts";
+import { crashTroubles, inboxRebuilt, receiverTroubles, workersDown } from "./troubles.ts";
+import { Verification } from "./verification.ts";
+
+/** How long an admin request waits for workers that are starting, and how long `status` waits for busy ones. */
+const PATIENCE_MS = 4 * SECOND;
+const ADMIN_RETRY_MS = 10 * SECOND;
 
 export interface ReceiverOptions {
-  path: string;
-  secret: string | undefined;
+  /** Reads the settings as they are now. */
+  readSettings(): Settings;
+  launch: Launch;
   clock: Clock;
-  inbox: Inbox;
-  rejections: Rejections;
-  strangers: Strangers;
-  verification: Verification;
+  /** Where both threads' log lines go. */
+  output: DestinationStream;
+  /** The public socket, when systemd holds it. */
+  socket?: { fd: number } | undefined;
+  /** The `--name` that it was installed with. */
+  installedAs?: string | undefined;
 }
 
-type Env = { Bindings: HttpBindings };
+/** The main thread. It keeps webhooks whatever becomes of the workers, and keeps the workers running. */
+export class Receiver {
+  /** Where webhooks go, and where the admin API is. Set by `start`. */
+  readonly urls = { receiver: "", admin: "" };
+  readonly log: Logger;
 
-/**
- * For every answer to a stranger. Each turn of Node's loop serves all open connections but accepts only one, so a flood
- * that kept its connections would leave the provider's waiting to be accepted.
- */
-const HANG_UP = { connection: "close" };
+  private readonly running: RunningSettings;
+  private readonly file: InboxFile;
+  private readonly inbox: Inbox;
+  private readonly rejections: Rejections;
+  private readonly verification: Verification;
+  private readonly connections = new Connections();
+  private readonly supervisor: Supervisor;
+  private readonly startedMs: number;
 
-/** The public side: verify, store, acknowledge. */
-export function createReceiver(options: ReceiverOptions): Hono<Env> {
-  const { secret, clock, inbox, rejections, strangers } = options;
-  const bodies = new BodyReader();
+  private readonly listeners: Listener[] = [];
+  private admin: { address?: Address; token?: string; fault: string | null } = { fault: null };
+  private cancelAdminRetry: Cancel = () => {};
+  private mover: Mover | null = null;
+  private lastStatus: Status | null = null;
+  private readonly incidents = new Map<string, Trouble>();
+  /** True at the start, because whatever was sent while we were down is lost. */
+  private mayHaveMissedEvents = true;
+  private stopped: Promise<boolean> | undefined;
 
-  function refuse(c: Context<Env>, reason: Rejection): Response {
-    rejections.add(reason);
-    // Hanging up on a body that is still being sent would reset the connection before the answer is read.
-    if (reason === "too_large") return c.text(`${EXPLANATIONS[reason]}\n`, 413);
-    return c.text(`${EXPLANATIONS[reason]}\n`, 401, HANG_UP);
+  /** Throws on a fault in `database` or `[receiver]`, and on nothing else. */
+  constructor(private readonly options: ReceiverOptions) {
+    const { clock, launch } = options;
+    const log = createLogger(clock, options.output);
+    this.log = log;
+    this.startedMs = clock.monotonic();
+    this.running = new RunningSettings(options.readSettings);
+
+    const { database } = this.running.config;
+    // With an inbox file beside it, the database is ours whatever state it is in, and that is the workers' concern.
+    if (!existsSync(inboxPathOf(database))) refuseForeign(database);
+    this.file = new InboxFile(database, clock, (rebuilt) => this.keepIncident(inboxRebuilt(rebuilt)));
+    const { file } = this;
+    const onRecovered = (): void => this.catchUp();
+    this.inbox = new Inbox({ file, clock, log, onStored: (count) => this.mover?.offer(count), onRecovered });
+    this.rejections = new Rejections(clock, log);
+    this.verification = new Verification(file, clock, () => {
+      log.info("answered a handshake");
+      // A handshake follows a new URL or secret, and nothing was sent while that was unverified.
+      this.catchUp();
+    });
+
+    this.supervisor = new Supervisor({
+      launch,
+      clock,
+      log,
+      host: this.host(),
+      brief: () => this.brief(this.running.settings),
+      onUp: ({ workers }, marker) => {
+        this.mover = new Mover(file, workers, marker, clock, log);
+        if (this.mayHaveMissedEvents) this.catchUp(workers);
+      },
+      onDown: () => {
+        void this.mover?.worker.stop();
+        this.mover = null;
+      },
+    });
   }
 
-  // The provider follows no redirect, so the path is served both with and without its trailing slash.
-  const app = new Hono<Env>({ strict: false });
+  /** Resolves once webhooks are being kept. If it fails, it leaves nothing running. */
+  async listen(): Promise<void> {
+    const { running, inbox, rejections, connections, verification } = this;
+    const { receiver } = running.config;
+    const handler = publicPort({ config: () => running.config.receiver, inbox, rejections, connections, verification });
+    const listener = await listen(handler, {
+      on: this.options.socket ?? receiver.listen,
+      setting: "receiver.listen",
+      tls: running.certificate?.pem,
+      onWrongProtocol: () => rejections.add("wrong_protocol"),
+    }).catch(async (error) => {
+      await this.stop();
+      throw error;
+    });
+    this.watch(listener);
+    if (running.certificate) running.secureServer = listener.server as HttpsServer;
+    this.urls.receiver = listener.url + receiver.path;
+    void this.supervisor.start();
+    await this.openAdminPort();
+  }
 
-  app.post(options.path, async (c) => {
-    const { incoming } = c.env;
-    const bytes = await bodies.read(incoming);
-    if (bytes === "cut_off") return c.body(null, 400);
-    if (bytes === "too_large") return refuse(c, "too_large");
-    if (!secret) return refuse(c, "no_secret");
-    const fault = signatureFault(secret, bytes, incoming.headers[SIGNATURE_HEADER] as string | undefined);
-    // `check` and `send` sign with our own secret, which says nothing about the provider's.
-    const verification = incoming.headers["user-agent"] === USER_AGENT ? null : options.verification;
-    if (fault === "mismatch") verification?.sawMismatch(bytes);
-    if (fault) return refuse(c, fault);
-    verification?.sawGoodSignature();
-    strangers.trust(incoming.socket);
+  /** Listens, and resolves once the workers are up too, or have failed to start and will be tried again. */
+  async start(): Promise<void> {
+    await this.listen();
+    await this.supervisor.settled;
+    const { database, receiver } = this.running.config;
+    this.log.info({ ...this.urls, database }, "listening");
+    if (!receiver.secret) this.log.warn(SECRET_MISSING);
+  }
 
-    const webhook = parseWebhook(bytes);
-    if (webhook.nonce !== null) {
-      verification?.sawHandshake();
-      return c.text(handshakeAnswer(secret, webhook.nonce));
+  /** Answers the requests in flight, then closes the files. Resolves to false if the workers could not be ended. */
+  stop(): Promise<boolean> {
+    this.stopped ??= (async () => {
+      this.cancelAdminRetry();
+      const [hasEnded] = await Promise.all([this.supervisor.stop(), ...this.listeners.map(({ close }) => close())]);
+      await this.inbox.prober.stop();
+      this.file.close();
+      return hasEnded;
+    })();
+    return this.stopped;
+  }
+
+  /** Takes the settings as they are now. If they are wrong it throws, and the old ones stay. */
+  async reload(): Promise<Reloaded> {
+    const { running, log } = this;
+    try {
+      const proposal = running.propose();
+      await this.supervisor.replace(this.brief(proposal.settings), () => {
+        running.adopt(proposal, this.admin.address);
+        this.incidents.clear();
+        this.rejections.clearWarnings();
+      });
+    } catch (error) {
+      running.readCertificateAgain();
+      const refusal = new OperatorError(`the old settings stay in use: ${messageOf(error)}`);
+      log.error(refusal.message);
+      throw refusal;
     }
-    const stored = await inbox.accept({ bytes, webhook, receivedAt: clock.now() });
-    return stored ? c.text("ok\n") : c.text("the event could not be stored\n", 503);
-  });
+    await this.openAdminPort();
+    const { needRestart: needs_restart } = running;
+    log.info({ needs_restart }, "reloaded the settings");
+    const { fault } = this.supervisor;
+    if (fault) throw new OperatorError(`the settings were taken, but the workers cannot start: ${messageOf(fault)}`);
+    return { needs_restart };
+  }
 
-  app.get("/healthz", (c) => (inbox.fault === null ? c.text("ok\n", 200, HANG_UP) : c.text("failing\n", 503, HANG_UP)));
-  app.notFound((c) => c.text("not found\n", 404, HANG_UP));
+  async status(): Promise<Status> {
+    const { clock, installedAs } = this.options;
+    try {
+      const status = await this.withWorkers((workers) => within(clock, PATIENCE_MS, workers.status()));
+      if (!status) throw new Error(`it is busy with ${this.supervisor.thread?.pulse.task || "one task"}`);
+      this.lastStatus = status;
+      return status;
+    } catch (error) {
+      const report = this.report();
+      const cause = workersDown(error, report.backlog.size, this.supervisor.canEndThread);
+      return standInStatus({ last: this.lastStatus, report, cause, now: iso(clock.now()), installedAs });
+    }
+  }
 
-  return app;
+  private async withWorkers<Result>(use: (workers: Remote<Workers>) => Promise<Result>): Promise<Result> {
+    const { supervisor } = this;
+    if (!supervisor.isUp) await within(this.options.clock, PATIENCE_MS, supervisor.settled);
+    if (supervisor.isUp && supervisor.thread) return use(supervisor.thread.workers);
+    throw supervisor.fault ?? new Error(`it is still busy with ${supervisor.thread?.pulse.task || "starting"}`);
+  }
+
+  private host(): Host {
+    return {
+      log: (line) => void this.options.output.write(line),
+      report: () => this.report(),
+      keepStatus: (status) => {
+        this.lastStatus = status;
+      },
+      keepMemo: (memo) => this.file.note({ memo }),
+      keepIncident: (trouble) => this.keepIncident(trouble),
+      giveUp: (reason) => this.supervisor.lose(this.supervisor.thread, new OperatorError(reason)),
+    };
+  }
+
+  private brief(settings: Settings): Brief {
+    const { database } = this.running.config;
+    return { settings, database, memo: this.file.notes.memo, installedAs: this.options.installedAs };
+  }
+
+  private report(): ReceiverReport {
+    const { running, file, inbox, rejections, mover } = this;
+    const { clock } = this.options;
+    const { certificate } = running;
+    const { secret } = running.config.receiver;
+    const secretDoubtedAt = this.verification.doubtedSince(secret);
+    const cursor = mover?.cursor ?? file.notes.movedThrough;
+    const oldestAt = cursor < file.lastId ? file.after(cursor, 1)[0]?.receivedAt : undefined;
+    const troubles = receiverTroubles({
+      hasSecret: secret !== undefined,
+      isSecretDoubted: secretDoubtedAt !== null,
+      storageFault: inbox.fault,
+      adminFault: this.admin.fault,
+      certificate: { expiresInMs: certificate && certificate.expiresAt - clock.now(), fault: running.certificateFault },
+      settings: running,
+    });
+    return {
+      uptime_seconds: seconds(clock.monotonic() - this.startedMs),
+      receiver: {
+        ...inbox.counts,
+        rejections: rejections.counts,
+        last_handshake_at: file.notes.handshakeAt,
+        certificate_expires_at: certificate && iso(certificate.expiresAt),
+      },
+      backlog: { size: file.lastId - cursor, oldest_seconds: oldestAt ? seconds(clock.now() - oldestAt) : null },
+      secretDoubtedAt,
+      stalls: mover?.worker.stalls() ?? [],
+      troubles: [
+        ...troubles,
+        ...crashTroubles(this.supervisor, clock.monotonic()),
+        ...this.incidents.values(),
+        ...rejections.warnings(),
+      ],
+    };
+  }
+
+  private keepIncident(trouble: Trouble): void {
+    this.incidents.set(trouble.code, trouble);
+    this.log.error(trouble.problem);
+    this.catchUp();
+  }
+
+  private catchUp(workers = this.supervisor?.isUp ? this.supervisor.thread?.workers : undefined): void {
+    this.mayHaveMissedEvents = !workers;
+    workers?.catchUp().catch(() => {
+      this.mayHaveMissedEvents = true;
+    });
+  }
+
+  /** Opens the port if it is closed, and takes the current token. A failure stops nothing, and is tried again. */
+  private async openAdminPort(): Promise<void> {
+    const { admin, running } = this;
+    this.cancelAdminRetry();
+    try {
+      const config = { ...adminConfig(running.settings), database: running.config.database };
+      admin.token = ensureToken(config);
+      admin.fault = null;
+      if (admin.address || this.stopped) return;
+      const handler = adminPort({
+        connections: this.connections,
+        token: () => admin.token,
+        nextToken: () => running.tokenOnDisk,
+        status: () => this.status(),
+        reload: () => this.reload(),
+        withWorkers: (use) => this.withWorkers(use),
+      });
+      const listener = await listen(handler, { on: config.admin.listen, setting: "admin.listen" });
+      this.watch(listener);
+      admin.address = config.admin.listen;
+      this.urls.admin = listener.url;
+    } catch (error) {
+      admin.fault = messageOf(error);
+      this.log.error(`the admin port is closed, though webhooks are being kept: ${admin.fault}`);
+      this.cancelAdminRetry = this.options.clock.after(ADMIN_RETRY_MS, () => void this.openAdminPort());
+    }
+  }
+
+  private watch(listener: Listener): void {
+    this.listeners.push(listener);
+    this.connections.watch(listener.server);
+  }
 }

@@ -1,12 +1,12 @@
 import { chmodSync, chownSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
+import { InboxFile } from "../receiver/inbox-file.ts";
+import { systemClock } from "../support/clock.ts";
 import { isLocked, messageOf, OperatorError } from "../support/errors.ts";
+import { leapAhead } from "./continuity.ts";
 import { openReadOnly, versionOf } from "./identity.ts";
-import { LOGS } from "./schema.ts";
-import { Spill } from "./spill.ts";
-
-const ID_LEAP = 1_000_000_000;
+import { Store } from "./store.ts";
 
 function openExisting(path: string, what: string): Database {
   if (!existsSync(path)) throw new OperatorError(`there is no ${what} at ${path}: check the path and your permissions`);
@@ -45,14 +45,16 @@ export function backUp(databasePath: string, backupPath: string): void {
 export function restore(backupPath: string, databasePath: string, now: number): string | null {
   const path = existsSync(databasePath) ? realpathSync(databasePath) : databasePath;
   const source = openExisting(backupPath, "backup");
-  let lock: Spill | undefined;
+  let lock: InboxFile | undefined;
   try {
     if (versionOf(source).applied === 0) throw new OperatorError(`${backupPath} is empty: name a listingsd backup`);
-    lock = new Spill(path);
+    lock = new InboxFile(path, systemClock);
     refuseDamaged(source);
     refuseInUse(path);
     const staged = stage(source, path);
-    prepareForService(staged, Math.max(now, highestId(path) + ID_LEAP, highestId(staged) + ID_LEAP));
+    const restored = new Store(new Sqlite(staged), systemClock);
+    leapAhead(restored, Math.max(highestId(path), ...Object.values(lock.notes.memo?.heads ?? {})));
+    restored.close();
 
     // Under sudo, the service's user must still own what it is about to open.
     const { uid, gid } = statSync(existsSync(path) ? path : dirname(path));
@@ -106,17 +108,4 @@ function highestId(path: string): number {
   } finally {
     sqlite?.close();
   }
-}
-
-/** Consumers have seen ids past the backup's, and the mirror is as old as the backup. */
-function prepareForService(path: string, nextId: number): void {
-  const sqlite = new Sqlite(path);
-  sqlite.transaction(() => {
-    for (const log of LOGS) {
-      sqlite.prepare("DELETE FROM sqlite_sequence WHERE name = ?").run(log);
-      sqlite.prepare("INSERT INTO sqlite_sequence (name, seq) VALUES (?, ?)").run(log, BigInt(nextId));
-    }
-    sqlite.exec("UPDATE sweeps SET wanted_ms = 0, phase = 'idle'");
-  })();
-  sqlite.close();
 }

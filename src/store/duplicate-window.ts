@@ -1,6 +1,9 @@
+import { desc, lt, sql } from "drizzle-orm";
 import { parseWebhook, type Subject } from "../provider/events.ts";
 import { iso } from "../support/clock.ts";
-import type { EventRow } from "./schema.ts";
+import { isDamage } from "../support/errors.ts";
+import { given, prepared } from "./queries.ts";
+import { events } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 /** The window remembers at least this many events and at most twice as many, however long it is set to be. */
@@ -10,7 +13,24 @@ export interface Sighting {
   eventId: number;
   digest: string;
   receivedAt: number;
+  /** The event was offered again though the database had it, so its repeats have been counted before. */
+  isCounted?: boolean;
 }
+
+const eventBefore = prepared((db) =>
+  db
+    .select({
+      id: events.id,
+      received_at: events.received_at,
+      digest: events.digest,
+      body: sql<string | null>`iif(${events.type} = 'listing.submission', ${events.body}, NULL)`,
+    })
+    .from(events)
+    .where(lt(events.id, given("before")))
+    .orderBy(desc(events.id))
+    .limit(1)
+    .prepare(),
+);
 
 /**
  * A submission has no timestamp, so success, incomplete, success are three events of which two have the same bytes.
@@ -25,24 +45,30 @@ export class DuplicateWindow {
   private newer = new Map<string, Sighting>();
   private older = new Map<string, Sighting>();
 
-  /** `from` is when the next event to be stored arrived, which is long ago if it was spilled. */
+  /** `from` is when the next event to be stored arrived, which is long ago if it has waited in the inbox file. */
   constructor(
     private readonly lengthMs: number,
     store: Store,
     from: number,
   ) {
-    type Recent = Pick<EventRow, "id" | "received_at" | "digest" | "body">;
-    const recent = store.all<Recent>(
-      `SELECT id, received_at, digest, iif(type = 'listing.submission', body, NULL) AS body
-       FROM events WHERE id > ? AND received_at >= ? ORDER BY id`,
-      (store.value<number>("SELECT max(id) FROM events") ?? 0) - GENERATION_SIZE,
-      iso(from - lengthMs),
-    );
-    for (const { id, received_at, digest, body } of recent) {
-      if (digest === null) continue;
-      const slot = body === null ? digest : slotOf(parseWebhook(Buffer.from(body)).subject, digest);
-      this.add(slot, { eventId: id, digest, receivedAt: Date.parse(received_at) });
+    const since = iso(from - lengthMs);
+    const recent: [string, Sighting][] = [];
+    try {
+      // One at a time from the newest, so that no old page is read and no two large bodies are held.
+      for (let before = Number.MAX_SAFE_INTEGER; recent.length < GENERATION_SIZE; ) {
+        const event = eventBefore(store).get({ before });
+        if (!event || event.received_at < since) break;
+        const { id, received_at, body } = event;
+        const digest = event.digest ?? "";
+        const slot = body === null ? digest : slotOf(parseWebhook(Buffer.from(body)).subject, digest);
+        recent.push([slot, { eventId: id, digest, receivedAt: Date.parse(received_at) }]);
+        before = id;
+      }
+    } catch (error) {
+      // Storing a repeat is better than storing nothing.
+      if (!isDamage(error)) throw error;
     }
+    for (const [slot, sighting] of recent.reverse()) this.add(slot, sighting);
   }
 
   last(slot: string): Sighting | undefined {

@@ -1,72 +1,121 @@
+// The one module that writes `events`.
 import { hash } from "node:crypto";
-import { knownType, type Webhook } from "../provider/events.ts";
+import { and, eq, lte, sql } from "drizzle-orm";
+import { knownType, parseWebhook, type Webhook } from "../provider/events.ts";
+import type { InboxEvent, Marker } from "../receiver/protocol.ts";
 import { iso } from "../support/clock.ts";
 import { DuplicateWindow, type Sighting, slotOf } from "./duplicate-window.ts";
-import type { EventRow } from "./schema.ts";
+import { given, is, placeholders, prepared } from "./queries.ts";
+import { type EventRow, events } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { tally } from "./tallies.ts";
 
-export interface Arrival {
-  bytes: Buffer;
-  webhook: Webhook;
-  receivedAt: number;
-}
+type Arrival = Omit<InboxEvent, "id"> & { isRefill?: boolean };
+
+const insertEvent = prepared((db) =>
+  db
+    .insert(events)
+    .values(placeholders("received_at", "type", "location_id", "status", "digest", "body", "raw", "token", "refilled"))
+    .prepare(),
+);
+const eventWithToken = prepared((db) =>
+  db
+    .select({ id: events.id })
+    .from(events)
+    .where(eq(events.token, given("token")))
+    .prepare(),
+);
+const countRepeat = prepared((db) =>
+  db
+    .update(events)
+    .set({ duplicates: sql`${events.duplicates} + 1` })
+    .where(eq(events.id, given("id")))
+    .prepare(),
+);
+const dispatchThrough = prepared((db) =>
+  db
+    .update(events)
+    .set({ status: "dispatched" })
+    .where(and(is(events.status, "pending"), lte(events.id, given("id"))))
+    .prepare(),
+);
 
 function statusOf({ type }: Webhook): EventRow["status"] {
   if (type === null) return "malformed";
   return knownType(type) ? "pending" : "ignored";
 }
 
-/** Writes the `events` table. */
+/** Marks every pending event up to this one. Needs a transaction. */
+export function markDispatched(store: Store, id: number): void {
+  dispatchThrough(store).run({ id });
+}
+
 export class EventLog {
-  private readonly window: DuplicateWindow;
+  private window: DuplicateWindow | undefined;
 
   constructor(
     readonly store: Store,
-    duplicateWindowMs: number,
-    oldestSpilledAt: number | null,
-  ) {
-    this.window = new DuplicateWindow(duplicateWindowMs, store, oldestSpilledAt ?? store.clock.now());
+    private readonly duplicateWindowMs: number,
+  ) {}
+
+  marker(): Marker | null {
+    return this.store.recall("inbox_marker") ?? null;
   }
 
-  /** Stores the arrivals, and whatever `alongside` writes, in one commit. */
+  /** The marker is saved in the commit that stores the events, so a crash moves none twice. */
+  take(batch: InboxEvent[], movedBefore: number): void {
+    const { id, token } = batch.at(-1) as InboxEvent;
+    const arrivals = batch.map((event) => ({ ...event, isRefill: event.id <= movedBefore }));
+    this.append(arrivals, () => this.store.remember("inbox_marker", { id, token }));
+  }
+
+  /** Stores the arrivals that are not here already, and whatever `alongside` writes, in one commit. */
   append(arrivals: readonly Arrival[], alongside?: () => void): void {
+    const { store } = this;
+    if (!arrivals[0]) return;
+    this.window ??= new DuplicateWindow(this.duplicateWindowMs, store, arrivals[0].receivedAt);
+    const { window } = this;
     const added = new Map<string, Sighting>();
-    this.store.write(() => {
+    store.write(() => {
       let stored = 0;
       for (const arrival of arrivals) {
-        const { bytes, webhook, receivedAt } = arrival;
+        const { bytes, receivedAt } = arrival;
+        const webhook = parseWebhook(bytes);
         const digest = hash("sha256", bytes, "base64");
         const slot = slotOf(webhook.subject, digest);
-        const first = added.get(slot) ?? this.window.last(slot);
-        if (first && this.window.repeats(first, digest, receivedAt) && this.countRepeat(first.eventId)) continue;
-        added.set(slot, { eventId: this.insert(arrival, digest), digest, receivedAt });
-        stored++;
+        const first = added.get(slot) ?? window.last(slot);
+        const known = eventWithToken(store).get(arrival);
+        if (known) added.set(slot, { eventId: known.id, digest, receivedAt, isCounted: true });
+        else if (!first || !window.repeats(first, digest, receivedAt) || !this.countAsRepeat(first)) {
+          added.set(slot, { eventId: this.insert(arrival, webhook, digest), digest, receivedAt });
+          stored++;
+        }
       }
-      if (stored > 0) tally(this.store, "events", stored);
+      if (stored > 0) tally(store, "events", stored);
       alongside?.();
-      this.store.announce("events");
+      store.announce("events");
     });
     // Only after the commit: a body that failed to be stored must not pass for a repeat when it comes again.
-    for (const [slot, sighting] of added) this.window.add(slot, sighting);
+    for (const [slot, sighting] of added) window.add(slot, sighting);
   }
 
   /** False if the first row has been deleted since. */
-  private countRepeat(eventId: number): boolean {
-    return this.store.run("UPDATE events SET duplicates = duplicates + 1 WHERE id = ?", eventId).changes > 0;
+  private countAsRepeat({ eventId, isCounted }: Sighting): boolean {
+    return isCounted || countRepeat(this.store).run({ id: eventId }).changes > 0;
   }
 
-  private insert({ bytes, webhook, receivedAt }: Arrival, digest: string): number {
-    const { lastInsertRowid } = this.store.run(
-      "INSERT INTO events (received_at, type, location_id, status, digest, body, raw) VALUES (?, ?, ?, ?, ?, ?, ?)",
-      iso(receivedAt),
-      webhook.type,
-      webhook.subject.locationId,
-      statusOf(webhook),
+  private insert({ bytes, receivedAt, token, isRefill }: Arrival, webhook: Webhook, digest: string): number {
+    const { lastInsertRowid } = insertEvent(this.store).run({
+      received_at: iso(receivedAt),
+      type: webhook.type,
+      location_id: webhook.subject.locationId,
+      status: statusOf(webhook),
       digest,
-      webhook.text,
-      webhook.text === null ? bytes : null,
-    );
+      body: webhook.text,
+      raw: webhook.text === null ? Buffer.from(bytes) : null,
+      token,
+      refilled: Number(isRefill === true),
+    });
     return Number(lastInsertRowid);
   }
 }

@@ -1,11 +1,8 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { codeOf, isLocked, messageOf, OperatorError } from "../support/errors.ts";
-
-/** "lstd", in the file's header. */
-export const APPLICATION_ID = 0x6c737464;
+import { isOursOrEmpty, notOurs } from "./ownership.ts";
 
 export const MIGRATIONS = join(import.meta.dirname, "../../drizzle");
 
@@ -18,8 +15,7 @@ export interface Version {
 /** Throws unless the file is empty, or was written by this version of listingsd or an earlier one. */
 export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): Version {
   const tables = sqlite.prepare("SELECT name FROM sqlite_schema").pluck().all();
-  const application = sqlite.pragma("application_id", { simple: true });
-  if (application !== APPLICATION_ID && (application !== 0 || tables.length > 0)) throw notOurs(sqlite.name);
+  if (!isOursOrEmpty(sqlite)) throw notOurs(sqlite.name);
 
   const applied = tables.includes("__drizzle_migrations")
     ? (sqlite.prepare("SELECT count(*) FROM __drizzle_migrations").pluck().get() as number)
@@ -45,20 +41,6 @@ export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Datab
     sqlite?.close();
     throw explained(path, error);
   }
-}
-
-/** Refuses a file that is not ours to write, before the spill file or a token is created beside it. */
-export function refuseForeign(path: string, migrationsFolder = MIGRATIONS): void {
-  try {
-    if (existsSync(path)) openReadOnly(path, migrationsFolder).close();
-  } catch (error) {
-    // Locked even against readers: it is looked at again when the lock clears.
-    if (!isLocked(error)) throw error;
-  }
-}
-
-function notOurs(path: string): OperatorError {
-  return new OperatorError(`${path} is not a listingsd database and was left untouched: name another file`);
 }
 
 /** Turns a failure to open the database into one line with a remedy. A lock is left for the caller to wait out. */

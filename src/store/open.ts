@@ -1,11 +1,13 @@
-import { accessSync, constants, renameSync } from "node:fs";
+import { accessSync, constants, renameSync, rmSync } from "node:fs";
 import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { migrate } from "drizzle-orm/better-sqlite3/migrator";
-import { type Clock, sleep } from "../support/clock.ts";
-import { isLocked, LOCK_RETRY_MS } from "../support/errors.ts";
+import type { Clock } from "../support/clock.ts";
+import { isDamage } from "../support/errors.ts";
 import type { Logger } from "../support/log.ts";
-import { APPLICATION_ID, explained, MIGRATIONS, versionOf } from "./identity.ts";
+import type { Pulse } from "../support/pulse.ts";
+import { explained, MIGRATIONS, versionOf } from "./identity.ts";
+import { APPLICATION_ID } from "./ownership.ts";
 import { Store } from "./store.ts";
 
 function applyPragmas(sqlite: Database, isNew: boolean): void {
@@ -15,7 +17,7 @@ function applyPragmas(sqlite: Database, isNew: boolean): void {
     sqlite.pragma(`application_id = ${APPLICATION_ID}`);
   }
   sqlite.pragma("journal_mode = WAL");
-  // The driver's default under WAL does not sync each commit, and a 200 promises that it was synced.
+  // The driver's default under WAL does not sync each commit, and the inbox file counts on a moved event being safe.
   sqlite.pragma("synchronous = FULL");
   // Automatic checkpoints are passive, so they never wait for a reader.
   sqlite.pragma("wal_autocheckpoint = 4000");
@@ -27,50 +29,49 @@ function applyPragmas(sqlite: Database, isNew: boolean): void {
 export interface OpenOptions {
   clock: Clock;
   log: Logger;
-  signal: AbortSignal;
-  migrationsFolder?: string;
+  pulse: Pulse;
+  migrationsFolder?: string | undefined;
 }
 
 /** Opens the database for the service, creating or upgrading it. An up-to-date file opens without the write lock. */
-export async function openStore(path: string, options: OpenOptions): Promise<Store> {
-  for (;;) {
-    let sqlite: Database | undefined;
-    try {
-      // The driver would wait 5 s for a lock, holding the thread for the whole of the provider's deadline.
-      sqlite = new Sqlite(path, { timeout: 0 });
-      // SQLite quietly opens a file that it cannot write as read-only.
-      accessSync(path, constants.W_OK);
-      await prepare(sqlite, options);
-      return new Store(sqlite, options.clock);
-    } catch (error) {
-      sqlite?.close();
-      if (!isLocked(error)) throw explained(path, error);
-    }
-    options.log.warn("another program has the database locked: webhooks are kept in the spill file until it lets go");
-    await sleep(options.clock, LOCK_RETRY_MS, options.signal);
-    options.signal.throwIfAborted();
+export function openStore(path: string, options: OpenOptions): Store {
+  let sqlite: Database | undefined;
+  try {
+    // A worker that meets a lock tries again later, so that the others are not held up while it waits.
+    sqlite = new Sqlite(path, { timeout: 0 });
+    // SQLite quietly opens a file that it cannot write as read-only.
+    accessSync(path, constants.W_OK);
+    prepare(sqlite, options);
+    return new Store(sqlite, options.clock);
+  } catch (error) {
+    sqlite?.close();
+    throw isDamage(error) ? error : explained(path, error);
   }
 }
 
-async function prepare(sqlite: Database, { log, migrationsFolder = MIGRATIONS }: OpenOptions): Promise<void> {
+function prepare(sqlite: Database, { log, pulse, migrationsFolder = MIGRATIONS }: OpenOptions): void {
   const { applied, latest } = versionOf(sqlite, migrationsFolder);
   applyPragmas(sqlite, applied === 0);
   if (applied === latest) return;
 
-  if (applied > 0) {
-    // Find out about a lock before spending time on a copy.
-    sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
-    const backup = `${sqlite.name}.format-${applied}.backup`;
-    await sqlite.backup(`${backup}.partial`);
-    renameSync(`${backup}.partial`, backup);
-    log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
+  function upgrade(): void {
+    if (applied > 0) {
+      // Find out about a lock before spending time on a copy.
+      sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
+      const backup = `${sqlite.name}.format-${applied}.backup`;
+      rmSync(`${backup}.partial`, { force: true });
+      sqlite.prepare("VACUUM INTO ?").run(`${backup}.partial`);
+      renameSync(`${backup}.partial`, backup);
+      log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
+    }
+    try {
+      migrate(drizzle(sqlite), { migrationsFolder });
+    } catch (error) {
+      // drizzle wraps the driver's error, whose code says whether this was only a lock.
+      throw error instanceof Error && error.cause ? error.cause : error;
+    }
   }
-  try {
-    migrate(drizzle(sqlite), { migrationsFolder });
-  } catch (error) {
-    // drizzle wraps the driver's error, whose code says whether this was only a lock.
-    throw error instanceof Error && error.cause ? error.cause : error;
-  }
+  pulse.during("upgrading the database", upgrade, { isLong: true });
 }
 
 /** An empty database in memory, for checking SQL against the tables before there is a file. */

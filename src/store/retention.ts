@@ -4,8 +4,8 @@ import type { Store } from "./store.ts";
 
 export type Retention = Record<Log, number>;
 
-const SLICE = 250;
-/** Free pages that are left for new rows, and the number given back in one slice. */
+const BATCH = 2000;
+/** Free pages that are left for new rows, and the number given back in one batch. */
 const SPARE_PAGES = 256;
 const KEEP_TALLIES_MS = 31 * DAY;
 const KEEP_PARKED_MS = 7 * DAY;
@@ -22,7 +22,7 @@ export function prunedThrough(store: Store, log: Log): number {
   return store.recall(`pruned_${log}`) ?? 0;
 }
 
-/** A worker's step: one slice of pruning. */
+/** A worker's step: one batch of pruning. */
 export function prune(store: Store, retention: Retention): number {
   const didWork = LOGS.some((log) => pruneLog(store, log, retention[log])) || pruneBookkeeping(store) || shrink(store);
   if (didWork) return 0;
@@ -43,7 +43,7 @@ function pruneLog(store: Store, log: Log, keepMs: number): boolean {
   const cutoff = iso(store.timeline.stampedBefore(keepMs));
   const needed = firstNeeded(store, log);
   const oldest = store.all<{ id: number; at: string | null }>(
-    `SELECT id, ${SETTLED_AT[log]} AS at FROM ${log} ORDER BY id LIMIT ${SLICE}`,
+    `SELECT id, ${SETTLED_AT[log]} AS at FROM ${log} ORDER BY id LIMIT ${BATCH}`,
   );
   const firstKept = oldest.findIndex(({ id, at }) => at === null || at >= cutoff || id >= needed);
   const last = firstKept === -1 ? oldest.at(-1) : oldest[firstKept - 1];
@@ -62,7 +62,7 @@ function pruneBookkeeping(store: Store): boolean {
     ["reads", "error IS NOT NULL AND due_ms IS NULL AND failed_ms < ?", store.now() - KEEP_PARKED_MS],
   ] as const;
   return expired.some(([table, condition, cutoff]) => {
-    const slice = `SELECT rowid FROM ${table} WHERE ${condition} LIMIT ${SLICE}`;
+    const slice = `SELECT rowid FROM ${table} WHERE ${condition} LIMIT ${BATCH}`;
     if (!store.get(slice, cutoff)) return false;
     store.write(() => store.run(`DELETE FROM ${table} WHERE rowid IN (${slice})`, cutoff));
     return true;

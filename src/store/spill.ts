@@ -1,93 +1,78 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
-import Sqlite, { type Database } from "better-sqlite3";
-import { isLocked, OperatorError } from "../support/errors.ts";
-import { explained } from "./identity.ts";
+// Earlier versions kept events in `<database>.spill` while the database could not take them.
+import { existsSync, rmSync } from "node:fs";
+import type { Database } from "better-sqlite3";
+import { openDamaged, readableRows } from "../support/damaged-file.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
+import { moveSqliteFile, realPath } from "../support/files.ts";
+import type { Pulse } from "../support/pulse.ts";
+import { counted } from "../support/text.ts";
+import { problem, type Trouble } from "../support/trouble.ts";
+import type { EventLog } from "./event-log.ts";
 
-const BATCH = 500;
+const BATCH = 100;
 
-export interface Spilled {
-  /** Random, so that it means the same thing even if this file is replaced. */
+interface Spilled {
   token: string;
-  receivedAt: number;
+  received_ms: number;
   bytes: Buffer;
 }
 
-/**
- * A second, small database that takes events while the first cannot. It is held exclusively for as long as the
- * service runs, which keeps other programs out of it and makes it the lock against a second service.
- */
-export class Spill {
-  readonly path: string;
-  /** How many events are waiting here. */
-  size: number;
+/** Moves what waits in a spill file into `events`, and removes the file. It can be interrupted and run again. */
+export function emptySpill(
+  database: string,
+  events: EventLog,
+  pulse: Pulse,
+  onDamage: (trouble: Trouble) => void,
+): void {
+  const path = `${realPath(database)}.spill`;
+  if (!existsSync(path)) return;
+  let isDamaged = false;
+  let hasOpened = false;
+  let kept = 0;
+  let spill: Database | undefined;
+  try {
+    spill = openDamaged(path);
+    spill.pragma("schema_version");
+    hasOpened = true;
+    const rows = (): Generator<Spilled> => readableRows(spill as Database, "spilled", () => (isDamaged = true));
+    for (const batch of unmovedBatches(rows, events.store.recall("spill_moved"))) {
+      events.append(batch.map(({ token, received_ms, bytes }) => ({ token, receivedAt: received_ms, bytes })));
+      kept += batch.length;
+      pulse.beat();
+    }
+  } catch (error) {
+    if (isLocked(error) && !hasOpened) throw new OperatorError(`an older listingsd is using ${database}: stop it`);
+    if (!isDamage(error) && !/no such table: spilled/.test(messageOf(error))) throw error;
+    isDamaged = isDamage(error);
+  } finally {
+    spill?.close();
+  }
+  if (!isDamaged) {
+    rmSync(path);
+    return;
+  }
+  const aside = `${path}.damaged-${events.store.clock.now()}`;
+  moveSqliteFile(path, aside);
+  onDamage(
+    problem(
+      "inbox_damaged",
+      `The spill file was damaged, and is set aside as ${aside}. ${counted(kept, "event")} could be read from it.`,
+      "Check the disk. Sweeps find what any lost event announced. To clear this, run `listingsd reload`.",
+    ),
+  );
+}
 
-  private readonly sqlite: Database;
-
-  constructor(databasePath: string) {
-    this.path = `${existsSync(databasePath) ? realpathSync(databasePath) : databasePath}.spill`;
-    let sqlite: Database | undefined;
-    try {
-      sqlite = new Sqlite(this.path, { timeout: 0 });
-      sqlite.pragma("locking_mode = EXCLUSIVE");
-      // Setting this writes, and the service must be able to start on a full disk.
-      if (sqlite.pragma("page_count", { simple: true }) === 0) sqlite.pragma("auto_vacuum = FULL");
-      sqlite.pragma("journal_mode = WAL");
-      sqlite.pragma("synchronous = FULL");
-      sqlite.pragma(`journal_size_limit = ${4 * 1024 * 1024}`);
-      sqlite.exec(`
-        BEGIN EXCLUSIVE;
-        CREATE TABLE IF NOT EXISTS spilled (
-          id INTEGER PRIMARY KEY, token TEXT NOT NULL, received_ms INTEGER NOT NULL, bytes BLOB NOT NULL
-        );
-        COMMIT`);
-      this.size = sqlite.prepare("SELECT count(*) FROM spilled").pluck().get() as number;
-      this.sqlite = sqlite;
-    } catch (error) {
-      sqlite?.close();
-      if (!isLocked(error)) throw explained(databasePath, error);
-      throw new OperatorError(
-        `another listingsd is already using ${databasePath}: stop it first, or give this one its own database`,
-      );
+/** If the old version died between its two commits, the file still starts with a batch that the database has. */
+function* unmovedBatches(rows: () => Iterable<Spilled>, lastMoved: string | undefined): Generator<Spilled[]> {
+  let isSkipping = false;
+  for (const { token } of rows()) isSkipping ||= token === lastMoved;
+  let batch: Spilled[] = [];
+  for (const row of rows()) {
+    if (isSkipping) isSkipping = row.token !== lastMoved;
+    else if (Buffer.isBuffer(row.bytes) && batch.push(row) === BATCH) {
+      yield batch;
+      batch = [];
     }
   }
-
-  add(arrivals: readonly Omit<Spilled, "token">[]): void {
-    const insert = this.sqlite.prepare("INSERT INTO spilled (token, received_ms, bytes) VALUES (?, ?, ?)");
-    this.sqlite.transaction(() => {
-      for (const { receivedAt, bytes } of arrivals) insert.run(randomUUID(), receivedAt, bytes);
-    })();
-    this.size += arrivals.length;
-  }
-
-  /** A batch of the oldest events: at least one if there is any, and no more once they fill `maxBytes`. */
-  oldest(maxBytes: number): Spilled[] {
-    const select = this.sqlite.prepare<[number], Spilled>(
-      "SELECT token, received_ms AS receivedAt, bytes FROM spilled ORDER BY id LIMIT ?",
-    );
-    const found: Spilled[] = [];
-    let room = maxBytes;
-    for (const spilled of select.iterate(BATCH)) {
-      found.push(spilled);
-      room -= spilled.bytes.length;
-      if (room <= 0) break;
-    }
-    return found;
-  }
-
-  /** Removes the batch that ends with this token. Does nothing if it is already gone. */
-  removeThrough(token: string): void {
-    const remove = `DELETE FROM spilled WHERE id <= (
-      SELECT id FROM (SELECT id, token FROM spilled ORDER BY id LIMIT ${BATCH}) WHERE token = ?)`;
-    this.size -= this.sqlite.prepare(remove).run(token).changes;
-  }
-
-  /** Throws unless there is room for a good many events. */
-  probe(): void {
-    this.sqlite.exec("CREATE TABLE IF NOT EXISTS ballast AS SELECT randomblob(256 * 1024); DROP TABLE ballast");
-  }
-
-  close(): void {
-    this.sqlite.close();
-  }
+  yield batch;
 }

@@ -1,22 +1,29 @@
 import { EventEmitter } from "node:events";
 import type { Database, RunResult, Statement } from "better-sqlite3";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { type Clock, iso, sleep } from "../support/clock.ts";
 import { codeOf, LOCK_RETRY_MS } from "../support/errors.ts";
+import { inodesOf, realPath } from "../support/files.ts";
+import type { Db } from "./queries.ts";
 import type { Log } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 
 /** What a transaction can announce to the workers. */
 export type Topic = Log | "reads";
 
-/** Counting stops here, because a longer count would hold up the thread. */
+/** Counting stops here, so that `status` stays quick however long a queue is. */
 export const COUNT_LIMIT = 100_000;
 
 /** The open database: cached statements, transactions, and word of what they wrote. */
 export class Store {
+  readonly db: Db;
+  /** With links resolved, as SQLite names the files beside it. */
+  readonly path: string;
   readonly timeline: Timeline;
   readonly committed = new EventEmitter<Record<Topic, []>>().setMaxListeners(0);
 
   private readonly statements = new Map<string, Statement>();
+  private readonly inodes: string;
   private readonly announced = new Set<Topic>();
   private readonly transaction: <T>(work: () => T) => T;
 
@@ -24,7 +31,10 @@ export class Store {
     readonly sqlite: Database,
     readonly clock: Clock,
   ) {
+    this.db = drizzle(sqlite);
+    this.path = realPath(sqlite.name);
     this.timeline = new Timeline(clock, this.recall<SavedTimeline>("timeline"));
+    this.inodes = this.inodesNow();
     this.transaction = sqlite.transaction((work: () => unknown) => work()).immediate as typeof this.transaction;
   }
 
@@ -102,6 +112,24 @@ export class Store {
   /** The highest id that the log has given out, whether or not that row is still kept. */
   head(log: Log): number {
     return this.value("SELECT seq FROM sqlite_sequence WHERE name = ?", log) ?? 0;
+  }
+
+  /** Whether the files at the database's path are no longer the ones that are open. */
+  hasMoved(): boolean {
+    return this.inodesNow() !== this.inodes;
+  }
+
+  close(): void {
+    try {
+      // SQLite does not fold the log back into a file that has moved, and would leave it beside the wrong one.
+      if (this.hasMoved()) this.sqlite.pragma("wal_checkpoint(TRUNCATE)");
+    } finally {
+      this.sqlite.close();
+    }
+  }
+
+  private inodesNow(): string {
+    return inodesOf(this.path, `${this.path}-wal`, `${this.path}-shm`);
   }
 
   private prepared(sql: string): Statement {

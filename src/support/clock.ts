@@ -48,3 +48,17 @@ export function iso(unixMs: number): string {
 export function doubling(failures: number, limitMs: number): number {
   return Math.min(SECOND * 2 ** (failures - 1), limitMs);
 }
+
+/** The promise's value, or undefined if it takes longer than this. */
+export async function within<T>(clock: Clock, limitMs: number, promise: Promise<T>): Promise<T | undefined> {
+  let cancel: Cancel = () => {};
+  const timeout = new Promise<undefined>((resolve) => {
+    cancel = clock.after(limitMs, () => resolve(undefined));
+  });
+  return Promise.race([promise, timeout]).finally(cancel);
+}
+
+/** An age or a wait, as the status gives it. */
+export function seconds(milliseconds: number): number {
+  return Math.max(0, Math.round(milliseconds / SECOND));
+}

@@ -7,7 +7,7 @@ export function messageOf(error: unknown): string {
 
 /** The code that Node and SQLite put on their errors, such as `EADDRINUSE`, or "" if there is none. */
 export function codeOf(error: unknown): string {
-  return error instanceof Error && "code" in error ? String(error.code) : "";
+  return error instanceof Object && "code" in error ? String(error.code) : "";
 }
 
 /** How long to leave a lock before trying again. */
@@ -16,4 +16,9 @@ export const LOCK_RETRY_MS = 250;
 /** Whether another program holds the database's lock. */
 export function isLocked(error: unknown): boolean {
   return codeOf(error).startsWith("SQLITE_BUSY");
+}
+
+/** Whether SQLite met a page that makes no sense. */
+export function isDamage(error: unknown): boolean {
+  return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error));
 }

@@ -29,3 +29,11 @@ export function stringifyWith(fields: JsonObject, verbatim: readonly string[]): 
   );
   return `{${members.join(",")}}`;
 }
+
+/** Far past any real record, and far short of what overflows a stack or SQLite's JSON functions. */
+const MAX_DEPTH = 64;
+
+export function nestsTooDeeply(value: unknown, depthLeft = MAX_DEPTH): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depthLeft === 0 || Object.values(value).some((member) => nestsTooDeeply(member, depthLeft - 1));
+}

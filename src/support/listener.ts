@@ -3,7 +3,6 @@ import { createServer as createHttpServer, type RequestListener, type Server } f
 import { createServer as createHttpsServer } from "node:https";
 import { type AddressInfo, Server as NetServer } from "node:net";
 import type { SecureContextOptions } from "node:tls";
-import { getRequestListener } from "@hono/node-server";
 import { SECOND } from "./clock.ts";
 import { codeOf, messageOf, OperatorError } from "./errors.ts";
 
@@ -23,7 +22,9 @@ export interface ListenOptions {
   on: Address | { fd: number };
   /** The setting that chose the address, for error messages. */
   setting: string;
-  tls?: SecureContextOptions;
+  tls?: SecureContextOptions | undefined;
+  /** For a client that speaks TLS to a plain port or the reverse, or that rejects the certificate. */
+  onWrongProtocol?: () => void;
 }
 
 const TIMEOUTS = {
@@ -49,15 +50,20 @@ export function localUrl({ host, port }: Address, scheme = "http"): string {
   return `${scheme}://${hostAndPort({ host: loopback ?? host, port })}`;
 }
 
-export async function listen(app: Parameters<typeof getRequestListener>[0], options: ListenOptions): Promise<Listener> {
+export async function listen(answer: RequestListener, options: ListenOptions): Promise<Listener> {
   const { on, tls } = options;
-  const answer = getRequestListener(app);
   let closing = false;
   const handle: RequestListener = (incoming, outgoing) => {
     if (closing) outgoing.shouldKeepAlive = false;
-    void answer(incoming, outgoing);
+    answer(incoming, outgoing);
   };
   const server = tls ? createHttpsServer({ ...TIMEOUTS, ...tls }, handle) : createHttpServer(TIMEOUTS, handle);
+  server.on("clientError", (error, socket) => {
+    if (/^(HPE_INVALID_METHOD|ERR_SSL_)/.test(codeOf(error))) options.onWrongProtocol?.();
+    const status = codeOf(error) === "ERR_HTTP_REQUEST_TIMEOUT" ? "408 Request Timeout" : "400 Bad Request";
+    if (socket.writable) socket.write(`HTTP/1.1 ${status}\r\nConnection: close\r\n\r\n`);
+    socket.destroy();
+  });
   try {
     await once(server.listen(on, BACKLOG), "listening");
   } catch (error) {

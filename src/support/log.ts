@@ -1,11 +1,15 @@
+import { once } from "node:events";
+import { isatty } from "node:tty";
 import { type DestinationStream, type LogFn, type Logger, pino } from "pino";
 import { prettyFactory } from "pino-pretty";
-import { type Clock, iso, MINUTE } from "./clock.ts";
+import sonicBoom from "sonic-boom";
+import { type Clock, iso, MINUTE, SECOND, systemClock, within } from "./clock.ts";
 import { printable } from "./text.ts";
 
 export type { Logger };
 
 const WARN = 40;
+const MAX_UNWRITTEN_BYTES = 1024 * 1024;
 const REPEAT_AFTER_MS = 10 * MINUTE;
 
 /**
@@ -40,11 +44,24 @@ export function createLogger(clock: Clock, stream: DestinationStream): Logger {
   );
 }
 
-/** Standard output: JSON lines for a journal or a pipe, plain lines for a terminal. */
-export function standardOutput(alwaysJson = false): DestinationStream {
+/**
+ * Standard output: JSON lines for a journal or a pipe, plain lines for a terminal. Node's own stream would block the
+ * thread on a stopped terminal or a full pipe, so this one writes in the background, and drops lines that pile up.
+ */
+export function standardOutput(alwaysJson = false): DestinationStream & { flushed(): Promise<boolean> } {
+  const stream = new sonicBoom.SonicBoom({ fd: 1, sync: false, maxLength: MAX_UNWRITTEN_BYTES });
   // A full disk or a closed pipe under the log must not stop the receiver.
-  process.stdout.removeAllListeners("error").on("error", () => {});
-  if (alwaysJson || !process.stdout.isTTY) return process.stdout;
-  const pretty = prettyFactory({ singleLine: true, colorize: false, translateTime: "SYS:HH:MM:ss" });
-  return { write: (line) => process.stdout.write(`${printable(pretty(line)).trimEnd()}\n`) };
+  stream.on("error", () => {});
+  const pretty =
+    isatty(1) && !alwaysJson && prettyFactory({ singleLine: true, colorize: false, translateTime: "SYS:HH:MM:ss" });
+  return {
+    write: (line) => void stream.write(pretty ? `${printable(pretty(line)).trimEnd()}\n` : line),
+    async flushed() {
+      const drained = once(stream, "drain").then(
+        () => true,
+        () => true,
+      );
+      return (await within(systemClock, SECOND / 2, drained)) ?? false;
+    },
+  };
 }

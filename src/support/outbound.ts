@@ -1,7 +1,5 @@
-import { type Clock, SECOND } from "./clock.ts";
+import { type Clock, SECOND, systemClock } from "./clock.ts";
 import { codeOf } from "./errors.ts";
-
-export const USER_AGENT = "listingsd";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
@@ -10,6 +8,8 @@ export interface World {
   clock: Clock;
   fetch: Fetch;
 }
+
+export const WORLD: World = { clock: systemClock, fetch: (url, init) => fetch(url, init) };
 
 export interface Outbound {
   url: string;

@@ -1,18 +1,25 @@
-import type { Pacer } from "../pacer.ts";
 import { type Cancel, type Clock, DAY, doubling, SECOND } from "./clock.ts";
 import { codeOf, isLocked, LOCK_RETRY_MS, messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";
 
-/** Does one slice of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
+/** Does one batch of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
 export type Step = (stopping: AbortSignal) => number | Promise<number>;
 export const IDLE = Number.POSITIVE_INFINITY;
 
+/** A worker whose steps keep throwing. */
+export interface Stall {
+  name: string;
+  message: string;
+  code: string;
+  forMs: number;
+}
+
 const LONGEST_RETRY_MS = 30 * SECOND;
 
-/** Runs one step at a time, giving way to waiting requests between steps. A step that throws is tried again. */
+/** Runs one step at a time, giving way to other work between steps. A step that throws is tried again. */
 export class Worker {
   /** Why the last step threw, or null if it did not. */
-  failure: { error: unknown; times: number; since: number } | null = null;
+  private failure: { error: unknown; times: number; since: number } | null = null;
 
   private readonly stopping = new AbortController();
   private running: Promise<void> | null = null;
@@ -23,13 +30,26 @@ export class Worker {
     readonly name: string,
     private readonly step: Step,
     private readonly clock: Clock,
-    private readonly pacer: Pacer,
     private readonly log: Logger,
   ) {}
 
   /** Has a step run within `delayMs`, unless the worker is backing off after a failure. */
   wake(delayMs = 0): void {
     if (this.running || !this.failure) this.schedule(delayMs);
+  }
+
+  /** Like `wake`, with no timer in between. Resolves when the step that is then running has ended. */
+  async runNow(): Promise<void> {
+    if (this.running || this.failure) this.wake();
+    else this.start();
+    await this.running;
+  }
+
+  /** One entry if its steps keep throwing, else none. */
+  stalls(): Stall[] {
+    if (!this.failure) return [];
+    const { error, since } = this.failure;
+    return [{ name: this.name, message: messageOf(error), code: codeOf(error), forMs: this.clock.monotonic() - since }];
   }
 
   async stop(): Promise<void> {
@@ -46,17 +66,20 @@ export class Worker {
     if (this.running) return;
     this.cancelTimer();
     // Node fires a timer of over 24 days at once.
-    this.cancelTimer = this.clock.after(Math.min(Math.ceil(at - now), DAY), () => {
-      this.wakeAt = IDLE;
-      this.running = this.run();
-    });
+    this.cancelTimer = this.clock.after(Math.min(Math.ceil(at - now), DAY), () => this.start());
+  }
+
+  private start(): void {
+    this.cancelTimer();
+    this.wakeAt = IDLE;
+    this.running = this.run();
   }
 
   private async run(): Promise<void> {
     const { signal } = this.stopping;
     let restMs: number;
     try {
-      const wantedMs = await this.pacer.run(() => (signal.aborted ? IDLE : this.step(signal)));
+      const wantedMs = await Promise.resolve().then(() => (signal.aborted ? IDLE : this.step(signal)));
       restMs = Math.min(wantedMs, this.wakeAt - this.clock.monotonic());
       this.failure = null;
     } catch (error) {

@@ -2,6 +2,7 @@ import { SECOND_LOOK_MS } from "../mirror/absences.ts";
 import { standingOf } from "../mirror/locations.ts";
 import { locationOfReview } from "../mirror/reviews.ts";
 import { type EventFamily, type EventType, familyOf, knownType, type Subject, subjectOf } from "../provider/events.ts";
+import { markDispatched } from "../store/event-log.ts";
 import type { EventRow, ReadKind, SweepName } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { objectOf, parseJson } from "../support/json.ts";
@@ -10,12 +11,13 @@ import { PRIORITY } from "./priority.ts";
 import type { Ask, ReadQueue } from "./read-queue.ts";
 import type { Schedule } from "./schedule.ts";
 
-/** Letting events gather makes each commit worth more, and leaves the disk to the receiver. */
+/** Letting events gather makes each commit worth more. */
 export const DISPATCH_GATHER_MS = 200;
-const AT_A_TIME = 50;
-const SLICE_MS = 30;
+/** A body can be 1 MiB, so few are in memory at once. Several such pages share a commit. */
+const PAGE = 50;
+const PAGES_IN_A_COMMIT = 40;
 
-type Pending = Pick<EventRow, "id" | "type" | "body">;
+type Pending = Pick<EventRow, "id" | "type" | "body" | "refilled">;
 
 /** A read whose key is null is one that the event gave no id for. */
 type Wanted = Pick<Ask, "kind" | "againInMs" | "named"> & { key: string | null };
@@ -58,18 +60,14 @@ export class Dispatcher {
     if (!store.get("SELECT 1 FROM events WHERE status = 'pending'")) return IDLE;
 
     return store.write(() => {
-      const deadline = store.clock.monotonic() + SLICE_MS;
       const locationsChecked = new Set<string>();
-      while (store.clock.monotonic() < deadline) {
+      for (let pages = 0; pages < PAGES_IN_A_COMMIT; pages++) {
         const events = store.all<Pending>(
-          `SELECT id, type, body FROM events WHERE status = 'pending' ORDER BY id LIMIT ${AT_A_TIME}`,
+          `SELECT id, type, body, refilled FROM events WHERE status = 'pending' ORDER BY id LIMIT ${PAGE}`,
         );
         for (const event of events) this.dispatch(event, locationsChecked);
-        store.run(
-          "UPDATE events SET status = 'dispatched' WHERE status = 'pending' AND id <= ?",
-          events.at(-1)?.id ?? 0,
-        );
-        if (events.length < AT_A_TIME) return IDLE;
+        markDispatched(store, events.at(-1)?.id ?? 0);
+        if (events.length < PAGE) return IDLE;
       }
       return 0;
     });
@@ -81,11 +79,12 @@ export class Dispatcher {
     const { queue, schedule } = this.mirroring;
     const subject = subjectOf(objectOf(parseJson(event.body ?? "")));
     const { locationId, reviewUrl: url } = subject;
+    const byRefill = event.refilled === 1;
 
     if (locationId && !locationsChecked.has(locationId)) {
       locationsChecked.add(locationId);
       if (standingOf(this.store, locationId) === "unknown") {
-        queue.ask({ kind: "location", key: locationId, priority: PRIORITY.webhook });
+        queue.ask({ kind: "location", key: locationId, priority: PRIORITY.webhook, byRefill });
       }
     }
     for (const { kind, key, againInMs, named } of READS[familyOf(type)](type, subject)) {
@@ -95,7 +94,16 @@ export class Dispatcher {
       }
       const isUnplaced = kind === "review" && !locationId && !locationOfReview(this.store, key);
       const priority = PRIORITY.webhook;
-      queue.ask({ kind: isUnplaced ? "unplaced_review" : kind, key, priority, againInMs, named, locationId, url });
+      queue.ask({
+        kind: isUnplaced ? "unplaced_review" : kind,
+        key,
+        priority,
+        againInMs,
+        named,
+        locationId,
+        url,
+        byRefill,
+      });
     }
   }
 }

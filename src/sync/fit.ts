@@ -20,7 +20,7 @@ export interface Fit {
   summary: string;
 }
 
-/** The highest rowid stands in for a count, which would hold the thread on a large account. */
+/** The highest rowid stands in for a count, which would be slow on a large account. */
 export function sizeOfMirror(sqlite: Database): AccountSize {
   const sql = `SELECT (SELECT count(*) FROM locations WHERE deleted_at IS NULL AND NOT archived) AS locations,
                       (SELECT coalesce(max(rowid), 0) FROM reviews) AS reviews,

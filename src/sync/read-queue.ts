@@ -1,5 +1,5 @@
 import { MAX_IDS } from "../provider/client.ts";
-import { READ_KINDS, type ReadKind, type ReadRow } from "../store/schema.ts";
+import { READ_KINDS, type ReadKind, type ReadRow, type Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
 import { PRIORITIES, PRIORITY, type Priority } from "./priority.ts";
@@ -24,6 +24,7 @@ export interface Ask {
   named?: string | null;
   locationId?: string | null;
   url?: string | null;
+  byRefill?: boolean;
   backfill?: boolean;
   swept?: boolean;
   repairOf?: string | null;
@@ -39,6 +40,12 @@ const HEADS = READ_KINDS.flatMap((kind) =>
       WHERE kind = '${kind}' AND priority = ${priority} AND due_ms IS NOT NULL ORDER BY due_ms LIMIT 1)`,
   ),
 ).join(" UNION ALL ");
+
+/** The source of what a read finds about the records that it was made for. */
+export function sourceOf({ by_event, by_refill }: ReadRow): Source {
+  if (by_refill) return "backfill";
+  return by_event ? "webhook" : "sweep";
+}
 
 export function namedIn(read: ReadRow): string[] {
   return read.named.split(" ").filter(Boolean);
@@ -56,13 +63,14 @@ export class ReadQueue {
     const byEvent = ask.priority === PRIORITY.webhook;
     this.store.run(
       `INSERT INTO reads (kind, key, priority, asked_ms, due_ms, again_ms, by_event, named, location_id, url,
-                          backfill, swept, repair_of)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                          backfill, swept, repair_of, by_refill)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
        ON CONFLICT (kind, key) DO UPDATE SET
          priority = min(priority, excluded.priority),
          due_ms = min(coalesce(due_ms, excluded.due_ms), excluded.due_ms),
          again_ms = coalesce(excluded.again_ms, again_ms),
          asked_since_start = 1,
+         by_refill = iif(excluded.by_event, excluded.by_refill AND (by_refill OR NOT by_event), by_refill),
          by_event = max(by_event, excluded.by_event),
          named = iif(instr(named || ' ', excluded.named || ' ') OR length(named) > ${MAX_NAMED_LENGTH},
                      named, named || excluded.named),
@@ -87,6 +95,7 @@ export class ReadQueue {
       Number(ask.backfill === true),
       Number(ask.swept === true),
       ask.repairOf ?? null,
+      Number(ask.byRefill === true),
     );
     this.store.announce("reads");
   }
@@ -99,9 +108,10 @@ export class ReadQueue {
     return this.store.get("SELECT * FROM reads WHERE id = ?", id) as ReadRow;
   }
 
-  /** Whether an event has named this resource and is still waiting for it. */
-  isAwaitedByEvent(kind: ReadKind, key: string): boolean {
-    return this.store.value("SELECT by_event FROM reads WHERE kind = ? AND key = ?", kind, key) === 1;
+  /** How a change to this resource came to be known, if an event has named it and is still waiting for it. */
+  announced(kind: ReadKind, key: string): Source | null {
+    const read = this.store.get<ReadRow>("SELECT * FROM reads WHERE kind = ? AND key = ?", kind, key);
+    return read?.by_event ? sourceOf(read) : null;
   }
 
   /** The read, filled up with others of its kind that are due or still gathering. */
@@ -224,12 +234,12 @@ export class ReadQueue {
     );
   }
 
-  /** Gives one slice of the parked and failing reads a fresh start, and returns how many. */
+  /** Gives the parked and failing reads a fresh start, and returns how many. */
   retryFailed(): number {
     this.store.announce("reads");
     return this.store.run(
       `UPDATE reads SET due_ms = ?, failures = 0, attempts = 0, failed_ms = NULL, error = NULL
-       WHERE id IN (SELECT id FROM reads WHERE error IS NOT NULL LIMIT 1000)`,
+       WHERE error IS NOT NULL`,
       this.store.now(),
     ).changes;
   }

@@ -45,8 +45,8 @@ export class Sync {
   private readonly requester: Requester;
   private readonly worker: Worker;
   private readonly runsPerDay: Record<SweepName, number>;
-  /** True at the start, because whatever was sent while we were down is lost. */
-  private mayHaveMissedEvents = true;
+  private hasSweeps = false;
+  private mayHaveMissedEvents = false;
   private nextFitCheckMs = 0;
 
   constructor({ store, world, log, spawn, provider, sweeps }: SyncOptions) {
@@ -83,13 +83,10 @@ export class Sync {
 
   private async step(stopping: AbortSignal): Promise<number> {
     const { store, log } = this.context;
-    if (this.mayHaveMissedEvents) {
-      store.write(() => {
-        createSweeps(store);
-        this.schedule.catchUp();
-      });
-      this.mayHaveMissedEvents = false;
-    }
+    if (!this.hasSweeps) store.write(() => createSweeps(store));
+    this.hasSweeps = true;
+    if (this.mayHaveMissedEvents) store.write(() => this.schedule.catchUp());
+    this.mayHaveMissedEvents = false;
     // In this order, so that a sweep has named all its suspects before any deletion is weighed.
     const sweepDueInMs = this.sweeper.advance();
     if (sweepDueInMs === 0 || settleAbsences(this.mirror, log)) return 0;

@@ -18,6 +18,11 @@ describe("the heartbeat", () => {
     return { h, watcher, beatsIn };
   }
 
+  async function missThreeReviews(h) {
+    for (let count = 0; count < 3; count++) h.account.quietly(() => h.account.addReview(h.location));
+    await h.reconcile({ family: "reviews" });
+  }
+
   it("is fetched each minute, despite a stray bad signature", async () => {
     const { h, beatsIn } = await beating();
     await post(h.url, reviewEvent(), "a scanner's guess");
@@ -28,22 +33,38 @@ describe("the heartbeat", () => {
   it.each([
     ["events", [reviewEvent(), reviewEvent(), reviewEvent()]],
     ["one handshake", [HANDSHAKE]],
-  ])("stops when %s show the secret to be wrong, and resumes with a good signature", async (_, bodies) => {
+  ])("goes on when %s cast doubt on the secret, until sweeps bear that out", async (_, bodies) => {
     const { h, beatsIn } = await beating();
     for (const body of bodies) await post(h.url, body, "the dashboard's new secret");
-    expect([await beatsIn(10 * MINUTE), await h.problems()]).toEqual([0, ["wrong_secret"]]);
+    expect([await beatsIn(10 * MINUTE), await h.warnings()]).toEqual([10, ["wrong_secret"]]);
+    await missThreeReviews(h);
+    expect([await beatsIn(10 * MINUTE), await h.problems(), await h.warnings()]).toEqual([
+      0,
+      ["wrong_secret", "no_webhooks"],
+      [],
+    ]);
     await h.send(HANDSHAKE);
     expect(await beatsIn(2 * MINUTE)).toBe(2);
+  });
+
+  it("is not stopped by a stranger's handshake, even across a restart", async () => {
+    const { h, beatsIn } = await beating();
+    await post(h.url, HANDSHAKE, null, { "x-listingsapi-signature": "x" });
+    await h.restart();
+    expect([await beatsIn(10 * MINUTE), await h.problems(), await h.warnings()]).toEqual([10, [], ["wrong_secret"]]);
   });
 
   it("stays stopped for a wrong secret through our own check and a restart, until the secret is changed", async () => {
     const { h, beatsIn } = await beating();
     await post(h.url, HANDSHAKE, "the dashboard's new secret");
+    await missThreeReviews(h);
     expect((await post(h.url, HANDSHAKE, h.simulator.secret, { "user-agent": "listingsd" })).status).toBe(200);
     await h.run(SECOND);
     await h.restart();
     expect([await beatsIn(10 * MINUTE), (await h.status()).receiver.last_handshake_at]).toEqual([0, null]);
     await h.restart({ receiver: { secret: "the dashboard's new secret" } });
+    expect(await h.problems()).not.toContain("wrong_secret");
+    await post(h.url, HANDSHAKE, "the dashboard's new secret");
     expect(await beatsIn(2 * MINUTE)).toBe(2);
   });
 
@@ -80,8 +101,16 @@ it("logs a repeated error once in ten minutes, with a count", async () => {
 
 describe("the metrics", () => {
   async function scrape() {
-    const app = await recorder();
-    const h = await backfilled({ settings: { destination: [{ name: 'my "app"', url: app.url }] } });
+    const [app, gone] = [await recorder(), await recorder()];
+    gone.respond = () => 410;
+    const h = await backfilled({
+      settings: {
+        destination: [
+          { name: 'my "app"', url: app.url },
+          { name: "gone", url: gone.url, stream: "events" },
+        ],
+      },
+    });
     await h.send({ event: "campaign.sent" });
     await post(h.url, HANDSHAKE, "a guess");
     await h.run(SECOND);
@@ -93,7 +122,9 @@ describe("the metrics", () => {
     const metrics = await scrape();
     const expected = [
       "listingsd_webhooks_acknowledged_total 1",
-      'listingsd_problem{code="wrong_secret"} 1',
+      'listingsd_problem{code="destination_disabled"} 1',
+      'listingsd_warning{code="wrong_secret"} 1',
+      "listingsd_warnings 1",
       'listingsd_destination_up{destination="my \\"app\\""} 1',
     ];
     expect(metrics.split("\n")).toEqual(expect.arrayContaining(expected));

@@ -222,9 +222,15 @@ it("keeps a row that its where fails on as dead, and sends the rest", async () =
 });
 
 it.each(["ratings < 3", 'type = "review.created"', "1); DELETE FROM events; --", "id = ?"])(
-  "refuses to start with where = %s",
+  "holds a destination with where = %s",
   async (where) => {
-    await expect(forwarding({ where })).rejects.toThrow(/^destination "app": where is not a valid condition/);
+    const { h } = await forwarding({ where });
+    expect((await h.status()).problems).toMatchObject([
+      {
+        code: "destination_held",
+        problem: expect.stringContaining('destination "app": where is not a valid condition'),
+      },
+    ]);
   },
 );
 

@@ -21,26 +21,21 @@ describe("serve", () => {
       cwd,
       env: { ...env, LISTINGSD_DB: "listingsd.db" },
     });
-    await eventually(() => service.stdout).toMatch(/LISTINGSAPI_WEBHOOK_SECRET.*\n.*LISTINGSAPI_KEY/);
+    await eventually(() => service.stdout).toMatch(/LISTINGSAPI_KEY.*LISTINGSAPI_WEBHOOK_SECRET.*\n/s);
     expect(
       service.stdout
         .trim()
         .split("\n")
         .map((line) => JSON.parse(line).level),
-    ).toEqual(["info", "warn", "warn"]);
+    ).toEqual(["warn", "info", "warn"]);
     expect(statSync(`${cwd}/listingsd.db.token`).mode & 0o777).toBe(0o600);
     expect(service.stdout).not.toContain(readFileSync(`${cwd}/listingsd.db.token`, "utf8").trim());
   });
 
   it.each([
-    ["a bad setting", () => ({ provider: { plan: "gold" } }), "provider.plan must be one of launch, growth"],
+    ["a bad setting", () => ({ receiver: { path: "hooks" } }), "receiver.path must be a plain path"],
     ["a database that cannot be written", () => ({ database: "no/such/folder.db" }), "cannot use the database"],
     ["a port in use", (taken) => ({ receiver: { listen: new URL(taken).host } }), "the port is in use"],
-    [
-      "a bad where",
-      (url) => ({ destination: [{ name: "app", url, where: "stars < 3" }] }),
-      'destination "app": where is not',
-    ],
   ])("explains %s in one line", async (_, settings, explanation) => {
     const s = await site(settings((await serve(() => new Response())).url));
     const { code, stderr } = await s.run("serve");
@@ -186,9 +181,8 @@ it("status, the lists and the repairs work from the terminal", async () => {
 });
 
 it("gives every command an example in its help", async () => {
-  const names = "serve demo send check status events changes deliveries reconcile retry backup restore install".split(
-    " ",
-  );
+  const names =
+    "serve demo send check status reload events changes deliveries reconcile retry backup restore install".split(" ");
   for (const name of names)
     expect((await finished([...LISTINGSD, name, "--help"])).stdout).toContain(`Example:\n  listingsd ${name}`);
 });
@@ -220,15 +214,21 @@ it("backs up while serving, and restores with ids far ahead and every sweep due"
   await s.serve();
   await s.send(reviewEvent({ id: old.id }));
 
-  expect(s.column("SELECT type || ' ' || (id > 1e9) FROM events")).toEqual([
+  await eventually(() => s.column("SELECT type || ' ' || (id > 1e9) FROM events")).toEqual([
     "campaign.before 0",
+    "campaign.after 1",
     "interaction.review 1",
   ]);
   await eventually(() => s.column("SELECT type FROM changes WHERE id > 1e9 ORDER BY type")).toEqual([
     "review.updated",
     "review_stats.updated",
   ]);
-  expect((await s.json("events", "--after", "2")).data).toMatchObject([{ type: "interaction.review" }]);
+  const { stderr } = await s.run("events", "--after", "2");
+  const [, resumesAfter] = /may be lost.* after=(\d+)/.exec(stderr);
+  expect((await s.json("events", "--after", resumesAfter)).data).toMatchObject([
+    { type: "campaign.after" },
+    { type: "interaction.review" },
+  ]);
   s.database = replaced;
   expect(s.column("SELECT type FROM events")).toEqual(["campaign.before", "campaign.after"]);
 });

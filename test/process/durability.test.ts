@@ -4,41 +4,12 @@ import { readdirSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFile
 import { connect } from "node:net";
 import Sqlite from "better-sqlite3";
 import { expect, it, onTestFinished } from "vitest";
-import { sign } from "../../src/provider/signature.ts";
-import { HANDSHAKE, reviewEvent } from "../support/events.ts";
+import { HANDSHAKE, reviewEvent, STORED_IDS } from "../support/events.ts";
 import { temporaryFolder } from "../support/harness.ts";
+import { steadyLoad } from "../support/load.ts";
 import { eventually, finished, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 import { rawConnection, requestHead } from "../support/sockets.ts";
-
-const STORED_IDS = "SELECT body ->> '$.data.interaction.id' FROM events";
-
-/** Sends events over kept-alive connections until told to stop, or to a bound. */
-function steadyLoad(s, nextEvent, connections) {
-  const load = { acknowledged: [], failed: 0, isRunning: true };
-  async function client() {
-    for (let sent = 0; load.isRunning && sent < 20_000; sent++) {
-      const event = nextEvent();
-      const body = JSON.stringify(event);
-      const init = { method: "POST", body, headers: { "x-listingsapi-signature": sign(s.simulator.secret, body) } };
-      const isOk = await fetch(s.url, init).then(
-        (answer) => answer.text().then(() => answer.ok),
-        () => false,
-      );
-      if (isOk) load.acknowledged.push(event.data.interaction.id);
-      else load.failed++;
-      await new Promise((resolve) => setTimeout(resolve, isOk ? 2 : 100));
-    }
-  }
-  const clients = Array.from({ length: connections }, client);
-  load.stop = () => {
-    load.isRunning = false;
-    return Promise.all(clients);
-  };
-  load.more = (count) => eventually(() => load.acknowledged.length).toBeGreaterThan(load.acknowledged.length + count);
-  onTestFinished(load.stop);
-  return load;
-}
 
 it("loses no acknowledged event and leaves no work stuck, however often it is killed", async () => {
   const s = await site({}, { locations: 2 });
@@ -56,6 +27,7 @@ it("loses no acknowledged event and leaves no work stuck, however often it is ki
   await load.stop();
   await s.serve();
   const waiting = "SELECT (SELECT count(*) FROM events WHERE status = 'pending') + (SELECT count(*) FROM reads)";
+  await eventually(async () => (await s.json("status")).queues.spill.size).toBe(0);
   await eventually(() => s.column(waiting)).toEqual([0]);
 
   const [stored, mirrored] = [s.column(STORED_IDS), s.column("SELECT id FROM reviews")].map((ids) => new Set(ids));
@@ -63,23 +35,18 @@ it("loses no acknowledged event and leaves no work stuck, however often it is ki
   expect(s.column("PRAGMA integrity_check")).toEqual(["ok"]);
 });
 
-it.skipIf(lacks("strace")).each([
-  ["the database", false, "listingsd.db-wal"],
-  ["the spill file", true, "listingsd.db.spill-wal"],
-])("syncs %s between reading a webhook and answering 200", async (_, isLocked, file) => {
+it.skipIf(lacks("strace"))("syncs the inbox file between reading a webhook and answering 200", async () => {
   const s = await site();
   const trace = `${s.folder}/trace`;
   await s.serve(["strace", "-y", "-s", "20", "-e", "trace=read,write,writev,pwrite64,fsync,fdatasync", "-o", trace]);
-  const browser = new Sqlite(s.database).exec(isLocked ? "BEGIN IMMEDIATE" : "");
-  onTestFinished(() => browser.close());
   // Twice, because starting a WAL syncs it whatever the setting.
   for (const _ of [1, 2]) await s.send({ event: "campaign.sent", _ });
   await eventually(() => readFileSync(trace, "utf8").split("HTTP/1.1 200").length).toBe(3);
 
   const calls = readFileSync(trace, "utf8").split("POST /webhooks").at(-1).split("HTTP/1.1 200")[0].split("\n");
-  const onFile = calls.filter((call) => call.includes(`${file}>`));
-  expect(onFile[0]).toMatch(/^pwrite64/);
-  expect(onFile.at(-1)).toMatch(/^f(data)?sync.* = 0$/);
+  // What is written after the sync is only the note that the event has been moved.
+  const onFile = calls.filter((call) => call.includes("listingsd.db.inbox-wal>"));
+  expect(onFile.join("\n")).toMatch(/^(pwrite64.*\n)+f(data)?sync.* = 0$/m);
 });
 
 it.skipIf(lacks("strace"))("answers a burst of new connections while searches crawl over a slow disk", async () => {
@@ -87,10 +54,19 @@ it.skipIf(lacks("strace"))("answers a burst of new connections while searches cr
   const first = await s.serve();
   first.child.kill();
   await first.exit;
-  // Each search takes 30 slices, so accepting one connection a slice could not keep up.
   s.column(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 60000)
             INSERT INTO events (received_at, status, body) SELECT '2999', 'ignored', hex(zeroblob(200)) FROM n RETURNING 1`);
-  await s.serve(["strace", "-o", "/dev/null", "-e", "trace=pread64", "-e", "inject=pread64:delay_exit=100"]);
+  await s.serve([
+    "strace",
+    "-f",
+    "--seccomp-bpf",
+    "-o",
+    "/dev/null",
+    "-e",
+    "trace=pread64",
+    "-e",
+    "inject=pread64:delay_exit=100",
+  ]);
 
   const search = (query) => fetch(`${s.adminUrl}/v1/events?${query}`, { headers: { authorization: "Bearer token" } });
   const searches = ["type=none", "type=none&latest=true"].map(search);
@@ -136,7 +112,8 @@ it("finishes the request in flight on SIGTERM, and exits 0 despite one that neve
   sender.socket.write(body.slice(10));
   expect(await sender.answer()).toMatch(/^HTTP\/1.1 200/);
   expect(await service.exit).toBe(0);
-  expect(s.column(STORED_IDS)).toEqual(["in flight"]);
+  await s.serve();
+  await eventually(() => s.column(STORED_IDS)).toEqual(["in flight"]);
 });
 
 it("refuses a second serve on the same database, by any path", async () => {
@@ -168,7 +145,7 @@ it.skipIf(process.platform !== "linux")(
       }
     });
     expect(open).toContain(`${s.database}-wal`);
-    expect(s.column(STORED_IDS)).toEqual(["a", "b"]);
+    await eventually(() => s.column(STORED_IDS)).toEqual(["a", "b"]);
   },
 );
 

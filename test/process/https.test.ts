@@ -34,15 +34,27 @@ describe.skipIf(lacks("openssl"))("its own HTTPS", () => {
 
     makeCertificate(folder, 15);
     service.child.kill("SIGHUP");
-    await eventually(() => service.stdout).toContain("reloaded the certificate");
+    await eventually(() => service.stdout).toContain("reloaded the settings");
     expect((await s.json("status")).problems).toEqual([]);
 
     const key = readFileSync(`${folder}/key.pem`);
     writeFileSync(`${folder}/key.pem`, "half written");
     service.child.kill("SIGHUP");
-    await eventually(() => service.stdout).toContain("The old one stays in use");
+    await eventually(() => service.stdout).toContain("the old settings stay in use");
+    expect((await s.json("status")).problems).toMatchObject([{ code: "certificate_unusable" }]);
     writeFileSync(`${folder}/key.pem`, key);
     expect(await checkUrl(s, url, trusted)).toMatch(/^✓ .* answered the handshake/);
+    expect([(await s.run("reload")).code, (await s.json("status")).problems]).toEqual([0, []]);
+  });
+
+  it("takes a renewed certificate even when the rest of the settings are wrong", async () => {
+    const folder = temporaryFolder();
+    const s = await site({ receiver: makeCertificate(folder, 13) });
+    await s.serve();
+    makeCertificate(folder, 90);
+    s.configure({ provider: { plan: "gold" } });
+    expect((await s.run("reload")).code).toBe(1);
+    expect(await s.json("status")).toMatchObject({ problems: [], warnings: [{ code: "settings_edited" }] });
   });
 });
 

@@ -59,7 +59,7 @@ it("gives each named instance its own ports, user and files", async () => {
     /listingsd-north.toml.*User=listingsd-north/s,
   );
   expect(readFileSync(`${root}/etc/listingsd/listingsd-north.toml`, "utf8")).toContain(
-    "`listingsd --name north check` and then `systemctl restart listingsd-north`",
+    "`listingsd --name north check` and then `listingsd --name north reload`",
   );
   expect((await install(root, "--name", "../up")).stderr).toContain("--name must be");
   expect((await finished([...LISTINGSD, "status", "--name", "nowhere"])).stderr).toContain(

@@ -1,9 +1,10 @@
 import { createHmac } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { EVENT_TYPES } from "../../src/provider/events.ts";
+import { sign } from "../../src/provider/signature.ts";
 import { sample } from "../../src/simulator/payloads.ts";
 import { HANDSHAKE, reviewEvent, submissionEvent } from "../support/events.ts";
-import { inboxOnly, MINUTE, post, SECOND } from "../support/harness.ts";
+import { DAY, inboxOnly, MINUTE, post, SECOND } from "../support/harness.ts";
 import { rawConnection, requestHead } from "../support/sockets.ts";
 
 describe("the signature", () => {
@@ -169,5 +170,47 @@ describe("the routes", () => {
     expect(await statusOf("/healthz")).toBe(200);
     for (const path of ["/", "/webhooks", "/metrics", "/v1/status", "/v1/events"])
       expect(await statusOf(path)).toBe(404);
+  });
+});
+
+describe("a webhook that is lost for an ordinary reason", () => {
+  const signed = (h, path, method = "POST") => {
+    const body = JSON.stringify(reviewEvent());
+    const headers = { "x-listingsapi-signature": sign(h.simulator.secret, body), connection: "close" };
+    return fetch(new URL(h.url).origin + path, { method, body, headers });
+  };
+  async function cutOff(h) {
+    const { socket } = await rawConnection(h.url);
+    socket.end(`${requestHead(h.simulator.secret, "0123456789")}01234`);
+  }
+
+  it.each([
+    ["wrong_path", "such as POST /.", (h) => signed(h, "/")],
+    ["wrong_path", "such as POST //webhooks", (h) => signed(h, "//webhooks")],
+    ["wrong_path", "such as POST /listings/webhooks", (h) => signed(h, "/listings/webhooks")],
+    ["wrong_path", "such as PUT /webhooks", (h) => signed(h, "/webhooks", "PUT")],
+    ["no_header", "no signature", (h) => post(h.url, reviewEvent(), null)],
+    ["cut_off", "broke off", cutOff],
+    ["wrong_protocol", "protocol", (h) => fetch(h.url.replace("http:", "https:")).catch(() => {})],
+  ])("is counted as %s, and is a warning for a day (%s)", async (code, words, send) => {
+    const h = await inboxOnly();
+    await send(h);
+    await expect
+      .poll(() => h.status())
+      .toMatchObject({
+        ok: true,
+        warnings: [{ code, problem: expect.stringContaining(words) }],
+        receiver: { rejections: { [code]: 1 } },
+      });
+    await h.run(DAY);
+    expect(await h.warnings()).toEqual([]);
+  });
+
+  it("is told from a scanner, whose words are never shown", async () => {
+    const h = await inboxOnly();
+    await post(new URL("/wp-login.php", h.url), "", null);
+    expect(await h.warnings()).toEqual([]);
+    await post(new URL("/call-this-number", h.url), "", "a guess");
+    expect(JSON.stringify(await h.status())).not.toContain("call-this-number");
   });
 });

@@ -55,24 +55,24 @@ it("keeps an answer that meets a lock, and does not pay for it again", async () 
   expect(h.requests).toHaveLength(1);
 });
 
-it("moves no spilled event twice when it dies between the two files' commits", async () => {
+it("moves no event twice when it dies between the two files' commits", async () => {
   const h = await inboxOnly({ receiver: { duplicate_window: "0s" } });
   h.db.exec("BEGIN IMMEDIATE");
   for (const id of ["a", "b"]) await h.send(reviewEvent({ id }));
   await h.stop();
-  copyFileSync(`${h.database}.spill`, `${h.folder}/unemptied`);
+  copyFileSync(`${h.database}.inbox`, `${h.folder}/unmoved`);
   await h.start();
   await h.run(SECOND);
   await h.stop();
 
-  copyFileSync(`${h.folder}/unemptied`, `${h.database}.spill`);
+  copyFileSync(`${h.folder}/unmoved`, `${h.database}.inbox`);
   await h.start();
   await h.send(reviewEvent({ id: "c" }));
   await h.run(SECOND);
   expect(storedIds(h)).toEqual(["a", "b", "c"]);
 });
 
-it("knows a spilled repeat, though it is moved long after the window", async () => {
+it("knows a repeat, though it is moved long after the window", async () => {
   const h = await inboxOnly();
   const event = reviewEvent();
   await h.send(event);

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { generateSQLiteDrizzleJson, generateSQLiteMigration } from "drizzle-kit/api";
@@ -13,7 +13,11 @@ const formats = journal.entries.map((_, index) => index + 1);
 const INBOX_ONLY = { provider: { key: "" } };
 
 /** A released migration never changes. Add each new one here, with `npm run fixture`. */
-const RELEASED = { "0000_initial": "05c4b3df4550c5b9", "0001_unindex_changes": "dbb52073a8c6144d" };
+const RELEASED = {
+  "0000_initial": "05c4b3df4550c5b9",
+  "0001_unindex_changes": "dbb52073a8c6144d",
+  "0002_inbox_tokens": "9934a93edd8994d3",
+};
 
 async function withFixture(format, options = {}) {
   const h = await prepared({ settings: { ...INBOX_ONLY }, ...options });
@@ -114,10 +118,11 @@ it("backs up first, and loses no child row to a migration that rebuilds a table"
 
 it("does not migrate when the backup cannot be made", async () => {
   const { h } = await withFixture(formats.at(-1), { migrationsFolder: migrationsPlus("DROP TABLE events") });
-  symlinkSync("/nonexistent/folder/file", `${h.database}.format-${formats.length}.backup.partial`);
-  await expect(h.start()).rejects.toThrow(/cannot use the database/);
-  h.migrationsFolder = undefined;
+  mkdirSync(`${h.database}.format-${formats.length}.backup`);
   await h.start();
+  expect((await h.status()).problems).toMatchObject([{ problem: expect.stringContaining("cannot use the database") }]);
+  h.migrationsFolder = undefined;
+  await h.restart();
   expect(h.count("events")).toBeGreaterThan(0);
 });
 
@@ -127,15 +132,12 @@ it("takes webhooks while an upgrade waits for a lock", async () => {
   await h.stop();
   browser.exec("BEGIN IMMEDIATE");
   h.migrationsFolder = migrationsPlus("ALTER TABLE events ADD COLUMN extra");
-  const starting = h.start();
-  await expect.poll(() => h.service.urls.receiver).not.toBe("");
-  h.url = h.service.urls.receiver;
+  await h.start();
+  expect(await h.problems()).toEqual(["database_locked"]);
   expect((await h.send(reviewEvent())).status).toBe(200);
 
   browser.close();
-  await h.run(SECOND);
-  await starting;
-  await h.run(SECOND);
+  await h.run(2 * SECOND);
   expect(h.all("SELECT id, extra FROM events")).toEqual([{ id: 1, extra: null }]);
 });
 
@@ -147,20 +149,22 @@ describe("refuses, and leaves untouched", () => {
       (path) => new Sqlite(path).exec("CREATE TABLE events (id)").close(),
       /is not a listingsd database/,
     ],
-    [
-      "a database from a newer version",
-      (path) => {
-        const fixture = readFileSync(`test/fixtures/format-${formats.length}.sql`, "utf8");
-        new Sqlite(path).exec(`${fixture}; INSERT INTO __drizzle_migrations VALUES (NULL, 'x', 9e12)`).close();
-      },
-      /was written by a newer listingsd/,
-    ],
   ])("%s", async (_, create, refusal) => {
     const h = await prepared();
     create(h.database);
     const before = readFileSync(h.database);
     await expect(h.start()).rejects.toThrow(refusal);
     expect(readFileSync(h.database).equals(before)).toBe(true);
-    expect(existsSync(`${h.database}.spill`)).toBe(false);
+    expect(existsSync(`${h.database}.inbox`)).toBe(false);
+  });
+
+  it("a database from a newer version, while it keeps webhooks", async () => {
+    const { h } = await withFixture(formats.at(-1));
+    new Sqlite(h.database).exec("INSERT INTO __drizzle_migrations VALUES (NULL, 'x', 9e12)").close();
+    const before = readFileSync(h.database);
+    await h.start();
+    expect((await h.send(reviewEvent())).status).toBe(200);
+    expect((await h.status()).problems[0].problem).toContain("was written by a newer listingsd");
+    expect(readFileSync(h.database).equals(before)).toBe(true);
   });
 });

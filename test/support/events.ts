@@ -16,3 +16,5 @@ export function submissionEvent(status, site = 180) {
 }
 
 export const HANDSHAKE = { event: "endpoint.verification", nonce: "0f1e2d3c", timestamp: "2026-08-25T14:32:10Z" };
+
+export const STORED_IDS = "SELECT body ->> '$.data.interaction.id' FROM events ORDER BY id";

@@ -1,18 +1,17 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
-import { parseConfig } from "../../src/config.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { sign } from "../../src/provider/signature.ts";
-import { Service } from "../../src/service.ts";
+import { Receiver } from "../../src/receiver/receiver.ts";
 import { differences, mirrored } from "../../src/simulator/audit.ts";
 import { FakeWorld } from "../../src/simulator/fake-world.ts";
+import { sameThread } from "../../src/simulator/same-thread.ts";
+import { serveLocally } from "../../src/simulator/serve.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
 import { SWEEP_NAMES } from "../../src/store/schema.ts";
-import { listen } from "../../src/support/listener.ts";
-import { createLogger } from "../../src/support/log.ts";
 
 export { DAY, HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
 
@@ -29,7 +28,7 @@ export function temporaryFolder() {
 
 /** A real HTTP server on loopback, closed when the test ends. */
 export async function serve(handler, { port = 0, tls = undefined } = {}) {
-  const listener = await listen(handler, { on: { host: "127.0.0.1", port }, setting: "the test's port", tls });
+  const listener = await serveLocally(handler, port, tls);
   const close = () => {
     listener.server.closeAllConnections();
     return listener.close();
@@ -77,8 +76,9 @@ class Harness {
     return (await this.intercept?.({ url, path: url.pathname, request, next })) ?? next();
   }
 
-  async start(changes = {}) {
-    const settings = Object.assign(this.settings, changes);
+  /** The settings as the service would find them on disk now. */
+  written() {
+    const { settings } = this;
     const { minute, hour, day } = this.limits;
     const provider = {
       url: this.providerUrl,
@@ -87,22 +87,41 @@ class Harness {
       per_hour: hour,
       per_day: day,
     };
-    this.config = parseConfig(
-      {
-        ...settings,
-        database: this.database,
-        receiver: { listen: "127.0.0.1:0", secret: this.simulator.secret, ...settings.receiver },
-        provider: { ...provider, ...settings.provider },
-        admin: { listen: "127.0.0.1:0", token: TOKEN, ...settings.admin },
-      },
-      this.folder,
-    );
-    const log = createLogger(this.world.clock, { write: (line) => this.logs.push(JSON.parse(line)) });
-    const { world, migrationsFolder, installedAs } = this;
-    this.service = new Service(this.config, { world, log, migrationsFolder, installedAs });
+    const given = {
+      database: this.database,
+      ...settings,
+      receiver: { listen: "127.0.0.1:0", secret: this.simulator.secret, ...settings.receiver },
+      provider: { ...provider, ...settings.provider },
+      admin: { listen: "127.0.0.1:0", token: TOKEN, ...settings.admin },
+    };
+    return { given: structuredClone(given), folder: this.folder };
+  }
+
+  async start(changes = {}) {
+    Object.assign(this.settings, changes);
+    const { world, installedAs } = this;
+    this.service = new Receiver({
+      readSettings: () => this.written(),
+      launch: this.launch ?? ((...args) => sameThread({ world, migrationsFolder: this.migrationsFolder })(...args)),
+      clock: world.clock,
+      output: { write: (line) => this.logs.push(JSON.parse(line)) },
+      installedAs,
+    });
     await this.service.start();
     this.webhooks.url = this.url = this.service.urls.receiver;
-    this.db = new Sqlite(this.database, { timeout: 0 });
+    this.reopen();
+  }
+
+  /** Looks at whatever file is at the database's path now. */
+  reopen() {
+    if (this.db?.open) this.db.close();
+    if (existsSync(this.database)) this.db = new Sqlite(this.database, { timeout: 0 });
+  }
+
+  /** Edits the settings and asks the service to take them. */
+  reload(changes = {}) {
+    Object.assign(this.settings, changes);
+    return this.admin("/v1/reload", {});
   }
 
   async stop() {
@@ -120,6 +139,7 @@ class Harness {
   snapshot() {
     const path = join(mkdtempSync(join(this.folder, "crash-")), "listingsd.db");
     this.db.prepare("VACUUM INTO ?").run(path);
+    for (const suffix of [".inbox", ".inbox-wal"]) copyFileSync(this.database + suffix, path + suffix);
     return path;
   }
 
@@ -193,6 +213,10 @@ class Harness {
 
   async problems() {
     return (await this.status()).problems.map(({ code }) => code);
+  }
+
+  async warnings() {
+    return (await this.status()).warnings.map(({ code }) => code);
   }
 
   async sweep(name) {

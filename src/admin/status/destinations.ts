@@ -1,8 +1,8 @@
 import { waitingFor } from "../../delivery/registry.ts";
 import type { DestinationRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
-import { DAY, iso } from "../../support/clock.ts";
-import { type DestinationStatus, seconds } from "./schema.ts";
+import { DAY, iso, seconds } from "../../support/clock.ts";
+import type { DestinationStatus } from "./schema.ts";
 
 function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state"] {
   if (row.cursor === null) return "removed";

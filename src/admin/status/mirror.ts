@@ -3,12 +3,12 @@ import { WINDOWS } from "../../provider/plans.ts";
 import { RESOURCES, SWEEP_NAMES, type SweepRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { talliedSince } from "../../store/tallies.ts";
-import { DAY, HOUR, iso } from "../../support/clock.ts";
+import { DAY, HOUR, iso, seconds } from "../../support/clock.ts";
 import { MAX_ATTEMPTS } from "../../sync/read-queue.ts";
 import { progressOf } from "../../sync/sweeps/progress.ts";
 import { loadSweeps } from "../../sync/sweeps/state.ts";
 import type { Sync } from "../../sync/sync.ts";
-import { type MirrorStatus, type SweepStatus, seconds } from "./schema.ts";
+import type { MirrorStatus, SweepStatus } from "./schema.ts";
 
 /** Long enough for a daily sweep to report the record again if it is still unreadable. */
 const UNREADABLE_FOR_MS = DAY + HOUR;

@@ -57,7 +57,7 @@ const destination = z.object({
   last_error: text,
 });
 
-const problem = z.object({ code: z.string(), problem: z.string(), remedy: z.string() });
+const notice = z.object({ code: z.string(), problem: z.string(), remedy: z.string() });
 
 export const statusSchema = z
   .object({
@@ -66,7 +66,8 @@ export const statusSchema = z
     now: z.string(),
     uptime_seconds: count,
     ok: z.boolean(),
-    problems: z.array(problem),
+    problems: z.array(notice).describe("Each needs a person now, and makes ok false"),
+    warnings: z.array(notice).describe("Each is worth a look"),
     receiver: z.object({
       last_event_at: text,
       last_handshake_at: text,
@@ -76,7 +77,12 @@ export const statusSchema = z
       events_by_hour: z.array(z.object({ hour: z.string(), count })),
       certificate_expires_at: text,
     }),
-    queues: z.object({ spill: queue, events: queue, reads: queue, deliveries: queue }),
+    queues: z.object({
+      spill: queue.describe("Events in the inbox file that have yet to reach the database"),
+      events: queue,
+      reads: queue,
+      deliveries: queue,
+    }),
     mirror: mirror.nullable().describe("Null when there is no API key, and so the mirror is off"),
     destinations: z.array(destination),
     heartbeat: z.object({ accepted_at: text, error: text }).nullable().describe("Since the start. Null with no URL"),
@@ -86,13 +92,8 @@ export const statusSchema = z
 
 export type Status = z.infer<typeof statusSchema>;
 /** What is measured, before it is judged. */
-export type Facts = Omit<Status, "ok" | "problems">;
-export type Problem = z.infer<typeof problem>;
+export type Facts = Omit<Status, "ok" | "problems" | "warnings">;
 export type QueueStatus = z.infer<typeof queue>;
 export type SweepStatus = z.infer<typeof sweep>;
 export type MirrorStatus = z.infer<typeof mirror>;
 export type DestinationStatus = z.infer<typeof destination>;
-
-export function seconds(milliseconds: number): number {
-  return Math.max(0, Math.round(milliseconds / 1000));
-}

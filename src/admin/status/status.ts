@@ -1,27 +1,28 @@
-import { statfsSync, statSync } from "node:fs";
+import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
+import type { ReceiverReport } from "../../receiver/protocol.ts";
 import { hourly } from "../../store/tallies.ts";
-import { iso } from "../../support/clock.ts";
+import { seconds } from "../../support/clock.ts";
+import { sizeOf } from "../../support/files.ts";
+import { verdictOf } from "../../support/trouble.ts";
 import { VERSION } from "../../support/version.ts";
 import type { Parts } from "../parts.ts";
 import { destinationStatuses } from "./destinations.ts";
 import { mirrorStatus } from "./mirror.ts";
-import { problemsIn } from "./problems.ts";
-import { type DestinationStatus, type Facts, type Status, seconds } from "./schema.ts";
+import type { DestinationStatus, Facts, Status } from "./schema.ts";
+import { troublesIn } from "./troubles.ts";
 
-function receiverStatus({ store, inbox, rejections, certificate }: Parts): Facts["receiver"] {
-  const expiresAt = certificate()?.expiresAt;
+function receiverStatus({ store }: Parts, { receiver }: ReceiverReport): Facts["receiver"] {
   return {
     last_event_at: store.value("SELECT received_at FROM events ORDER BY id DESC LIMIT 1"),
-    last_handshake_at: store.recall("last_handshake_at") ?? null,
-    ...inbox.counts,
-    rejections: rejections.counts,
+    ...receiver,
+    // Earlier versions kept this in the database.
+    last_handshake_at: receiver.last_handshake_at ?? store.recall("last_handshake_at") ?? null,
     events_by_hour: hourly(store, "events", 24),
-    certificate_expires_at: expiresAt ? iso(expiresAt) : null,
   };
 }
 
-function queues({ store, inbox, sync }: Parts, destinations: DestinationStatus[]): Facts["queues"] {
+function queues({ store, sync }: Parts, report: ReceiverReport, destinations: DestinationStatus[]): Facts["queues"] {
   const oldestOf = (ages: (number | null)[]): number | null => {
     const known = ages.filter((age) => age !== null);
     return known.length > 0 ? Math.max(...known) : null;
@@ -31,7 +32,7 @@ function queues({ store, inbox, sync }: Parts, destinations: DestinationStatus[]
   const firstPending = store.value<string>(`SELECT received_at FROM ${pending} ORDER BY id LIMIT 1`);
   const readAges = sync?.queue.heads().map(({ id }) => seconds(store.now() - sync.queue.byId(id).asked_ms));
   return {
-    spill: { size: inbox.spilled, oldest_seconds: ageOf(inbox.oldestSpilledAt) },
+    spill: report.backlog,
     events: { size: store.count(pending), oldest_seconds: ageOf(firstPending ? Date.parse(firstPending) : null) },
     reads: { size: store.count("reads WHERE due_ms IS NOT NULL"), oldest_seconds: oldestOf(readAges ?? []) },
     deliveries: {
@@ -41,10 +42,8 @@ function queues({ store, inbox, sync }: Parts, destinations: DestinationStatus[]
   };
 }
 
-/** Only ever stat these files: opening and closing one would drop SQLite's locks on it for the whole process. */
 function storage({ store }: Parts): Facts["storage"] {
-  const path = store.value<string>("SELECT file FROM pragma_database_list") as string;
-  const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  const { path } = store;
   const { bavail, bsize } = statfsSync(dirname(path));
   return {
     database_bytes: sizeOf(path),
@@ -54,21 +53,21 @@ function storage({ store }: Parts): Facts["storage"] {
   };
 }
 
-export function statusOf(parts: Parts): Status {
+export async function statusOf(parts: Parts): Promise<Status> {
+  const report = await parts.host.report();
   const { config, store, sync } = parts;
   const destinations = destinationStatuses(store);
   const facts: Facts = {
     name: config.name,
     version: VERSION,
     now: store.stamp(),
-    uptime_seconds: seconds(store.now() - parts.startedMs),
-    receiver: receiverStatus(parts),
-    queues: queues(parts, destinations),
+    uptime_seconds: report.uptime_seconds,
+    receiver: receiverStatus(parts, report),
+    queues: queues(parts, report, destinations),
     mirror: sync && mirrorStatus(store, sync),
     destinations,
     heartbeat: parts.heartbeat,
     storage: storage(parts),
   };
-  const problems = problemsIn(facts, parts);
-  return { ok: problems.length === 0, problems, ...facts };
+  return { ...verdictOf(troublesIn(facts, report, parts), parts.installedAs), ...facts };
 }

@@ -9,6 +9,12 @@ export interface Table {
   rows: string[][];
 }
 
+/** "no problems", or "1 problem, 2 warnings". */
+export function verdictInWords({ ok, problems, warnings }: Status): string {
+  const verdict = ok ? "no problems" : counted(problems.length, "problem");
+  return warnings.length > 0 ? `${verdict}, ${counted(warnings.length, "warning")}` : verdict;
+}
+
 export function relative(at: string | null, now: string): string {
   if (at === null) return "never";
   const ago = Date.parse(now) - Date.parse(at);
@@ -51,7 +57,7 @@ export function overview({ receiver, queues, mirror, heartbeat, storage, now }: 
     [
       "Waiting",
       Object.entries(queues)
-        .map(([name, queue]) => `${name} ${queueInWords(queue)}`)
+        .map(([name, queue]) => `${name === "spill" ? "inbox" : name} ${queueInWords(queue)}`)
         .join(" · "),
     ],
     ["Mirror", mirror ? mirror.state.replaceAll("_", " ") : KEY_MISSING],

@@ -7,8 +7,8 @@ import { post } from "../../delivery/post.ts";
 import { RESOURCES, VERBS } from "../../store/schema.ts";
 import { iso } from "../../support/clock.ts";
 import { messageOf } from "../../support/errors.ts";
+import { WORLD } from "../../support/outbound.ts";
 import { numeral } from "../../support/text.ts";
-import { WORLD } from "../command.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 
 const SAMPLE = 1000;

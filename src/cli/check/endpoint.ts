@@ -5,9 +5,9 @@ import { handshake } from "../../simulator/payloads.ts";
 import { Random } from "../../simulator/random.ts";
 import { DEADLINE_MS, postWebhook } from "../../simulator/webhooks.ts";
 import { codeOf } from "../../support/errors.ts";
-import { type Answer, NoAnswer, USER_AGENT } from "../../support/outbound.ts";
+import { type Answer, NoAnswer, WORLD } from "../../support/outbound.ts";
 import { shorten } from "../../support/text.ts";
-import { WORLD } from "../command.ts";
+import { USER_AGENT } from "../../support/version.ts";
 import { type Finding, ok, problem } from "./finding.ts";
 
 const PRIVATE_RANGES =
@@ -42,7 +42,7 @@ function whyRefused({ status, headers, text }: Answer): string {
   if (headers.get("www-authenticate") === "Bearer")
     return "it leads to the admin port, or another that wants a token: point it at receiver.listen";
   if (status === 401)
-    return `the signature was refused, so the service has a different secret or none (${said}): set it and restart`;
+    return `the signature was refused, so the service has a different secret or none (${said}): set it and reload`;
   if (status === 404) return "nothing is served at that path (HTTP 404): the URL must end with receiver.path";
   if (status >= 500)
     return `the proxy cannot reach the service (${said}): start it, and point the proxy at receiver.listen`;

@@ -4,12 +4,12 @@ import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
 import { START } from "../../provider/paging.ts";
 import { Store } from "../../store/store.ts";
+import { WORLD } from "../../support/outbound.ts";
 import { counted } from "../../support/text.ts";
 import { shareOf } from "../../sync/budget.ts";
 import { fitOf, frequencies, sizeOfMirror } from "../../sync/fit.ts";
 import { isReviewBackfill } from "../../sync/sweeps/state.ts";
 import { KEY_MISSING } from "../../sync/sync.ts";
-import { WORLD } from "../command.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 
 const REMEDIES: Partial<Record<FailureKind, string>> = {

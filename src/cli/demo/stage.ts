@@ -4,24 +4,23 @@ import { join } from "node:path";
 import type { Database } from "better-sqlite3";
 import { Hono } from "hono";
 import { type Config, parseConfig } from "../../config.ts";
-import { Service } from "../../service.ts";
+import { Receiver } from "../../receiver/receiver.ts";
+import { realThread } from "../../receiver/thread.ts";
+import { serveLocally } from "../../simulator/serve.ts";
 import { Simulator } from "../../simulator/simulator.ts";
 import { openReadOnly } from "../../store/identity.ts";
-import { listen } from "../../support/listener.ts";
-import { createLogger } from "../../support/log.ts";
-import { WORLD } from "../command.ts";
+import { WORLD } from "../../support/outbound.ts";
 
 export type Narrate = (who: string, what: string) => void;
 
 export interface Stage {
   simulator: Simulator;
-  service: Service;
+  service: Receiver;
   config: Config;
   sqlite: Database;
   stop(): Promise<void>;
 }
 
-const ANY_PORT = { on: { host: "127.0.0.1", port: 0 }, setting: "the demo's port" };
 const LIMITS = { minute: 500, hour: 30_000, day: 360_000 };
 const FAILED_ALERTS = 2;
 
@@ -43,8 +42,8 @@ function createPhone(narrate: Narrate): Hono {
 export async function setStage(narrate: Narrate): Promise<Stage> {
   const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
   simulator.account.populate({ locations: 3, reviews: 120 });
-  const provider = await listen(simulator.rest.fetch, ANY_PORT);
-  const phone = await listen(createPhone(narrate).fetch, ANY_PORT);
+  const provider = await serveLocally(simulator.rest.fetch);
+  const phone = await serveLocally(createPhone(narrate).fetch);
 
   const settings = {
     name: "Kettle & Crumb",
@@ -69,14 +68,19 @@ export async function setStage(narrate: Narrate): Promise<Stage> {
       },
     ],
   };
-  const config = parseConfig(settings, mkdtempSync(join(tmpdir(), "listingsd-demo-")));
-  const log = createLogger(WORLD.clock, {
-    write(line) {
-      const { level, msg } = JSON.parse(line);
-      if (level === "error") narrate("log", msg);
+  const folder = mkdtempSync(join(tmpdir(), "listingsd-demo-"));
+  const config = parseConfig({ given: settings, folder });
+  const service = new Receiver({
+    readSettings: () => ({ given: settings, folder }),
+    launch: realThread(WORLD.clock),
+    clock: WORLD.clock,
+    output: {
+      write(line) {
+        const { level, msg } = JSON.parse(line);
+        if (level === "error") narrate("log", msg);
+      },
     },
   });
-  const service = new Service(config, { world: WORLD, log });
   await service.start();
   simulator.webhooks.url = service.urls.receiver;
   const sqlite = openReadOnly(config.database);

@@ -3,8 +3,8 @@ import { SITES, type SimConnection, type SimLocation } from "../../simulator/bak
 import type { ChangeRow } from "../../store/schema.ts";
 import { Store } from "../../store/store.ts";
 import { SECOND, sleep } from "../../support/clock.ts";
+import { WORLD } from "../../support/outbound.ts";
 import { counted, shorten } from "../../support/text.ts";
-import { WORLD } from "../command.ts";
 import type { Narrate, Stage } from "./stage.ts";
 
 const pause = (seconds: number): Promise<void> => sleep(WORLD.clock, seconds * SECOND);

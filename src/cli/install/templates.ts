@@ -88,7 +88,7 @@ WantedBy=multi-user.target
 }
 
 export function settingsFile({ unit, database }: Layout, ports: { receiver: number; admin: number }): string {
-  return `# Settings of ${unit}. After an edit, run \`listingsd check\` and then \`systemctl restart listingsd\`.
+  return `# Settings of ${unit}. After an edit, run \`listingsd check\` and then \`listingsd reload\`.
 # A setting that is commented out shows its default, or an example.
 
 name = "${unit}"

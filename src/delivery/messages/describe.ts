@@ -1,7 +1,5 @@
-import type { Pacer } from "../../pacer.ts";
 import type { ChangeRow, DeliveryRow, EventRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
-import { sleep } from "../../support/clock.ts";
 import { objectOf, parseJson, stringifyWith } from "../../support/json.ts";
 import { numeral, shorten } from "../../support/text.ts";
 import { describeChange } from "./changes.ts";
@@ -9,7 +7,6 @@ import { describeEvent } from "./events.ts";
 import { type Message, message, words } from "./message.ts";
 
 const SUMMARY_LINES = 10;
-const SUMMARY_SLICE = 200;
 
 export type Described = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 
@@ -42,25 +39,21 @@ export function describe(store: Store, delivery: Described): Message {
 }
 
 /** Counts by type, then a line for each of the most pressing. */
-export async function summarise(store: Store, pacer: Pacer, deliveries: Described[]): Promise<Message> {
+export function summarise(store: Store, deliveries: Described[]): Message {
   const counts = new Map<string, number>();
   const gists: Record<"urgent" | "other", string[]> = { urgent: [], other: [] };
-  function note(delivery: Described): void {
+  for (const delivery of deliveries) {
     counts.set(delivery.type, (counts.get(delivery.type) ?? 0) + 1);
-    if (!store.get(`SELECT 1 FROM ${delivery.stream} WHERE id = ?`, delivery.row_id)) return;
+    if (!store.get(`SELECT 1 FROM ${delivery.stream} WHERE id = ?`, delivery.row_id)) continue;
     const { title, lines, urgent } = describe(store, delivery);
-    gists[urgent ? "urgent" : "other"].push([title, ...lines].join(" · "));
-  }
-  for (let from = 0; from < deliveries.length; from += SUMMARY_SLICE) {
-    if (from > 0) await sleep(store.clock, 0);
-    await pacer.run(() => deliveries.slice(from, from + SUMMARY_SLICE).forEach(note));
+    gists[urgent ? "urgent" : "other"].push(shorten([title, ...lines].join(" · "), 200));
   }
   const { urgent, other } = gists;
   const chosen = [...urgent, ...other].slice(0, SUMMARY_LINES);
   const lines = [
     ...[...counts].map(([type, count]) => `${numeral(count)} × ${shorten(words(type), 60)}`),
     `Here are ${chosen.length}. The command "listingsd ${deliveries[0]?.stream}" lists the rest.`,
-    ...chosen.map((gist) => shorten(gist, 200)),
+    ...chosen,
   ];
   const attention = urgent.length > 0 ? `, ${numeral(urgent.length)} needing attention` : "";
   return message(`${numeral(deliveries.length)} updates at once${attention}`, lines, null, urgent.length > 0);

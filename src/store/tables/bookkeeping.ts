@@ -54,6 +54,8 @@ export const reads = sqliteTable(
     /** Asked for since the read in progress started, so that read does not satisfy it. */
     asked_since_start: zero(),
     by_event: zero(),
+    /** Every event that asked for it was a refilled one, so what they named is not news. */
+    by_refill: zero(),
     /** The ids that events named, each with a space before it. */
     named: text().notNull().default(""),
     /** A review's location and link as its event gave them, since a read by id may give neither. */

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { blob, index, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { blob, index, integer, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 
 export const EVENT_STATUSES = ["pending", "dispatched", "ignored", "malformed"] as const;
 export const SOURCES = ["webhook", "sweep", "backfill"] as const;
@@ -36,8 +36,15 @@ export const events = sqliteTable(
     digest: text(),
     body: text(),
     raw: blob({ mode: "buffer" }),
+    /** Names this arrival in the inbox file. Null for an event that an earlier version stored. */
+    token: text(),
+    /** Put back from the inbox file into a database that had lost it, so people have been told of it before. */
+    refilled: integer().notNull().default(0),
   },
-  (table) => [index("events_pending").on(table.id).where(sql`status = 'pending'`)],
+  (table) => [
+    index("events_pending").on(table.id).where(sql`status = 'pending'`),
+    uniqueIndex("events_token").on(table.token).where(sql`token IS NOT NULL`),
+  ],
 );
 
 export const changes = sqliteTable("changes", {

@@ -11,7 +11,7 @@ export const PER_LOCATION_KINDS = ["listings", "posts", "stats"] as const;
 
 /** For an answer about many locations, of which events may have named some. */
 export function originOfLocations({ queue }: Context, first: boolean): Origin {
-  return { byEvent: false, first, named: (id) => queue.isAwaitedByEvent("location", id) };
+  return { source: "sweep", first, named: (id) => queue.announced("location", id) };
 }
 
 /** Saves the locations, and asks for everything about those that are new or have come back. */

@@ -4,7 +4,7 @@ import type { Page, ProviderClient } from "../../provider/client.ts";
 import type { ProviderError } from "../../provider/failures.ts";
 import type { ReadRow } from "../../store/schema.ts";
 import type { Apply, Context } from "../job.ts";
-import { namedIn } from "../read-queue.ts";
+import { namedIn, sourceOf } from "../read-queue.ts";
 
 export type Batch = [ReadRow, ...ReadRow[]];
 
@@ -12,8 +12,9 @@ export type Batch = [ReadRow, ...ReadRow[]];
 export type Reader = (context: Context, client: ProviderClient, batch: Batch) => Promise<Apply>;
 
 export function originOf(read: ReadRow, first: boolean): Origin {
-  const byEvent = read.by_event === 1;
-  return { byEvent, first, named: (id) => (byEvent && id === read.key) || namedIn(read).includes(id) };
+  const source = sourceOf(read);
+  const isNamed = (id: string): boolean => (read.by_event === 1 && id === read.key) || namedIn(read).includes(id);
+  return { source, first, named: (id) => (isNamed(id) ? source : null) };
 }
 
 /** Whether an event named a record that the mirror has still never held. */

@@ -24,9 +24,8 @@ export function saveListedReviews(
   page: Parsed<Review>,
   { first, locationId = null }: { first: boolean; locationId?: string | null },
 ): ListedReview[] {
-  const named = (id: string): boolean =>
-    queue.isAwaitedByEvent("review", id) || queue.isAwaitedByEvent("unplaced_review", id);
-  const origin: Origin = { byEvent: false, first, named };
+  const named: Origin["named"] = (id) => queue.announced("review", id) ?? queue.announced("unplaced_review", id);
+  const origin: Origin = { source: "sweep", first, named };
   mirror.noteUnreadable("review", page);
   return page.records.map(({ id, record }) => {
     const { outcome } = saveReview(mirror, id, record, origin, { location_id: locationId });
@@ -87,7 +86,14 @@ export const placeReviews: Reader = async (context, client, batch) => {
 export function handOver({ queue }: Context, readId: number, kind: "review" | "unplaced_review"): void {
   const read = queue.byId(readId);
   for (const named of [null, ...namedIn(read)]) {
-    queue.ask({ kind, key: read.key, priority: PRIORITY.webhook, named, url: read.url });
+    queue.ask({
+      kind,
+      key: read.key,
+      priority: PRIORITY.webhook,
+      named,
+      url: read.url,
+      byRefill: read.by_refill === 1,
+    });
   }
   queue.drop(read);
 }

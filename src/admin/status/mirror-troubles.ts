@@ -1,0 +1,71 @@
+import { HOUR, MINUTE, SECOND } from "../../support/clock.ts";
+import { counted, duration } from "../../support/text.ts";
+import { problem, type Trouble } from "../../support/trouble.ts";
+import type { MirrorStatus } from "./schema.ts";
+
+const OUTAGE_GRACE_MS = 5 * MINUTE;
+const LATE_SWEEP_MS = HOUR;
+
+export function* mirrorTroubles({
+  state,
+  outage,
+  fit,
+  sweeps,
+  parked,
+  held_deletions,
+  unreadable,
+}: MirrorStatus): Generator<Trouble> {
+  if (state === "key_refused") {
+    yield problem(
+      "key_refused",
+      "The provider refuses the API key, so the mirror is not being updated.",
+      "Set provider.key or LISTINGSAPI_KEY to a live key and run `listingsd reload`, or settle the account and run `listingsd retry reads`.",
+    );
+  }
+  if (outage && outage.seconds * SECOND >= OUTAGE_GRACE_MS) {
+    yield problem(
+      "provider_down",
+      `The provider has not answered properly for ${duration(outage.seconds * SECOND)} (${outage.reason}).`,
+      "Check this machine's network and provider.url. Reading resumes by itself.",
+    );
+  }
+  if (!fit.fits) yield problem("over_budget", "The schedules do not fit the budget.", `The ${fit.summary}.`);
+
+  for (const sweep of sweeps) {
+    // Failing reads are reported below, once they have had their retries.
+    if (sweep.error !== null && sweep.reads_failing === 0) {
+      yield problem(
+        "sweep_failed",
+        `The last ${sweep.name} sweep did not complete (${sweep.error}).`,
+        "It starts over at its next tick, or now with `listingsd reconcile`.",
+      );
+    } else if (sweep.backfilled && sweep.overdue_seconds * SECOND > LATE_SWEEP_MS) {
+      yield problem(
+        "sweep_late",
+        `The ${sweep.name} sweep is running ${duration(sweep.overdue_seconds * SECOND)} behind its schedule.`,
+        "See whether another program is using up the account's rate limit, or run the sweep less often.",
+      );
+    }
+  }
+  for (const { kind, key, error } of parked.examples.slice(0, 1)) {
+    yield problem(
+      "reads_parked",
+      `${counted(parked.count, "read")} kept failing and ${parked.count === 1 ? "is" : "are"} parked, such as ${kind} ${key} (${error}).`,
+      "Look at that record in the dashboard, then run `listingsd retry reads`.",
+    );
+  }
+  for (const { resource, count } of held_deletions) {
+    yield problem(
+      "deletions_held",
+      `${counted(count, `${resource} record`)} vanished from the provider at once, so the deletion is held.`,
+      "If they are really gone, run `listingsd reconcile --allow-deletions`. If they come back, this clears.",
+    );
+  }
+  for (const { resource, id, reason } of unreadable.slice(0, 1)) {
+    yield problem(
+      "unreadable_records",
+      `${counted(unreadable.length, "record")} could not be understood, such as ${resource} ${id ?? "with no id"} (${reason}).`,
+      "The provider may have changed its format: upgrade listingsd, or report this.",
+    );
+  }
+}

@@ -1,0 +1,26 @@
+import { addBackup } from "./backup.ts";
+import { addCheck } from "./check.ts";
+import { addDemo } from "./demo.ts";
+import { addInstall } from "./install.ts";
+import { addLists } from "./lists.ts";
+import { addReconcile } from "./reconcile.ts";
+import { addReload } from "./reload.ts";
+import { addRestore } from "./restore.ts";
+import { addRetry } from "./retry.ts";
+import { addSend } from "./send.ts";
+import { addStatus } from "./status.ts";
+
+/** Every command but `serve`, in the order of the help. */
+export const COMMANDS = [
+  addDemo,
+  addSend,
+  addCheck,
+  addStatus,
+  addReload,
+  addLists,
+  addReconcile,
+  addRetry,
+  addBackup,
+  addRestore,
+  addInstall,
+];

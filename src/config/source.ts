@@ -1,0 +1,97 @@
+// Settings as they were written, before any schema has judged them. Each thread then takes the part that it needs.
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { parse, TomlError } from "smol-toml";
+import type { z } from "zod";
+import { codeOf, OperatorError } from "../support/errors.ts";
+import { isObject, type JsonObject, objectOf } from "../support/json.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+/** Plain data, so that it can be handed to the workers' thread. */
+export interface Settings {
+  given: JsonObject;
+  /** What the paths in it are relative to. */
+  folder: string;
+  /** The variable behind each key that did not come from the file. */
+  overridden?: Record<string, string>;
+}
+
+const VARIABLES = {
+  database: "LISTINGSD_DB",
+  "receiver.listen": "LISTINGSD_LISTEN",
+  "receiver.secret": "LISTINGSAPI_WEBHOOK_SECRET",
+  "provider.key": "LISTINGSAPI_KEY",
+  "provider.url": "LISTINGSD_PROVIDER_URL",
+  "provider.plan": "LISTINGSD_PLAN",
+  "admin.listen": "LISTINGSD_ADMIN_LISTEN",
+  "admin.token": "LISTINGSD_ADMIN_TOKEN",
+};
+
+/** Holds every fault in the settings, so that they can all be put right at once. */
+export class SettingsError extends OperatorError {
+  readonly code = "SETTINGS";
+
+  constructor(readonly faults: string[]) {
+    const others = faults.length > 1 ? ` (\`listingsd check\` lists ${faults.length - 1} more)` : "";
+    super(`${faults[0]}${others}`);
+  }
+}
+
+/** The file's settings under the environment's. */
+export function readSettings(path: string | undefined, environment: Environment): Settings {
+  const given = path ? readToml(path) : {};
+  const overridden: Record<string, string> = {};
+  for (const [key, variable] of Object.entries(VARIABLES)) {
+    const override = environment[variable]?.trim();
+    if (!override) continue;
+    overridden[key] = variable;
+    const [section, field] = key.split(".") as [string, string?];
+    if (field === undefined) given[section] = resolve(override);
+    else if (isObject(given[section] ?? {})) given[section] = { ...objectOf(given[section]), [field]: override };
+  }
+  return { given, folder: resolve(path ? dirname(path) : "."), overridden };
+}
+
+/** Throws a `SettingsError` that names each key at fault. */
+export function parseSettings<Parsed>(schema: z.ZodType<Parsed>, settings: Settings): Parsed {
+  const { data, error } = schema.safeParse(settings.given, { reportInput: true });
+  if (error) throw new SettingsError(error.issues.flatMap((issue) => faultsIn(issue, settings)));
+  return data;
+}
+
+function readToml(path: string): JsonObject {
+  try {
+    return parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)));
+  } catch (error) {
+    throw new SettingsError([`${path} ${whyUnreadable(error)}`]);
+  }
+}
+
+function whyUnreadable(error: unknown): string {
+  if (error instanceof TomlError) {
+    // The rest of the parser's message quotes the lines around the fault, which may hold a secret.
+    const cause = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "");
+    return `is not valid TOML at line ${error.line} (${cause}): write key = "text", with straight quotes, and a Windows path in 'single quotes'`;
+  }
+  if (codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA") return "is not UTF-8: save it again with that encoding";
+  if (codeOf(error) === "EACCES") return "may not be read by this user: run the command with sudo";
+  return `cannot be read (${codeOf(error)}): check --config, --name or LISTINGSD_CONFIG`;
+}
+
+export function faultsIn(issue: z.core.$ZodIssue, { given, overridden = {} }: Settings): string[] {
+  const paths = issue.code === "unrecognized_keys" ? issue.keys.map((key) => [...issue.path, key]) : [issue.path];
+  const isMissing = issue.code === "invalid_type" && issue.expected === "string" && issue.input === undefined;
+  const message = isMissing ? "is missing: add it" : issue.message;
+  return paths.map((path) => {
+    const [section, index, ...rest] = path;
+    const entries = given[String(section)];
+    if (!Array.isArray(entries) || typeof index !== "number") {
+      const key = path.join(".");
+      return `${key}${overridden[key] ? ` (from ${overridden[key]})` : ""} ${message}`;
+    }
+    const { name } = objectOf(entries[index]);
+    const entry = typeof name === "string" ? `"${name}"` : `number ${index + 1}`;
+    return `${String(section)} ${entry}: ${rest.join(".")} ${message}`;
+  });
+}

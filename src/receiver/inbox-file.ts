@@ -1,0 +1,241 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, renameSync, rmSync } from "node:fs";
+import Sqlite, { type Database, type Statement } from "better-sqlite3";
+import { type Clock, DAY } from "../support/clock.ts";
+import { openDamaged, readableRows } from "../support/damaged-file.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
+import { inodesOf, moveSqliteFile, realPath } from "../support/files.ts";
+import { objectOf, parseJson } from "../support/json.ts";
+import type { DatabaseMemo, InboxEvent } from "./protocol.ts";
+
+/** Moved events are kept this long, unless the file is over this size. What is not yet moved is always kept. */
+const KEEP_MS = 2 * DAY;
+const MAX_FILE_BYTES = 100e6;
+const PRUNE_ROWS = 4000;
+const BATCH = { events: 1000, bytes: 4 * 1024 * 1024 };
+
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS inbox (
+    id INTEGER PRIMARY KEY, token TEXT NOT NULL, received_ms INTEGER NOT NULL, bytes BLOB NOT NULL
+  );
+  CREATE TABLE IF NOT EXISTS notes (id INTEGER PRIMARY KEY, json TEXT NOT NULL);`;
+const INSERT = "INSERT OR IGNORE INTO inbox (id, token, received_ms, bytes) VALUES (?, ?, ?, ?)";
+const SAVE_NOTES = "INSERT OR REPLACE INTO notes (id, json) VALUES (1, ?)";
+
+export type Arrival = Pick<InboxEvent, "receivedAt" | "bytes">;
+
+/** What the receiver remembers across restarts. */
+export interface Notes {
+  /** The last event that any database has taken. */
+  movedThrough: number;
+  memo: DatabaseMemo | null;
+  handshakeAt: string | null;
+  /** Since when signatures have not matched, and a fingerprint of the secret that they did not match. */
+  doubt: { since: string; secret: string } | null;
+}
+
+export interface Rebuilt {
+  /** Where the damaged file now is. Null if it was not damaged, but removed or replaced. */
+  setAsideAs: string | null;
+  eventsKept: number;
+}
+
+export function inboxPathOf(databasePath: string): string {
+  return `${realPath(databasePath)}.inbox`;
+}
+
+/**
+ * The small SQLite file that every event is written to first. It is held exclusively for as long as the service runs,
+ * which keeps other programs out of it and makes it the lock against a second service.
+ */
+export class InboxFile {
+  readonly path: string;
+  notes: Notes = { movedThrough: 0, memo: null, handshakeAt: null, doubt: null };
+  lastId = 0;
+
+  private sqlite: Database | undefined;
+  private inodes = "";
+  private readonly statements = new Map<string, Statement>();
+  /** Makes this run's tokens unlike any other's. It starts with the time, so that their index grows at one end. */
+  private readonly tokenPrefix: string;
+
+  constructor(
+    databasePath: string,
+    private readonly clock: Clock,
+    private readonly onRebuilt: (rebuilt: Rebuilt) => void = () => {},
+  ) {
+    this.path = inboxPathOf(databasePath);
+    this.tokenPrefix = `${clock.now().toString(36)}${randomBytes(6).toString("hex")}-`;
+    try {
+      this.use(() => this.load());
+    } catch (error) {
+      this.close();
+      throw new OperatorError(
+        isLocked(error)
+          ? `another listingsd is already using ${databasePath}: stop it first, or give this one its own database`
+          : `cannot use the database ${databasePath}, as ${this.path} cannot be written (${messageOf(error)}): ` +
+              "check that the folder exists and has room, and that this user may write to it; or set database (LISTINGSD_DB)",
+      );
+    }
+  }
+
+  /** One commit, synced before it returns. */
+  add(arrivals: readonly Arrival[]): void {
+    this.lastId = this.use((sqlite) => {
+      const insert = this.prepared(INSERT);
+      let id = this.lastId;
+      sqlite.transaction(() => {
+        for (const { receivedAt, bytes } of arrivals) insert.run(++id, this.tokenPrefix + id, receivedAt, bytes);
+      })();
+      return id;
+    });
+  }
+
+  /** A batch of the events after this id: at least one, if there is any. */
+  after(id: number, limit = BATCH.events): InboxEvent[] {
+    return this.use(() => {
+      const select = this.prepared("SELECT id, token, received_ms, bytes FROM inbox WHERE id > ? ORDER BY id LIMIT ?");
+      const found: InboxEvent[] = [];
+      let room = BATCH.bytes;
+      for (const row of select.raw().iterate(id, limit)) {
+        const [id, token, receivedAt, bytes] = row as [number, string, number, Buffer];
+        found.push({ id, token, receivedAt, bytes });
+        room -= bytes.length;
+        if (room <= 0) break;
+      }
+      return found;
+    });
+  }
+
+  /** Notes are not synced, and a failure to save them is passed over: no webhook should wait or fail for one. */
+  note(changes: Partial<Notes>): void {
+    this.notes = { ...this.notes, ...changes };
+    try {
+      this.unsynced(() => this.prepared(SAVE_NOTES).run(JSON.stringify(this.notes)));
+    } catch {}
+  }
+
+  /** Removes a batch of the events up to `movedId` that are too old, or for which there is no room. Returns how many. */
+  prune(movedId: number): number {
+    return this.unsynced((sqlite) => {
+      const pragma = (name: string): number => this.prepared(`PRAGMA ${name}`).pluck().get() as number;
+      const pageBytes = pragma("page_size");
+      const isFull = (pragma("page_count") - pragma("freelist_count")) * pageBytes > MAX_FILE_BYTES;
+      const keptFrom = isFull ? Number.MAX_SAFE_INTEGER : this.clock.now() - KEEP_MS;
+      const { changes } = this.prepared(
+        `DELETE FROM inbox WHERE id <= ? AND received_ms < ? AND id < (SELECT min(id) FROM inbox) + ${PRUNE_ROWS}`,
+      ).run(movedId, keptFrom);
+      // While the file is full, new events are about to need the freed pages.
+      if (!isFull && pragma("freelist_count") * pageBytes > MAX_FILE_BYTES / 10)
+        sqlite.exec(`PRAGMA incremental_vacuum(${PRUNE_ROWS})`);
+      return changes;
+    });
+  }
+
+  /** Throws unless there is room for a good many events. */
+  probe(): void {
+    this.use((sqlite) =>
+      sqlite.exec("CREATE TABLE IF NOT EXISTS ballast AS SELECT randomblob(256 * 1024); DROP TABLE ballast"),
+    );
+  }
+
+  close(): void {
+    this.sqlite?.close();
+    this.sqlite = undefined;
+    this.statements.clear();
+  }
+
+  private load(): void {
+    const saved = this.prepared("SELECT json FROM notes").pluck().get() as string | undefined;
+    Object.assign(this.notes, objectOf(parseJson(saved ?? "")));
+    const highest = this.prepared("SELECT coalesce(max(id), 0) FROM inbox").pluck().get() as number;
+    this.lastId = Math.max(highest, this.notes.movedThrough);
+  }
+
+  /** Runs the work on a sound file at the right path, first making a new one if need be. */
+  private use<Result>(work: (sqlite: Database) => Result): Result {
+    try {
+      if (this.sqlite && this.inodes !== inodesOf(this.path, `${this.path}-wal`)) this.rebuild(null);
+      return work(this.sqlite ?? this.open());
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+      this.rebuild(`${this.path}.damaged-${this.clock.now()}`);
+      return work(this.open());
+    }
+  }
+
+  private unsynced<Result>(work: (sqlite: Database) => Result): Result {
+    return this.use((sqlite) => {
+      sqlite.exec("PRAGMA synchronous = NORMAL");
+      try {
+        return work(sqlite);
+      } finally {
+        sqlite.exec("PRAGMA synchronous = FULL");
+      }
+    });
+  }
+
+  private open(): Database {
+    this.sqlite = openInbox(this.path);
+    this.inodes = inodesOf(this.path, `${this.path}-wal`);
+    return this.sqlite;
+  }
+
+  /** The new file is complete before it takes the old one's place, so a crash here loses nothing more. */
+  private rebuild(setAsideAs: string | null): void {
+    const staged = `${this.path}.new`;
+    for (const suffix of ["", "-wal"]) rmSync(staged + suffix, { force: true });
+    const eventsKept = this.copyInto(staged);
+    this.close();
+    if (setAsideAs) linkSync(this.path, setAsideAs);
+    if (existsSync(`${this.path}-wal`)) renameSync(`${this.path}-wal`, `${setAsideAs ?? staged}.old-wal`);
+    moveSqliteFile(staged, this.path);
+    this.onRebuilt({ setAsideAs, eventsKept });
+  }
+
+  /** Returns the number of events that could be read. */
+  private copyInto(path: string): number {
+    const fresh = openInbox(path);
+    try {
+      const [insert, saveNotes] = [fresh.prepare(INSERT), fresh.prepare(SAVE_NOTES)];
+      let count = 0;
+      fresh.exec("BEGIN");
+      try {
+        this.sqlite ??= openDamaged(this.path);
+        for (const row of readableRows<object>(this.sqlite, "inbox")) count += insert.run(Object.values(row)).changes;
+        for (const { json } of readableRows<{ json: string }>(this.sqlite, "notes")) saveNotes.run(json);
+      } catch (error) {
+        if (!isDamage(error) && !/no such table/.test(messageOf(error))) throw error;
+      }
+      if (this.lastId > 0) saveNotes.run(JSON.stringify(this.notes));
+      fresh.exec("COMMIT");
+      return count;
+    } finally {
+      fresh.close();
+    }
+  }
+
+  private prepared(sql: string): Statement {
+    const statement = this.statements.get(sql) ?? (this.sqlite as Database).prepare(sql);
+    this.statements.set(sql, statement);
+    return statement;
+  }
+}
+
+function openInbox(path: string): Database {
+  const sqlite = new Sqlite(path, { timeout: 0 });
+  try {
+    sqlite.pragma("locking_mode = EXCLUSIVE");
+    // Setting this writes, and the service must be able to start on a full disk.
+    if (sqlite.pragma("page_count", { simple: true }) === 0) sqlite.pragma("auto_vacuum = INCREMENTAL");
+    sqlite.pragma("journal_mode = WAL");
+    // The driver's default under WAL does not sync each commit, and a 200 promises that it was synced.
+    sqlite.pragma("synchronous = FULL");
+    sqlite.pragma(`journal_size_limit = ${8 * 1024 * 1024}`);
+    sqlite.pragma("cache_size = -4000");
+    return sqlite.exec(`BEGIN EXCLUSIVE; ${SCHEMA} COMMIT`);
+  } catch (error) {
+    sqlite.close();
+    throw error;
+  }
+}

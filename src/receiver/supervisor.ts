@@ -1,0 +1,143 @@
+import { type Cancel, type Clock, doubling, MINUTE, SECOND, within } from "../support/clock.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
+import type { Logger } from "../support/log.ts";
+import type { Brief, Host, Launch, Marker, Thread } from "./protocol.ts";
+
+const LONGEST_BACKOFF_MS = MINUTE;
+/** A thread that lasts this long has recovered, and the backoff starts over. */
+export const STEADY_AFTER_MS = MINUTE;
+const END_WAIT_MS = 4 * SECOND;
+
+export interface SupervisorOptions {
+  launch: Launch;
+  host: Host;
+  clock: Clock;
+  log: Logger;
+  /** What a thread that starts now should be told. */
+  brief(): Brief;
+  onUp(thread: Thread, marker: Marker | null): void;
+  onDown(): void;
+}
+
+/** Keeps one workers' thread running. Two never run at once, as they would both send the same deliveries. */
+export class Supervisor {
+  /** The thread that is starting or running. */
+  thread: Thread | null = null;
+  isUp = false;
+  /** Why the last thread was lost or could not start. Null once another is up. */
+  fault: unknown = null;
+  /** The last time that a thread was lost after it had started, and how many have been since one was steady. */
+  crash: { reason: string; atMs: number; inARow: number } | null = null;
+  /** False while a thread that was told to end has long failed to. */
+  canEndThread = true;
+  /** Resolves once no start or replacement is under way. */
+  settled: Promise<unknown> = Promise.resolve();
+
+  private ended: Promise<void> = Promise.resolve();
+  private hasEnded = true;
+  private failures = 0;
+  private upSinceMs = 0;
+  private cancelRetry: Cancel = () => {};
+  private isStopping = false;
+
+  constructor(private readonly options: SupervisorOptions) {}
+
+  /** Resolves when the thread is up, or has failed to start and will be tried again. */
+  start(): Promise<void> {
+    return this.inTurn(async () => {
+      if (!this.thread && this.hasEnded && !this.isStopping) await this.run(this.launch());
+    });
+  }
+
+  /**
+   * Has a new thread check the brief, and only then calls `adopt` and puts that thread in the old one's place. If it
+   * throws, the old thread has not been touched, or cannot be ended.
+   */
+  replace(brief: Brief, adopt: () => void): Promise<void> {
+    return this.inTurn(async () => {
+      const next = this.launch();
+      try {
+        await next.workers.check(brief);
+        if (!(await this.end())) {
+          throw new OperatorError(
+            "the workers' thread is stuck and cannot be ended: run `systemctl restart listingsd`",
+          );
+        }
+        if (this.isStopping) throw new OperatorError("the service is stopping: it takes the settings when it starts");
+      } catch (error) {
+        void next.end();
+        throw error;
+      }
+      adopt();
+      this.failures = 0;
+      this.crash = null;
+      await this.run(next);
+    });
+  }
+
+  /** Resolves to false if the thread could not be ended. */
+  stop(): Promise<boolean> {
+    this.isStopping = true;
+    return this.end();
+  }
+
+  /** Ends the thread if it is the current one, and starts another after a while. */
+  lose(thread: Thread | null, error: unknown): void {
+    if (!thread || thread !== this.thread) return;
+    const { clock, log } = this.options;
+    const now = clock.monotonic();
+    const wasSteady = this.isUp && now - this.upSinceMs >= STEADY_AFTER_MS;
+    if (this.isUp)
+      this.crash = { reason: messageOf(error), atMs: now, inARow: wasSteady ? 1 : (this.crash?.inARow ?? 0) + 1 };
+    this.failures = wasSteady ? 1 : this.failures + 1;
+    this.fault = error;
+    log.error(`the workers are down, and webhooks are being kept for them: ${messageOf(error)}`);
+    void this.end();
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const turn = this.settled.then(work);
+    this.settled = turn.catch(() => {});
+    return turn;
+  }
+
+  private launch(): Thread {
+    const thread: Thread = this.options.launch(this.options.host, (error) => this.lose(thread, error));
+    return thread;
+  }
+
+  private async run(thread: Thread): Promise<void> {
+    this.cancelRetry();
+    this.thread = thread;
+    try {
+      const marker = await thread.workers.start(this.options.brief());
+      if (thread !== this.thread) return;
+      this.options.onUp(thread, marker);
+      if (this.fault !== null) this.options.log.info("the workers are running again");
+      this.isUp = true;
+      this.upSinceMs = this.options.clock.monotonic();
+      this.fault = null;
+    } catch (error) {
+      this.lose(thread, error);
+    }
+  }
+
+  private async end(): Promise<boolean> {
+    const { thread } = this;
+    const { clock, onDown } = this.options;
+    this.cancelRetry();
+    if (thread) {
+      this.thread = null;
+      this.isUp = this.hasEnded = false;
+      onDown();
+      this.ended = thread.end().then(() => {
+        this.hasEnded = this.canEndThread = true;
+        if (this.isStopping) return;
+        this.cancelRetry = clock.after(doubling(this.failures, LONGEST_BACKOFF_MS), () => void this.start());
+      });
+    }
+    await within(clock, END_WAIT_MS, this.ended);
+    this.canEndThread = this.hasEnded;
+    return this.hasEnded;
+  }
+}

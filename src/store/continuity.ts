@@ -1,0 +1,67 @@
+// Keeps ids rising, and consumers informed, when the database is not the one that was last in use.
+import { renameSync, statSync } from "node:fs";
+import { sql } from "drizzle-orm";
+import type { DatabaseMemo } from "../receiver/protocol.ts";
+import { realPath } from "../support/files.ts";
+import { problem, type Trouble } from "../support/trouble.ts";
+import { LOGS, sweeps } from "./schema.ts";
+import type { Store } from "./store.ts";
+
+const ID_LEAP = 1_000_000_000;
+
+/** Unlike an inode's number alone, this is not given to another file once the first is gone. */
+function identityOf(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats ? `${stats.ino} ${stats.birthtimeMs}` : "";
+}
+
+export function memoOf(store: Store): DatabaseMemo {
+  const heads = Object.fromEntries(LOGS.map((log) => [log, store.head(log)]));
+  return { heads, file: identityOf(store.path), wal: identityOf(`${store.path}-wal`) };
+}
+
+/** SQLite would apply the old database's log to the file that has taken its place, and so ruin it. */
+export function setAsideForeignWal(database: string, memo: DatabaseMemo | null, now: number): void {
+  const path = realPath(database);
+  const wal = `${path}-wal`;
+  const inodeIn = (identity: string): string | undefined => identity.split(" ")[0];
+  if (!memo?.wal || identityOf(wal) !== memo.wal || inodeIn(identityOf(path)) === inodeIn(memo.file)) return;
+  if (statSync(wal).size > 0) renameSync(wal, `${path}.replaced-${now}-wal`);
+}
+
+/** Returns whether the database lacks rows that were once given out, in which case its ids have now leapt ahead. */
+export function leapIfBehind(store: Store, memo: DatabaseMemo | null): boolean {
+  if (!memo || LOGS.every((log) => store.head(log) >= (memo.heads[log] ?? 0))) return false;
+  leapAhead(store, Math.max(...Object.values(memo.heads)));
+  return true;
+}
+
+/**
+ * For a database that has lost history. Consumers have seen ids up to `highestSeen` at least, so new ones start far
+ * beyond it, and beyond the time in milliseconds in case it is unknown. Every sweep is due, as the mirror is out of date.
+ */
+export function leapAhead(store: Store, highestSeen: number): void {
+  const highest = Math.max(highestSeen, ...LOGS.map((log) => store.head(log)));
+  const resumesAfter = Math.max(store.clock.now(), highest + ID_LEAP);
+  store.write(() => {
+    for (const log of LOGS) {
+      store.db.run(sql`DELETE FROM sqlite_sequence WHERE name = ${log}`);
+      store.db.run(sql`INSERT INTO sqlite_sequence (name, seq) VALUES (${log}, ${BigInt(resumesAfter)})`);
+    }
+    store.remember("history_resumes_after", resumesAfter);
+    store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();
+  });
+}
+
+/** The id after which no history has been lost. It is 0 if none ever was. */
+export function historyResumesAfter(store: Store): number {
+  return store.recall("history_resumes_after") ?? 0;
+}
+
+export function databaseReplaced(how: string): Trouble {
+  return problem(
+    "database_replaced",
+    `The database ${how}. Any events of the last two days that it lacked are put back from the inbox file.`,
+    "If older history is missing, stop the service and run `listingsd restore FILE`. Otherwise `listingsd reload` clears this.",
+  );
+}

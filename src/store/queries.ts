@@ -1,0 +1,31 @@
+// Helpers for writing queries in drizzle.
+import { type Placeholder, type SQL, sql } from "drizzle-orm";
+import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
+import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+
+export type Db = BetterSQLite3Database;
+
+/** A query that is prepared on first use, once for each open database. */
+export function prepared<Query>(prepare: (db: Db) => Query): (store: { db: Db }) => Query {
+  const queries = new WeakMap<Db, Query>();
+  return ({ db }) => {
+    const query = queries.get(db) ?? prepare(db);
+    queries.set(db, query);
+    return query;
+  };
+}
+
+/** A value that a prepared query is given each time it runs. */
+export function given(name: string): SQL {
+  return sql`${sql.placeholder(name)}`;
+}
+
+/** One such value for each column, under the column's own name. */
+export function placeholders<Name extends string>(...names: Name[]): Record<Name, SQL<never> & Placeholder> {
+  return Object.fromEntries(names.map((name) => [name, given(name)])) as Record<Name, SQL<never> & Placeholder>;
+}
+
+/** Like `eq`, with the value written into the SQL. Only then can SQLite use a partial index on that value. */
+export function is<Column extends SQLiteColumn>(column: Column, value: Column["_"]["data"]): SQL {
+  return sql`${column} = ${sql`${value}`.inlineParams()}`;
+}

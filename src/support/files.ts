@@ -1,0 +1,21 @@
+import { existsSync, realpathSync, renameSync, statSync } from "node:fs";
+
+/** The same answer for every name of one file, so that whatever is kept beside it is found by each of them. */
+export function realPath(path: string): string {
+  return existsSync(path) ? realpathSync(path) : path;
+}
+
+/** Only ever stat a live SQLite file: opening and closing it would drop the whole process's locks on it. */
+export function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+/** Changes if any of these files is removed, moved or replaced while it is open. */
+export function inodesOf(...paths: string[]): string {
+  return paths.map((path) => statSync(path, { throwIfNoEntry: false })?.ino).join();
+}
+
+/** Renames an SQLite file along with its write-ahead log, without which it may lack its latest rows. */
+export function moveSqliteFile(from: string, to: string): void {
+  for (const suffix of ["", "-wal", "-shm"]) if (existsSync(from + suffix)) renameSync(from + suffix, to + suffix);
+}

@@ -1,0 +1,54 @@
+import { forInstance } from "./text.ts";
+
+/** How `status` gives a problem or a warning. */
+export interface Notice {
+  code: string;
+  problem: string;
+  remedy: string;
+}
+
+export interface Trouble extends Notice {
+  level: "problem" | "warning";
+}
+
+/** Needs a person now. It fails `status` and stops the heartbeat, so no stranger's request may raise one by itself. */
+export function problem(code: string, what: string, remedy: string): Trouble {
+  return { level: "problem", code, problem: what, remedy };
+}
+
+/** Worth a look. It neither fails `status` nor stops the heartbeat. */
+export function warning(code: string, what: string, remedy: string): Trouble {
+  return { level: "warning", code, problem: what, remedy };
+}
+
+export interface Verdict {
+  ok: boolean;
+  problems: Notice[];
+  warnings: Notice[];
+}
+
+/** Sorts the troubles by level, and aims their remedies at the instance that has them. */
+export function verdictOf(troubles: Trouble[], installedAs: string | undefined): Verdict {
+  const noticesOf = (wanted: Trouble["level"]): Notice[] =>
+    troubles
+      .filter(({ level }) => level === wanted)
+      .map(({ code, problem, remedy }) => ({ code, problem, remedy: forInstance(installedAs, remedy) }));
+  const problems = noticesOf("problem");
+  return { ok: problems.length === 0, problems, warnings: noticesOf("warning") };
+}
+
+export function databaseDamaged(detail: string): Trouble {
+  return problem(
+    "database_damaged",
+    `The database is damaged (${detail}). Webhooks are still being kept.`,
+    "Stop the service, then run `listingsd restore FILE` with your newest backup.",
+  );
+}
+
+export function databaseLocked(eventsWaiting: string): Trouble {
+  return problem(
+    "database_locked",
+    `Another program holds the database's write lock. Work has stopped, with ${eventsWaiting} safe in the inbox file.`,
+    "Save or undo the open edit in your database browser, or close it.",
+  );
+}

@@ -1,0 +1,18 @@
+// Where the workers' thread starts. It does nothing until the receiver calls.
+import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import type { Host } from "./receiver/protocol.ts";
+import { Service } from "./service.ts";
+import { connect } from "./support/calls.ts";
+import { MINUTE, SECOND } from "./support/clock.ts";
+import { WORLD } from "./support/outbound.ts";
+import { Pulse } from "./support/pulse.ts";
+
+const pulse = new Pulse(workerData);
+const service = new Service({ world: WORLD, pulse });
+service.host = connect<Host>(parentPort as MessagePort, service).remote;
+
+setInterval(() => {
+  pulse.beat();
+  service.checkFiles();
+}, SECOND);
+setInterval(() => service.publishStatus(), MINUTE);
