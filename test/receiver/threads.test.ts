@@ -11,7 +11,8 @@ import { MINUTE, prepared, SECOND } from "../support/harness.ts";
 import { eventually } from "../support/process.ts";
 
 async function onTwoThreads() {
-  const h = await prepared({ settings: { name: "north", provider: { key: "" } } });
+  // The workers run on real time, so retention would take events that are stamped months ago.
+  const h = await prepared({ at: new Date().toISOString(), settings: { name: "north", provider: { key: "" } } });
   const launch = realThread(h.world.clock, resolve("test/support/faulty-thread.js"));
   h.launches = [];
   h.launch = (...args) => {
