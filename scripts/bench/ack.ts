@@ -1,4 +1,5 @@
 // How fast webhooks are acknowledged, beside three other receivers, and how fast deliveries go out.
+// Usage: ack.ts [--rounds N] [RECEIVER...]
 import { execFile, spawnSync } from "node:child_process";
 import { createHmac } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
@@ -9,10 +10,14 @@ import { postWebhook } from "../../src/simulator/webhooks.ts";
 import { WORLD } from "../../src/support/outbound.ts";
 import { numeral } from "../../src/support/text.ts";
 import { scratchFolder } from "../support.ts";
-import { median, printTable, printTargets } from "./report.ts";
-import { freePort, reviewBody, SECRET, Server, Site, standIn, until } from "./rig.ts";
+import { median, printTable, printTargets, type Target } from "./report.ts";
+import { chosenFrom, freePort, reviewBody, SECRET, Server, Site, standIn, until } from "./rig.ts";
 
-const ROUNDS = Number(parseArgs({ options: { rounds: { type: "string", default: "5" } } }).values.rounds);
+const { values, positionals } = parseArgs({
+  options: { rounds: { type: "string", default: "3" } },
+  allowPositionals: true,
+});
+const ROUNDS = Number(values.rounds);
 const [WARM_UP_SECONDS, SECONDS] = [2, 5];
 const DELIVERIES = 20_000;
 
@@ -36,11 +41,13 @@ const signed = writeRequests(300_000, (body) => sign(SECRET, body));
 const signedInHex = writeRequests(20_000, (body) => createHmac("sha256", SECRET).update(body).digest("hex"));
 
 interface Run {
+  /** In the warm-up too. */
+  acknowledged: number;
   rate: number;
   p99: number;
   megabytes: number;
-  /** Events that the dispatcher had not reached when the load stopped. */
-  backlog?: number;
+  /** How long after the load the last event reached the database. */
+  drainMs?: number;
 }
 
 async function load(server: Server, file = signed, connection = "keep-alive"): Promise<Run> {
@@ -66,21 +73,28 @@ async function load(server: Server, file = signed, connection = "keep-alive"): P
   const [warmedUp = 0] = await wrk(WARM_UP_SECONDS, 0);
   const [requests = 0, micros = 0, p99 = 0, failed] = await wrk(SECONDS, warmedUp + 200);
   if (failed !== 0) throw new Error(`${failed} requests failed`);
-  return { rate: requests / (micros / 1e6), p99: p99 / 1000, megabytes: server.megabytes("VmHWM") };
+  return {
+    acknowledged: warmedUp + requests,
+    rate: requests / (micros / 1e6),
+    p99: p99 / 1000,
+    megabytes: server.megabytes("VmHWM"),
+  };
 }
 
 async function listingsd(site: Site, connection?: string): Promise<Run> {
   const server = await site.start();
   const before = site.value("SELECT coalesce(max(id), 0) FROM events");
   const run = await load(server, signed, connection);
-  const backlog = site.value("SELECT count(*) FROM events WHERE status = 'pending'");
+  const loadEndedAt = performance.now();
+  await site.settled("spill");
+  const drainMs = performance.now() - loadEndedAt;
   await server.stop();
   const stored = site.value("SELECT count(*) FROM events WHERE id > ? AND duplicates = 0", before);
-  if (stored < run.rate * SECONDS) throw new Error("fewer events were stored than were acknowledged");
+  if (stored < run.acknowledged) throw new Error("fewer events were stored than were acknowledged");
   // So that the next round on this site meets the same database, and no repeats.
   site.value("DELETE FROM events WHERE id > ?", before);
   site.value("DELETE FROM reads");
-  return { ...run, backlog };
+  return { ...run, drainMs };
 }
 
 async function rival(command: (port: number, folder: string) => string[], file?: string): Promise<Run> {
@@ -142,20 +156,27 @@ async function deliveriesPerSecond(): Promise<number> {
   return rate;
 }
 
-const full = await new Site().configure();
-await (await full.start()).stop();
-full.fillEvents(1_000_000);
+async function siteWithMillionEvents(): Promise<Site> {
+  const site = await new Site().configure();
+  await (await site.start()).stop();
+  site.fillEvents(1_000_000);
+  return site;
+}
+let full: Promise<Site> | undefined;
 
 const CONTENDERS = {
   listingsd: async () => listingsd(await new Site().configure()),
-  "the limit": () => rival(inNode("limit")),
+  bare: () => rival(inNode("bare")),
   "hand-written": () => rival(inNode("hand-written")),
-  "Debian's webhook": () => rival(debianWebhook, signedInHex),
-  "listingsd, a connection per event": async () => listingsd(await new Site().configure(), "close"),
-  "listingsd, a million events stored": () => listingsd(full),
+  webhook: () => rival(debianWebhook, signedInHex),
+  "new-connections": async () => listingsd(await new Site().configure(), "close"),
+  "million-stored": async () => {
+    full ??= siteWithMillionEvents();
+    return listingsd(await full);
+  },
 };
 type Name = keyof typeof CONTENDERS;
-const names = Object.keys(CONTENDERS) as Name[];
+const names = chosenFrom(CONTENDERS, positionals);
 
 const rounds: Record<Name, Run>[] = [];
 for (let round = 1; round <= ROUNDS; round++) {
@@ -164,31 +185,38 @@ for (let round = 1; round <= ROUNDS; round++) {
   console.log(`round ${round} of ${ROUNDS}: ${names.map((name) => numeral(runs[name].rate)).join(" / ")} a second`);
   rounds.push(runs);
 }
-const deliveries = await deliveriesPerSecond();
 
 const typical = (name: Name, figure: keyof Run): number =>
   median(rounds.map((runs) => runs[name][figure] ?? Number.NaN));
 printTable(
-  ["receiver", "events a second", "p99 ms", "peak MB", "left to dispatch"],
+  ["receiver", "events a second", "p99 ms", "peak MB", "drained in ms"],
   names.map((name) => [
     name,
-    ...(["rate", "p99", "megabytes", "backlog"] as const).map((figure) =>
+    ...(["rate", "p99", "megabytes", "drainMs"] as const).map((figure) =>
       numeral(typical(name, figure)).replace("NaN", "-"),
     ),
   ]),
 );
 
-function ratio(name: Name, to: Name, target: number): [string, string, boolean] {
+function ratio(name: Name, to: Name, target: number): Target[] {
+  if (!names.includes(name) || !names.includes(to)) return [];
   const measured = median(rounds.map((runs) => runs[name].rate / runs[to].rate));
-  return [`${name} ÷ ${to} ≥ ${target}`, measured.toFixed(2), measured >= target];
+  return [[`${name} ÷ ${to} ≥ ${target}`, measured.toFixed(2), measured >= target]];
 }
-printTargets([
-  ratio("listingsd", "the limit", 0.35),
-  ratio("listingsd", "hand-written", 3),
-  ratio("listingsd", "Debian's webhook", 10),
-  ratio("listingsd, a million events stored", "listingsd", 0.67),
-  ["p99 under 250 ms", numeral(typical("listingsd", "p99")), typical("listingsd", "p99") < 250],
-  ["memory under 250 MB", numeral(typical("listingsd", "megabytes")), typical("listingsd", "megabytes") < 250],
-  ["500 deliveries a second", numeral(deliveries), deliveries >= 500],
-]);
+const targets = [
+  ...ratio("listingsd", "bare", 0.7),
+  ...ratio("listingsd", "hand-written", 3),
+  ...ratio("listingsd", "webhook", 10),
+  ...ratio("million-stored", "listingsd", 0.67),
+];
+if (names.includes("listingsd")) {
+  const [p99, megabytes] = [typical("listingsd", "p99"), typical("listingsd", "megabytes")];
+  const deliveries = await deliveriesPerSecond();
+  targets.push(
+    ["p99 under 35 ms", numeral(p99), p99 < 35],
+    ["memory under 250 MB", numeral(megabytes), megabytes < 250],
+    ["500 deliveries a second", numeral(deliveries), deliveries >= 500],
+  );
+}
+printTargets(targets);
 process.exit();

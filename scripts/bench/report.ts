@@ -1,4 +1,4 @@
-import { cpus } from "node:os";
+import { cpus, loadavg } from "node:os";
 import { say, tableLines } from "../../src/cli/output.ts";
 
 export function median(values: number[]): number {
@@ -15,12 +15,17 @@ export function printTable(head: string[], rows: (string | number)[][]): void {
   );
 }
 
+export type Target = [target: string, measured: string, isMet: boolean];
+
 /** Prints each target beside what was measured, and fails the run if any is missed. */
-export function printTargets(targets: [target: string, measured: string, isMet: boolean][]): void {
+export function printTargets(targets: Target[]): void {
   printTable(
     ["target", "measured", ""],
     targets.map(([target, measured, isMet]) => [target, measured, isMet ? "met" : "MISSED"]),
   );
-  say("", `${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}`);
+  say(
+    "",
+    `${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}, load average ${loadavg()[0]?.toFixed(1)}`,
+  );
   if (targets.some(([, , isMet]) => !isMet)) process.exitCode = 1;
 }

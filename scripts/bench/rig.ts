@@ -8,6 +8,7 @@ import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
+import type { Status } from "../../src/admin/status/schema.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { newReview } from "../../src/simulator/bakery.ts";
 import { interaction } from "../../src/simulator/payloads.ts";
@@ -20,11 +21,10 @@ import { WORLD } from "../../src/support/outbound.ts";
 import { scratchFolder } from "../support.ts";
 
 export const SECRET = "bench-secret";
-export const TOKEN = "bench-token";
+const TOKEN = "bench-token";
 /** LISTINGSD_BENCH_BINARY names a packaged binary to measure in place of the source. */
-export const LISTINGSD = process.env.LISTINGSD_BENCH_BINARY
-  ? [resolve(process.env.LISTINGSD_BENCH_BINARY)]
-  : [process.execPath, resolve("bin/listingsd.js")];
+export const BINARY = process.env.LISTINGSD_BENCH_BINARY;
+const LISTINGSD = BINARY ? [resolve(BINARY)] : [process.execPath, resolve("bin/listingsd.js")];
 
 const LOCATIONS = 4;
 const random = new Random("bench");
@@ -33,6 +33,17 @@ const random = new Random("bench");
 export function reviewBody(): string {
   const review = newReview(random, 7001 + random.below(LOCATIONS), iso(Date.now()), 1 + random.below(5));
   return JSON.stringify(interaction(Date.now(), { ...review, content: review.content.padEnd(300, " And so on.") }));
+}
+
+/** The names given on the command line, or all of them if none was. */
+export function chosenFrom<Name extends string>(choices: Record<Name, unknown>, given: string[]): Name[] {
+  const names = Object.keys(choices);
+  const unknown = given.find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    console.error(`there is no "${unknown}": choose from ${names.join(", ")}`);
+    process.exit(2);
+  }
+  return (given.length > 0 ? given : names) as Name[];
 }
 
 export async function until(holds: () => unknown, what: string, everyMs = 20): Promise<void> {
@@ -80,8 +91,8 @@ export class Server {
     return this;
   }
 
-  /** VmRSS is the memory in use now, and VmHWM the most that has been. */
-  megabytes(field: "VmRSS" | "VmHWM"): number {
+  /** VmRSS is the memory in use now, RssAnon the part of it that no file backs, and VmHWM the most that has been. */
+  megabytes(field: "VmRSS" | "RssAnon" | "VmHWM"): number {
     const status = readFileSync(`/proc/${this.child.pid}/status`, "utf8");
     return Math.round((Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) * 1024) / 1e6);
   }
@@ -100,6 +111,7 @@ export class Site {
   readonly command = [...LISTINGSD, "serve", "--config", join(this.folder, "settings.toml")];
   port = 0;
   adminUrl = "";
+  providerRequests = 0;
 
   async configure(settings: JsonObject = {}): Promise<this> {
     const simulator = new Simulator(WORLD, { seed: 1, limits: PLANS.growth });
@@ -107,10 +119,14 @@ export class Site {
     const adminPort = await freePort();
     this.port = await freePort();
     this.adminUrl = `http://127.0.0.1:${adminPort}`;
+    const url = await standIn((request) => {
+      this.providerRequests++;
+      return simulator.rest.fetch(request);
+    });
     const base = {
       receiver: { listen: `127.0.0.1:${this.port}`, secret: SECRET },
       admin: { listen: `127.0.0.1:${adminPort}`, token: TOKEN },
-      provider: { url: await standIn(simulator.rest.fetch), key: simulator.key, plan: "growth" },
+      provider: { url, key: simulator.key, plan: "growth" },
     };
     writeFileSync(join(this.folder, "settings.toml"), stringify({ ...base, ...settings }));
     return this;
@@ -119,9 +135,27 @@ export class Site {
   /** Resolves once the locations are in the mirror. */
   async start(): Promise<Server> {
     const server = new Server(this.command, this.port, this.folder);
-    await until(() => fetch(this.adminUrl).catch(() => false), "the admin port");
+    // The admin port opens before the workers have made the tables, and only the workers serve this route.
+    await until(() => this.ask("/v1/events?limit=1").catch(() => false), "the workers");
     await until(() => this.value("SELECT count(*) FROM review_stats") === LOCATIONS, "the backfill");
     return server;
+  }
+
+  async ask(path: string): Promise<string> {
+    const answer = await fetch(this.adminUrl + path, { headers: { authorization: `Bearer ${TOKEN}` } });
+    const text = await answer.text();
+    if (!answer.ok) throw new Error(`${path}: ${text}`);
+    return text;
+  }
+
+  async queues(): Promise<Status["queues"]> {
+    return (JSON.parse(await this.ask("/v1/status")) as Status).queues;
+  }
+
+  /** Resolves once these queues are empty. An acknowledged event is in `events` only when it has left `spill`. */
+  async settled(...names: (keyof Status["queues"])[]): Promise<void> {
+    const areEmpty = (queues: Status["queues"]): boolean => names.every((name) => queues[name].size === 0);
+    await until(() => this.queues().then(areEmpty), `${names.join(", ")} to drain`, 200);
   }
 
   value(sql: string, ...parameters: unknown[]): number {

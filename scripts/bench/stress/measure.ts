@@ -1,0 +1,51 @@
+// What the scenarios share: ways to time a webhook, and the list of targets.
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
+import { SIGNATURE_HEADER, sign } from "../../../src/provider/signature.ts";
+import { numeral } from "../../../src/support/text.ts";
+import type { Target } from "../report.ts";
+import { reviewBody, SECRET, type Site } from "../rig.ts";
+
+export const targets: Target[] = [];
+export function record(what: string, measured: number, limit: number, unit = "ms"): void {
+  console.log(`${what}: ${numeral(measured)} ${unit}`);
+  targets.push([`${what} ≤ ${numeral(limit)} ${unit}`, numeral(measured), measured <= limit]);
+}
+
+export async function timed(action: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await action();
+  return performance.now() - startedAt;
+}
+
+/** How long a webhook on a new connection takes to be acknowledged. A refusal counts as for ever. */
+export function timeWebhook({ port }: Site): Promise<number> {
+  const body = reviewBody();
+  const headers = { [SIGNATURE_HEADER]: sign(SECRET, body), connection: "close" };
+  return timed(async () => {
+    const answer = await fetch(`http://127.0.0.1:${port}/webhooks`, { method: "POST", body, headers });
+    if (!answer.ok) throw new Error("refused");
+  }).catch(() => Number.POSITIVE_INFINITY);
+}
+
+/** Sends a webhook every 20 ms for as long as `trouble` lasts. */
+export async function slowestDuring(site: Site, trouble: () => Promise<unknown>): Promise<number> {
+  const answers: Promise<number>[] = [];
+  const sender = setInterval(() => answers.push(timeWebhook(site)), 20);
+  await trouble();
+  clearInterval(sender);
+  return Math.max(...(await Promise.all(answers)));
+}
+
+export async function openSockets({ port }: Site, count: number, first: string): Promise<Socket[]> {
+  const sockets: Socket[] = [];
+  while (sockets.length < count) {
+    const socket = connect(port, "127.0.0.1").on("error", () => {});
+    await once(socket, "connect");
+    socket.resume().write(first);
+    sockets.push(socket);
+  }
+  return sockets;
+}
+export const headOf = (length: number): string =>
+  `POST /webhooks HTTP/1.1\r\nHost: a\r\nContent-Length: ${length}\r\n\r\n`;
