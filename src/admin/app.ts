@@ -3,12 +3,13 @@ import { HTTPException } from "hono/http-exception";
 import { isLocked } from "../support/errors.ts";
 import { problemResponse } from "../support/problem-response.ts";
 import { VERSION } from "../support/version.ts";
+import { addDeliveryRepairs } from "./delivery-repairs.ts";
 import { answers, Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
+import { addMirrorRepairs } from "./mirror-repairs.ts";
 import { CONTENT_SECURITY_POLICY, statusPage } from "./page.ts";
 import type { Parts } from "./parts.ts";
-import { addRepairs } from "./repairs.ts";
 import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
 
@@ -36,7 +37,8 @@ export function createAdmin(parts: Parts): OpenAPIHono {
     responses: answers("The changed keys that need a restart", z.object({ needs_restart: z.array(z.string()) })),
   });
   addLists(app, parts);
-  addRepairs(app, parts);
+  addMirrorRepairs(app, parts);
+  addDeliveryRepairs(app, parts);
 
   app.openAPIRegistry.registerComponent("securitySchemes", "token", { type: "http", scheme: "bearer" });
   app.doc31("/v1/openapi.json", {

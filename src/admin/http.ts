@@ -31,3 +31,5 @@ export function answers<Schema extends z.ZodType>(description: string, schema: S
 
 const TIME = "must be an ISO 8601 date or time, such as 2026-07-15T09:00:00Z";
 export const time = z.union([z.iso.datetime({ offset: true }), z.iso.date()], TIME);
+
+export const counted = answers("How many were affected", z.object({ count: z.int() }));

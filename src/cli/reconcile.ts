@@ -1,5 +1,5 @@
 import { Argument, type Command } from "commander";
-import { FAMILIES, type Reconciling } from "../admin/repairs.ts";
+import { FAMILIES, type Reconciling } from "../admin/mirror-repairs.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { progressInWords } from "../admin/status/wording.ts";
 import type { AdminConfig } from "../config/receiving.ts";

@@ -1,5 +1,6 @@
+import { COUNT_LIMIT } from "../store/queries.ts";
 import type { AbsenceRow, Resource } from "../store/schema.ts";
-import { COUNT_LIMIT, type Store } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import type { Logger } from "../support/log.ts";
 import type { Mirror } from "./mirror.ts";
 import { unlistPost } from "./posts.ts";

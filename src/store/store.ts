@@ -4,15 +4,12 @@ import { drizzle } from "drizzle-orm/better-sqlite3";
 import { type Clock, iso, sleep } from "../support/clock.ts";
 import { codeOf, LOCK_RETRY_MS } from "../support/errors.ts";
 import { inodesOf, realPath } from "../support/files.ts";
-import type { Db } from "./queries.ts";
+import { COUNT_LIMIT, type Db } from "./queries.ts";
 import type { Log } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 
 /** What a transaction can announce to the workers. */
 export type Topic = Log | "reads";
-
-/** Counting stops here, so that `status` stays quick however long a queue is. */
-export const COUNT_LIMIT = 100_000;
 
 /** The open database: cached statements, transactions, and word of what they wrote. */
 export class Store {

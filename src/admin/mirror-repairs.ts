@@ -1,0 +1,87 @@
+import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import { allowHeldDeletions } from "../mirror/deletions.ts";
+import { standingOf } from "../mirror/locations.ts";
+import { SWEEP_NAMES, type SweepName } from "../store/schema.ts";
+import { KEY_MISSING, type Sync } from "../sync/sync.ts";
+import { answers, counted, json, Refusal } from "./http.ts";
+import type { Parts } from "./parts.ts";
+
+/** To reconcile reviews is to walk them all. */
+const SWEEP_OF_FAMILY = {
+  locations: "locations",
+  connections: "connections",
+  reviews: "reviews_full",
+  listings: "listings",
+  posts: "posts",
+  stats: "stats",
+} as const satisfies Record<string, SweepName>;
+
+export const FAMILIES = Object.keys(SWEEP_OF_FAMILY) as (keyof typeof SWEEP_OF_FAMILY)[];
+
+const reconcileRequest = z
+  .strictObject({
+    family: z.enum(FAMILIES).optional(),
+    location: z
+      .string()
+      .regex(/^\d{1,20}$/, "must be a location's number")
+      .optional(),
+  })
+  .refine(({ family, location }) => !family || !location, "give a family or a location, not both");
+const reconcileAnswer = z.object({ sweeps: z.array(z.enum(SWEEP_NAMES)), location: z.string().nullable() });
+export type Reconciling = z.infer<typeof reconcileAnswer>;
+
+export function addMirrorRepairs(app: OpenAPIHono, parts: Parts): void {
+  const { store, sync } = parts;
+
+  /** The operator has probably fixed something, so the next request does not wait for a probe. */
+  function resumed(): Sync {
+    if (!sync) throw new Refusal(409, KEY_MISSING);
+    sync.health.resume();
+    return sync;
+  }
+
+  const reconcile = createRoute({
+    method: "post",
+    path: "/v1/reconcile",
+    summary: "Read everything again, or one family, or one location",
+    request: { body: json(reconcileRequest) },
+    responses: answers("What was started. Status shows its progress", reconcileAnswer),
+  });
+  app.openapi(reconcile, (c) => {
+    const { family, location } = c.req.valid("json");
+    const sync = resumed();
+    if (location && standingOf(store, location) === "unknown") {
+      throw new Refusal(
+        404,
+        `location ${location} is not in the mirror: check the number, or reconcile locations first`,
+      );
+    }
+    const sweeps = location ? [] : (family ? [family] : FAMILIES).map((name) => SWEEP_OF_FAMILY[name]);
+    store.write(() => {
+      for (const name of sweeps) sync.schedule.want(name);
+      if (location) sync.repair(location);
+    });
+    return c.json({ sweeps, location: location ?? null }, 200);
+  });
+
+  app.openapi(
+    createRoute({
+      method: "post",
+      path: "/v1/deletions/allow",
+      summary: "Allow the held deletions",
+      responses: counted,
+    }),
+    (c) => {
+      resumed();
+      return c.json({ count: store.write(() => allowHeldDeletions(store)) }, 200);
+    },
+  );
+
+  app.openapi(
+    createRoute({ method: "post", path: "/v1/reads/retry", summary: "Retry the parked reads", responses: counted }),
+    (c) => {
+      const { queue } = resumed();
+      return c.json({ count: store.write(() => queue.retryFailed()) }, 200);
+    },
+  );
+}
