@@ -28,12 +28,23 @@ export function parseConfig(settings: Settings): Config {
 
 /** Sets aside each entry of a list that is at fault. It refuses any other fault. */
 export function parseAroundFaults(settings: Settings): { config: Config; held: Held[] } {
-  const [issue] = schema.safeParse(settings.given, { reportInput: true }).error?.issues ?? [];
-  const [list, index] = issue?.path ?? [];
-  if (!issue || list !== "destination" || typeof index !== "number") return { config: parseConfig(settings), held: [] };
+  const list = "destination";
+  const entries = settings.given[list];
+  if (!Array.isArray(entries)) return { config: parseConfig(settings), held: [] };
 
-  const entries = settings.given[list] as unknown[];
-  const name = textOf(objectOf(entries[index]).name)?.trim() || null;
-  const rest = parseAroundFaults({ ...settings, given: { ...settings.given, [list]: entries.toSpliced(index, 1) } });
-  return { config: rest.config, held: [{ list, name, fault: faultsIn(issue, settings).join("; ") }, ...rest.held] };
+  const kept: unknown[] = [];
+  const held: Held[] = [];
+  for (const [index, entry] of entries.entries()) {
+    // It is tried after the good ones before it, so that a name which is used twice is noticed.
+    const { error } = schema.shape[list].safeParse([...kept, entry], { reportInput: true });
+    if (!error) {
+      kept.push(entry);
+      continue;
+    }
+    const faults = error.issues.flatMap((issue) =>
+      faultsIn({ ...issue, path: [list, index, ...issue.path.slice(1)] }, settings),
+    );
+    held.push({ list, name: textOf(objectOf(entry).name)?.trim() || null, fault: faults.join("; ") });
+  }
+  return { config: parseConfig({ ...settings, given: { ...settings.given, [list]: kept } }), held };
 }

@@ -16,7 +16,7 @@ import { openReadOnly, versionOf } from "./store/identity.ts";
 import { openBlank, openStore } from "./store/open.ts";
 import { prune } from "./store/retention.ts";
 import { LOGS } from "./store/schema.ts";
-import { emptySpill } from "./store/spill.ts";
+import { emptySpill, refuseWhileOlderRuns } from "./store/spill.ts";
 import type { Store } from "./store/store.ts";
 import type { Remote } from "./support/calls.ts";
 import { createLogger, type Logger } from "./support/log.ts";
@@ -74,6 +74,7 @@ export class Service implements Workers {
     const { config, held } = parseAroundFaults(settings);
     config.database = database;
 
+    refuseWhileOlderRuns(database);
     setAsideForeignWal(database, memo, world.clock.now());
     const store = openStore(database, { clock: world.clock, log, pulse, migrationsFolder });
     this.store = store;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Reloaded } from "../receiver/admin-port.ts";
+import type { Reloaded } from "../receiver/admin-routes.ts";
 import { OperatorError } from "../support/errors.ts";
 import { callAdmin, ServiceDown, TokenRefused } from "./admin-client.ts";
 import { adminOf, define, onRun } from "./command.ts";

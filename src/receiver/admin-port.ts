@@ -1,73 +1,91 @@
 // The admin port belongs to the main thread, so that `status` and `reload` work while the workers are down.
-import type { RequestListener } from "node:http";
-import { getRequestListener, type HttpBindings } from "@hono/node-server";
-import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
-import { auth } from "hono/utils/basic-auth";
-import type { Status } from "../admin/status/schema.ts";
-import type { Remote } from "../support/calls.ts";
+import { type AdminConfig, adminConfig } from "../config/receiving.ts";
+import type { Settings } from "../config/source.ts";
+import { type Cancel, type Clock, SECOND } from "../support/clock.ts";
 import { messageOf } from "../support/errors.ts";
-import { problemResponse } from "../support/problem-response.ts";
-import { isToken } from "./admin-token.ts";
-import type { Connections } from "./connections.ts";
-import type { Workers } from "./protocol.ts";
+import { type Address, type Listener, listen } from "../support/listener.ts";
+import type { Logger } from "../support/log.ts";
+import { type AdminServices, adminRoutes } from "./admin-routes.ts";
+import { ensureToken, readToken } from "./admin-token.ts";
+import type { RunningSettings } from "./running-settings.ts";
 
-const MAX_BODY_BYTES = 16 * 1024;
+const RETRY_MS = 10 * SECOND;
 
-export interface Reloaded {
-  /** The settings that were changed but keep their old value until a restart. */
-  needs_restart: string[];
+export interface AdminPortOptions extends AdminServices {
+  running: RunningSettings;
+  clock: Clock;
+  log: Logger;
 }
 
-export interface AdminPortOptions {
-  connections: Connections;
-  token(): string | undefined;
-  /** The token in the settings as they are on disk now, which a reload would bring in. */
-  nextToken(): string | undefined;
-  status(): Promise<Status>;
-  reload(): Promise<Reloaded>;
-  /** Gives the workers to `use`. Throws, saying why, if they are down. */
-  withWorkers<Result>(use: (workers: Remote<Workers>) => Promise<Result>): Promise<Result>;
-}
+/** Keeps the admin port open, and holds its token. A failure here stops nothing else, and is tried again. */
+export class AdminPort {
+  /** The `admin.listen` that it was opened with. Undefined while it is closed. */
+  address: Address | undefined;
+  url = "";
+  /** Why it could not be opened or given a token, or null. */
+  fault: string | null = null;
 
-export function adminPort(options: AdminPortOptions): RequestListener {
-  const app = new Hono<{ Bindings: HttpBindings }>();
+  private token: string | undefined;
+  private listener: Listener | undefined;
+  private opening: Promise<void> = Promise.resolve();
+  private cancelRetry: Cancel = () => {};
+  private isClosed = false;
 
-  app.use(async (c, next) => {
-    // A browser resends Basic credentials to any request that another site provokes, so only the page accepts them.
-    const isPage = c.req.path === "/";
-    const bearer = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
-    const given = bearer ?? (isPage ? auth(c.req.raw)?.password : undefined);
-    if (isToken(options.token(), given) || (c.req.path === "/v1/reload" && isToken(options.nextToken(), given))) {
-      options.connections.trust(c.env.outgoing);
-      c.env.outgoing.setHeader("cache-control", "no-store");
-      return next();
+  constructor(private readonly options: AdminPortOptions) {}
+
+  /** Opens the port if it is closed, and takes the current token. Calls take turns, so that only one of them listens. */
+  open(): Promise<void> {
+    this.opening = this.opening.then(() => this.tryToOpen());
+    return this.opening;
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await this.opening;
+    this.cancelRetry();
+    await this.listener?.close();
+  }
+
+  /** The token's file lies beside the database and is easily removed with it, which would lock `status` out. */
+  restoreTokenFile(): void {
+    try {
+      if (this.token) ensureToken(this.configIn(this.options.running.settings), this.token);
+    } catch (error) {
+      this.options.log.error(messageOf(error));
     }
-    const detail = isPage
-      ? "sign in with any user name, and the admin token as the password"
-      : "send the admin token as Authorization: Bearer <token>";
-    return problemResponse(401, detail, { "www-authenticate": isPage ? 'Basic realm="listingsd"' : "Bearer" });
-  });
-  app.use(
-    bodyLimit({ maxSize: MAX_BODY_BYTES, onError: () => problemResponse(413, "the body is over the limit of 16 KiB") }),
-  );
+  }
 
-  app.get("/v1/status", async (c) => c.json(await options.status()));
-  app.post("/v1/reload", (c) =>
-    options.reload().then(
-      (reloaded) => c.json(reloaded),
-      (error) => problemResponse(409, messageOf(error)),
-    ),
-  );
-  app.all("*", async (c) => {
-    const { method, url, headers } = c.req.raw;
-    const body = method === "GET" || method === "HEAD" ? undefined : await c.req.arrayBuffer();
-    const request = { method, url, headers: [...headers], body: body?.byteLength ? body : undefined };
-    const answer = await options.withWorkers((workers) => workers.answer(request));
-    return new Response(answer.body, answer);
-  });
-  app.onError((error) =>
-    problemResponse(503, `the workers are not running (${error.message}): \`listingsd status\` says more`),
-  );
-  return getRequestListener(app.fetch);
+  private async tryToOpen(): Promise<void> {
+    const { running, connections, clock, log } = this.options;
+    this.cancelRetry();
+    if (this.isClosed) return;
+    try {
+      const config = this.configIn(running.settings);
+      this.token = ensureToken(config);
+      this.fault = null;
+      if (this.listener) return;
+      const routes = adminRoutes(this.options, { inUse: () => this.token, onDisk: () => this.tokenOnDisk() });
+      this.listener = await listen(routes, { on: config.admin.listen, setting: "admin.listen" });
+      connections.watch(this.listener.server);
+      this.address = config.admin.listen;
+      this.url = this.listener.url;
+    } catch (error) {
+      this.fault = messageOf(error);
+      log.error(`the admin port is closed, though webhooks are being kept: ${this.fault}`);
+      this.cancelRetry = clock.after(RETRY_MS, () => void this.open());
+    }
+  }
+
+  private tokenOnDisk(): string | undefined {
+    try {
+      return readToken(this.configIn(this.options.running.read()));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** The token's file stays beside the database in use, even if the settings now name another. */
+  private configIn(settings: Settings): AdminConfig {
+    return { ...adminConfig(settings), database: this.options.running.config.database };
+  }
 }

@@ -20,10 +20,10 @@ export function readToken(config: AdminConfig): string | undefined {
   }
 }
 
-export function ensureToken(config: AdminConfig): string {
+/** Returns the token, first writing this one to its file if there is none. */
+export function ensureToken(config: AdminConfig, token = randomBytes(32).toString("base64url")): string {
   const existing = readToken(config);
   if (existing) return existing;
-  const token = randomBytes(32).toString("base64url");
   try {
     writeFileSync(tokenPath(config), `${token}\n`, { mode: 0o600 });
   } catch (error) {

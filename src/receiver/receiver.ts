@@ -2,17 +2,16 @@ import { existsSync } from "node:fs";
 import type { Server as HttpsServer } from "node:https";
 import type { DestinationStream } from "pino";
 import type { Status } from "../admin/status/schema.ts";
-import { adminConfig } from "../config/receiving.ts";
 import type { Settings } from "../config/source.ts";
 import { refuseForeign } from "../store/ownership.ts";
 import type { Remote } from "../support/calls.ts";
-import { type Cancel, type Clock, iso, SECOND, seconds, within } from "../support/clock.ts";
+import { type Clock, iso, SECOND, seconds, within } from "../support/clock.ts";
 import { messageOf, OperatorError } from "../support/errors.ts";
-import { type Address, type Listener, listen } from "../support/listener.ts";
+import { type Listener, listen } from "../support/listener.ts";
 import { createLogger, type Logger } from "../support/log.ts";
 import type { Trouble } from "../support/trouble.ts";
-import { adminPort, type Reloaded } from "./admin-port.ts";
-import { ensureToken } from "./admin-token.ts";
+import { AdminPort } from "./admin-port.ts";
+import type { Reloaded } from "./admin-routes.ts";
 import { Connections } from "./connections.ts";
 import { Inbox } from "./inbox.ts";
 import { InboxFile, inboxPathOf } from "./inbox-file.ts";
@@ -28,7 +27,6 @@ import { Verification } from "./verification.ts";
 
 /** How long an admin request waits for workers that are starting, and how long `status` waits for busy ones. */
 const PATIENCE_MS = 4 * SECOND;
-const ADMIN_RETRY_MS = 10 * SECOND;
 
 export interface ReceiverOptions {
   /** Reads the settings as they are now. */
@@ -45,8 +43,6 @@ export interface ReceiverOptions {
 
 /** The main thread. It keeps webhooks whatever becomes of the workers, and keeps the workers running. */
 export class Receiver {
-  /** Where webhooks go, and where the admin API is. Set by `start`. */
-  readonly urls = { receiver: "", admin: "" };
   readonly log: Logger;
 
   private readonly running: RunningSettings;
@@ -56,11 +52,10 @@ export class Receiver {
   private readonly verification: Verification;
   private readonly connections = new Connections();
   private readonly supervisor: Supervisor;
+  private readonly admin: AdminPort;
   private readonly startedMs: number;
 
-  private readonly listeners: Listener[] = [];
-  private admin: { address?: Address; token?: string; fault: string | null } = { fault: null };
-  private cancelAdminRetry: Cancel = () => {};
+  private listener: Listener | undefined;
   private mover: Mover | null = null;
   private lastStatus: Status | null = null;
   private readonly incidents = new Map<string, Trouble>();
@@ -77,7 +72,7 @@ export class Receiver {
     this.running = new RunningSettings(options.readSettings);
 
     const { database } = this.running.config;
-    // With an inbox file beside it, the database is ours whatever state it is in, and that is the workers' concern.
+    // An inbox file shows that the path is right. If the database is unusable, the workers will say so.
     if (!existsSync(inboxPathOf(database))) refuseForeign(database);
     this.file = new InboxFile(database, clock, (rebuilt) => this.keepIncident(inboxRebuilt(rebuilt)));
     const { file } = this;
@@ -90,6 +85,15 @@ export class Receiver {
       this.catchUp();
     });
 
+    this.admin = new AdminPort({
+      running: this.running,
+      connections: this.connections,
+      clock,
+      log,
+      status: () => this.status(),
+      reload: () => this.reload(),
+      withWorkers: (use) => this.withWorkers(use),
+    });
     this.supervisor = new Supervisor({
       launch,
       clock,
@@ -107,6 +111,12 @@ export class Receiver {
     });
   }
 
+  /** Where webhooks go, and where the admin API is. Each is empty until its port is open. */
+  get urls(): { receiver: string; admin: string } {
+    const { listener, running, admin } = this;
+    return { receiver: listener ? listener.url + running.config.receiver.path : "", admin: admin.url };
+  }
+
   /** Resolves once webhooks are being kept. If it fails, it leaves nothing running. */
   async listen(): Promise<void> {
     const { running, inbox, rejections, connections, verification } = this;
@@ -121,11 +131,11 @@ export class Receiver {
       await this.stop();
       throw error;
     });
-    this.watch(listener);
+    this.listener = listener;
+    connections.watch(listener.server);
     if (running.certificate) running.secureServer = listener.server as HttpsServer;
-    this.urls.receiver = listener.url + receiver.path;
     void this.supervisor.start();
-    await this.openAdminPort();
+    await this.admin.open();
   }
 
   /** Listens, and resolves once the workers are up too, or have failed to start and will be tried again. */
@@ -140,8 +150,7 @@ export class Receiver {
   /** Answers the requests in flight, then closes the files. Resolves to false if the workers could not be ended. */
   stop(): Promise<boolean> {
     this.stopped ??= (async () => {
-      this.cancelAdminRetry();
-      const [hasEnded] = await Promise.all([this.supervisor.stop(), ...this.listeners.map(({ close }) => close())]);
+      const [hasEnded] = await Promise.all([this.supervisor.stop(), this.listener?.close(), this.admin.close()]);
       await this.inbox.prober.stop();
       this.file.close();
       return hasEnded;
@@ -165,7 +174,7 @@ export class Receiver {
       log.error(refusal.message);
       throw refusal;
     }
-    await this.openAdminPort();
+    await this.admin.open();
     const { needRestart: needs_restart } = running;
     log.info({ needs_restart }, "reloaded the settings");
     const { fault } = this.supervisor;
@@ -203,7 +212,7 @@ export class Receiver {
       },
       keepMemo: (memo) => this.file.note({ memo }),
       keepIncident: (trouble) => this.keepIncident(trouble),
-      giveUp: (reason) => this.supervisor.lose(this.supervisor.thread, new OperatorError(reason)),
+      giveUp: (reason) => this.supervisor.renew(new OperatorError(reason)),
     };
   }
 
@@ -251,46 +260,16 @@ export class Receiver {
   private keepIncident(trouble: Trouble): void {
     this.incidents.set(trouble.code, trouble);
     this.log.error(trouble.problem);
+    // The inbox file may be found damaged before the rest has been built.
+    this.admin?.restoreTokenFile();
     this.catchUp();
   }
 
+  /** Has the sweeps look for what may have been missed: now, or as soon as the workers are up. */
   private catchUp(workers = this.supervisor?.isUp ? this.supervisor.thread?.workers : undefined): void {
     this.mayHaveMissedEvents = !workers;
     workers?.catchUp().catch(() => {
       this.mayHaveMissedEvents = true;
     });
-  }
-
-  /** Opens the port if it is closed, and takes the current token. A failure stops nothing, and is tried again. */
-  private async openAdminPort(): Promise<void> {
-    const { admin, running } = this;
-    this.cancelAdminRetry();
-    try {
-      const config = { ...adminConfig(running.settings), database: running.config.database };
-      admin.token = ensureToken(config);
-      admin.fault = null;
-      if (admin.address || this.stopped) return;
-      const handler = adminPort({
-        connections: this.connections,
-        token: () => admin.token,
-        nextToken: () => running.tokenOnDisk,
-        status: () => this.status(),
-        reload: () => this.reload(),
-        withWorkers: (use) => this.withWorkers(use),
-      });
-      const listener = await listen(handler, { on: config.admin.listen, setting: "admin.listen" });
-      this.watch(listener);
-      admin.address = config.admin.listen;
-      this.urls.admin = listener.url;
-    } catch (error) {
-      admin.fault = messageOf(error);
-      this.log.error(`the admin port is closed, though webhooks are being kept: ${admin.fault}`);
-      this.cancelAdminRetry = this.options.clock.after(ADMIN_RETRY_MS, () => void this.openAdminPort());
-    }
-  }
-
-  private watch(listener: Listener): void {
-    this.listeners.push(listener);
-    this.connections.watch(listener.server);
   }
 }

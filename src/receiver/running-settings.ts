@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type AdminConfig, adminConfig, type ReceivingConfig, receivingConfig } from "../config/receiving.ts";
 import type { Settings } from "../config/source.ts";
 import { messageOf } from "../support/errors.ts";
-import { readToken } from "./admin-token.ts";
+import type { Address } from "../support/listener.ts";
 import { type Certificate, loadCertificate } from "./certificate.ts";
 
 /** Settings that have been read and are good as far as the main thread can tell. */
@@ -41,14 +41,6 @@ export class RunningSettings {
     }
   }
 
-  get tokenOnDisk(): string | undefined {
-    try {
-      return readToken({ ...adminConfig(this.read()), database: this.config.database });
-    } catch {
-      return undefined;
-    }
-  }
-
   /** Throws on any fault that the main thread can see. It changes nothing. */
   propose(): Proposal {
     const settings = this.read();
@@ -57,7 +49,7 @@ export class RunningSettings {
   }
 
   /** `adminAddress` is where the admin port is open, if it is. */
-  adopt({ settings, config, admin, certificate }: Proposal, adminAddress: unknown): void {
+  adopt({ settings, config, admin, certificate }: Proposal, adminAddress: Address | undefined): void {
     const { database, receiver: old } = this.config;
     const switchesTls = (certificate === null) !== (this.certificate === null);
     const changed = {

@@ -95,6 +95,13 @@ export class Supervisor {
     void this.end();
   }
 
+  /** For a thread that asks to be replaced, which is no crash. */
+  renew(reason: Error): void {
+    const { crash } = this;
+    this.lose(this.thread, reason);
+    this.crash = crash;
+  }
+
   private inTurn(work: () => Promise<void>): Promise<void> {
     const turn = this.settled.then(work);
     this.settled = turn.catch(() => {});
@@ -122,6 +129,7 @@ export class Supervisor {
     }
   }
 
+  /** Ends the current thread, and sets the time for the next. Resolves to false if it is still there after a wait. */
   private async end(): Promise<boolean> {
     const { thread } = this;
     const { clock, onDown } = this.options;

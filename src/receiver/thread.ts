@@ -9,7 +9,7 @@ import type { Launch, Workers } from "./protocol.ts";
 /** Defined only in the binary, where the thread has a bundle of its own beside this one. */
 declare const BUNDLED_THREAD: string | undefined;
 const ENTRY = join(import.meta.dirname, typeof BUNDLED_THREAD === "string" ? BUNDLED_THREAD : "../../bin/thread.js");
-/** Past the first of these the thread is ended, which a leak or an absurd answer would otherwise do to the process. */
+/** With a heap limit of its own, a leak or a huge answer ends only the thread, and not the whole process. */
 const HEAP_MB = { maxOldGenerationSizeMb: 384, maxYoungGenerationSizeMb: 12 };
 const STUCK_AFTER_SECONDS = 30;
 const STOP_GRACE_MS = 3 * SECOND;

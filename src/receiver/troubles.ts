@@ -97,7 +97,7 @@ export function* crashTroubles({ crash }: Supervisor, nowMs: number): Generator<
   if (!crash) return;
   const agoMs = nowMs - crash.atMs;
   const remedy = "No event was lost. If it goes on, the log may say more: please report it.";
-  // Twice as long, because the backoff comes first.
+  // The next thread may wait a minute to start, and must then run for a minute to count as steady.
   if (crash.inARow > 1 && agoMs < 2 * STEADY_AFTER_MS) {
     yield problem(
       "workers_down",

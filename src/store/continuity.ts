@@ -9,7 +9,7 @@ import type { Store } from "./store.ts";
 
 const ID_LEAP = 1_000_000_000;
 
-/** Unlike an inode's number alone, this is not given to another file once the first is gone. */
+/** The inode and its birth time. The inode's number alone may be given to another file once the first is gone. */
 function identityOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
   return stats ? `${stats.ino} ${stats.birthtimeMs}` : "";
@@ -25,8 +25,10 @@ export function setAsideForeignWal(database: string, memo: DatabaseMemo | null, 
   const path = realPath(database);
   const wal = `${path}-wal`;
   const inodeIn = (identity: string): string | undefined => identity.split(" ")[0];
-  if (!memo?.wal || identityOf(wal) !== memo.wal || inodeIn(identityOf(path)) === inodeIn(memo.file)) return;
-  if (statSync(wal).size > 0) renameSync(wal, `${path}.replaced-${now}-wal`);
+  if (!memo?.wal) return;
+  const isSameLog = identityOf(wal) === memo.wal;
+  const isSameDatabase = inodeIn(identityOf(path)) === inodeIn(memo.file);
+  if (isSameLog && !isSameDatabase && statSync(wal).size > 0) renameSync(wal, `${path}.replaced-${now}-wal`);
 }
 
 /** Returns whether the database lacks rows that were once given out, in which case its ids have now leapt ahead. */

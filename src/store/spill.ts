@@ -17,6 +17,23 @@ interface Spilled {
   bytes: Buffer;
 }
 
+/** An earlier version holds its spill file for as long as it runs, and its database must not be upgraded under it. */
+export function refuseWhileOlderRuns(database: string): void {
+  let spill: Database | undefined;
+  try {
+    spill = openDamaged(spillPathOf(database));
+    spill.pragma("schema_version");
+  } catch (error) {
+    if (isLocked(error)) throw new OperatorError(`an older listingsd is using ${database}: stop it`);
+  } finally {
+    spill?.close();
+  }
+}
+
+function spillPathOf(database: string): string {
+  return `${realPath(database)}.spill`;
+}
+
 /** Moves what waits in a spill file into `events`, and removes the file. It can be interrupted and run again. */
 export function emptySpill(
   database: string,
@@ -24,16 +41,13 @@ export function emptySpill(
   pulse: Pulse,
   onDamage: (trouble: Trouble) => void,
 ): void {
-  const path = `${realPath(database)}.spill`;
+  const path = spillPathOf(database);
   if (!existsSync(path)) return;
   let isDamaged = false;
-  let hasOpened = false;
   let kept = 0;
   let spill: Database | undefined;
   try {
     spill = openDamaged(path);
-    spill.pragma("schema_version");
-    hasOpened = true;
     const rows = (): Generator<Spilled> => readableRows(spill as Database, "spilled", () => (isDamaged = true));
     for (const batch of unmovedBatches(rows, events.store.recall("spill_moved"))) {
       events.append(batch.map(({ token, received_ms, bytes }) => ({ token, receivedAt: received_ms, bytes })));
@@ -41,7 +55,6 @@ export function emptySpill(
       pulse.beat();
     }
   } catch (error) {
-    if (isLocked(error) && !hasOpened) throw new OperatorError(`an older listingsd is using ${database}: stop it`);
     if (!isDamage(error) && !/no such table: spilled/.test(messageOf(error))) throw error;
     isDamaged = isDamage(error);
   } finally {

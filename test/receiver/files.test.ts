@@ -57,8 +57,19 @@ describe("while serving", () => {
     h.reopen();
     expect(h.column(STORED_IDS)).toEqual(["first", "second", ...numbered(20)]);
     expect([h.value("PRAGMA integrity_check"), await h.problems()]).toEqual(["ok", ["database_replaced"]]);
+    expect(await h.warnings()).not.toContain("workers_replaced");
     await h.reload();
     expect(await h.problems()).toEqual([]);
+  });
+
+  it("a token file that is removed with the database is written again, so that status can say what happened", async () => {
+    const h = await inboxOnly({ admin: { token: "" } });
+    const token = readFileSync(`${h.database}.token`, "utf8");
+    removeDatabase(h);
+    rmSync(`${h.database}.token`);
+    await sendAll(h, ["a"]);
+    await h.run(5 * SECOND);
+    expect(readFileSync(`${h.database}.token`, "utf8")).toBe(token);
   });
 });
 
@@ -179,6 +190,19 @@ describe("a spill file of the released version", () => {
     await h.start();
     await sendAll(h, ["new"]);
     expect([added(h), existsSync(`${h.database}.spill`)]).toEqual([["r2", "r3", "r4", "new"], false]);
+  });
+
+  it("that is still held keeps the database from being upgraded, and webhooks wait until it is let go", async () => {
+    const h = await withSpill(["r0"]);
+    const older = new Sqlite(`${h.database}.spill`).exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
+    await h.start();
+    await sendAll(h, ["new"]);
+    expect((await h.status()).problems).toMatchObject([{ problem: expect.stringContaining("an older listingsd") }]);
+    expect(h.value("SELECT count(*) FROM __drizzle_migrations")).toBe(2);
+    older.close();
+    await h.run(MINUTE);
+    h.reopen();
+    expect(added(h)).toEqual(["r0", "new"]);
   });
 
   it("is set aside and named if it is damaged, and what can be read of it is kept", async () => {

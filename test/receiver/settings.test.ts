@@ -46,6 +46,16 @@ describe("a fault at the start", () => {
     expect([idsOf(app), idsOf(other), await h.problems()]).toEqual([["a"], ["a"], []]);
   });
 
+  it("in several destinations names each by its place in the file", async () => {
+    const { h, other, bystander } = await twoDestinations();
+    await h.restart({ destination: [{ url: other.url }, bystander, { url: other.url }, bystander] });
+    await h.send(reviewEvent({ id: "a" }));
+    await h.run(SECOND);
+    const said = (await h.status()).problems.map(({ problem }) => problem).join();
+    expect(said).toMatch(/number 1: name is missing.*number 3: name is missing.*"other": name is used twice/);
+    expect(idsOf(other)).toEqual(["a"]);
+  });
+
   it("in a new destination costs it nothing from that day on", async () => {
     const app = await recorder();
     const h = await inboxOnly();
