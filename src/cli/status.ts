@@ -1,24 +1,28 @@
 import type { Command } from "commander";
 import type { Status } from "../admin/status/schema.ts";
 import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/wording.ts";
+import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
 import { SECOND } from "../support/clock.ts";
 import { duration, numeral } from "../support/text.ts";
 import { callAdmin, ServiceDown } from "./admin-client.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report, sayJson, tableLines } from "./output.ts";
 
+const RECEIVERS_OWN_ROWS = ["Refused", "Certificate"];
+
 function statusLines(status: Status): string[] {
   const { name, version, uptime_seconds, problems, warnings, mirror } = status;
   const budget = mirror?.budget.map(
     ({ window, used, limit }) => `${numeral(used)} of ${numeral(limit)} in the last ${window}`,
   );
+  const rows = overview(status).filter(([label]) => hasWorkersFigures(status) || RECEIVERS_OWN_ROWS.includes(label));
   const tables = [sweepTable(status), destinationTable(status)].filter(({ rows }) => rows.length > 0);
   return [
     `${name} ${version}, up ${duration(uptime_seconds * SECOND)}: ${verdictInWords(status)}`,
     ...problems.flatMap(({ problem, remedy }) => ["", `✗ ${problem}`, `  ${remedy}`]),
     ...warnings.flatMap(({ problem, remedy }) => ["", `! ${problem}`, `  ${remedy}`]),
     "",
-    ...tableLines([...overview(status), ...(budget ? [["Requests", budget.join(" · ")]] : [])]),
+    ...tableLines([...rows, ...(budget ? [["Requests", budget.join(" · ")]] : [])]),
     ...tables.flatMap(({ head, rows }) => ["", ...tableLines(rows, head)]),
   ];
 }

@@ -9,12 +9,17 @@ const NO_QUEUE = { size: 0, oldest_seconds: null };
 const UNKNOWN = {
   name: "listingsd",
   receiver: { last_event_at: null, last_handshake_at: null, events_by_hour: [] },
-  queues: { events: NO_QUEUE, reads: NO_QUEUE, deliveries: NO_QUEUE },
+  queues: { spill: NO_QUEUE, events: NO_QUEUE, reads: NO_QUEUE, deliveries: NO_QUEUE },
   mirror: null,
   destinations: [],
   heartbeat: null,
   storage: { database_bytes: 0, wal_bytes: 0, free_bytes: 0, sqlite_version: "" },
 };
+
+/** False if the workers' part is made of placeholders, which must not be shown as facts. */
+export function hasWorkersFigures({ storage }: Status): boolean {
+  return storage.sqlite_version !== UNKNOWN.storage.sqlite_version;
+}
 
 export interface StandIn {
   last: Status | null;

@@ -39,8 +39,10 @@ it("keeps webhooks with a misspelt setting, which status names and check refuses
   const s = await site({ provider: { plann: "growth" }, heartbeat: { url: watcher.url } });
   await s.serve();
   expect((await s.send(reviewEvent({ id: "a" }))).status).toBe(200);
-  for (const command of ["status", "check"])
-    expect(await s.run(command)).toMatchObject({ code: 1, stdout: expect.stringContaining("provider.plann is not") });
+  const [status, check] = [await s.run("status"), await s.run("check")];
+  for (const result of [status, check])
+    expect(result).toMatchObject({ code: 1, stdout: expect.stringContaining("provider.plann is not") });
+  expect(status.stdout).not.toMatch(/API key is not set|free 0 MB|never/);
   expect(watcher.attempts).toEqual([]);
   s.configure({ provider: {} });
   expect((await s.run("reload")).code).toBe(0);
