@@ -141,11 +141,7 @@ export class ProviderClient {
     return page(wholeList([data]), () => records.parseStats(locationId, data), null);
   }
 
-  private async get(
-    path: string,
-    key: string,
-    query: Query = {},
-  ): Promise<{ data: unknown; error: ProviderError | null }> {
+  async get(path: string, key: string, query: Query = {}): Promise<{ data: unknown; error: ProviderError | null }> {
     const url = new URL(this.options.url + path);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));

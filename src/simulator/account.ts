@@ -1,10 +1,14 @@
 import type { EventType } from "../provider/events.ts";
-import type { Stats } from "../provider/records.ts";
 import { type Clock, DAY, iso } from "../support/clock.ts";
 import * as bakery from "./bakery.ts";
 import { envelope, interaction, type Payload, submission } from "./payloads.ts";
 import type { Random } from "./random.ts";
 import { ReviewBook } from "./review-book.ts";
+
+export type Stats = { stats: { name: string; value: number; delta: number }[] };
+
+/** Keeps the location and post numbers of two accounts apart. */
+const NUMBERS_PER_ACCOUNT = 100_000;
 
 /** What is true at the provider. Each edit emits the event that the provider is documented to send, if any. */
 export class Account {
@@ -17,6 +21,10 @@ export class Account {
   readonly postedAt = new Map<string, number>();
   readonly connections = new Map<string, bakery.SimConnection>();
 
+  readonly id: number;
+
+  /** The reviews and locations made since `populate`, oldest first. */
+  private readonly additions: { id: string; at: number }[] = [];
   private isQuiet = false;
   private locationsMade = 0;
 
@@ -24,7 +32,18 @@ export class Account {
     private readonly clock: Clock,
     readonly random: Random,
     private readonly onEvent: (payload: Payload) => void,
-  ) {}
+    /** Which of the provider's customers this is, from 1. */
+    private readonly ordinal = 1,
+  ) {
+    this.id = bakery.ACCOUNT_ID + ordinal - 1;
+  }
+
+  /** The `id` of each review and location that is newer than this. What `populate` made is never new. */
+  addedWithin(ageMs: number): Set<string> {
+    if (ageMs === 0) return new Set();
+    const firstNew = this.additions.findLastIndex(({ at }) => at + ageMs <= this.clock.now()) + 1;
+    return new Set(this.additions.slice(firstNew).map(({ id }) => id));
+  }
 
   /** Makes edits whose webhooks are never sent. */
   quietly<T>(edit: () => T): T {
@@ -38,6 +57,7 @@ export class Account {
   /** Quietly builds a business with a past. A third of its reviews have been answered. */
   populate(size: { locations: number; reviews: number }): bakery.SimLocation[] {
     return this.quietly(() => {
+      const earlierAdditions = this.additions.length;
       const locations = Array.from({ length: size.locations }, () => this.addLocation());
       if (locations[0]) this.connect(locations[0]);
       for (const location of locations) this.publishPost(this.addPost([location], "Opening hours"));
@@ -46,13 +66,15 @@ export class Account {
         const review = this.addReview(this.random.pick(locations), { postedAt });
         if (left % 3 === 0) this.reply(review, "Thank you for telling us.", postedAt + DAY);
       }
+      this.additions.length = earlierAdditions;
       return locations;
     });
   }
 
   addLocation(): bakery.SimLocation {
     const index = this.locationsMade++;
-    const location = bakery.newLocation(7001 + index, index);
+    const location = bakery.newLocation(7001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + index, index, this.id);
+    this.additions.push({ id: location.id, at: this.clock.now() });
     const { databaseId } = location;
     this.locations.set(databaseId, location);
     this.listings.set(databaseId, new Map(bakery.SITES.map((site) => [site.id, bakery.newListing(databaseId, site)])));
@@ -98,6 +120,7 @@ export class Account {
   ): bakery.SimReview {
     const review = { ...bakery.newReview(this.random, databaseId, iso(postedAt), rating), ...fields };
     this.reviews.add(review);
+    this.additions.push({ id: review.id, at: this.clock.now() });
     this.emit(interaction(this.clock.now(), review));
     return review;
   }
@@ -119,7 +142,7 @@ export class Account {
 
   addPost(locations: bakery.SimLocation[], name: string): bakery.SimPost {
     const post = bakery.newPost(
-      9001 + this.postedAt.size,
+      9001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + this.postedAt.size,
       locations.map(({ databaseId }) => databaseId),
       name,
     );
@@ -142,7 +165,7 @@ export class Account {
   }
 
   connect(location: bakery.SimLocation): bakery.SimConnection {
-    const connection = bakery.newConnection(this.random.uuid());
+    const connection = bakery.newConnection(this.random.uuid(), this.id);
     this.connections.set(connection.connectedAccountId, connection);
     const google = this.listings.get(location.databaseId)?.get(bakery.SITES[0].id);
     if (google) google.connectedAccountId = connection.connectedAccountId;
@@ -196,7 +219,7 @@ export class Account {
   }
 
   private emit(payload: Payload): void {
-    if (!this.isQuiet) this.onEvent(payload);
+    if (!this.isQuiet) this.onEvent("account_id" in payload ? { ...payload, account_id: this.id } : payload);
   }
 }
 

@@ -29,13 +29,13 @@ export const OPINIONS = [
 
 const numbered = (type: string, number: number): { id: string } => ({ id: encodeId(type, number) });
 
-export function newLocation(number: number, index: number) {
+export function newLocation(number: number, index: number, accountId: number) {
   const town = TOWNS[index % TOWNS.length] ?? TOWNS[0];
   const suffix = index < TOWNS.length ? "" : ` ${Math.floor(index / TOWNS.length) + 1}`;
   return {
     ...numbered("Location", number),
     databaseId: number,
-    accountId: ACCOUNT_ID,
+    accountId,
     name: `Kettle & Crumb ${town.name}${suffix}`,
     storeId: `KC-${index + 1}`,
     street: `${12 + index} ${town.name}`,
@@ -107,11 +107,11 @@ export function newPost(number: number, locationIds: number[], name: string) {
   };
 }
 
-export function newConnection(id: string) {
+export function newConnection(id: string, accountId: number) {
   return {
     connectedAccountId: id,
     connectedAccountType: "GoogleAccount",
-    accountId: String(ACCOUNT_ID),
+    accountId: String(accountId),
     email: "hello@kettleandcrumb.example",
     status: "CONNECTED",
     connectivityIssue: null as { issue: string; impactedLocationsCount: number } | null,

@@ -1,7 +1,19 @@
-import type { ReviewOrder } from "../provider/client.ts";
 import type { SimReview } from "./bakery.ts";
 
-export interface Entry {
+/** The rollup's two orders, and one that has nothing to do with time. */
+export type ReviewOrder = "NEWEST_FIRST" | "LAST_RESPONDED" | "UNSORTED";
+
+export interface ReviewFilter {
+  location?: number;
+  ratings?: number[];
+  /** The first instant that matches, and the first that no longer does, in ISO 8601. */
+  from?: string;
+  before?: string;
+  /** Ids to leave out. */
+  hidden: Set<string>;
+}
+
+interface Entry {
   /** Rises with the review's place in the order, from last to first. */
   key: string;
   review: SimReview;
@@ -10,11 +22,11 @@ export interface Entry {
 const KEYS: Record<ReviewOrder, (review: SimReview) => string> = {
   NEWEST_FIRST: (review) => `${review.date} ${review.id}`,
   LAST_RESPONDED: (review) => `${review.responses.at(-1)?.date ?? "0"} ${review.id}`,
+  UNSORTED: (review) => review.id,
 };
-const ORDERS = Object.keys(KEYS) as ReviewOrder[];
 
 /** The index of the first entry whose key is not below `key`. */
-export function placeOf(entries: Entry[], key: string): number {
+function placeOf(entries: Entry[], key: string): number {
   let [low, high] = [0, entries.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -24,19 +36,68 @@ export function placeOf(entries: Entry[], key: string): number {
   return low;
 }
 
-/** The account's reviews, kept in both of the rollup's orders so that paging a large account is quick. */
+function matches(review: SimReview, { location, ratings, from, before }: ReviewFilter): boolean {
+  return (
+    (location === undefined || review.locationId === location) &&
+    (ratings === undefined || ratings.includes(review.rating)) &&
+    (from === undefined || review.date >= from) &&
+    (before === undefined || review.date < before)
+  );
+}
+
+/** The account's reviews, kept in order so that paging a large account is quick. */
 export class ReviewBook {
   readonly byId = new Map<string, SimReview>();
-  readonly ordered: Record<ReviewOrder, Entry[]> = { NEWEST_FIRST: [], LAST_RESPONDED: [] };
+  /** An order is sorted when it is first read, and kept from then on. */
+  private readonly orders = new Map<ReviewOrder, Entry[]>();
   private readonly byLocation = new Map<number, Set<SimReview>>();
 
   at(location: number): SimReview[] {
     return [...(this.byLocation.get(location) ?? [])];
   }
 
-  /** In an order that has nothing to do with time. */
-  unsorted(): Entry[] {
-    return [...this.byId].map(([key, review]) => ({ key, review })).sort((a, b) => (a.key < b.key ? -1 : 1));
+  /** Up to `limit` matches in this order, from just past the key `after`. */
+  find(order: ReviewOrder, filter: ReviewFilter, limit: number, after?: string): Entry[] {
+    const entries = this.inOrder(order);
+    const [start, end] = order === "NEWEST_FIRST" ? this.span(filter) : [0, entries.length];
+    const found: Entry[] = [];
+    let index = after ? Math.min(end, placeOf(entries, after)) : end;
+    while (--index >= start && found.length < limit) {
+      const entry = entries[index] as Entry;
+      if (matches(entry.review, filter) && !filter.hidden.has(entry.review.id)) found.push(entry);
+    }
+    return found;
+  }
+
+  count(filter: ReviewFilter): number {
+    const hidden = [...filter.hidden].flatMap((id) => this.byId.get(id) ?? []);
+    const among = (reviews: SimReview[]): number => reviews.filter((review) => matches(review, filter)).length;
+    if (filter.location !== undefined) return among(this.at(filter.location)) - among(hidden);
+    const [start, end] = this.span(filter);
+    if (!filter.ratings) return end - start - among(hidden);
+    const entries = this.inOrder("NEWEST_FIRST");
+    let count = 0;
+    for (let index = start; index < end; index++) {
+      if (filter.ratings.includes((entries[index] as Entry).review.rating)) count++;
+    }
+    return count - among(hidden);
+  }
+
+  private inOrder(order: ReviewOrder): Entry[] {
+    const entries =
+      this.orders.get(order) ??
+      [...this.byId.values()]
+        .map((review) => ({ key: KEYS[order](review), review }))
+        .sort((a, b) => (a.key < b.key ? -1 : 1));
+    this.orders.set(order, entries);
+    return entries;
+  }
+
+  /** Where the filter's dates start and end among the reviews by date. */
+  private span({ from, before }: ReviewFilter): [number, number] {
+    const entries = this.inOrder("NEWEST_FIRST");
+    const start = from ? placeOf(entries, from) : 0;
+    return [start, Math.max(start, before ? placeOf(entries, before) : entries.length)];
   }
 
   add(review: SimReview): void {
@@ -45,16 +106,16 @@ export class ReviewBook {
       review.locationId,
       (this.byLocation.get(review.locationId) ?? new Set<SimReview>()).add(review),
     );
-    for (const order of ORDERS) {
+    for (const [order, entries] of this.orders) {
       const key = KEYS[order](review);
-      this.ordered[order].splice(placeOf(this.ordered[order], key), 0, { key, review });
+      entries.splice(placeOf(entries, key), 0, { key, review });
     }
   }
 
   remove(review: SimReview): void {
     if (!this.byId.delete(review.id)) return;
     this.byLocation.get(review.locationId)?.delete(review);
-    for (const order of ORDERS) this.ordered[order].splice(placeOf(this.ordered[order], KEYS[order](review)), 1);
+    for (const [order, entries] of this.orders) entries.splice(placeOf(entries, KEYS[order](review)), 1);
   }
 
   setReplies(review: SimReview, responses: SimReview["responses"]): void {
