@@ -1,8 +1,10 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
-import { and, eq, gte, sql } from "drizzle-orm";
-import { hurry, renew, replay } from "../delivery/queue.ts";
-import { destinationRow, waitingFor } from "../delivery/registry.ts";
-import { type DeliveryRow, type DestinationRow, deliveries } from "../store/schema.ts";
+import { and, eq, gte, inArray, isNotNull } from "drizzle-orm";
+import { destinationRow, renew, resume } from "../delivery/destination-state.ts";
+import { isStillStored } from "../delivery/messages/describe.ts";
+import { hurry, replay, waitingFor } from "../delivery/queue.ts";
+import { deliveryById } from "../store/logs.ts";
+import { type DeliveryRow, type DestinationRow, deliveries, destinations } from "../store/schema.ts";
 import { shellWord } from "../support/text.ts";
 import { counted, json, Refusal, time } from "./http.ts";
 import type { Parts } from "./parts.ts";
@@ -12,7 +14,7 @@ const byName = { params: z.object({ name: z.string() }) };
 
 export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
   const { store } = parts;
-  const deliveryOf = (id: number): DeliveryRow | undefined => store.get("SELECT * FROM deliveries WHERE id = ?", id);
+  const deliveryOf = (id: number): DeliveryRow | undefined => deliveryById(store).get({ id });
 
   function configured(name: string): DestinationRow {
     const row = destinationRow(store, name);
@@ -23,7 +25,7 @@ export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
   function sendNow(name: string): number {
     store.write(() => {
       hurry(store, name);
-      store.run("UPDATE destinations SET disabled = 0, paused_until_ms = NULL WHERE name = ?", name);
+      resume(store, name);
       store.announce("deliveries");
     });
     return waitingFor(store, name);
@@ -40,15 +42,14 @@ export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
     const { id } = c.req.valid("param");
     const delivery = deliveryOf(id);
     if (!delivery) throw new Refusal(404, `there is no delivery ${id}: \`listingsd deliveries\` lists them`);
-    const { status, stream, row_id, destination } = delivery;
+    const { status, destination } = delivery;
     configured(destination);
     if (status === "pending")
       throw new Refusal(
         409,
         `it is still waiting: \`listingsd retry destination ${shellWord(destination)}\` sends it now`,
       );
-    if (!store.get(`SELECT 1 FROM ${stream} WHERE id = ?`, row_id))
-      throw new Refusal(410, "retention has removed what it sent");
+    if (!isStillStored(store, delivery)) throw new Refusal(410, "retention has removed what it sent");
     store.write(() => replay(store, delivery));
     return c.json({ count: 1 }, 200);
   });
@@ -62,12 +63,16 @@ export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
   });
   app.openapi(replayDead, async (c) => {
     const { since, destination } = c.req.valid("json");
+    const inSettings = store.db
+      .select({ name: destinations.name })
+      .from(destinations)
+      .where(isNotNull(destinations.cursor));
     const where = and(
       eq(deliveries.status, "dead"),
       gte(deliveries.finished_at, new Date(since).toISOString()),
       destination
         ? eq(deliveries.destination, configured(destination).name)
-        : sql`destination IN (SELECT name FROM destinations WHERE cursor IS NOT NULL)`,
+        : inArray(deliveries.destination, inSettings),
     );
     const head = store.head("deliveries");
     let count = 0;

@@ -1,9 +1,10 @@
 // Everything that goes through `html` is escaped, so the provider's text stays text.
 
 import { hash } from "node:crypto";
+import { desc } from "drizzle-orm";
 import { html, raw } from "hono/html";
 import { describe } from "../delivery/messages/describe.ts";
-import type { ChangeRow } from "../store/schema.ts";
+import { changes } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
 import { counted, duration, numeral, shorten } from "../support/text.ts";
@@ -64,8 +65,13 @@ function table({ head, rows }: Table, whenEmpty: string): Html {
 }
 
 function recentChanges(store: Store, { now }: Status): Table {
-  const changes = store.all<ChangeRow>("SELECT id, changed_at, type, source FROM changes ORDER BY id DESC LIMIT 10");
-  const rows = changes.map(({ id, changed_at, type, source }) => {
+  const latest = store.db
+    .select({ id: changes.id, changed_at: changes.changed_at, type: changes.type, source: changes.source })
+    .from(changes)
+    .orderBy(desc(changes.id))
+    .limit(10)
+    .all();
+  const rows = latest.map(({ id, changed_at, type, source }) => {
     const { title, lines } = describe(store, { stream: "changes", row_id: id, type });
     return [relative(changed_at, now), shorten([title, ...lines].join(" · "), 180), source];
   });

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
+import { changeById, deliveryById, eventById } from "../store/logs.ts";
 import {
-  type ChangeRow,
   DELIVERY_STATUSES,
   type DeliveryRow,
   EVENT_STATUSES,
@@ -62,14 +62,23 @@ export const deliverySchema = z
 
 /** One row of a log as JSON text, or null if it has been pruned. Stored JSON goes out exactly as it is. */
 export function rowAsJson(store: Store, log: Log, id: number): string | null {
-  const row = store.get(`SELECT * FROM ${log} WHERE id = ?`, id);
-  if (!row) return null;
-  if (log === "changes") return stringifyWith(row as ChangeRow, ["record", "previous"]);
-  if (log === "events") {
-    const { digest, raw, ...event } = row as EventRow;
-    return stringifyWith({ ...event, raw: raw?.toString("base64") ?? null }, ["body"]);
+  if (log === "changes") {
+    const change = changeById(store).get({ id });
+    return change ? stringifyWith(change, ["record", "previous"]) : null;
   }
-  const { subject, queued_ms, due_ms, ...delivery } = row as DeliveryRow;
+  if (log === "events") {
+    const event = eventById(store).get({ id });
+    return event ? eventAsJson(event) : null;
+  }
+  const delivery = deliveryById(store).get({ id });
+  return delivery ? deliveryAsJson(store, delivery) : null;
+}
+
+function eventAsJson({ digest, raw, ...event }: EventRow): string {
+  return stringifyWith({ ...event, raw: raw?.toString("base64") ?? null }, ["body"]);
+}
+
+function deliveryAsJson(store: Store, { subject, queued_ms, due_ms, ...delivery }: DeliveryRow): string {
   const next_attempt_at = due_ms === null ? null : iso(store.timeline.toWall(Math.max(due_ms, queued_ms)));
   return JSON.stringify({ ...delivery, next_attempt_at });
 }

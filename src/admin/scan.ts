@@ -1,9 +1,9 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { and, asc, desc, gt, lte, type SQL } from "drizzle-orm";
-import { changes, deliveries, events, type Log } from "../store/schema.ts";
+import { LOG_TABLES } from "../store/logs.ts";
+import type { Log } from "../store/schema.ts";
 import type { Parts } from "./parts.ts";
 
-const TABLES = { events, changes, deliveries };
 /**
  * The logs have no index for their filters, which would slow every write. A search of a large log on a slow disk could
  * pass for a stuck thread, so it reads this many rows at a time.
@@ -22,7 +22,7 @@ interface Search {
 /** The ids of the matching rows. */
 export async function scan({ store: { db }, stopping }: Parts, search: Search): Promise<number[]> {
   const { log, where, limit, newestFirst } = search;
-  const table = TABLES[log];
+  const table = LOG_TABLES[log];
   const idsBetween = (after: number, through: number, condition?: SQL) =>
     db
       .select({ id: table.id })

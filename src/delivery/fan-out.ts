@@ -1,11 +1,15 @@
 import { hash } from "node:crypto";
+import { and, eq, gt, lte } from "drizzle-orm";
 import { subjectOf } from "../provider/events.ts";
-import type { DestinationRow, Stream } from "../store/schema.ts";
+import { LOG_TABLES } from "../store/logs.ts";
+import { type Db, given, prepared } from "../store/queries.ts";
+import { changes, type DestinationRow, events, type Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../support/errors.ts";
 import { objectOf, parseJson } from "../support/json.ts";
 import type { Pulse } from "../support/pulse.ts";
-import { type Matcher, TYPE_SQL } from "./filter.ts";
+import { moveCursor } from "./destination-state.ts";
+import { type Matcher, typeIn } from "./filter.ts";
 import { enqueue, finish, type NewDelivery } from "./queue.ts";
 
 const BATCH = 500;
@@ -15,6 +19,33 @@ interface Row {
   type: string;
   location_id: string | null;
 }
+
+function prepareBatch(db: Db, stream: Stream) {
+  const table = LOG_TABLES[stream];
+  return db
+    .select({ id: table.id, type: typeIn(stream), location_id: table.location_id })
+    .from(table)
+    .where(and(gt(table.id, given("cursor")), lte(table.id, given("through"))))
+    .orderBy(table.id)
+    .limit(BATCH)
+    .prepare();
+}
+
+const batches = prepared((db) => ({ events: prepareBatch(db, "events"), changes: prepareBatch(db, "changes") }));
+const resourceOfChange = prepared((db) =>
+  db
+    .select({ id: changes.resource_id })
+    .from(changes)
+    .where(eq(changes.id, given("id")))
+    .prepare(),
+);
+const bodyAndToken = prepared((db) =>
+  db
+    .select({ body: events.body, token: events.token })
+    .from(events)
+    .where(eq(events.id, given("id")))
+    .prepare(),
+);
 
 /** The rows of one batch that a destination wants, and the last row that was considered. */
 export interface Chosen {
@@ -32,8 +63,7 @@ export function choose(
   matches: Matcher,
   through: number,
 ): Chosen {
-  const sql = `SELECT id, ${TYPE_SQL} AS type, location_id FROM ${stream} WHERE id > ? AND id <= ? ORDER BY id LIMIT ${BATCH}`;
-  const batch = store.all<Row>(sql, cursor, through);
+  const batch = batches(store)[stream].all({ cursor, through });
   const task = `the where of destination "${name}"`;
   const rows = batch.flatMap((row): Chosen["rows"] => {
     try {
@@ -45,7 +75,7 @@ export function choose(
       return [{ ...row, failure: `where failed on this row: ${messageOf(error)}` }];
     }
   });
-  return { rows, reached: batch.length === BATCH ? (batch.at(-1) as Row).id : through };
+  return { rows, reached: batch[BATCH - 1]?.id ?? through };
 }
 
 /** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */
@@ -56,7 +86,7 @@ export function fanOut(store: Store, { name: destination, stream }: DestinationR
     const delivery = enqueue(store, { destination, stream, row_id, type, location_id, ...about });
     if (failure) finish(store, delivery, failure);
   }
-  store.run("UPDATE destinations SET cursor = ? WHERE name = ?", reached, destination);
+  moveCursor(store, destination, reached);
 }
 
 /** Names the record that a row is about. An event also fixes its `webhook-id`, which is then the same after a refill. */
@@ -67,12 +97,8 @@ function identify(
   { id, type, location_id }: Row,
 ): Pick<NewDelivery, "subject" | "webhook_id"> {
   const [family] = type.split(".");
-  if (stream === "changes")
-    return { subject: `${family} ${store.value("SELECT resource_id FROM changes WHERE id = ?", id)}` };
-  const event = store.get<{ body: string | null; token: string | null }>(
-    "SELECT body, token FROM events WHERE id = ?",
-    id,
-  );
+  if (stream === "changes") return { subject: `${family} ${resourceOfChange(store).get({ id })?.id}` };
+  const event = bodyAndToken(store).get({ id });
   const { reviewId, listingId } = subjectOf(objectOf(parseJson(event?.body ?? "")));
   return {
     subject: `${family} ${reviewId ?? listingId ?? location_id ?? `event ${id}`}`,

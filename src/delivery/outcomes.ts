@@ -1,12 +1,12 @@
-import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
+import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { doubling, MINUTE } from "../support/clock.ts";
 import type { Outcome } from "./post.ts";
-import { countAttempt, finish, postpone, retryLater } from "./queue.ts";
+import { countAttempt, finish, postpone, retryLater, type Waiting } from "./queue.ts";
 
 const LONGEST_PAUSE_MS = MINUTE;
 
-export function recordOnDelivery(store: Store, delivery: DeliveryRow, outcome: Outcome): void {
+export function recordOnDelivery(store: Store, delivery: Waiting, outcome: Outcome): void {
   if (outcome.kind === "unavailable" || outcome.kind === "gone") {
     postpone(store, delivery, outcome.error);
     return;
@@ -32,13 +32,4 @@ export function afterOutcome(store: Store, row: DestinationRow, outcome: Outcome
   const failures = isPaused ? row.failures : row.failures + 1;
   const until = now + (outcome.waitMs ?? doubling(failures, LONGEST_PAUSE_MS));
   return { ...failing, failures, paused_until_ms: Math.max(row.paused_until_ms ?? 0, until) };
-}
-
-export function saveDestination(store: Store, row: DestinationRow): void {
-  store.run(
-    `UPDATE destinations SET disabled = @disabled, failures = @failures, failing_since_ms = @failing_since_ms,
-       paused_until_ms = @paused_until_ms, rates = @rates, last_error = @last_error, delivered_at = @delivered_at
-     WHERE name = @name`,
-    row,
-  );
 }

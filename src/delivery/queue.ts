@@ -1,6 +1,9 @@
-// Every transition of a delivery. Each write needs a transaction.
+// The one module that writes `deliveries`: every transition of a delivery. Each write needs a transaction.
+
 import { randomUUID } from "node:crypto";
-import type { DeliveryRow } from "../store/schema.ts";
+import { and, eq, exists, gt, isNotNull, isNull, lte, min, ne, not, notInArray, or, type SQL, sql } from "drizzle-orm";
+import { countOf, type Db, given, is, prepared } from "../store/queries.ts";
+import { type DeliveryRow, deliveries, destinations, type Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../support/clock.ts";
 
@@ -14,52 +17,164 @@ export type NewDelivery = Pick<
   "destination" | "stream" | "row_id" | "type" | "location_id" | "subject"
 > & { webhook_id?: string | undefined };
 type Queued = Pick<DeliveryRow, "id" | "destination" | "subject">;
+/** What it takes to describe a delivery and to record its outcome. */
+export type Waiting = Queued & Pick<DeliveryRow, "attempts" | "stream" | "row_id" | "type">;
+export type Due = Waiting & { webhook_id: string; due_ms: number };
 
-const PENDING_ON_SUBJECT =
-  "FROM deliveries WHERE status = 'pending' AND destination = @destination AND subject = @subject";
 /** Ahead of every retry, so that a few payloads which always fail cannot take up the probes of an outage. */
 const UNTRIED = 0;
-const DUE_UNLESS_BLOCKED = `iif(EXISTS (SELECT 1 ${PENDING_ON_SUBJECT}), NULL, ${UNTRIED})`;
+
+const WAITING_COLUMNS = {
+  id: deliveries.id,
+  destination: deliveries.destination,
+  subject: deliveries.subject,
+  attempts: deliveries.attempts,
+  stream: deliveries.stream,
+  row_id: deliveries.row_id,
+  type: deliveries.type,
+};
+const HAS_ID = eq(deliveries.id, given("id"));
+const IS_PENDING = is(deliveries.status, "pending");
+const IS_PENDING_ON_SUBJECT = and(
+  IS_PENDING,
+  eq(deliveries.destination, given("destination")),
+  eq(deliveries.subject, given("subject")),
+);
+
+function dueUnlessBlocked(db: Db): SQL {
+  const earlier = db.select({ id: deliveries.id }).from(deliveries).where(IS_PENDING_ON_SUBJECT);
+  return sql`iif(${exists(earlier)}, NULL, ${UNTRIED})`;
+}
+
+const insertPending = prepared((db) =>
+  db
+    .insert(deliveries)
+    .values({
+      created_at: given("stamp"),
+      destination: given("destination"),
+      webhook_id: given("webhook_id"),
+      stream: given("stream"),
+      row_id: given("row_id"),
+      type: given("type"),
+      location_id: given("location_id"),
+      subject: given("subject"),
+      status: "pending",
+      queued_ms: given("now"),
+      due_ms: dueUnlessBlocked(db),
+    })
+    .prepare(),
+);
+const soonestDue = prepared((db) =>
+  db
+    .select({ ...WAITING_COLUMNS, webhook_id: deliveries.webhook_id, due_ms: sql<number>`${deliveries.due_ms}` })
+    .from(deliveries)
+    .where(and(eq(deliveries.destination, given("destination")), isNotNull(deliveries.due_ms)))
+    .orderBy(deliveries.due_ms, deliveries.id)
+    .limit(sql.placeholder("limit"))
+    .prepare(),
+);
+const setFinished = prepared((db) =>
+  db
+    .update(deliveries)
+    .set({
+      status: given("status"),
+      finished_at: given("stamp"),
+      due_ms: null,
+      last_error: sql`coalesce(${given("error")}, ${deliveries.last_error})`,
+    })
+    .where(HAS_ID)
+    .prepare(),
+);
+const releaseNext = prepared((db) => {
+  const next = db
+    .select({ id: min(deliveries.id) })
+    .from(deliveries)
+    .where(IS_PENDING_ON_SUBJECT);
+  return db
+    .update(deliveries)
+    .set({ due_ms: UNTRIED })
+    .where(and(eq(deliveries.id, next), isNull(deliveries.due_ms)))
+    .prepare();
+});
+const addAttempt = prepared((db) =>
+  db
+    .update(deliveries)
+    .set({ attempts: sql`${deliveries.attempts} + 1` })
+    .where(HAS_ID)
+    .prepare(),
+);
+const setDue = prepared((db) =>
+  db
+    .update(deliveries)
+    .set({ due_ms: given("dueMs"), last_error: given("error") })
+    .where(and(HAS_ID, isNotNull(deliveries.due_ms)))
+    .prepare(),
+);
+const setPendingAgain = prepared((db) =>
+  db
+    .update(deliveries)
+    .set({ status: "pending", attempts: 0, finished_at: null, queued_ms: given("now"), due_ms: dueUnlessBlocked(db) })
+    .where(and(HAS_ID, not(IS_PENDING)))
+    .prepare(),
+);
 
 export function enqueue(store: Store, delivery: NewDelivery): Queued {
-  const { lastInsertRowid } = store.run(
-    `INSERT INTO deliveries (created_at, destination, webhook_id, stream, row_id, type, location_id, subject, status,
-                             queued_ms, due_ms)
-     VALUES (@stamp, @destination, @webhookId, @stream, @row_id, @type, @location_id, @subject, 'pending',
-             @now, ${DUE_UNLESS_BLOCKED})`,
-    { ...delivery, webhookId: delivery.webhook_id ?? `msg_${randomUUID()}`, stamp: store.stamp(), now: store.now() },
-  );
+  const webhook_id = delivery.webhook_id ?? `msg_${randomUUID()}`;
+  const { lastInsertRowid } = insertPending(store).run({
+    ...delivery,
+    webhook_id,
+    stamp: store.stamp(),
+    now: store.now(),
+  });
   store.announce("deliveries");
   return { ...delivery, id: Number(lastInsertRowid) };
 }
 
 /** The deliveries that are not waiting for another, soonest first. */
-export function soonest(store: Store, destination: string, limit: number): (DeliveryRow & { due_ms: number })[] {
-  const sql = "SELECT * FROM deliveries WHERE destination = ? AND due_ms IS NOT NULL ORDER BY due_ms, id LIMIT ?";
-  return store.all(sql, destination, limit);
+export function soonest(store: Store, destination: string, limit: number): Due[] {
+  return soonestDue(store).all({ destination, limit });
+}
+
+/** A destination's pending deliveries, blocked ones too, in the order that they were queued. */
+export function longestWaiting({ db }: Store, destination: string, limit: number): Waiting[] {
+  return db
+    .select(WAITING_COLUMNS)
+    .from(deliveries)
+    .where(and(IS_PENDING, eq(deliveries.destination, destination)))
+    .orderBy(deliveries.queued_ms, deliveries.id)
+    .limit(limit)
+    .all();
+}
+
+export function waitingFor(store: Store, destination: string): number {
+  return countOf(store, deliveries, and(IS_PENDING, eq(deliveries.destination, destination)));
+}
+
+/** The first row of the stream that could still be sent or replayed. */
+export function firstUnsentRow({ db }: Store, stream: Stream): number | null {
+  // Worded as the index deliveries_unsent is, or SQLite would not use it.
+  const isUnsent = ne(deliveries.status, "delivered").inlineParams();
+  return (
+    db
+      .select({ id: min(deliveries.row_id) })
+      .from(deliveries)
+      .where(and(isUnsent, eq(deliveries.stream, stream)))
+      .get()?.id ?? null
+  );
 }
 
 /** Ends a delivery, and lets the next one on its subject go. */
 export function finish(store: Store, { id, destination, subject }: Queued, error: string | null): void {
-  store.run(
-    `UPDATE deliveries SET status = iif(@error IS NULL, 'delivered', 'dead'), finished_at = @stamp, due_ms = NULL,
-                           last_error = coalesce(@error, last_error)
-     WHERE id = @id`,
-    { id, error, stamp: store.stamp() },
-  );
-  const next = `SELECT min(id) ${PENDING_ON_SUBJECT}`;
-  store.run(`UPDATE deliveries SET due_ms = ${UNTRIED} WHERE id = (${next}) AND due_ms IS NULL`, {
-    destination,
-    subject,
-  });
+  setFinished(store).run({ id, status: error === null ? "delivered" : "dead", error, stamp: store.stamp() });
+  releaseNext(store).run({ destination, subject });
 }
 
 export function countAttempt(store: Store, { id }: Queued): void {
-  store.run("UPDATE deliveries SET attempts = attempts + 1 WHERE id = ?", id);
+  addAttempt(store).run({ id });
 }
 
 /** Call after `countAttempt`, with the row as it was before. */
-export function retryLater(store: Store, delivery: DeliveryRow, error: string): void {
+export function retryLater(store: Store, delivery: Waiting, error: string): void {
   const waitMs = RETRY_WAITS_MS[delivery.attempts];
   if (waitMs === undefined) finish(store, delivery, error);
   else postpone(store, delivery, error, Math.round(waitMs * (0.9 + 0.2 * Math.random())));
@@ -67,46 +182,62 @@ export function retryLater(store: Store, delivery: DeliveryRow, error: string): 
 
 /** With no wait, this sends the delivery to the back of the queue, so that the next probe is a different one. */
 export function postpone(store: Store, { id }: Queued, error: string, waitMs = 1): void {
-  const sql = "UPDATE deliveries SET due_ms = ?, last_error = ? WHERE id = ? AND due_ms IS NOT NULL";
-  store.run(sql, store.now() + waitMs, error, id);
+  setDue(store).run({ id, dueMs: store.now() + waitMs, error });
 }
 
 /** Queues a finished delivery again, under the same webhook-id. */
 export function replay(store: Store, { id, destination, subject }: Queued): void {
-  store.run(
-    `UPDATE deliveries SET status = 'pending', attempts = 0, finished_at = NULL, queued_ms = @now,
-                           due_ms = ${DUE_UNLESS_BLOCKED}
-     WHERE id = @id AND status <> 'pending'`,
-    { id, destination, subject, now: store.now() },
-  );
+  setPendingAgain(store).run({ id, destination, subject, now: store.now() });
   store.announce("deliveries");
 }
 
 /** Brings a destination's retries forward to now. */
 export function hurry(store: Store, destination: string): void {
-  const sql = "UPDATE deliveries SET due_ms = @now WHERE destination = @destination AND due_ms > @now";
-  store.run(sql, { destination, now: store.now() });
+  const now = store.now();
+  store.db
+    .update(deliveries)
+    .set({ due_ms: now })
+    .where(and(eq(deliveries.destination, destination), gt(deliveries.due_ms, now)))
+    .run();
 }
 
 export function restartRetries(store: Store, destination: string): void {
-  const sql = `UPDATE deliveries SET attempts = 0, due_ms = ${UNTRIED} WHERE destination = ? AND due_ms > ${UNTRIED}`;
-  store.run(sql, destination);
+  store.db
+    .update(deliveries)
+    .set({ attempts: 0, due_ms: UNTRIED })
+    .where(and(eq(deliveries.destination, destination), gt(deliveries.due_ms, UNTRIED)))
+    .run();
 }
 
-/** Restarts the four days for all that waits for the destination. */
-export function renew(store: Store, destination: string): void {
-  store.run("UPDATE destinations SET renewed_ms = ? WHERE name = ?", store.now(), destination);
+/** Gives a renamed destination its deliveries, finished ones too. */
+export function readdress({ db }: Store, from: string, to: string): void {
+  db.update(deliveries).set({ destination: to }).where(eq(deliveries.destination, from)).run();
+}
+
+export function deleteDeliveriesThrough({ db }: Store, id: number): void {
+  db.delete(deliveries).where(lte(deliveries.id, id)).run();
 }
 
 /** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */
 export function expire(store: Store, held: string[]): number {
-  const overdue = store.all<DeliveryRow>(
-    `SELECT d.* FROM destinations t CROSS JOIN deliveries d ON d.destination = t.name
-     WHERE (NOT t.disabled OR t.cursor IS NULL) AND t.renewed_ms <= @cutoff
-       AND t.name NOT IN (SELECT value FROM json_each(@held))
-       AND d.status = 'pending' AND d.queued_ms <= @cutoff LIMIT ${BATCH}`,
-    { cutoff: store.now() - GIVE_UP_AFTER_MS, held: JSON.stringify(held) },
-  );
+  const cutoff = store.now() - GIVE_UP_AFTER_MS;
+  // A cross join keeps destinations as the outer loop, so that a queue which is kept is never scanned.
+  const overdue = store.db
+    .select({ ...WAITING_COLUMNS, last_error: deliveries.last_error })
+    .from(destinations)
+    .crossJoin(deliveries)
+    .where(
+      and(
+        eq(deliveries.destination, destinations.name),
+        or(eq(destinations.disabled, 0), isNull(destinations.cursor)),
+        lte(destinations.renewed_ms, cutoff),
+        notInArray(destinations.name, held),
+        IS_PENDING,
+        lte(deliveries.queued_ms, cutoff),
+      ),
+    )
+    .limit(BATCH)
+    .all();
   if (overdue.length === 0) return HOUR;
   store.write(() => {
     for (const delivery of overdue) {

@@ -2,9 +2,19 @@ import { hash } from "node:crypto";
 import type { DestinationRow, Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import type { Destination, Filter } from "./destination.ts";
+import {
+  clearFailures,
+  destinationRow,
+  destinationRows,
+  moveCursor,
+  renameDestination,
+  renew,
+  saveSettings,
+  withFingerprint,
+} from "./destination-state.ts";
 import { choose, fanOut } from "./fan-out.ts";
 import { type Matcher, matcherFor } from "./filter.ts";
-import { renew, restartRetries } from "./queue.ts";
+import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
 
 function fingerprintOf({ type, url }: Destination): string {
@@ -13,14 +23,6 @@ function fingerprintOf({ type, url }: Destination): string {
 
 function filterOf({ stream, match, where, backfill, refills }: Destination): string {
   return JSON.stringify({ stream, match, where, backfill, refills } satisfies Filter);
-}
-
-export function destinationRow(store: Store, name: string): DestinationRow | undefined {
-  return store.get("SELECT * FROM destinations WHERE name = ?", name);
-}
-
-export function waitingFor(store: Store, name: string): number {
-  return store.count("deliveries WHERE status = 'pending' AND destination = ?", name);
 }
 
 type Heads = Record<Stream, number>;
@@ -50,14 +52,11 @@ export function register(context: Context, configured: Destination[], held: (str
     const row = destinationRow(store, name);
     if (row && row.stream !== stream) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
-    store.run(
-      `INSERT INTO destinations (name, fingerprint, stream, filter, cursor) VALUES (@name, @fingerprint, @stream, @filter, @head)
-       ON CONFLICT DO UPDATE SET fingerprint = @fingerprint, stream = @stream, filter = @filter, cursor = coalesce(cursor, @head)`,
-      { name, fingerprint, stream, filter: filterOf(destination), head: (firstHeld.get(name) ?? heads)[stream] },
-    );
+    const head = (firstHeld.get(name) ?? heads)[stream];
+    saveSettings(store, { name, fingerprint, stream, filter: filterOf(destination) }, head);
   }
 
-  for (const row of store.all<DestinationRow>("SELECT * FROM destinations")) {
+  for (const row of destinationRows(store)) {
     if (isHeld(row.name) || configured.some(({ name }) => name === row.name)) continue;
     if (row.cursor !== null) renew(store, row.name);
     closeStream(context, row, heads);
@@ -77,23 +76,16 @@ function followRename(
   if (destinationRow(store, name)) return;
   const isKept = (row: DestinationRow): boolean =>
     isHeld(row.name) || configured.some((other) => other.name === row.name && fingerprintOf(other) === row.fingerprint);
-  const sameUrl = "SELECT * FROM destinations WHERE fingerprint = ? ORDER BY filter = ? DESC";
-  const old = store
-    .all<DestinationRow>(sameUrl, fingerprintOf(destination), filterOf(destination))
-    .find((row) => !isKept(row));
+  const old = withFingerprint(store, fingerprintOf(destination), filterOf(destination)).find((row) => !isKept(row));
   if (!old) return;
-  store.run("UPDATE destinations SET name = ? WHERE name = ?", name, old.name);
-  store.run("UPDATE deliveries SET destination = ? WHERE destination = ?", name, old.name);
+  renameDestination(store, old.name, name);
+  readdress(store, old.name, name);
   log.info({ from: old.name, to: name }, "a destination was renamed, and keeps its queue");
 }
 
 /** A new URL owes nothing to the old one's failures. */
 function forgetFailures(store: Store, name: string): void {
-  store.run(
-    `UPDATE destinations SET disabled = 0, failures = 0, failing_since_ms = NULL, paused_until_ms = NULL, last_error = NULL
-     WHERE name = ?`,
-    name,
-  );
+  clearFailures(store, name);
   restartRetries(store, name);
   renew(store, name);
 }
@@ -117,5 +109,5 @@ function closeStream(context: Context, row: DestinationRow, heads: Heads): void 
     fanOut(store, row, chosen);
     cursor = chosen.reached;
   }
-  store.run("UPDATE destinations SET cursor = NULL WHERE name = ?", row.name);
+  moveCursor(store, row.name, null);
 }

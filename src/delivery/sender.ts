@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { DeliveryRow, DestinationRow } from "../store/schema.ts";
+import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { MINUTE, SECOND } from "../support/clock.ts";
 import { isDamage, isLocked, messageOf } from "../support/errors.ts";
@@ -9,15 +9,15 @@ import type { World } from "../support/outbound.ts";
 import type { Pulse } from "../support/pulse.ts";
 import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
+import { destinationRow, saveHealth } from "./destination-state.ts";
 import { type Chosen, choose, fanOut } from "./fan-out.ts";
 import { type Matcher, matcherFor, whereFault } from "./filter.ts";
 import type { Letter, Rate } from "./formats/format.ts";
 import { describe, payloadOf, summarise } from "./messages/describe.ts";
-import { afterOutcome, recordOnDelivery, saveDestination } from "./outcomes.ts";
+import { afterOutcome, recordOnDelivery } from "./outcomes.ts";
 import { afterSending, nextSendMs } from "./pacing.ts";
 import { FORMATS, type Outcome, post } from "./post.ts";
-import { soonest } from "./queue.ts";
-import { destinationRow, waitingFor } from "./registry.ts";
+import { type Due, longestWaiting, soonest, type Waiting, waitingFor } from "./queue.ts";
 
 const HTTP_IN_FLIGHT = 16;
 const SUMMARISE_ABOVE = 20;
@@ -48,7 +48,7 @@ export class Sender {
   private readonly cutOff = new AbortController();
   /** By the id of the first delivery in each attempt, until its outcome is stored. */
   private readonly inFlight = new Map<number, Promise<void>>();
-  private answered: { id: number; outcome: Outcome; deliveries: DeliveryRow[] }[] = [];
+  private answered: { id: number; outcome: Outcome; deliveries: Waiting[] }[] = [];
 
   constructor(
     readonly destination: Destination,
@@ -131,16 +131,14 @@ export class Sender {
     return IDLE;
   }
 
-  private async attempt(first: DeliveryRow): Promise<void> {
+  private async attempt(first: Due): Promise<void> {
     const { store, world, instance, log } = this.options;
     const { name } = this.destination;
-    let deliveries = [first];
+    let deliveries: Waiting[] = [first];
     let outcome: Outcome;
     try {
       if (this.isChat && waitingFor(store, name) > SUMMARISE_ABOVE) {
-        const waiting = `SELECT id, destination, subject, attempts, stream, row_id, type FROM deliveries
-                         WHERE status = 'pending' AND destination = ? ORDER BY queued_ms, id LIMIT ${MAX_SUMMARISED}`;
-        deliveries = store.all(waiting, name);
+        deliveries = longestWaiting(store, name, MAX_SUMMARISED);
       }
       const summary = deliveries.length > 1 ? summarise(store, deliveries) : null;
       const letter: Letter = {
@@ -172,7 +170,7 @@ export class Sender {
         for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
         row = { ...afterOutcome(store, row, outcome), rates: afterSending(this.rates, row, store.now()) };
       }
-      saveDestination(store, row);
+      saveHealth(store, row);
     });
     for (const { id } of this.answered.splice(0)) this.inFlight.delete(id);
   }

@@ -1,6 +1,19 @@
 // Judges a copy of the account. It shares no code with the mirror, so that it cannot share its mistakes.
+
 import { isDeepStrictEqual } from "node:util";
 import type { Database } from "better-sqlite3";
+import { isNull, type SQL, sql } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/better-sqlite3";
+import { type SQLiteColumn, type SQLiteTable, unionAll } from "drizzle-orm/sqlite-core";
+import {
+  connectedAccounts,
+  listings,
+  locations,
+  posts,
+  reviewResponses,
+  reviewStats,
+  reviews,
+} from "../store/schema.ts";
 import type { JsonObject } from "../support/json.ts";
 import type { Account } from "./account.ts";
 
@@ -27,23 +40,26 @@ export function truthOf(account: Account): Records {
   return truth;
 }
 
+type MirrorTable = SQLiteTable & Record<"record" | "deleted_at", SQLiteColumn>;
+
 export function mirrored(sqlite: Database): Records {
-  const rows = sqlite.prepare<[], [string, string]>(`
-    SELECT key, record FROM (
-      SELECT 'location ' || id AS key, record, deleted_at FROM locations
-      UNION ALL SELECT 'listing ' || id, record, deleted_at FROM listings
-      UNION ALL SELECT 'review ' || id, json_set(record, '$.locationId', location_id + 0), deleted_at FROM reviews
-      UNION ALL SELECT 'review_response ' || id, record, deleted_at FROM review_responses
-      UNION ALL SELECT 'post ' || id, record, deleted_at FROM posts
-      UNION ALL SELECT 'connected_account ' || id, record, deleted_at FROM connected_accounts
-      UNION ALL SELECT 'review_stats ' || location_id, record, deleted_at FROM review_stats
-    ) WHERE deleted_at IS NULL`);
-  return new Map(
-    rows
-      .raw()
-      .all()
-      .map(([key, record]) => [key, JSON.parse(record)]),
-  );
+  const db = drizzle(sqlite);
+  const live = (resource: string, table: MirrorTable, id: SQLiteColumn, record: SQL = sql`${table.record}`) =>
+    db
+      .select({ key: sql<string>`${resource} || ' ' || ${id}`, record: sql<string>`${record}` })
+      .from(table)
+      .where(isNull(table.deleted_at));
+  // One statement, so that it sees one moment of a database that is being written.
+  const rows = unionAll(
+    live("location", locations, locations.id),
+    live("listing", listings, listings.id),
+    live("review", reviews, reviews.id, sql`json_set(${reviews.record}, '$.locationId', ${reviews.location_id} + 0)`),
+    live("review_response", reviewResponses, reviewResponses.id),
+    live("post", posts, posts.id),
+    live("connected_account", connectedAccounts, connectedAccounts.id),
+    live("review_stats", reviewStats, reviewStats.location_id),
+  ).all();
+  return new Map(rows.map(({ key, record }) => [key, JSON.parse(record)]));
 }
 
 /** Whether the record is only ever read through archived locations, so that a copy of it stands still. */

@@ -1,11 +1,14 @@
 import { chmodSync, chownSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
+import { max } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { InboxFile } from "../receiver/inbox-file.ts";
 import { systemClock } from "../support/clock.ts";
 import { isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { leapAhead } from "./continuity.ts";
 import { openReadOnly, versionOf } from "./identity.ts";
+import { sequences } from "./logs.ts";
 import { Store } from "./store.ts";
 
 function openExisting(path: string, what: string): Database {
@@ -102,7 +105,12 @@ function highestId(path: string): number {
   try {
     // Whatever its format: going back a version replaces a file that this one cannot otherwise read.
     sqlite = new Sqlite(path, { readonly: true });
-    return sqlite.prepare("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").pluck().get() as number;
+    return (
+      drizzle(sqlite)
+        .select({ id: max(sequences.seq) })
+        .from(sequences)
+        .get()?.id ?? 0
+    );
   } catch {
     return 0;
   } finally {

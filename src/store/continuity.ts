@@ -1,9 +1,11 @@
 // Keeps ids rising, and consumers informed, when the database is not the one that was last in use.
+
 import { renameSync, statSync } from "node:fs";
-import { sql } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import type { DatabaseMemo } from "../receiver/protocol.ts";
 import { realPath } from "../support/files.ts";
 import { problem, type Trouble } from "../support/trouble.ts";
+import { sequences } from "./logs.ts";
 import { LOGS, sweeps } from "./schema.ts";
 import type { Store } from "./store.ts";
 
@@ -47,8 +49,12 @@ export function leapAhead(store: Store, highestSeen: number): void {
   const resumesAfter = Math.max(store.clock.now(), highest + ID_LEAP);
   store.write(() => {
     for (const log of LOGS) {
-      store.db.run(sql`DELETE FROM sqlite_sequence WHERE name = ${log}`);
-      store.db.run(sql`INSERT INTO sqlite_sequence (name, seq) VALUES (${log}, ${BigInt(resumesAfter)})`);
+      store.db.delete(sequences).where(eq(sequences.name, log)).run();
+      // The column has no type, so a plain number would be stored as a float.
+      store.db
+        .insert(sequences)
+        .values({ name: log, seq: sql`${BigInt(resumesAfter)}` })
+        .run();
     }
     store.remember("history_resumes_after", resumesAfter);
     store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();

@@ -50,6 +50,11 @@ export function markDispatched(store: Store, id: number): void {
   dispatchThrough(store).run({ id });
 }
 
+/** For retention. Needs a transaction. */
+export function deleteEventsThrough({ db }: Store, id: number): void {
+  db.delete(events).where(lte(events.id, id)).run();
+}
+
 export class EventLog {
   private window: DuplicateWindow | undefined;
 

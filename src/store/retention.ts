@@ -1,20 +1,31 @@
-import { DAY, HOUR, iso } from "../support/clock.ts";
-import { LOGS, type Log } from "./schema.ts";
+import { lte, type SQL, sql } from "drizzle-orm";
+import { firstUnconsideredRow } from "../delivery/destination-state.ts";
+import { deleteDeliveriesThrough, firstUnsentRow } from "../delivery/queue.ts";
+import { HOUR, iso } from "../support/clock.ts";
+import { deleteEventsThrough } from "./event-log.ts";
+import { LOG_TABLES } from "./logs.ts";
+import { is } from "./queries.ts";
+import { changes, deliveries, events, LOGS, type Log } from "./schema.ts";
 import type { Store } from "./store.ts";
+import { pruneTallies } from "./tallies.ts";
 
 export type Retention = Record<Log, number>;
 
 const BATCH = 2000;
 /** Free pages that are left for new rows, and the number given back in one batch. */
 const SPARE_PAGES = 256;
-const KEEP_TALLIES_MS = 31 * DAY;
-const KEEP_PARKED_MS = 7 * DAY;
 
 /** When each row's clock started. Null for a row that is still waiting. */
-const SETTLED_AT: Record<Log, string> = {
-  events: "iif(status = 'pending', NULL, received_at)",
-  changes: "changed_at",
-  deliveries: "finished_at",
+const SETTLED_AT: Record<Log, SQL<string | null>> = {
+  events: sql`iif(${is(events.status, "pending")}, NULL, ${events.received_at})`,
+  changes: sql`${changes.changed_at}`,
+  deliveries: sql`${deliveries.finished_at}`,
+};
+
+const DELETE_THROUGH: Record<Log, (store: Store, id: number) => void> = {
+  events: deleteEventsThrough,
+  changes: ({ db }, id) => db.delete(changes).where(lte(changes.id, id)).run(),
+  deliveries: deleteDeliveriesThrough,
 };
 
 /** The last id that retention has removed. A log loses only its oldest rows, so everything after is still there. */
@@ -24,7 +35,8 @@ export function prunedThrough(store: Store, log: Log): number {
 
 /** A worker's step: one batch of pruning. */
 export function prune(store: Store, retention: Retention): number {
-  const didWork = LOGS.some((log) => pruneLog(store, log, retention[log])) || pruneBookkeeping(store) || shrink(store);
+  const didWork =
+    LOGS.some((log) => pruneLog(store, log, retention[log])) || pruneTallies(store, BATCH) || shrink(store);
   if (didWork) return 0;
   // Commits checkpoint as they go. This is for a log that a long reader kept from being folded back in.
   store.sqlite.pragma("wal_checkpoint(PASSIVE)");
@@ -33,44 +45,32 @@ export function prune(store: Store, retention: Retention): number {
 
 /** The first row that a destination has yet to consider, or that could still be sent or replayed. */
 function firstNeeded(store: Store, log: Log): number {
-  const sql = `SELECT min(id) FROM (
-    SELECT min(cursor) + 1 AS id FROM destinations WHERE stream = @log
-    UNION ALL SELECT min(row_id) FROM deliveries WHERE status <> 'delivered' AND stream = @log)`;
-  return store.value(sql, { log }) ?? Number.POSITIVE_INFINITY;
+  if (log === "deliveries") return Infinity;
+  return Math.min(firstUnconsideredRow(store, log) ?? Infinity, firstUnsentRow(store, log) ?? Infinity);
 }
 
 function pruneLog(store: Store, log: Log, keepMs: number): boolean {
   const cutoff = iso(store.timeline.stampedBefore(keepMs));
   const needed = firstNeeded(store, log);
-  const oldest = store.all<{ id: number; at: string | null }>(
-    `SELECT id, ${SETTLED_AT[log]} AS at FROM ${log} ORDER BY id LIMIT ${BATCH}`,
-  );
+  const table = LOG_TABLES[log];
+  const oldest = store.db
+    .select({ id: table.id, at: SETTLED_AT[log] })
+    .from(table)
+    .orderBy(table.id)
+    .limit(BATCH)
+    .all();
   const firstKept = oldest.findIndex(({ id, at }) => at === null || at >= cutoff || id >= needed);
   const last = firstKept === -1 ? oldest.at(-1) : oldest[firstKept - 1];
   if (!last) return false;
   store.write(() => {
-    store.run(`DELETE FROM ${log} WHERE id <= ?`, last.id);
+    DELETE_THROUGH[log](store, last.id);
     store.remember(`pruned_${log}`, last.id);
   });
   return true;
 }
 
-function pruneBookkeeping(store: Store): boolean {
-  const expired = [
-    ["tallies", "hour < ?", iso(store.timeline.stampedBefore(KEEP_TALLIES_MS))],
-    // A sweep asks again for every record that exists, so a read left parked this long is for one that does not.
-    ["reads", "error IS NOT NULL AND due_ms IS NULL AND failed_ms < ?", store.now() - KEEP_PARKED_MS],
-  ] as const;
-  return expired.some(([table, condition, cutoff]) => {
-    const slice = `SELECT rowid FROM ${table} WHERE ${condition} LIMIT ${BATCH}`;
-    if (!store.get(slice, cutoff)) return false;
-    store.write(() => store.run(`DELETE FROM ${table} WHERE rowid IN (${slice})`, cutoff));
-    return true;
-  });
-}
-
 function shrink(store: Store): boolean {
-  const freePages = (): number => store.value<number>("PRAGMA freelist_count") ?? 0;
+  const freePages = (): number => Number(store.sqlite.pragma("freelist_count", { simple: true }));
   const before = freePages();
   if (before <= SPARE_PAGES) return false;
   store.write(() => store.sqlite.exec(`PRAGMA incremental_vacuum(${SPARE_PAGES})`));

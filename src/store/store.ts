@@ -1,15 +1,39 @@
 import { EventEmitter } from "node:events";
 import type { Database, RunResult, Statement } from "better-sqlite3";
+import { eq } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { type Clock, iso, sleep } from "../support/clock.ts";
 import { codeOf, LOCK_RETRY_MS } from "../support/errors.ts";
 import { inodesOf, realPath } from "../support/files.ts";
-import { COUNT_LIMIT, type Db } from "./queries.ts";
-import type { Log } from "./schema.ts";
+import { sequences } from "./logs.ts";
+import { COUNT_LIMIT, type Db, given, prepared } from "./queries.ts";
+import { type Log, state } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 
 /** What a transaction can announce to the workers. */
 export type Topic = Log | "reads";
+
+const stateValue = prepared((db) =>
+  db
+    .select({ json: state.value })
+    .from(state)
+    .where(eq(state.key, given("key")))
+    .prepare(),
+);
+const saveState = prepared((db) =>
+  db
+    .insert(state)
+    .values({ key: given("key"), value: given("json") })
+    .onConflictDoUpdate({ target: state.key, set: { value: given("json") } })
+    .prepare(),
+);
+const lastId = prepared((db) =>
+  db
+    .select({ id: sequences.seq })
+    .from(sequences)
+    .where(eq(sequences.name, given("log")))
+    .prepare(),
+);
 
 /** The open database: cached statements, transactions, and word of what they wrote. */
 export class Store {
@@ -98,17 +122,17 @@ export class Store {
   }
 
   recall<Value>(key: string): Value | undefined {
-    const json = this.value<string>("SELECT value FROM state WHERE key = ?", key);
-    return json === null ? undefined : JSON.parse(json);
+    const row = stateValue(this).get({ key });
+    return row && JSON.parse(row.json);
   }
 
   remember(key: string, value: unknown): void {
-    this.run("INSERT OR REPLACE INTO state (key, value) VALUES (?, ?)", key, JSON.stringify(value));
+    saveState(this).run({ key, json: JSON.stringify(value) });
   }
 
   /** The highest id that the log has given out, whether or not that row is still kept. */
   head(log: Log): number {
-    return this.value("SELECT seq FROM sqlite_sequence WHERE name = ?", log) ?? 0;
+    return lastId(this).get({ log })?.id ?? 0;
   }
 
   /** Whether the files at the database's path are no longer the ones that are open. */

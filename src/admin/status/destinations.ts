@@ -1,5 +1,8 @@
-import { waitingFor } from "../../delivery/registry.ts";
-import type { DestinationRow } from "../../store/schema.ts";
+import { and, eq, gt, min } from "drizzle-orm";
+import { destinationRows } from "../../delivery/destination-state.ts";
+import { waitingFor } from "../../delivery/queue.ts";
+import { countOf, is } from "../../store/queries.ts";
+import { type DestinationRow, deliveries } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { DAY, iso, seconds } from "../../support/clock.ts";
 import type { DestinationStatus } from "./schema.ts";
@@ -13,19 +16,24 @@ function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state
 
 export function destinationStatuses(store: Store): DestinationStatus[] {
   const now = store.now();
-  const dead = "deliveries WHERE status = 'dead' AND destination = ?";
-  const statuses = store.all<DestinationRow>("SELECT * FROM destinations ORDER BY name").map((row) => {
+  const statuses = destinationRows(store).map((row) => {
     const { name, delivered_at, last_error, failing_since_ms } = row;
     const size = waitingFor(store, name);
-    const oldestSql = "SELECT min(queued_ms) FROM deliveries WHERE status = 'pending' AND destination = ?";
-    const oldestMs = store.value<number>(oldestSql, name);
+    const isItsOwn = eq(deliveries.destination, name);
+    const isDead = and(is(deliveries.status, "dead"), isItsOwn);
+    const oldestMs =
+      store.db
+        .select({ ms: min(deliveries.queued_ms) })
+        .from(deliveries)
+        .where(and(is(deliveries.status, "pending"), isItsOwn))
+        .get()?.ms ?? null;
     const state = stateOf(row, size);
     return {
       name,
       state,
       waiting: { size, oldest_seconds: oldestMs === null ? null : seconds(now - oldestMs) },
-      dead: store.count(dead, name),
-      died_last_day: store.count(`${dead} AND finished_at > ?`, name, iso(store.clock.now() - DAY)),
+      dead: countOf(store, deliveries, isDead),
+      died_last_day: countOf(store, deliveries, and(isDead, gt(deliveries.finished_at, iso(store.clock.now() - DAY)))),
       failing_seconds: state === "ok" || failing_since_ms === null ? null : seconds(now - failing_since_ms),
       delivered_at,
       last_error,

@@ -1,6 +1,9 @@
 import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
+import { desc, sql } from "drizzle-orm";
 import type { ReceiverReport } from "../../receiver/protocol.ts";
+import { countOf, is } from "../../store/queries.ts";
+import { events } from "../../store/schema.ts";
 import { hourly } from "../../store/tallies.ts";
 import { seconds } from "../../support/clock.ts";
 import { sizeOf } from "../../support/files.ts";
@@ -13,8 +16,9 @@ import type { DestinationStatus, Facts, Status } from "./schema.ts";
 import { troublesIn } from "./troubles.ts";
 
 function receiverStatus({ store }: Parts, { receiver }: ReceiverReport): Facts["receiver"] {
+  const last = store.db.select({ at: events.received_at }).from(events).orderBy(desc(events.id)).limit(1).get();
   return {
-    last_event_at: store.value("SELECT received_at FROM events ORDER BY id DESC LIMIT 1"),
+    last_event_at: last?.at ?? null,
     ...receiver,
     // Earlier versions kept this in the database.
     last_handshake_at: receiver.last_handshake_at ?? store.recall("last_handshake_at") ?? null,
@@ -28,12 +32,21 @@ function queues({ store, sync }: Parts, report: ReceiverReport, destinations: De
     return known.length > 0 ? Math.max(...known) : null;
   };
   const ageOf = (wallMs: number | null): number | null => (wallMs ? seconds(store.clock.now() - wallMs) : null);
-  const pending = "events WHERE status = 'pending'";
-  const firstPending = store.value<string>(`SELECT received_at FROM ${pending} ORDER BY id LIMIT 1`);
+  const isPending = is(events.status, "pending");
+  const firstPending = store.db
+    .select({ at: events.received_at })
+    .from(events)
+    .where(isPending)
+    .orderBy(events.id)
+    .limit(1)
+    .get()?.at;
   const readAges = sync?.queue.heads().map(({ id }) => seconds(store.now() - sync.queue.byId(id).asked_ms));
   return {
     spill: report.backlog,
-    events: { size: store.count(pending), oldest_seconds: ageOf(firstPending ? Date.parse(firstPending) : null) },
+    events: {
+      size: countOf(store, events, isPending),
+      oldest_seconds: ageOf(firstPending ? Date.parse(firstPending) : null),
+    },
     reads: { size: store.count("reads WHERE due_ms IS NOT NULL"), oldest_seconds: oldestOf(readAges ?? []) },
     deliveries: {
       size: destinations.reduce((sum, { waiting }) => sum + waiting.size, 0),
@@ -49,7 +62,7 @@ function storage({ store }: Parts): Facts["storage"] {
     database_bytes: sizeOf(path),
     wal_bytes: sizeOf(`${path}-wal`),
     free_bytes: bavail * bsize,
-    sqlite_version: store.value("SELECT sqlite_version()") as string,
+    sqlite_version: store.db.get<{ version: string }>(sql`SELECT sqlite_version() AS version`).version,
   };
 }
 

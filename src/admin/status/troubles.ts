@@ -1,5 +1,9 @@
 // A problem stops the heartbeat, so each is something that needs a person. What heals by itself gets time to.
+
+import { and, desc, eq, gte, inArray, sql } from "drizzle-orm";
 import type { ReceiverReport } from "../../receiver/protocol.ts";
+import { countOf } from "../../store/queries.ts";
+import { changes } from "../../store/schema.ts";
 import { DAY, SECOND } from "../../support/clock.ts";
 import { isDamage, isLocked } from "../../support/errors.ts";
 import { counted, fileSize } from "../../support/text.ts";
@@ -30,10 +34,18 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
 
 /** A stranger can send bad signatures, but cannot make changes that no good webhook announces. */
 function weighDoubt(doubt: Trouble, { secretDoubtedAt }: ReceiverReport, { store }: Parts): Trouble {
-  const unannounced = store.count(
-    `(SELECT * FROM changes ORDER BY id DESC LIMIT 1000)
-     WHERE source = 'sweep' AND changed_at >= ? AND type NOT GLOB '*.deleted' AND type NOT GLOB 'review_stats.*'`,
-    secretDoubtedAt,
+  if (!secretDoubtedAt) return doubt;
+  const latest = store.db.select({ id: changes.id }).from(changes).orderBy(desc(changes.id)).limit(1000);
+  const unannounced = countOf(
+    store,
+    changes,
+    and(
+      inArray(changes.id, latest),
+      eq(changes.source, "sweep"),
+      gte(changes.changed_at, secretDoubtedAt),
+      sql`${changes.type} NOT GLOB '*.deleted'`,
+      sql`${changes.type} NOT GLOB 'review_stats.*'`,
+    ),
   );
   if (unannounced < UNANNOUNCED_CHANGES) return doubt;
   return problem(

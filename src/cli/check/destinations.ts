@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Database } from "better-sqlite3";
+import { desc } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import type { Destination } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
 import { post } from "../../delivery/post.ts";
+import { LOG_TABLES } from "../../store/logs.ts";
 import { RESOURCES, VERBS } from "../../store/schema.ts";
 import { iso } from "../../support/clock.ts";
 import { messageOf } from "../../support/errors.ts";
@@ -29,9 +32,10 @@ function whyNoChanges({ match = [] }: Destination, sqlite: Database, hasMirror: 
 export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
   const { name, stream, type, secret } = destination;
   const matches = checkedMatcher(sqlite, destination);
-  const ids = sqlite.prepare(`SELECT id FROM ${stream} ORDER BY id DESC LIMIT ${SAMPLE}`).pluck().all() as number[];
+  const table = LOG_TABLES[stream];
+  const sample = drizzle(sqlite).select({ id: table.id }).from(table).orderBy(desc(table.id)).limit(SAMPLE).all();
   const errors: string[] = [];
-  const matched = ids.filter((id) => {
+  const matched = sample.filter(({ id }) => {
     try {
       return matches(id);
     } catch (error) {
@@ -41,9 +45,9 @@ export function checkFilter(destination: Destination, sqlite: Database, hasMirro
   }).length;
 
   const about = `destination "${name}"`;
-  const count = `${about} matches ${numeral(matched)} of the last ${numeral(ids.length)} ${stream}`;
+  const count = `${about} matches ${numeral(matched)} of the last ${numeral(sample.length)} ${stream}`;
   const findings = [
-    matched > 0 || ids.length === 0 ? ok(count) : note(`${count}: check the spelling in match and where`),
+    matched > 0 || sample.length === 0 ? ok(count) : note(`${count}: check the spelling in match and where`),
   ];
   if (errors[0])
     findings.push(

@@ -1,6 +1,9 @@
+import { eq, gt, isNull } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { describe } from "../../delivery/messages/describe.ts";
 import { SITES, type SimConnection, type SimLocation } from "../../simulator/bakery.ts";
-import type { ChangeRow } from "../../store/schema.ts";
+import { countOf, exists } from "../../store/queries.ts";
+import { changes, deliveries, listings, locations, posts, requests, reviews, sweeps } from "../../store/schema.ts";
 import { Store } from "../../store/store.ts";
 import { SECOND, sleep } from "../../support/clock.ts";
 import { WORLD } from "../../support/outbound.ts";
@@ -19,7 +22,7 @@ export function changeNarrator({ sqlite }: Stage, narrate: Narrate): () => void 
   const store = new Store(sqlite, WORLD.clock);
   let seen = 0;
   return () => {
-    for (const { id, type, source } of store.all<ChangeRow>("SELECT * FROM changes WHERE id > ?", seen)) {
+    for (const { id, type, source } of store.db.select().from(changes).where(gt(changes.id, seen)).all()) {
       seen = id;
       if (source === "backfill") continue;
       const { title, lines } = describe(store, { stream: "changes", row_id: id, type });
@@ -32,22 +35,22 @@ export function changeNarrator({ sqlite }: Stage, narrate: Narrate): () => void 
 }
 
 export async function tellStory({ simulator: { account, webhooks }, sqlite }: Stage, narrate: Narrate): Promise<void> {
-  const count = (rows: string): number => sqlite.prepare(`SELECT count(*) FROM ${rows}`).pluck().get() as number;
+  const store = { db: drizzle(sqlite) };
   const [harbor, mill, depot] = [...account.locations.values()] as [SimLocation, SimLocation, SimLocation];
   const [google] = [...account.connections.values()] as [SimConnection];
   webhooks.mischief = { drop: 0, repeat: 0, maxDelayMs: 300 };
   webhooks.onFate = ({ event }, fate) => narrate("webhook", `${event} ${fate}`);
 
   narrate("mirror", "is empty, so the backfill starts");
-  await until(() => count("sweeps WHERE succeeded_at IS NOT NULL") === count("sweeps") && count("sweeps") > 0);
+  await until(() => exists(store, sweeps) && !exists(store, sweeps, isNull(sweeps.succeeded_at)));
   const tables = [
-    ["locations", "location"],
-    ["listings", "listing"],
-    ["reviews", "review"],
-    ["posts", "post"],
+    [locations, "location"],
+    [listings, "listing"],
+    [reviews, "review"],
+    [posts, "post"],
   ] as const;
-  const held = tables.map(([table, noun]) => counted(count(table), noun));
-  narrate("mirror", `backfilled ${held.join(", ")} in ${counted(count("requests"), "request")}`);
+  const held = tables.map(([table, noun]) => counted(countOf(store, table), noun));
+  narrate("mirror", `backfilled ${held.join(", ")} in ${counted(countOf(store, requests), "request")}`);
   await pause(1);
 
   narrate("shop", "Mill Pond gets a new phone number, and its Bing listing fails");
@@ -59,7 +62,7 @@ export async function tellStory({ simulator: { account, webhooks }, sqlite }: St
   webhooks.mischief.repeat = 1;
   const complaint = account.addReview(harbor, { rating: 1 });
   webhooks.mischief.repeat = 0;
-  await until(() => count("deliveries WHERE status = 'delivered'") > 0);
+  await until(() => exists(store, deliveries, eq(deliveries.status, "delivered")));
   await pause(0.5);
 
   narrate("shop", "the manager replies, a post goes out, and the Google sign-in expires");
@@ -72,7 +75,7 @@ export async function tellStory({ simulator: { account, webhooks }, sqlite }: St
   webhooks.mischief.drop = 1;
   const praise = account.addReview(depot, { rating: 5 });
   webhooks.mischief.drop = 0;
-  await until(() => count(`reviews WHERE id = '${praise.id}'`) > 0);
+  await until(() => exists(store, reviews, eq(reviews.id, praise.id)));
   await pause(1);
 
   narrate("shop", "the day ends");

@@ -1,0 +1,105 @@
+// The one module that writes `destinations`. Each write needs a transaction.
+import { desc, eq, min, sql } from "drizzle-orm";
+import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
+import { given, prepared } from "../store/queries.ts";
+import { type DestinationRow, destinations, type Stream } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+
+type Settings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
+
+const IS_NAMED = eq(destinations.name, given("name"));
+
+const byName = prepared((db) => db.select().from(destinations).where(IS_NAMED).prepare());
+const setCursor = prepared((db) =>
+  db
+    .update(destinations)
+    .set({ cursor: given("cursor") })
+    .where(IS_NAMED)
+    .prepare(),
+);
+const setHealth = prepared((db) =>
+  db
+    .update(destinations)
+    .set({
+      disabled: given("disabled"),
+      failures: given("failures"),
+      failing_since_ms: given("failing_since_ms"),
+      paused_until_ms: given("paused_until_ms"),
+      rates: given("rates"),
+      last_error: given("last_error"),
+      delivered_at: given("delivered_at"),
+    })
+    .where(IS_NAMED)
+    .prepare(),
+);
+
+function update({ db }: Store, name: string, values: SQLiteUpdateSetSource<typeof destinations>): void {
+  db.update(destinations).set(values).where(eq(destinations.name, name)).run();
+}
+
+export function destinationRow(store: Store, name: string): DestinationRow | undefined {
+  return byName(store).get({ name });
+}
+
+export function destinationRows({ db }: Store): DestinationRow[] {
+  return db.select().from(destinations).orderBy(destinations.name).all();
+}
+
+/** The destinations with this fingerprint. Those that also have this filter come first. */
+export function withFingerprint({ db }: Store, fingerprint: string, filter: string): DestinationRow[] {
+  return db
+    .select()
+    .from(destinations)
+    .where(eq(destinations.fingerprint, fingerprint))
+    .orderBy(desc(eq(destinations.filter, filter)))
+    .all();
+}
+
+/** The first row of the stream that some destination has yet to consider. Null if none follows the stream. */
+export function firstUnconsideredRow({ db }: Store, stream: Stream): number | null {
+  const slowest = db
+    .select({ cursor: min(destinations.cursor) })
+    .from(destinations)
+    .where(eq(destinations.stream, stream))
+    .get();
+  return slowest?.cursor == null ? null : slowest.cursor + 1;
+}
+
+/** Stores a destination's settings. It starts after `head`, unless it is already following its stream. */
+export function saveSettings({ db }: Store, { name, fingerprint, stream, filter }: Settings, head: number): void {
+  db.insert(destinations)
+    .values({ name, fingerprint, stream, filter, cursor: head })
+    .onConflictDoUpdate({
+      target: destinations.name,
+      set: { fingerprint, stream, filter, cursor: sql`coalesce(${destinations.cursor}, ${head})` },
+    })
+    .run();
+}
+
+/** With null, the destination stops following its stream. */
+export function moveCursor(store: Store, name: string, cursor: number | null): void {
+  setCursor(store).run({ name, cursor });
+}
+
+/** Stores what attempts have shown: failures, pauses, rates and the last success. */
+export function saveHealth(store: Store, row: DestinationRow): void {
+  setHealth(store).run(row);
+}
+
+export function clearFailures(store: Store, name: string): void {
+  update(store, name, { disabled: 0, failures: 0, failing_since_ms: null, paused_until_ms: null, last_error: null });
+}
+
+/** Lets a disabled or paused destination send again. */
+export function resume(store: Store, name: string): void {
+  update(store, name, { disabled: 0, paused_until_ms: null });
+}
+
+/** Restarts the four days for all that waits for the destination. */
+export function renew(store: Store, name: string): void {
+  update(store, name, { renewed_ms: store.now() });
+}
+
+export function renameDestination(store: Store, from: string, to: string): void {
+  update(store, from, { name: to });
+}
