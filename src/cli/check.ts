@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { SettingsError } from "../config/source.ts";
 import { type Config, parseConfig } from "../config.ts";
 import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../receiver/certificate.ts";
@@ -14,6 +14,7 @@ import { WORLD } from "../support/outbound.ts";
 import { checkFilter, sendTest } from "./check/destinations.ts";
 import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
+import { checkAssumptions } from "./check/probe/command.ts";
 import { checkProvider } from "./check/provider.ts";
 import { define, onRun, type Shared, settingsOf, settingsPath } from "./command.ts";
 import { SETTINGS_FOLDER } from "./install/layout.ts";
@@ -22,6 +23,7 @@ import { report } from "./output.ts";
 interface Options extends Shared {
   send?: boolean;
   url?: string;
+  provider?: boolean;
 }
 
 const MARKS = { ok: "✓", note: "!", problem: "✗" };
@@ -101,9 +103,15 @@ export function addCheck(program: Command): void {
   const description = "Check the settings, and try the API key with one request. Exits 1 if there is a problem.";
   const command = define(program, "check", description, "check --url https://hooks.example.com/webhooks")
     .option("--send", "also send each destination a test message")
-    .option("--url <url>", "also do to this public URL what the provider would");
+    .option("--url <url>", "also do to this public URL what the provider would")
+    .addOption(
+      new Option("--provider", "instead, try what listingsd assumes about the provider, in 30 reads at most").conflicts(
+        ["send", "url"],
+      ),
+    );
 
   onRun<Options>(command, async (options) => {
+    if (options.provider) return checkAssumptions(parseConfig(settingsOf(options)), options);
     const findings = await findingsFor(options);
     const isOk = findings.every(({ level }) => level !== "problem");
     report(options, { ok: isOk, findings }, ...findings.map(({ level, text }) => `${MARKS[level]} ${text}`));
