@@ -19,6 +19,8 @@ const { values, positionals } = parseArgs({
 });
 const ROUNDS = Number(values.rounds);
 const [WARM_UP_SECONDS, SECONDS] = [2, 5];
+/** On a busy machine, a round that would end later than this is left out. */
+const ROUNDS_END_BY_MS = 240_000;
 const DELIVERIES = 20_000;
 
 for (const program of ["wrk", "webhook"]) {
@@ -180,10 +182,13 @@ const names = chosenFrom(CONTENDERS, positionals);
 
 const rounds: Record<Name, Run>[] = [];
 for (let round = 1; round <= ROUNDS; round++) {
+  const startedAt = performance.now();
   const runs = {} as Record<Name, Run>;
   for (const name of names) runs[name] = await CONTENDERS[name]();
   console.log(`round ${round} of ${ROUNDS}: ${names.map((name) => numeral(runs[name].rate)).join(" / ")} a second`);
   rounds.push(runs);
+  const now = performance.now();
+  if (now + (now - startedAt) > ROUNDS_END_BY_MS) break;
 }
 
 const typical = (name: Name, figure: keyof Run): number =>
@@ -211,12 +216,14 @@ const targets = [
 ];
 if (names.includes("listingsd")) {
   const [p99, megabytes] = [typical("listingsd", "p99"), typical("listingsd", "megabytes")];
-  const deliveries = await deliveriesPerSecond();
   targets.push(
     ["p99 under 35 ms", numeral(p99), p99 < 35],
     ["memory under 250 MB", numeral(megabytes), megabytes < 250],
-    ["500 deliveries a second", numeral(deliveries), deliveries >= 500],
   );
+}
+if (positionals.length === 0) {
+  const deliveries = await deliveriesPerSecond();
+  targets.push(["500 deliveries a second", numeral(deliveries), deliveries >= 500]);
 }
 printTargets(targets);
 process.exit();

@@ -19,8 +19,7 @@ export async function timed(action: () => Promise<unknown>): Promise<number> {
 }
 
 /** How long a webhook on a new connection takes to be acknowledged. A refusal counts as for ever. */
-export function timeWebhook({ port }: Site): Promise<number> {
-  const body = reviewBody();
+export function timeWebhook({ port }: Site, body = reviewBody()): Promise<number> {
   const headers = { [SIGNATURE_HEADER]: sign(SECRET, body), connection: "close" };
   return timed(async () => {
     const answer = await fetch(`http://127.0.0.1:${port}/webhooks`, { method: "POST", body, headers });

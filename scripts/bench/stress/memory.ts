@@ -1,12 +1,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BINARY, type Site } from "../rig.ts";
-import { record, slowestDuring } from "./measure.ts";
+import { record, timeWebhook } from "./measure.ts";
 
 export async function memory(site: Site): Promise<void> {
   // The source also holds a TypeScript compiler in each thread, so its memory says little.
   if (!BINARY) return console.log("memory at rest: not measured, as LISTINGSD_BENCH_BINARY is not set");
   const server = await site.start();
-  await slowestDuring(site, () => delay(2000));
+  // An event of a known type leaves a read for later, which would interrupt the rest.
+  for (let number = 0; number < 100; number++)
+    await timeWebhook(site, JSON.stringify({ event: "bench.unknown", data: { number } }));
   for (const path of ["/", "/metrics"]) await site.ask(path);
   await site.settled("spill", "events", "reads");
   await delay(30_000);

@@ -1,4 +1,4 @@
-import { Server, type Site, until } from "../rig.ts";
+import { Server, Site, until } from "../rig.ts";
 import { record, timeWebhook } from "./measure.ts";
 
 const CASES = [
@@ -14,16 +14,18 @@ function withSlowSyncs(syncMs: number): string[] {
 }
 
 /** A burst arrives on a slow disk, just as the workers are catching up after a restart. */
-export async function slowSyncs(site: Site): Promise<void> {
-  await (await site.start()).stop();
+export async function slowSyncs(): Promise<void> {
   for (const { syncMs, webhooks } of CASES) {
-    const [requestsBefore, storedBefore] = [site.providerRequests, site.value("SELECT count(*) FROM events")];
+    // A site of its own, because only the first few restarts in an hour catch up at once.
+    const site = await new Site().configure();
+    await (await site.start()).stop();
+    const requestsBefore = site.providerRequests;
     const server = new Server([...withSlowSyncs(syncMs), ...site.command], site.port, site.folder);
     await until(() => site.providerRequests > requestsBefore, "the catch-up");
     const times = await Promise.all(Array.from({ length: webhooks }, () => timeWebhook(site)));
     record(`${webhooks} webhooks at once, with syncs of ${syncMs} ms`, Math.max(...times), 5000);
     await site.settled("spill");
-    const stored = site.value("SELECT count(*) FROM events") - storedBefore;
+    const stored = site.value("SELECT count(*) FROM events");
     if (stored !== webhooks) throw new Error(`${stored} of ${webhooks} webhooks were stored`);
     await server.stop();
   }
