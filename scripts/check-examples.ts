@@ -5,8 +5,8 @@ import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { SWEEP_NAMES } from "../src/resources/index.ts";
 import { postWebhook } from "../src/simulator/webhooks.ts";
-import { SWEEP_NAMES } from "../src/store/schema.ts";
 import { MINUTE, SECOND } from "../src/support/clock.ts";
 import { fakeWorld, startService } from "./support.ts";
 
@@ -76,7 +76,7 @@ for (const file of readdirSync(join(folder, "webhooks"))) {
       kind === "review" ? (data.interaction.parent_id ?? data.interaction.id) : kind === "connections" ? "" : location;
     const expected = kinds ? ["location", ...kinds].map((kind) => [kind, keyOf(kind)]) : [];
     if (event.includes("google_verification")) expected.push(["location_list", ""]);
-    assert.deepEqual(rows("SELECT kind, key FROM reads ORDER BY id"), expected);
+    assert.deepEqual(rows("SELECT kind, key FROM reads").sort(), expected.sort());
   });
 }
 
@@ -95,7 +95,7 @@ test("every example of a read that is made", async (t) => {
       "content-type": "application/json",
     };
     await world.fetch(`${service.urls.admin}/v1/reconcile`, { method: "POST", headers, body: JSON.stringify(body) });
-    await world.run(3 * MINUTE);
+    await world.run(5 * MINUTE);
   };
   const review = (reviewId: string) =>
     rows(

@@ -10,6 +10,8 @@ import { parseAroundFaults, parseConfig } from "./config.ts";
 import { checkedMatcher } from "./delivery/filter.ts";
 import { Forwarder } from "./delivery/forwarder.ts";
 import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
+import { type Fit, fitter, sizeOfMirror, watchFit } from "./resources/fit.ts";
+import { RESOURCES } from "./resources/index.ts";
 import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "./store/continuity.ts";
 import { EventLog } from "./store/event-log.ts";
 import { openReadOnly, versionOf } from "./store/identity.ts";
@@ -23,7 +25,7 @@ import { createLogger, type Logger } from "./support/log.ts";
 import type { World } from "./support/outbound.ts";
 import type { Pulse } from "./support/pulse.ts";
 import { IDLE, type Spawn, Worker } from "./support/worker.ts";
-import { DISPATCH_GATHER_MS, Dispatcher } from "./sync/dispatch.ts";
+import { DISPATCH_GATHER_MS, dispatchEvents } from "./sync/dispatch.ts";
 import { KEY_MISSING, Sync } from "./sync/sync.ts";
 
 const MEMO_GATHER_MS = 200;
@@ -90,13 +92,17 @@ export class Service implements Workers {
       instance: config.name,
     });
     const provider = key && { ...config.provider, key };
-    const sync = provider ? new Sync({ store, world, log, spawn, provider, sweeps: config.sweeps }) : null;
-    if (!sync) log.warn(KEY_MISSING);
+    const sync = provider
+      ? new Sync({ store, world, log, spawn, resources: RESOURCES, provider, patterns: config.sweeps })
+      : null;
+    const fitOf = fitter(config.sweeps, world.clock.now());
+    const fit = (): Fit => fitOf(sizeOfMirror(store), sync?.budget.limits() ?? config.provider.limits);
+    if (sync) watchFit(fit, store, spawn, log);
+    else log.warn(KEY_MISSING);
     const events = new EventLog(store, config.receiver.duplicate_window);
     emptySpill(database, events, pulse, (trouble) => void host.keepIncident(trouble));
 
-    const dispatcher = new Dispatcher(store, sync);
-    const dispatch = spawn("dispatch", () => dispatcher.step());
+    const dispatch = spawn("dispatch", () => dispatchEvents(store, sync));
     store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));
     spawn("retention", () => prune(store, config.retention));
     const memoKeeper = spawn("memo", () => host.keepMemo(memoOf(store)).then(() => IDLE));
@@ -110,6 +116,7 @@ export class Service implements Workers {
       heartbeat: config.heartbeat.url ? { accepted_at: null, error: null } : null,
       installedAs,
       sync,
+      fit,
       forwarder,
       workers: this.workers,
       stopping: this.stopping.signal,

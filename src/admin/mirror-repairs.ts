@@ -1,22 +1,10 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
-import { allowHeldDeletions } from "../mirror/deletions.ts";
-import { standingOf } from "../mirror/locations.ts";
-import { SWEEP_NAMES, type SweepName } from "../store/schema.ts";
+import { allowHeldDeletions } from "../mirror/absences.ts";
+import { FAMILIES, SWEEP_NAMES, SWEEPS } from "../resources/index.ts";
+import { reconcileLocation, standingOf } from "../resources/locations.ts";
 import { KEY_MISSING, type Sync } from "../sync/sync.ts";
 import { answers, counted, json, Refusal } from "./http.ts";
 import type { Parts } from "./parts.ts";
-
-/** To reconcile reviews is to walk them all. */
-const SWEEP_OF_FAMILY = {
-  locations: "locations",
-  connections: "connections",
-  reviews: "reviews_full",
-  listings: "listings",
-  posts: "posts",
-  stats: "stats",
-} as const satisfies Record<string, SweepName>;
-
-export const FAMILIES = Object.keys(SWEEP_OF_FAMILY) as (keyof typeof SWEEP_OF_FAMILY)[];
 
 const reconcileRequest = z
   .strictObject({
@@ -56,10 +44,11 @@ export function addMirrorRepairs(app: OpenAPIHono, parts: Parts): void {
         `location ${location} is not in the mirror: check the number, or reconcile locations first`,
       );
     }
-    const sweeps = location ? [] : (family ? [family] : FAMILIES).map((name) => SWEEP_OF_FAMILY[name]);
+    const chosen = SWEEPS.filter((sweep) => !location && sweep.family && sweep.family === (family ?? sweep.family));
+    const sweeps = chosen.map(({ name }) => name);
     store.write(() => {
       for (const name of sweeps) sync.schedule.want(name);
-      if (location) sync.repair(location);
+      if (location) reconcileLocation(sync, location);
     });
     return c.json({ sweeps, location: location ?? null }, 200);
   });

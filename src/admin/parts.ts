@@ -1,6 +1,7 @@
 import type { Config } from "../config.ts";
 import type { Forwarder } from "../delivery/forwarder.ts";
 import type { Host } from "../receiver/protocol.ts";
+import type { Fit } from "../resources/fit.ts";
 import type { Store } from "../store/store.ts";
 import type { Remote } from "../support/calls.ts";
 import type { Logger } from "../support/log.ts";
@@ -19,6 +20,8 @@ export interface Parts {
   installedAs: string | undefined;
   /** Null when the mirror is off. */
   sync: Sync | null;
+  /** Whether the schedules fit the budget. */
+  fit(): Fit;
   forwarder: Forwarder;
   workers: readonly Worker[];
   stopping: AbortSignal;

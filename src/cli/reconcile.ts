@@ -1,8 +1,9 @@
 import { Argument, type Command } from "commander";
-import { FAMILIES, type Reconciling } from "../admin/mirror-repairs.ts";
+import type { Reconciling } from "../admin/mirror-repairs.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { progressInWords } from "../admin/status/wording.ts";
 import type { AdminConfig } from "../config/receiving.ts";
+import { FAMILIES } from "../resources/index.ts";
 import { SECOND, sleep } from "../support/clock.ts";
 import { OperatorError } from "../support/errors.ts";
 import { WORLD } from "../support/outbound.ts";

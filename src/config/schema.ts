@@ -2,8 +2,9 @@ import * as z from "zod";
 import { DESTINATION_TYPES, type Destination } from "../delivery/destination.ts";
 import { splitTopic } from "../delivery/formats/ntfy.ts";
 import { type Limits, PLANS } from "../provider/plans.ts";
-import { STREAMS, SWEEP_NAMES, type SweepName } from "../store/schema.ts";
-import { DEFAULT_PATTERNS } from "../sync/schedule.ts";
+import { SWEEPS } from "../resources/index.ts";
+import { STREAMS } from "../store/schema.ts";
+import type { Patterns } from "../sync/schedule.ts";
 import { adminKeys, database, receiver } from "./receiving.ts";
 import { pattern, timezone } from "./schedules.ts";
 import * as value from "./values.ts";
@@ -27,11 +28,8 @@ const provider = value
     return { key, url, limits, share };
   });
 
-const patterns = Object.fromEntries(SWEEP_NAMES.map((sweep) => [sweep, pattern.default(DEFAULT_PATTERNS[sweep])]));
-const sweeps = value.table({
-  ...(patterns as Record<SweepName, z.ZodDefault<typeof pattern>>),
-  timezone: timezone.default("UTC"),
-});
+const patterns = Object.fromEntries(SWEEPS.map((sweep) => [sweep.name, pattern.default(sweep.pattern)]));
+const sweeps = value.table({ ...patterns, timezone: timezone.default("UTC") }).transform((given): Patterns => given);
 
 function isSigningSecret(secret: string): boolean {
   const [, base64 = ""] = /^whsec_(.+)$/.exec(secret) ?? [];

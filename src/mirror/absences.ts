@@ -1,59 +1,109 @@
-// A record is suspected when one read lacks it, and confirmed when a second does. Being seen again clears either.
-
-import type { AbsenceRow, ReadRow, Resource, Source } from "../store/schema.ts";
+// The one module that writes `absences`. A record is suspected when one read lacks it, and confirmed when a second
+// does. Being seen again clears either.
+import { and, eq, inArray, isNull, lt, ne, type SQL, sql } from "drizzle-orm";
+import { countOf, given, placeholders, prepared } from "../store/queries.ts";
+import { type AbsenceRow, absences, type Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
+import { type Shape, sightingsOf } from "./shape.ts";
 
-/** Outlasts the provider's 60-second debounce, and the lag of its post lists. */
+/** Outlasts the provider's 60-second debounce, and the lag of its search index. */
 export const SECOND_LOOK_MS = 65 * SECOND;
+const SLICE = 200;
 
-/** For each list that is read whole, the live rows that a read of it should have shown. */
-const EXPECTED = {
-  listing: "SELECT id, location_id FROM listings WHERE location_id = @scope",
-  post: "SELECT post_id AS id, location_id FROM post_locations WHERE location_id = @scope",
-  review_response: "SELECT id, location_id FROM review_responses WHERE review_id = @scope",
-  connected_account: "SELECT id, NULL AS location_id FROM connected_accounts WHERE @scope = ''",
-} as const;
+const ofRecord = and(eq(absences.resource, given("resource")), eq(absences.id, given("id")));
+const atLocation = sql`${absences.location_id} = coalesce(${given("location_id")}, ${absences.location_id})`;
+const clear = prepared((db) => db.delete(absences).where(and(ofRecord, atLocation)).prepare());
+const suspect = prepared((db) =>
+  db
+    .insert(absences)
+    .values({ ...placeholders(absences, "resource", "id", "location_id", "source", "since_ms"), state: "suspected" })
+    .onConflictDoUpdate({ target: [absences.resource, absences.id, absences.location_id], set: { id: given("id") } })
+    .returning()
+    .prepare(),
+);
+const firstToSettle = prepared((db) =>
+  db
+    .select()
+    .from(absences)
+    .where(inArray(absences.state, ["allowed", "confirmed"]))
+    .prepare(),
+);
 
-export type Listed = keyof typeof EXPECTED;
-
-export function suspect(store: Store, resource: Resource, id: string, locationId: string | null, source: Source): void {
-  store.run(
-    `INSERT OR IGNORE INTO absences (resource, id, location_id, state, source, since_ms)
-     VALUES (?, ?, ?, 'suspected', ?, ?)`,
-    resource,
-    id,
-    locationId ?? "",
-    source,
-    store.now(),
+/** A query for the live records that `among` picks out, and that no read has shown since `startedMs`. */
+export function unseen(shape: Shape, among?: SQL): Suspecting {
+  const { table, id, location } = sightingsOf(shape);
+  const query = prepared((db) =>
+    db
+      .select({ id, location_id: location && location !== id ? sql`coalesce(${location}, '')` : sql`''` })
+      .from(table)
+      .where(and(among, isNull(table.deleted_at), lt(table.seen_ms, given("startedMs"))))
+      .prepare(),
   );
+  return (store, values, source) =>
+    query(store)
+      .all(values)
+      .map((row) => suspect(store).get({ ...row, resource: shape.name, source, since_ms: store.now() }));
 }
 
-/** For a location or review that a read by id lacks. Returns false if no walk had missed it first. */
-export function confirm(store: Store, resource: Resource, id: string): boolean {
-  const sql = "UPDATE absences SET state = iif(state = 'allowed', state, 'confirmed') WHERE resource = ? AND id = ?";
-  return store.run(sql, resource, id).changes > 0;
+/** Suspects the records that a complete read should have shown, and returns their absences. */
+export type Suspecting = (
+  store: Store,
+  values: { startedMs: number } & Record<string, unknown>,
+  source: Source,
+) => AbsenceRow[];
+
+/** For a record that a second read lacks too. Returns false if no first read had missed it. */
+export function confirm(store: Store, resource: string, id: string, locationId: string | null = null): boolean {
+  const state = sql`iif(${ne(absences.state, "allowed")}, 'confirmed', ${absences.state})`;
+  const update = store.db.update(absences).set({ state }).where(and(ofRecord, atLocation)).prepare();
+  return update.run({ resource, id, location_id: locationId }).changes > 0;
 }
 
-/** Notes what a complete read lacked. Returns when a second read is needed to be sure, or null if none is. */
-export function noteMissing(store: Store, resource: Listed, read: ReadRow): number | null {
-  const startedMs = read.started_ms ?? 0;
-  const missing = store.all<{ id: string; location_id: string | null }>(
-    `${EXPECTED[resource]} AND deleted_at IS NULL AND seen_ms < @startedMs`,
-    { scope: read.key, startedMs },
-  );
-  let secondReadMs: number | null = null;
-  for (const { id, location_id } of missing) {
-    suspect(store, resource, id, location_id, read.by_event ? "webhook" : "sweep");
-    const absence = store.get<AbsenceRow>(
-      `UPDATE absences SET state = iif(since_ms <= ? AND state <> 'allowed', 'confirmed', state)
-       WHERE resource = ? AND id = ? AND location_id = ? RETURNING *`,
-      startedMs - SECOND_LOOK_MS,
-      resource,
-      id,
-      location_id ?? "",
-    );
-    if (absence?.state === "suspected") secondReadMs = Math.max(secondReadMs ?? 0, absence.since_ms + SECOND_LOOK_MS);
+/** Confirms what an earlier read lacked too. Returns when to read again to be sure of the rest, or null. */
+export function confirmBySecondLook(store: Store, missing: AbsenceRow[], startedMs: number): number | null {
+  let secondLookMs: number | null = null;
+  for (const { resource, id, location_id, state, since_ms } of missing) {
+    const sureMs = since_ms + SECOND_LOOK_MS;
+    if (sureMs <= startedMs) confirm(store, resource, id, location_id);
+    else if (state === "suspected") secondLookMs = Math.max(secondLookMs ?? 0, sureMs);
   }
-  return secondReadMs;
+  return secondLookMs;
+}
+
+export function clearAbsence(store: Store, { name }: Shape, id: string, locationId: string | null = null): void {
+  clear(store).run({ resource: name, id, location_id: locationId });
+}
+
+export function nextToSettle(store: Store): AbsenceRow | undefined {
+  return firstToSettle(store).get();
+}
+
+function sliceLike(store: Store, { state, resource, location_id }: AbsenceRow): SQL {
+  const isAlike = and(
+    eq(absences.state, state),
+    eq(absences.resource, resource),
+    eq(absences.location_id, location_id),
+  );
+  return inArray(sql`rowid`, store.db.select({ rowid: sql`rowid` }).from(absences).where(isAlike).limit(SLICE));
+}
+
+/** Holds a slice of the absences that have this one's state, resource and location. */
+export function holdLike(store: Store, absence: AbsenceRow): void {
+  store.db.update(absences).set({ state: "held" }).where(sliceLike(store, absence)).run();
+}
+
+/** Removes such a slice, and returns it. */
+export function takeLike(store: Store, absence: AbsenceRow): AbsenceRow[] {
+  return store.db.delete(absences).where(sliceLike(store, absence)).returning().all();
+}
+
+export function heldDeletions(store: Store, resource: string): number {
+  return countOf(store, absences, and(eq(absences.state, "held"), eq(absences.resource, resource)));
+}
+
+/** Releases the held deletions, and returns how many. */
+export function allowHeldDeletions(store: Store): number {
+  store.announce("reads");
+  return store.db.update(absences).set({ state: "allowed" }).where(eq(absences.state, "held")).run().changes;
 }

@@ -49,7 +49,8 @@ export interface Subject {
   listingId: string | null;
   reviewId: string | null;
   replyId: string | null;
-  reviewUrl: string | null;
+  /** The link to the record, which a read by id may not give. */
+  url: string | null;
   accountId: string | null;
 }
 
@@ -67,7 +68,7 @@ export function subjectOf(payload: JsonObject): Subject {
     listingId: locationId && siteId && listingId(locationId, siteId),
     reviewId: opaqueIdOf(isReply ? interaction.parent_id : interaction.id),
     replyId: isReply ? opaqueIdOf(interaction.id) : null,
-    reviewUrl: textOf(interaction.permalink),
+    url: textOf(interaction.permalink),
     accountId: opaqueIdOf(data.connected_account_id),
   };
 }

@@ -21,6 +21,26 @@ export interface Slice {
   more: boolean;
 }
 
+/** How an endpoint's pages are asked for, and taken apart. */
+export interface Paging {
+  query(from: Position, size: number | undefined): Record<string, string | number | undefined>;
+  slice(data: unknown, from: Position): Slice;
+}
+
+export const BY_CURSOR: Paging = { query: ({ cursor }, first) => ({ first, after: cursor }), slice: cursorPage };
+export const BY_OFFSET: Paging = { query: ({ pages }, perPage) => ({ page: pages + 1, perPage }), slice: offsetPage };
+
+/** For an answer that holds the whole list. */
+export function unpaged(listOf: (data: unknown) => unknown = (data) => data): Paging {
+  return {
+    query: () => ({}),
+    slice(data) {
+      const items = listIn(listOf(data));
+      return { items, position: advance(START, items, null, false), more: false };
+    },
+  };
+}
+
 function broken(reason: string): ProviderError {
   return new ProviderError("unusable", `incomplete answer: ${reason}`);
 }
@@ -39,12 +59,7 @@ function advance(from: Position, items: unknown[], total: number | null, more: b
   return { ...from, pages: from.pages + 1, seen: from.seen + items.length, total };
 }
 
-export function wholeList(data: unknown): Slice {
-  const items = listIn(data);
-  return { items, position: advance(START, items, null, false), more: false };
-}
-
-export function cursorPage(data: unknown, from: Position): Slice {
+function cursorPage(data: unknown, from: Position): Slice {
   const connection: JsonObject = objectOf(data);
   const edges = listIn(connection.edges).map(objectOf);
   const { hasNextPage: more, endCursor, total } = objectOf(connection.pageInfo);
@@ -60,7 +75,7 @@ export function cursorPage(data: unknown, from: Position): Slice {
   return { items, position: { ...position, cursor, landmark }, more };
 }
 
-export function offsetPage(data: unknown, from: Position): Slice {
+function offsetPage(data: unknown, from: Position): Slice {
   const items = listIn(objectOf(data).records).map((item) => item ?? {});
   const { hasNextPage, totalPages, totalRecords } = objectOf(objectOf(data).pageInfo);
   if (typeof totalPages !== "number") throw broken("it does not say how many pages there are");
@@ -70,4 +85,9 @@ export function offsetPage(data: unknown, from: Position): Slice {
   const hasShifted = from.pages > 0 && position.total !== from.total;
   const endsShort = !more && position.seen < (position.total ?? 0);
   return { items, position: { ...position, hasGaps: from.hasGaps || hasShifted || endsShort }, more };
+}
+
+/** Even an empty list takes a request. */
+export function pagesFor(records: number, pageSize: number): number {
+  return Math.max(1, Math.ceil(records / pageSize));
 }

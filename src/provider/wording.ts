@@ -1,16 +1,28 @@
 import { ProviderError } from "./failures.ts";
 
+/** The provider's own default, for when it refuses a larger page. */
+const SMALL_PAGE_SIZE = 20;
+
+interface Choice {
+  spelling: number;
+  size: number | undefined;
+}
+
 /**
  * The ways to word a request that the sources disagree on, likeliest first.
  * Each bad request moves on to the likeliest that has not been refused, until one has worked.
  */
-export class Wording<Choice> {
+export class Wording {
+  private readonly choices: [Choice, ...Choice[]];
   private current: Choice;
   private proven = false;
   private readonly refused = new Set<Choice>();
 
-  constructor(private readonly choices: readonly [Choice, ...Choice[]]) {
-    this.current = choices[0];
+  constructor(spellings: number, pageSize: number | undefined) {
+    const sizes = pageSize ? [pageSize, SMALL_PAGE_SIZE] : [undefined];
+    const choices = sizes.flatMap((size) => Array.from({ length: spellings }, (_, spelling) => ({ spelling, size })));
+    this.choices = choices as [Choice, ...Choice[]];
+    this.current = this.choices[0];
   }
 
   async use<T>(send: (choice: Choice) => Promise<T>): Promise<T> {
@@ -29,8 +41,13 @@ export class Wording<Choice> {
     }
   }
 
+  /** For a spelling that was accepted but seems to have had no effect. */
+  doubt(): void {
+    this.moveTo((choice, { spelling, size }) => choice.size === size && choice.spelling !== spelling);
+  }
+
   /** Moves to the likeliest such choice that has not been refused. Returns false if there is none. */
-  moveTo(isWanted: (choice: Choice, current: Choice) => boolean): boolean {
+  private moveTo(isWanted: (choice: Choice, current: Choice) => boolean): boolean {
     const next = this.choices.find((choice) => !this.refused.has(choice) && isWanted(choice, this.current));
     if (next === undefined) return false;
     this.current = next;

@@ -5,8 +5,9 @@ import { eq, sql } from "drizzle-orm";
 import type { DatabaseMemo } from "../receiver/protocol.ts";
 import { realPath } from "../support/files.ts";
 import { problem, type Trouble } from "../support/trouble.ts";
+import { wantEverySweep } from "../sync/sweep-log.ts";
 import { sequences } from "./logs.ts";
-import { LOGS, sweeps } from "./schema.ts";
+import { LOGS } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 const ID_LEAP = 1_000_000_000;
@@ -57,7 +58,7 @@ export function leapAhead(store: Store, highestSeen: number): void {
         .run();
     }
     store.remember("history_resumes_after", resumesAfter);
-    store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();
+    wantEverySweep(store);
   });
 }
 

@@ -15,7 +15,20 @@ type Arrival = Omit<InboxEvent, "id"> & { isRefill?: boolean };
 const insertEvent = prepared((db) =>
   db
     .insert(events)
-    .values(placeholders("received_at", "type", "location_id", "status", "digest", "body", "raw", "token", "refilled"))
+    .values(
+      placeholders(
+        events,
+        "received_at",
+        "type",
+        "location_id",
+        "status",
+        "digest",
+        "body",
+        "raw",
+        "token",
+        "refilled",
+      ),
+    )
     .prepare(),
 );
 const eventWithToken = prepared((db) =>

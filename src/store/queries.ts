@@ -1,5 +1,5 @@
 // Helpers for writing queries in drizzle.
-import { count, type Placeholder, type SQL, sql } from "drizzle-orm";
+import { count, type SQL, sql } from "drizzle-orm";
 import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 
@@ -23,9 +23,12 @@ export function given(name: string): SQL {
   return sql`${sql.placeholder(name)}`;
 }
 
-/** One such value for each column, under the column's own name. */
-export function placeholders<Name extends string>(...names: Name[]): Record<Name, SQL<never> & Placeholder> {
-  return Object.fromEntries(names.map((name) => [name, given(name)])) as Record<Name, SQL<never> & Placeholder>;
+/** One such value for each of these columns of the table, under the column's own name. */
+export function placeholders<Table extends SQLiteTable, Name extends keyof Table["$inferInsert"] & string>(
+  _table: Table,
+  ...names: Name[]
+): Record<Name, SQL> {
+  return Object.fromEntries(names.map((name) => [name, given(name)])) as Record<Name, SQL>;
 }
 
 /** Like `eq`, with the value written into the SQL. Only then can SQLite use a partial index on that value. */

@@ -1,7 +1,8 @@
-import { lte, type SQL, sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { firstUnconsideredRow } from "../delivery/destination-state.ts";
 import { deleteDeliveriesThrough, firstUnsentRow } from "../delivery/queue.ts";
 import { HOUR, iso } from "../support/clock.ts";
+import { deleteChangesThrough } from "./change-log.ts";
 import { deleteEventsThrough } from "./event-log.ts";
 import { LOG_TABLES } from "./logs.ts";
 import { is } from "./queries.ts";
@@ -24,7 +25,7 @@ const SETTLED_AT: Record<Log, SQL<string | null>> = {
 
 const DELETE_THROUGH: Record<Log, (store: Store, id: number) => void> = {
   events: deleteEventsThrough,
-  changes: ({ db }, id) => db.delete(changes).where(lte(changes.id, id)).run(),
+  changes: deleteChangesThrough,
   deliveries: deleteDeliveriesThrough,
 };
 

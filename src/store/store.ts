@@ -1,12 +1,12 @@
 import { EventEmitter } from "node:events";
-import type { Database, RunResult, Statement } from "better-sqlite3";
+import type { Database } from "better-sqlite3";
 import { eq } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { type Clock, iso, sleep } from "../support/clock.ts";
 import { codeOf, LOCK_RETRY_MS } from "../support/errors.ts";
 import { inodesOf, realPath } from "../support/files.ts";
 import { sequences } from "./logs.ts";
-import { COUNT_LIMIT, type Db, given, prepared } from "./queries.ts";
+import { type Db, given, prepared } from "./queries.ts";
 import { type Log, state } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 
@@ -35,7 +35,7 @@ const lastId = prepared((db) =>
     .prepare(),
 );
 
-/** The open database: cached statements, transactions, and word of what they wrote. */
+/** The open database: its transactions, and word of what they wrote. */
 export class Store {
   readonly db: Db;
   /** With links resolved, as SQLite names the files beside it. */
@@ -43,7 +43,6 @@ export class Store {
   readonly timeline: Timeline;
   readonly committed = new EventEmitter<Record<Topic, []>>().setMaxListeners(0);
 
-  private readonly statements = new Map<string, Statement>();
   private readonly inodes: string;
   private readonly announced = new Set<Topic>();
   private readonly transaction: <T>(work: () => T) => T;
@@ -67,28 +66,6 @@ export class Store {
   /** Wall time, for people. */
   stamp(): string {
     return iso(this.clock.now());
-  }
-
-  get<Row>(sql: string, ...parameters: unknown[]): Row | undefined {
-    return this.prepared(sql).get(...parameters) as Row | undefined;
-  }
-
-  all<Row>(sql: string, ...parameters: unknown[]): Row[] {
-    return this.prepared(sql).all(...parameters) as Row[];
-  }
-
-  /** The first column of the first row. */
-  value<Value>(sql: string, ...parameters: unknown[]): Value | null {
-    return (Object.values(this.get<object>(sql, ...parameters) ?? {})[0] as Value) ?? null;
-  }
-
-  /** How many rows `FROM <from>` has, up to `COUNT_LIMIT`. */
-  count(from: string, ...parameters: unknown[]): number {
-    return this.value(`SELECT count(*) FROM (SELECT 1 FROM ${from} LIMIT ${COUNT_LIMIT})`, ...parameters) ?? 0;
-  }
-
-  run(sql: string, ...parameters: unknown[]): RunResult {
-    return this.prepared(sql).run(...parameters);
   }
 
   /** One transaction, synced before it returns. Throws at once if another program holds the write lock. */
@@ -151,14 +128,5 @@ export class Store {
 
   private inodesNow(): string {
     return inodesOf(this.path, `${this.path}-wal`, `${this.path}-shm`);
-  }
-
-  private prepared(sql: string): Statement {
-    let statement = this.statements.get(sql);
-    if (!statement) {
-      statement = this.sqlite.prepare(sql);
-      this.statements.set(sql, statement);
-    }
-    return statement;
   }
 }

@@ -3,11 +3,11 @@
 import { and, eq, gt, inArray, lt, sql, sum } from "drizzle-orm";
 import { DAY, HOUR, iso } from "../support/clock.ts";
 import { exists, given, prepared } from "./queries.ts";
-import { type Resource, tallies } from "./schema.ts";
+import { tallies } from "./schema.ts";
 import type { Store } from "./store.ts";
 
-/** Events stored, or changes to a resource that only a sweep found. */
-export type TallyName = "events" | Resource;
+/** "events" counts the events stored. A resource's name counts the changes to it that only a sweep found. */
+type TallyName = string;
 
 const KEEP_MS = 31 * DAY;
 

@@ -1,5 +1,8 @@
+import { and, desc, eq, lt, lte, min, sql } from "drizzle-orm";
 import type { Allowance } from "../provider/client.ts";
 import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../provider/plans.ts";
+import { given, prepared } from "../store/queries.ts";
+import { requests } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { DAY, SECOND } from "../support/clock.ts";
 import type { Lane } from "./priority.ts";
@@ -17,6 +20,47 @@ export function laneLimit(limit: number): number {
   return Math.max(1, limit - Math.ceil(limit / 4));
 }
 
+const inLane = eq(requests.lane, given("lane"));
+const latest = prepared((db) => db.select().from(requests).orderBy(desc(requests.id)).prepare());
+const latestInLane = prepared((db) =>
+  db.select().from(requests).where(inLane).orderBy(desc(requests.number)).prepare(),
+);
+const byId = prepared((db) =>
+  db
+    .select()
+    .from(requests)
+    .where(eq(requests.id, given("id")))
+    .prepare(),
+);
+const byNumber = prepared((db) =>
+  db
+    .select()
+    .from(requests)
+    .where(and(inLane, eq(requests.number, given("number"))))
+    .prepare(),
+);
+const insert = prepared((db) =>
+  db
+    .insert(requests)
+    .values({ lane: given("lane"), number: given("number"), at_ms: given("now") })
+    .prepare(),
+);
+const restamp = prepared((db) =>
+  db
+    .update(requests)
+    .set({ at_ms: given("now") })
+    .where(eq(requests.id, given("id")))
+    .prepare(),
+);
+// Each insert removes up to two expired rows, so the table never holds much more than a day.
+const expire = prepared((db) => {
+  const secondId = sql`${db.select({ id: min(requests.id) }).from(requests)} + 1`;
+  return db
+    .delete(requests)
+    .where(and(lte(requests.id, secondId), lt(requests.at_ms, given("beforeMs"))))
+    .prepare();
+});
+
 /** Sliding windows over the requests made, kept in the database so that a restart forgets none. */
 export class Budget {
   /** Limits that the provider's headers state, in case the settings claim a larger plan. */
@@ -32,6 +76,10 @@ export class Budget {
     return shareOf(Math.min(this.plan[window], this.stated[window] ?? Number.POSITIVE_INFINITY), this.share);
   }
 
+  limits(): Limits {
+    return { minute: this.limit("minute"), hour: this.limit("hour"), day: this.limit("day") };
+  }
+
   /** Until when the provider has told us to stop. */
   get pausedUntil(): number {
     return this.store.recall("reads_paused_until") ?? 0;
@@ -39,39 +87,31 @@ export class Budget {
 
   /** The earliest time that the lane may make a request. */
   readyAt(lane: Lane): number {
-    let readyAt = this.pausedUntil;
-    for (const window of WINDOWS) {
+    const { store } = this;
+    const nextId = (latest(store).get()?.id ?? 0) + 1;
+    const nextNumber = this.nextNumber(lane);
+    const freeAt = WINDOWS.flatMap((window) => {
       const limit = this.limit(window);
-      // The request that has to leave the window before another may enter it.
-      const blocking = this.store.value<number>(
-        `SELECT max(at_ms) FROM (
-           SELECT at_ms FROM requests WHERE id = (SELECT max(id) FROM requests) + 1 - @limit
-           UNION ALL
-           SELECT at_ms FROM requests
-           WHERE lane = @lane AND number = (SELECT max(number) FROM requests WHERE lane = @lane) + 1 - @laneLimit)`,
-        { lane, limit, laneLimit: laneLimit(limit) },
-      );
-      if (blocking !== null) readyAt = Math.max(readyAt, blocking + WINDOW_MS[window] + MARGIN_MS);
-    }
-    return readyAt;
+      // The requests that have to leave the window before another may enter it.
+      const blocking = [
+        byId(store).get({ id: nextId - limit }),
+        byNumber(store).get({ lane, number: nextNumber - laneLimit(limit) }),
+      ];
+      return blocking.map((request) => (request ? request.at_ms + WINDOW_MS[window] + MARGIN_MS : 0));
+    });
+    return Math.max(this.pausedUntil, ...freeAt);
   }
 
   /** Commit this before sending, so that a crash cannot hide the request. */
   spend(lane: Lane): void {
     const now = this.store.now();
-    this.store.run(
-      `INSERT INTO requests (lane, number, at_ms)
-       VALUES (@lane, (SELECT coalesce(max(number), 0) + 1 FROM requests WHERE lane = @lane), @now)`,
-      { lane, now },
-    );
-    // Two out for each one in keeps the table at a day's worth.
-    const expired = "SELECT id FROM (SELECT id, at_ms FROM requests ORDER BY id LIMIT 2) WHERE at_ms < ?";
-    this.store.run(`DELETE FROM requests WHERE id IN (${expired})`, now - DAY - MARGIN_MS);
+    insert(this.store).run({ lane, number: this.nextNumber(lane), now });
+    expire(this.store).run({ beforeMs: now - DAY - MARGIN_MS });
   }
 
   /** The request in flight is over. It may have reached the provider at any moment until now. */
   settle(allowances: Allowance[]): void {
-    this.store.run("UPDATE requests SET at_ms = ? WHERE id = (SELECT max(id) FROM requests)", this.store.now());
+    restamp(this.store).run({ id: latest(this.store).get()?.id ?? 0, now: this.store.now() });
     for (const { window, limit, remaining, resetsInMs } of allowances) {
       if (limit) this.stated[window] = limit;
       // The account's other programs have used up the rest.
@@ -85,12 +125,12 @@ export class Budget {
 
   used(window: Window): number {
     const since = this.store.now() - WINDOW_MS[window];
-    const last = this.store.value<number>("SELECT max(id) FROM requests") ?? 0;
+    const last = latest(this.store).get()?.id ?? 0;
     // Ids and times rise together, so a binary search counts a large day without an index or a scan.
-    let [low, high] = [this.store.value<number>("SELECT min(id) FROM requests") ?? 1, last + 1];
+    let [low, high] = [1, last + 1];
     while (low < high) {
       const middle = Math.floor((low + high) / 2);
-      const at = this.store.value<number>("SELECT at_ms FROM requests WHERE id = ?", middle) ?? 0;
+      const at = byId(this.store).get({ id: middle })?.at_ms ?? 0;
       if (at > since) high = middle;
       else low = middle + 1;
     }
@@ -104,5 +144,9 @@ export class Budget {
       return window === "minute" || requests > limit ? (requests / limit) * WINDOW_MS[window] : 0;
     });
     return Math.max(...times);
+  }
+
+  private nextNumber(lane: Lane): number {
+    return (latestInLane(this.store).get({ lane })?.number ?? 0) + 1;
   }
 }

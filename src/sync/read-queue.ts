@@ -1,24 +1,30 @@
-import { MAX_IDS } from "../provider/client.ts";
-import { READ_KINDS, type ReadKind, type ReadRow, type Source } from "../store/schema.ts";
+// The one module that writes `reads`. Each method is a step in the life of a read, and needs a transaction.
+import { and, eq, gt, isNotNull, isNull, lt, lte, or, type SQL, sql } from "drizzle-orm";
+import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { given, placeholders, prepared } from "../store/queries.ts";
+import { type ReadRow, reads, type Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { SECOND } from "../support/clock.ts";
+import { DAY, MINUTE, SECOND } from "../support/clock.ts";
 import { PRIORITIES, PRIORITY, type Priority } from "./priority.ts";
-import { retryWaitMs } from "./retries.ts";
 
 /** How long a read that an event asked for waits for others to join it. */
 const GATHER_MS = SECOND;
 export const MAX_ATTEMPTS = 5;
+const LONGEST_RETRY_MS = 5 * MINUTE;
 /** The waits before looking again for a record that an event named but REST does not show. */
 const MISS_WAITS_MS = [5, 20, 60, 300].map((seconds) => seconds * SECOND);
 const MAX_NAMED_LENGTH = 4000;
-/** When this many halvings have found no good half, it is the endpoint that is broken. */
-const MAX_FRUITLESS_SPLITS = 12;
+/** A sweep asks again for every record that exists, so a read left parked this long is for one that does not. */
+const KEEP_PARKED_MS = 7 * DAY;
+const NO_FAILURES = { failures: 0, attempts: 0, failed_ms: null, error: null };
 
 export interface Ask {
-  kind: ReadKind;
-  /** A location or review id, or "" for a read of the whole account. */
+  kind: { name: string };
+  /** An id, or "" for a read of the whole account. */
   key: string;
   priority: Priority;
+  /** How long it may wait for others to join it. */
+  gatherMs?: number;
   /** Also read it again this long from now. */
   againInMs?: number;
   named?: string | null;
@@ -26,20 +32,9 @@ export interface Ask {
   url?: string | null;
   byRefill?: boolean;
   backfill?: boolean;
-  swept?: boolean;
+  sweep?: string | null;
   repairOf?: string | null;
 }
-
-/** The earliest read of one kind and priority. */
-export type Head = Pick<ReadRow, "id" | "kind" | "priority"> & { due_ms: number };
-
-const HEADS = READ_KINDS.flatMap((kind) =>
-  PRIORITIES.map(
-    (priority) => `SELECT * FROM (
-      SELECT id, kind, priority, due_ms FROM reads
-      WHERE kind = '${kind}' AND priority = ${priority} AND due_ms IS NOT NULL ORDER BY due_ms LIMIT 1)`,
-  ),
-).join(" UNION ALL ");
 
 /** The source of what a read finds about the records that it was made for. */
 export function sourceOf({ by_event, by_refill }: ReadRow): Source {
@@ -51,196 +46,245 @@ export function namedIn(read: ReadRow): string[] {
   return read.named.split(" ").filter(Boolean);
 }
 
-/** The wanted requests: one row for each resource, so that a burst collapses. Every write needs a transaction. */
-export class ReadQueue {
-  private fruitlessSplits = 0;
+const asked = (column: SQLiteColumn): SQL => sql`excluded.${sql.identifier(column.name)}`;
+const newest = (column: SQLiteColumn): SQL => sql`coalesce(${asked(column)}, ${column})`;
+const either = (column: SQLiteColumn): SQL => sql`max(${asked(column)}, ${column})`;
+const isFreshStart = sql`(${asked(reads.by_event)} OR ${asked(reads.repair_of)} IS NOT NULL)`;
+const upsert = prepared((db) =>
+  db
+    .insert(reads)
+    .values({
+      ...placeholders(reads, "kind", "key", "priority", "asked_ms", "due_ms", "again_ms", "by_event", "by_refill"),
+      ...placeholders(reads, "named", "location_id", "url", "backfill", "sweep", "repair_of"),
+    })
+    .onConflictDoUpdate({
+      target: [reads.kind, reads.key],
+      set: {
+        state: sql`iif(${reads.state} IN ('reading', 'outdated'), 'outdated', 'waiting')`,
+        priority: sql`min(${reads.priority}, ${asked(reads.priority)})`,
+        due_ms: sql`min(coalesce(${reads.due_ms}, ${asked(reads.due_ms)}), ${asked(reads.due_ms)})`,
+        again_ms: newest(reads.again_ms),
+        by_refill: sql`iif(${asked(reads.by_event)},
+          ${asked(reads.by_refill)} AND (${reads.by_refill} OR NOT ${reads.by_event}), ${reads.by_refill})`,
+        by_event: either(reads.by_event),
+        named: sql`iif(instr(${reads.named} || ' ', ${asked(reads.named)} || ' ')
+          OR length(${reads.named}) > ${MAX_NAMED_LENGTH}, ${reads.named}, ${reads.named} || ${asked(reads.named)})`,
+        location_id: newest(reads.location_id),
+        url: newest(reads.url),
+        backfill: either(reads.backfill),
+        sweep: newest(reads.sweep),
+        repair_of: newest(reads.repair_of),
+        misses: sql`iif(${asked(reads.by_event)}, 0, ${reads.misses})`,
+        failures: sql`iif(${isFreshStart}, 0, ${reads.failures})`,
+        attempts: sql`iif(${isFreshStart}, 0, ${reads.attempts})`,
+      },
+    })
+    .prepare(),
+);
+const isThis = eq(reads.id, given("id"));
+const ofKind = eq(reads.kind, given("kind"));
+const byKey = prepared((db) =>
+  db
+    .select()
+    .from(reads)
+    .where(and(ofKind, eq(reads.key, given("key"))))
+    .prepare(),
+);
+const remove = prepared((db) => db.delete(reads).where(isThis).prepare());
+const begin = prepared((db) =>
+  db
+    .update(reads)
+    .set({ state: "reading", started_ms: given("now") })
+    .where(isThis)
+    .prepare(),
+);
+const nextHead = prepared((db) =>
+  db
+    .select()
+    .from(reads)
+    .where(and(ofKind, gt(reads.priority, given("priority")), isNotNull(reads.due_ms)))
+    .orderBy(reads.priority, reads.due_ms)
+    .prepare(),
+);
+const dueBy = prepared((db) =>
+  db
+    .select()
+    .from(reads)
+    .where(and(ofKind, eq(reads.priority, given("priority")), lte(reads.due_ms, given("dueMs"))))
+    .orderBy(reads.due_ms)
+    .limit(sql.placeholder("limit"))
+    .prepare(),
+);
 
+/** The wanted requests: one row for each kind and key, so that a burst collapses. */
+export class ReadQueue {
   constructor(private readonly store: Store) {}
 
   /** An event or the operator gives a failing read a fresh start. A sweep gives it one more try. */
   ask(ask: Ask): void {
     const now = this.store.now();
     const byEvent = ask.priority === PRIORITY.webhook;
-    this.store.run(
-      `INSERT INTO reads (kind, key, priority, asked_ms, due_ms, again_ms, by_event, named, location_id, url,
-                          backfill, swept, repair_of, by_refill)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-       ON CONFLICT (kind, key) DO UPDATE SET
-         priority = min(priority, excluded.priority),
-         due_ms = min(coalesce(due_ms, excluded.due_ms), excluded.due_ms),
-         again_ms = coalesce(excluded.again_ms, again_ms),
-         asked_since_start = 1,
-         by_refill = iif(excluded.by_event, excluded.by_refill AND (by_refill OR NOT by_event), by_refill),
-         by_event = max(by_event, excluded.by_event),
-         named = iif(instr(named || ' ', excluded.named || ' ') OR length(named) > ${MAX_NAMED_LENGTH},
-                     named, named || excluded.named),
-         location_id = coalesce(excluded.location_id, location_id),
-         url = coalesce(excluded.url, url),
-         backfill = max(backfill, excluded.backfill),
-         swept = max(swept, excluded.swept),
-         repair_of = coalesce(excluded.repair_of, repair_of),
-         misses = iif(excluded.by_event, 0, misses),
-         failures = iif(excluded.by_event OR excluded.repair_of IS NOT NULL, 0, failures),
-         attempts = iif(excluded.by_event OR excluded.repair_of IS NOT NULL, 0, attempts)`,
-      ask.kind,
-      ask.key,
-      ask.priority,
-      now,
-      byEvent ? now + GATHER_MS : now,
-      ask.againInMs ? now + ask.againInMs : null,
-      Number(byEvent),
-      ask.named ? ` ${ask.named}` : "",
-      ask.locationId ?? null,
-      ask.url ?? null,
-      Number(ask.backfill === true),
-      Number(ask.swept === true),
-      ask.repairOf ?? null,
-      Number(ask.byRefill === true),
-    );
+    upsert(this.store).run({
+      kind: ask.kind.name,
+      key: ask.key,
+      priority: ask.priority,
+      asked_ms: now,
+      due_ms: now + (ask.gatherMs ?? (byEvent ? GATHER_MS : 0)),
+      again_ms: ask.againInMs ? now + ask.againInMs : null,
+      by_event: Number(byEvent),
+      by_refill: Number(ask.byRefill === true),
+      named: ask.named ? ` ${ask.named}` : "",
+      location_id: ask.locationId ?? null,
+      url: ask.url ?? null,
+      backfill: Number(ask.backfill === true),
+      sweep: ask.sweep ?? null,
+      repair_of: ask.repairOf ?? null,
+    });
     this.store.announce("reads");
   }
 
-  heads(): Head[] {
-    return this.store.all(HEADS);
+  find(kind: string, key: string): ReadRow | undefined {
+    return byKey(this.store).get({ kind, key });
   }
 
-  byId(id: number): ReadRow {
-    return this.store.get("SELECT * FROM reads WHERE id = ?", id) as ReadRow;
+  /** The row as it is now, since an event may have arrived while the request was out. */
+  refreshed(read: ReadRow): ReadRow {
+    return this.find(read.kind, read.key) ?? read;
   }
 
-  /** How a change to this resource came to be known, if an event has named it and is still waiting for it. */
-  announced(kind: ReadKind, key: string): Source | null {
-    const read = this.store.get<ReadRow>("SELECT * FROM reads WHERE kind = ? AND key = ?", kind, key);
-    return read?.by_event ? sourceOf(read) : null;
+  /** The earliest read of this kind at each priority. */
+  heads(kind: string): ReadRow[] {
+    const heads: ReadRow[] = [];
+    for (;;) {
+      const head = nextHead(this.store).get({ kind, priority: heads.at(-1)?.priority ?? -1 });
+      if (!head) return heads;
+      heads.push(head);
+    }
   }
 
   /** The read, filled up with others of its kind that are due or still gathering. */
-  batchWith(head: ReadRow): ReadRow[] {
+  batchWith(head: ReadRow, batchSize: number): [ReadRow, ...ReadRow[]] {
     const now = this.store.now();
-    const size = head.batch_limit ?? MAX_IDS;
-    const batch = [head];
+    const size = head.batch_limit ?? batchSize;
+    const others: ReadRow[] = [];
+    // A second look that goes early does not count, and would have to be paid for again.
+    const isEarlySecondLook = (read: ReadRow): boolean => read.due_ms === read.again_ms && (read.due_ms ?? 0) > now;
+    const fits = (read: ReadRow): boolean => read.id !== head.id && read.batch_limit === head.batch_limit;
     for (const priority of PRIORITIES) {
-      if (batch.length >= size) break;
-      const nearest = this.store.all<ReadRow>(
-        `SELECT * FROM reads WHERE kind = ? AND priority = ? AND due_ms <= ? ORDER BY due_ms LIMIT ${2 * MAX_IDS}`,
-        head.kind,
-        priority,
-        now + GATHER_MS,
-      );
-      // A second look that goes early does not count, and would have to be paid for again.
-      const isEarlySecondLook = (read: ReadRow): boolean => read.due_ms === read.again_ms && (read.due_ms ?? 0) > now;
-      const fits = (read: ReadRow): boolean => read.id !== head.id && read.batch_limit === head.batch_limit;
-      batch.push(...nearest.filter((read) => fits(read) && !isEarlySecondLook(read)));
+      if (others.length + 1 >= size) break;
+      const nearest = dueBy(this.store).all({ ...head, priority, dueMs: now + GATHER_MS, limit: 2 * batchSize });
+      others.push(...nearest.filter((read) => fits(read) && !isEarlySecondLook(read)));
     }
-    return batch.slice(0, size);
+    return [head, ...others.slice(0, size - 1)];
+  }
+
+  /** The reads of this kind that were gathering for a walk, which has now ended, are due. */
+  stopGathering(kind: string): void {
+    const now = this.store.now();
+    const isGathering = and(eq(reads.kind, kind), isNull(reads.started_ms), gt(reads.due_ms, now + GATHER_MS));
+    this.store.db.update(reads).set({ due_ms: now }).where(isGathering).run();
   }
 
   /** The read will satisfy only what was asked before this moment. */
   start(read: ReadRow): void {
-    if (read.position !== null) return;
-    read.started_ms = this.store.now();
-    this.store.run("UPDATE reads SET started_ms = ?, asked_since_start = 0 WHERE id = ?", read.started_ms, read.id);
+    if (read.position === null) begin(this.store).run({ id: read.id, now: this.store.now() });
   }
 
-  /** One page is done and more follow. */
-  advance(read: ReadRow, position: unknown): void {
-    const sql = "UPDATE reads SET position = ?, due_ms = ? WHERE id = ?";
-    this.store.run(sql, JSON.stringify(position), this.store.now(), read.id);
+  /** One page is done and more follow. A long list gets its attempts for each page. */
+  advance(read: ReadRow, position: object, isSameList: boolean): void {
+    this.set(read, { position: JSON.stringify(position), due_ms: this.store.now(), ...(isSameList && NO_FAILURES) });
   }
 
-  /** The read is complete. Its row stays if it was asked for again meanwhile, or is owed a second look. */
-  finish({ id }: ReadRow, lookAgainMs: number | null = null): void {
-    const read = this.byId(id);
-    if (read.kind === "location" || read.kind === "review") this.fruitlessSplits = 0;
+  /** The read is complete. Its row stays if it is outdated, or is owed a second look. */
+  finish(given: ReadRow, lookAgainMs: number | null = null): void {
+    const read = this.refreshed(given);
+    const isOutdated = read.state === "outdated";
+    const startedMs = read.started_ms ?? 0;
     const owedMs = Math.max(read.again_ms ?? 0, lookAgainMs ?? 0);
-    const againMs = owedMs > (read.started_ms ?? 0) ? owedMs : null;
-    if (!read.asked_since_start && againMs === null) {
+    if (!isOutdated && owedMs <= startedMs) {
       this.drop(read);
       return;
     }
-    this.store.run(
-      `UPDATE reads SET
-         again_ms = @againMs,
-         asked_ms = iif(asked_since_start, started_ms, @againMs),
-         due_ms = iif(asked_since_start, @soon, @againMs),
-         swept = swept AND (asked_since_start OR @isUnsettled),
-         repair_of = iif(asked_since_start OR @isUnsettled, repair_of, NULL),
-         position = NULL, batch_limit = NULL, failures = 0, attempts = 0, failed_ms = NULL, error = NULL
-       WHERE id = @id`,
-      {
-        id,
-        againMs,
-        isUnsettled: Number(lookAgainMs !== null),
-        soon: this.store.now() + (read.by_event ? GATHER_MS : 0),
-      },
-    );
+    this.set(read, {
+      state: "waiting",
+      again_ms: owedMs > startedMs ? owedMs : null,
+      asked_ms: isOutdated ? startedMs : owedMs,
+      due_ms: isOutdated ? this.store.now() + (read.by_event ? GATHER_MS : 0) : owedMs,
+      // A sweep or the operator waits for a second look only if a deletion depends on it.
+      ...(!isOutdated && lookAgainMs === null && { sweep: null, repair_of: null }),
+      position: null,
+      batch_limit: null,
+      ...NO_FAILURES,
+    });
   }
 
   /** The read is complete, but lacks what an event named. Returns false once it has looked often enough. */
   miss(read: ReadRow, lookAgainMs: number | null = null): boolean {
-    const waitMs = MISS_WAITS_MS[this.byId(read.id).misses];
-    if (waitMs === undefined) {
-      this.finish(read, lookAgainMs);
-      return false;
-    }
-    const retryMs = this.store.now() + waitMs;
-    this.finish(read, Math.max(lookAgainMs ?? 0, retryMs));
-    this.store.run("UPDATE reads SET misses = misses + 1, due_ms = min(due_ms, ?) WHERE id = ?", retryMs, read.id);
+    const { misses } = this.refreshed(read);
+    const waitMs = MISS_WAITS_MS[misses];
+    const retryMs = waitMs === undefined ? null : this.store.now() + waitMs;
+    this.finish(read, retryMs === null ? lookAgainMs : Math.max(lookAgainMs ?? 0, retryMs));
+    if (retryMs === null) return false;
+    this.set(read, { misses: misses + 1, due_ms: Math.min(this.refreshed(read).due_ms ?? retryMs, retryMs) });
     return true;
   }
 
-  /** Returns whether the read is now parked. It keeps its page after an outage, and starts over otherwise. */
-  fail({ id }: ReadRow, error: string, usesAttempt: boolean): boolean {
-    const read = this.byId(id);
+  /** The same page is tried again after 5 s, then three times as long each time. Returns whether it is now parked. */
+  fail(given: ReadRow, error: string, usesAttempt: boolean): boolean {
+    const read = this.refreshed(given);
     const now = this.store.now();
     const attempts = read.attempts + Number(usesAttempt);
     const isParked = usesAttempt && attempts >= MAX_ATTEMPTS;
-    this.store.run(
-      `UPDATE reads SET failures = failures + 1, attempts = ?, failed_ms = ?, error = ?, due_ms = ?, position = ?
-       WHERE id = ?`,
-      attempts,
-      now,
-      error,
-      isParked ? null : now + retryWaitMs(read.failures + 1),
-      usesAttempt ? null : read.position,
-      id,
-    );
+    if (isParked) this.park(read, error);
+    else {
+      const due_ms = now + Math.min(5 * SECOND * 3 ** read.failures, LONGEST_RETRY_MS);
+      const state = read.position === null ? "waiting" : read.state;
+      this.set(read, { state, due_ms, failures: read.failures + 1, attempts, failed_ms: now, error });
+    }
     return isParked;
   }
 
-  /** Asks whether a failed batch may go again in halves, to corner a bad id. */
-  maySplit(): boolean {
-    return ++this.fruitlessSplits <= MAX_FRUITLESS_SPLITS;
+  /** Nothing more is tried until it is asked for again, and then it starts over. */
+  park(read: ReadRow, error: string): void {
+    const failure = { failures: read.failures + 1, attempts: MAX_ATTEMPTS, failed_ms: this.store.now(), error };
+    this.set(read, { state: "parked", due_ms: null, started_ms: null, position: null, ...failure });
   }
 
   /** The reads go again in batches of this size, or with null in whole ones. */
   regroup(batch: ReadRow[], size: number | null): void {
     const [{ priority, due_ms }] = batch as [ReadRow];
-    for (const { id } of batch) {
-      const sql = "UPDATE reads SET batch_limit = ?, priority = min(priority, ?), due_ms = ? WHERE id = ?";
-      this.store.run(sql, size, priority, due_ms, id);
+    for (const read of batch) {
+      this.set(read, { state: "waiting", batch_limit: size, priority: Math.min(read.priority, priority), due_ms });
     }
   }
 
   drop({ id }: ReadRow): void {
-    this.store.run("DELETE FROM reads WHERE id = ?", id);
+    remove(this.store).run({ id });
   }
 
-  /** No sweep asks again about a location that is archived or deleted, so its parked reads would stay. */
-  dropParkedOfInactive(): void {
-    this.store.run(
-      `DELETE FROM reads WHERE error IS NOT NULL AND due_ms IS NULL AND kind NOT IN ('location', 'review')
-         AND EXISTS (SELECT 1 FROM locations WHERE id = reads.key AND (archived OR deleted_at IS NOT NULL))`,
-    );
+  /** Drops the parked reads that nothing will ever ask for again. */
+  dropAbandoned(kinds: string[], isAbandoned: (read: ReadRow) => boolean): void {
+    const { db } = this.store;
+    const isParked = and(isNotNull(reads.error), eq(reads.state, "parked"));
+    db.delete(reads)
+      .where(and(isParked, lt(reads.failed_ms, this.store.now() - KEEP_PARKED_MS)))
+      .run();
+    const parked = db
+      .select()
+      .from(reads)
+      .where(and(isParked, or(...kinds.map((kind) => eq(reads.kind, kind)))));
+    for (const read of parked.all().filter(isAbandoned)) this.drop(read);
   }
 
   /** Gives the parked and failing reads a fresh start, and returns how many. */
   retryFailed(): number {
     this.store.announce("reads");
-    return this.store.run(
-      `UPDATE reads SET due_ms = ?, failures = 0, attempts = 0, failed_ms = NULL, error = NULL
-       WHERE error IS NOT NULL`,
-      this.store.now(),
-    ).changes;
+    const state = sql`iif(${reads.state} = 'parked', 'waiting', ${reads.state})`;
+    const retry = this.store.db.update(reads).set({ state, due_ms: this.store.now(), ...NO_FAILURES });
+    return retry.where(isNotNull(reads.error)).run().changes;
+  }
+
+  private set({ id }: ReadRow, fields: Partial<ReadRow>): void {
+    this.store.db.update(reads).set(fields).where(eq(reads.id, id)).run();
   }
 }

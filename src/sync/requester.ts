@@ -1,12 +1,13 @@
 import { type Allowance, type ClientOptions, ProviderClient } from "../provider/client.ts";
 import { ProviderError } from "../provider/failures.ts";
+import type { ReadRow } from "../store/schema.ts";
 import { codeOf, messageOf } from "../support/errors.ts";
 import type { World } from "../support/outbound.ts";
 import { IDLE } from "../support/worker.ts";
 import type { Budget } from "./budget.ts";
-import type { Apply, Candidate, Context, Job } from "./job.ts";
-import { type Lane, laneOf } from "./priority.ts";
+import { laneOf } from "./priority.ts";
 import type { ProviderHealth } from "./provider-health.ts";
+import type { Batch, Context, ReadKind } from "./resource.ts";
 
 export interface RequesterOptions {
   world: World;
@@ -19,7 +20,7 @@ export interface RequesterOptions {
 export class Requester {
   private client: ProviderClient | undefined;
   private allowances: Allowance[] = [];
-  /** Candidates of one priority take turns, so that a long walk and a long queue both move. */
+  /** Kinds of one priority take turns, so that a long walk and a long queue both move. */
   private readonly lastTurn = new Map<string, number>();
   private turn = 0;
 
@@ -28,29 +29,33 @@ export class Requester {
     private readonly options: RequesterOptions,
   ) {}
 
-  /** Makes one request and returns 0, or returns how long until one can be made. */
-  async serve(candidates: Candidate[], stopping: AbortSignal): Promise<number> {
-    if (candidates.length === 0) return IDLE;
+  /** Makes one request of one of these kinds and returns 0, or returns how long until one can be made. */
+  async serve(kinds: ReadKind[], stopping: AbortSignal): Promise<number> {
+    const { store, queue } = this.context;
     const { budget, health } = this.options;
-    const now = this.context.store.now();
+    const heads = kinds.flatMap((kind) => queue.heads(kind.name).map((read) => ({ kind, read })));
+    if (heads.length === 0) return IDLE;
+    const now = store.now();
     const laneReady = { webhook: budget.readyAt("webhook"), sweep: budget.readyAt("sweep") };
-    const readyAt = ({ dueMs, priority }: Candidate): number =>
-      Math.max(dueMs, laneReady[laneOf(priority)], health.readyAt);
-    const turnOf = ({ name }: Candidate): number => this.lastTurn.get(name) ?? 0;
+    const readyAt = ({ due_ms, priority }: ReadRow): number =>
+      Math.max(due_ms ?? 0, laneReady[laneOf(priority)], health.readyAt);
+    const turnOf = ({ kind }: ReadRow): number => this.lastTurn.get(kind) ?? 0;
 
-    const [next] = candidates
-      .filter((candidate) => readyAt(candidate) <= now)
-      .sort((a, b) => a.priority - b.priority || turnOf(a) - turnOf(b));
-    if (!next) return Math.min(...candidates.map(readyAt)) - now;
+    const [next] = heads
+      .filter(({ read }) => readyAt(read) <= now)
+      .sort(({ read: a }, { read: b }) => a.priority - b.priority || turnOf(a) - turnOf(b));
+    if (!next) return Math.min(...heads.map(({ read }) => readyAt(read))) - now;
 
-    this.lastTurn.set(next.name, ++this.turn);
-    const job = next.take();
-    if (job) await this.perform(job, laneOf(next.priority), stopping);
+    const { kind, read } = next;
+    this.lastTurn.set(kind.name, ++this.turn);
+    if (kind.standing?.(store, read.key) === "inactive") store.write(() => queue.drop(read));
+    else await this.perform(kind, queue.batchWith(read, kind.batchSize), stopping);
     return 0;
   }
 
-  private async perform(job: Job, lane: Lane, stopping: AbortSignal): Promise<void> {
-    const { store, log } = this.context;
+  private async perform(kind: ReadKind, batch: Batch, stopping: AbortSignal): Promise<void> {
+    const { context } = this;
+    const { store, queue, log } = context;
     const { world, provider, budget, health } = this.options;
     this.client ??= new ProviderClient(world, {
       ...provider,
@@ -61,31 +66,31 @@ export class Requester {
     });
     this.allowances = [];
     store.write(() => {
-      budget.spend(lane);
-      job.begin?.();
+      budget.spend(laneOf(batch[0].priority));
+      for (const read of batch) queue.start(read);
     });
 
-    const commit = (apply: Apply): Promise<void> =>
+    const commit = (apply: () => void): Promise<void> =>
       store.writeWhenFree(() => {
         budget.settle(this.allowances);
         apply();
       }, stopping);
 
     try {
-      const apply = await job.request(this.client);
+      const page = await kind.request(this.client, batch);
       health.succeeded();
-      await commit(apply);
+      await commit(() => kind.apply(context, batch, page));
     } catch (error) {
       if (stopping.aborted) return;
-      if (error instanceof ProviderError) return commit(this.afterFailure(job, error));
-      // Charged to the job, or a record that can never be written would be read for ever.
+      if (error instanceof ProviderError) return commit(this.afterFailure(kind, batch, error));
+      // Charged to the read, or a record that can never be written would be read for ever.
       log.error({ err: error }, "an answer could not be written to the mirror");
       const reason = `could not be stored: ${codeOf(error) || messageOf(error)}`;
-      await commit(() => job.fail(new ProviderError("unusable", reason), true));
+      await commit(() => kind.fail(context, batch, new ProviderError("unusable", reason), true));
     }
   }
 
-  private afterFailure(job: Job, error: ProviderError): Apply {
+  private afterFailure(kind: ReadKind, batch: Batch, error: ProviderError): () => void {
     const { budget, health } = this.options;
     switch (error.kind) {
       case "rate_limited":
@@ -97,8 +102,8 @@ export class Requester {
       case "reworded":
         return () => {};
       default: {
-        const isOwnFault = health.failed(error, job.failedMs);
-        return () => job.fail(error, isOwnFault);
+        const isOwnFault = health.failed(error, batch[0].failed_ms);
+        return () => kind.fail(this.context, batch, error, isOwnFault);
       }
     }
   }

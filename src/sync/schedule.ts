@@ -1,22 +1,13 @@
 import { Cron } from "croner";
-import { SWEEP_NAMES, type SweepName, type SweepRow } from "../store/schema.ts";
+import type { SweepRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { MINUTE } from "../support/clock.ts";
+import type { Sweep } from "./resource.ts";
+import { loadSweeps, updateSweep } from "./sweep-log.ts";
 
-export const DEFAULT_PATTERNS: Record<SweepName, string> = {
-  locations: "*/15 * * * *",
-  connections: "*/15 * * * *",
-  reviews: "*/15 * * * *",
-  reviews_full: "20 3 * * *",
-  listings: "5 * * * *",
-  posts: "35 * * * *",
-  stats: "50 4 * * *",
-};
+/** A cron pattern or "off" under each sweep's name. */
+export type Patterns = Record<string, string> & { timezone: string };
 
-export type Patterns = Record<SweepName, string> & { timezone: string };
-
-/** The sweeps that run whenever events could have been missed. */
-const CATCH_UP: SweepName[] = ["locations", "connections", "reviews", "listings", "posts"];
 /** Three catch-ups may come back to back, as they do while setting up. After that they are spaced out. */
 const CATCH_UP_BURST = 3;
 const CATCH_UP_SPACING_MS = 30 * MINUTE;
@@ -28,24 +19,22 @@ const NEVER = Number.POSITIVE_INFINITY;
  * in steady time, which a step of the wall clock does not disturb.
  */
 export class Schedule {
-  private readonly crons: Map<SweepName, Cron>;
+  private readonly crons = new Map<string, Cron>();
   /** Working out a tick in a time zone is slow, and it is asked for before every request. */
-  private readonly ticks = new Map<SweepName, { afterWall: number; inMs: number }>();
+  private readonly ticks = new Map<string, { afterWall: number; inMs: number }>();
 
   constructor(
     private readonly store: Store,
+    private readonly sweeps: readonly Sweep[],
     readonly patterns: Patterns,
   ) {
-    const { timezone } = patterns;
-    this.crons = new Map(
-      SWEEP_NAMES.filter((name) => patterns[name] !== "off").map((name) => [
-        name,
-        new Cron(patterns[name], { timezone }),
-      ]),
-    );
+    for (const { name } of sweeps) {
+      const pattern = patterns[name] ?? "off";
+      if (pattern !== "off") this.crons.set(name, new Cron(pattern, { timezone: patterns.timezone }));
+    }
   }
 
-  isOff(name: SweepName): boolean {
+  isOff(name: string): boolean {
     return !this.crons.has(name);
   }
 
@@ -58,26 +47,20 @@ export class Schedule {
   }
 
   /** Has the sweep run at that time at the latest, even if it is off. */
-  want(name: SweepName, atMs = this.store.now()): void {
-    this.store.run(
-      `INSERT INTO sweeps (name, wanted_ms) VALUES (?, ?)
-       ON CONFLICT DO UPDATE SET wanted_ms = min(coalesce(wanted_ms, excluded.wanted_ms), excluded.wanted_ms)`,
-      name,
-      atMs,
-    );
+  want(name: string, atMs = this.store.now()): void {
+    updateSweep(this.store, name, { wanted_ms: Math.min(loadSweeps(this.store)[name]?.wanted_ms ?? atMs, atMs) });
     this.store.announce("reads");
   }
 
   /** For an event that lacks the id it needs. */
-  bringForward(name: SweepName): void {
+  bringForward(name: string): void {
     const now = this.store.now();
-    const lastMs = this.store.value<number>("SELECT forwarded_ms FROM sweeps WHERE name = ?", name);
-    if (this.isOff(name)) return;
-    const isWaiting = this.store.count("sweeps WHERE name = ? AND wanted_ms <= forwarded_ms", name) > 0;
-    if (isWaiting) return;
+    const { forwarded_ms: lastMs = null, wanted_ms: wantedMs = null } = loadSweeps(this.store)[name] ?? {};
+    const isWaiting = lastMs !== null && wantedMs !== null && wantedMs <= lastMs;
+    if (this.isOff(name) || isWaiting) return;
     const atMs = lastMs === null ? now : Math.max(now, lastMs > now ? lastMs : lastMs + FORWARD_SPACING_MS);
     this.want(name, atMs);
-    this.store.run("UPDATE sweeps SET forwarded_ms = ? WHERE name = ?", atMs, name);
+    updateSweep(this.store, name, { forwarded_ms: atMs });
   }
 
   /** For a stop, a storage fault or a handshake. A crash loop or a replayed handshake only gets it deferred. */
@@ -92,10 +75,10 @@ export class Schedule {
       refilledMs = Math.max(now, refilledMs) + CATCH_UP_SPACING_MS;
       this.store.remember("catch_up", { atMs, refilledMs });
     }
-    for (const name of CATCH_UP) if (!this.isOff(name)) this.want(name, atMs);
+    for (const { name, catchesUp } of this.sweeps) if (catchesUp && !this.isOff(name)) this.want(name, atMs);
   }
 
-  private tickAfter(name: SweepName, steadyMs: number): number {
+  private tickAfter(name: string, steadyMs: number): number {
     const afterWall = this.store.timeline.toWall(steadyMs);
     let tick = this.ticks.get(name);
     if (tick?.afterWall !== afterWall) {

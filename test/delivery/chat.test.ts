@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { EVENT_TYPES } from "../../src/provider/events.ts";
+import { SHAPE_NAMES } from "../../src/resources/index.ts";
 import { EDITS, makeEdit } from "../../src/simulator/activity.ts";
 import { SITES } from "../../src/simulator/bakery.ts";
 import { sample } from "../../src/simulator/payloads.ts";
-import { RESOURCES } from "../../src/store/schema.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, busiest, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 
@@ -96,7 +96,9 @@ it("has words for every type of change", async () => {
   h.account.locations.delete(7002);
   await settle();
 
-  const types = RESOURCES.flatMap((resource) => ["created", "deleted", "updated"].map((verb) => `${resource}.${verb}`));
+  const types = SHAPE_NAMES.flatMap((resource) =>
+    ["created", "deleted", "updated"].map((verb) => `${resource}.${verb}`),
+  );
   expect(h.column("SELECT DISTINCT type FROM deliveries WHERE status = 'delivered'").sort()).toEqual(types.sort());
   for (const text of ntfyTexts(chat)) {
     expect(text).toMatch(/Kettle & Crumb|several locations|hello@/);

@@ -10,6 +10,7 @@ import { HOUR, inboxOnly, NO_SWEEPS, prepared, SECOND, temporaryFolder } from ".
 
 const journal = JSON.parse(readFileSync("drizzle/meta/_journal.json", "utf8"));
 const formats = journal.entries.map((_, index) => index + 1);
+const WORKING_STATE = ["reads", "sweeps", "baselines"];
 const INBOX_ONLY = { provider: { key: "" } };
 
 /** A released migration never changes. Add each new one here, with `npm run fixture`. */
@@ -17,6 +18,7 @@ const RELEASED = {
   "0000_initial": "05c4b3df4550c5b9",
   "0001_unindex_changes": "dbb52073a8c6144d",
   "0002_inbox_tokens": "9934a93edd8994d3",
+  "0003_one_read_engine": "8128ce0a63c385a4",
 };
 
 async function withFixture(format, options = {}) {
@@ -71,13 +73,40 @@ it.each(formats)("opens a populated file of format %i whole, and carries on with
   await h.start();
   for (const [table, expected] of Object.entries(rows)) {
     expect(expected, table).not.toEqual([]);
-    expect(h.all(`SELECT * FROM ${table}`), table).toMatchObject(expected);
+    const found = h.all(`SELECT * FROM ${table}`);
+    // An upgrade may drop a column of the service's own working state, or add to it.
+    const kept = expected.map((row) => Object.fromEntries(Object.entries(row).filter(([name]) => name in found[0])));
+    if (WORKING_STATE.includes(table))
+      expect(found, table).toEqual(expect.arrayContaining(kept.map((row) => expect.objectContaining(row))));
+    else expect(found, table).toMatchObject(expected);
   }
   await h.restart({ provider: {}, sweeps: NO_SWEEPS });
   await h.run(HOUR);
   expect(h.count("events WHERE status = 'pending'")).toBe(0);
   expect(h.requests).not.toEqual([]);
   expect(h.logs.filter(({ level }) => level === "error")).toEqual([]);
+});
+
+it.each(["walking", "queueing", "reading"])("finishes the reads and %s sweeps of a released file", async (phase) => {
+  const { h } = await withFixture(2, { account: { locations: 1, reviews: 250 }, settings: { sweeps: NO_SWEEPS } });
+  const [review] = h.account.reviews.at(7001);
+  const halfway = JSON.stringify({ list: 1, position: { pages: 1, seen: 50, total: 60 }, hasGaps: false });
+  new Sqlite(h.database)
+    .exec(`UPDATE sweeps SET phase = '${phase}', position = '{"pages":1,"seen":100,"total":250,"cursor":"x"}'
+           WHERE name = 'reviews_full';
+           DELETE FROM reads;
+           INSERT INTO reads (kind, key, priority, asked_ms, due_ms, swept, position, started_ms, asked_since_start) VALUES
+             ('review', '${review.id}', 2, 0, 0, 1, NULL, NULL, 0), ('posts', '7001', 0, 0, 0, 0, '${halfway}', 0, 1);
+           INSERT INTO reads (kind, key, priority, asked_ms, attempts, failures, failed_ms, error)
+             VALUES ('stats', '7001', 2, 0, 5, 5, 9e12, 'HTTP 403')`)
+    .close();
+  await h.start();
+  await h.run(HOUR);
+  expect(h.all("SELECT kind, state FROM reads")).toEqual([{ kind: "stats", state: "parked" }]);
+  expect(h.count("reviews WHERE id = ?", review.id)).toBe(1);
+  expect(h.requestsTo("/7001/posts")).not.toEqual([]);
+  expect(h.requestsTo("/rollup_interactions")).toHaveLength(phase === "reading" ? 0 : 3);
+  expect(await h.sweep("reviews_full")).toMatchObject({ state: "idle", backfilled: true });
 });
 
 it("upgrades a file whose owner replaced an index with their own", async () => {

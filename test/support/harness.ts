@@ -6,12 +6,12 @@ import { onTestFinished } from "vitest";
 import { PLANS } from "../../src/provider/plans.ts";
 import { sign } from "../../src/provider/signature.ts";
 import { Receiver } from "../../src/receiver/receiver.ts";
+import { SWEEP_NAMES } from "../../src/resources/index.ts";
 import { differences, mirrored } from "../../src/simulator/audit.ts";
 import { FakeWorld } from "../../src/simulator/fake-world.ts";
 import { sameThread } from "../../src/simulator/same-thread.ts";
 import { serveLocally } from "../../src/simulator/serve.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
-import { SWEEP_NAMES } from "../../src/store/schema.ts";
 
 export { DAY, HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
 

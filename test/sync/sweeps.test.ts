@@ -158,13 +158,13 @@ it("resumes where it was killed, and takes the earlier pages for seen", async ()
   expect(h.news()).toEqual([]);
 });
 
-it("gives up on an expired cursor after three tries, stalls nothing else, and starts over at its next tick", async () => {
+it("gives up on an expired cursor after five tries, stalls nothing else, and starts over at its next tick", async () => {
   const h = await prepared({ account: { locations: 2, reviews: 450 } });
   const refusal = { errors: [{ message: "The cursor has expired" }] };
   h.intercept = ({ path }) =>
-    [3, 4, 5].some((number) => isPage(h, path, number)) ? Response.json(refusal, { status: 400 }) : null;
+    [3, 4, 5, 6, 7].some((number) => isPage(h, path, number)) ? Response.json(refusal, { status: 400 }) : null;
   await h.start();
-  await h.run(MINUTE);
+  await h.run(4 * MINUTE);
   expect(await h.sweep("reviews_full")).toMatchObject({ state: "failed", succeeded_at: null, pages_done: 2 });
   expect(await h.problems()).toEqual(["sweep_failed"]);
 
@@ -250,7 +250,7 @@ it("retries a page that comes with errors, then goes past it, and deletes nothin
     path === "/rollup_interactions" && !url.searchParams.has("after")
       ? edited(next, (_, body) => (body.errors = [{ message: "One is broken" }]))
       : null;
-  await h.reconcile({ family: "reviews" }, MINUTE);
+  await h.reconcile({ family: "reviews" }, 4 * MINUTE);
   expect(h.news()).toEqual(["review.updated sweep"]);
   expect(await h.sweep("reviews_full")).toMatchObject({ state: "failed", error: "HTTP 200: One is broken" });
 });

@@ -1,37 +1,42 @@
-import { heldDeletions } from "../../mirror/deletions.ts";
+import { and, gte, isNotNull, max, sql } from "drizzle-orm";
+import { heldDeletions } from "../../mirror/absences.ts";
 import { WINDOWS } from "../../provider/plans.ts";
-import { RESOURCES, SWEEP_NAMES, type SweepRow } from "../../store/schema.ts";
+import type { Fit } from "../../resources/fit.ts";
+import { SHAPE_NAMES, SWEEPS } from "../../resources/index.ts";
+import { countOf } from "../../store/queries.ts";
+import { reads, type SweepRow } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { talliedSince } from "../../store/tallies.ts";
 import { DAY, HOUR, iso, seconds } from "../../support/clock.ts";
 import { MAX_ATTEMPTS } from "../../sync/read-queue.ts";
-import { progressOf } from "../../sync/sweeps/progress.ts";
-import { loadSweeps } from "../../sync/sweeps/state.ts";
+import type { Sweep } from "../../sync/resource.ts";
+import { loadSweeps } from "../../sync/sweep-log.ts";
 import type { Sync } from "../../sync/sync.ts";
 import type { MirrorStatus, SweepStatus } from "./schema.ts";
 
 /** Long enough for a daily sweep to report the record again if it is still unreadable. */
 const UNREADABLE_FOR_MS = DAY + HOUR;
-const PARKED = `reads WHERE error IS NOT NULL AND attempts >= ${MAX_ATTEMPTS}`;
+/** This includes a parked read to which a sweep is giving one more try. */
+const IS_PARKED = and(isNotNull(reads.error), gte(reads.attempts, MAX_ATTEMPTS));
 
-function sweepStatus(store: Store, { schedule, budget }: Sync, sweep: SweepRow): SweepStatus {
+function sweepStatus(store: Store, { schedule, sweeper }: Sync, sweep: Sweep, row: SweepRow): SweepStatus {
   const now = store.now();
-  const { requestsLeft, ...progress } = progressOf(store, sweep);
-  const dueAt = schedule.dueAt(sweep);
-  const isStuck = sweep.phase === "reading" && progress.reads_waiting === 0 && progress.reads_failing > 0;
-  const isRunning = sweep.phase !== "idle" && !isStuck;
-  const resting = isStuck || sweep.error !== null ? "failed" : "idle";
+  const { msLeft, isWalking, ...progress } = sweeper.progressOf(sweep, row);
+  const dueAt = schedule.dueAt(row);
+  const isStuck = row.phase === "reading" && progress.reads_waiting === 0 && progress.reads_failing > 0;
+  const isRunning = row.phase !== "idle" && !isStuck;
+  const resting = isStuck || row.error !== null ? "failed" : "idle";
   return {
-    name: sweep.name,
-    schedule: schedule.patterns[sweep.name],
+    name: row.name,
+    schedule: schedule.patterns[row.name] ?? "off",
     state: isRunning ? "running" : dueAt <= now ? "due" : resting,
-    succeeded_at: sweep.succeeded_at,
+    succeeded_at: row.succeeded_at,
     next_at: Number.isFinite(dueAt) ? iso(store.timeline.toWall(Math.max(dueAt, now))) : null,
-    overdue_seconds: isRunning ? seconds(now - Math.max(dueAt, sweep.started_ms ?? now)) : 0,
-    backfilled: sweep.backfilled === 1,
+    overdue_seconds: isRunning ? seconds(now - Math.max(dueAt, row.started_ms ?? now)) : 0,
+    backfilled: row.backfilled === 1,
     ...progress,
-    seconds_left: isRunning && requestsLeft !== null ? seconds(budget.timeFor(requestsLeft)) : null,
-    error: sweep.error,
+    seconds_left: isRunning && msLeft !== null ? seconds(msLeft) : null,
+    error: row.error,
   };
 }
 
@@ -41,32 +46,42 @@ function stateOf(store: Store, { health, budget }: Sync): MirrorStatus["state"] 
   return budget.pausedUntil > store.now() ? "rate_limited" : "reading";
 }
 
-export function mirrorStatus(store: Store, sync: Sync): MirrorStatus {
+function repairs({ db }: Store): MirrorStatus["repairs"] {
+  const reads_waiting = sql<number>`sum(${reads.error} IS NULL OR ${reads.failures} = 0)`;
+  const fields = { location: sql<string>`${reads.repair_of}`, reads_waiting, error: max(reads.error) };
+  return db.select(fields).from(reads).where(isNotNull(reads.repair_of)).groupBy(reads.repair_of).all();
+}
+
+export function mirrorStatus(store: Store, sync: Sync, fit: Fit): MirrorStatus {
   const { budget, health, mirror } = sync;
   const now = store.now();
-  const sweeps = loadSweeps(store);
+  const rows = loadSweeps(store);
+  const example = { kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` };
   return {
     state: stateOf(store, sync),
     outage: health.outage && { seconds: seconds(now - health.outage.sinceMs), reason: health.outage.reason },
     budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),
-    fit: sync.fit(),
-    // The rows are missing until the first write, which may be waiting for a lock.
-    sweeps: SWEEP_NAMES.filter((name) => name in sweeps).map((name) => sweepStatus(store, sync, sweeps[name])),
-    caught_by_sweeps: RESOURCES.map((resource) => ({
+    fit,
+    sweeps: SWEEPS.flatMap((sweep) => {
+      const row = rows[sweep.name];
+      // The row is missing until the first write, which may be waiting for a lock.
+      return row ? sweepStatus(store, sync, sweep, row) : [];
+    }),
+    caught_by_sweeps: SHAPE_NAMES.map((resource) => ({
       resource,
       last_day: talliedSince(store, resource, DAY),
       last_week: talliedSince(store, resource, 7 * DAY),
     })),
-    parked: { count: store.count(PARKED), examples: store.all(`SELECT kind, key, error FROM ${PARKED} LIMIT 5`) },
-    held_deletions: RESOURCES.map((resource) => ({ resource, count: heldDeletions(store, resource) })).filter(
+    parked: {
+      count: countOf(store, reads, IS_PARKED),
+      examples: store.db.select(example).from(reads).where(IS_PARKED).limit(5).all(),
+    },
+    held_deletions: SHAPE_NAMES.map((resource) => ({ resource, count: heldDeletions(store, resource) })).filter(
       ({ count }) => count > 0,
     ),
     unreadable: [...mirror.unreadable.values()]
       .filter(({ seenMs }) => now - seenMs < UNREADABLE_FOR_MS)
       .map(({ resource, id, reason }) => ({ resource, id, reason })),
-    repairs: store.all(
-      `SELECT repair_of AS location, sum(error IS NULL OR failures = 0) AS reads_waiting, max(error) AS error
-       FROM reads WHERE repair_of IS NOT NULL GROUP BY repair_of`,
-    ),
+    repairs: repairs(store),
   };
 }

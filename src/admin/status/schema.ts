@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { WINDOWS } from "../../provider/plans.ts";
-import { RESOURCES, SWEEP_NAMES } from "../../store/schema.ts";
+import { SHAPE_NAMES, SWEEP_NAMES } from "../../resources/index.ts";
 
 const text = z.string().nullable();
 const count = z.int();
@@ -33,14 +33,14 @@ const mirror = z.object({
   fit: z.object({ fits: z.boolean(), summary: z.string() }),
   sweeps: z.array(sweep),
   caught_by_sweeps: z
-    .array(z.object({ resource: z.enum(RESOURCES), last_day: count, last_week: count }))
+    .array(z.object({ resource: z.enum(SHAPE_NAMES), last_day: count, last_week: count }))
     .describe("Changes that webhooks alone would have missed"),
   parked: z.object({
     count,
     examples: z.array(z.object({ kind: z.string(), key: z.string(), error: z.string() })),
   }),
-  held_deletions: z.array(z.object({ resource: z.enum(RESOURCES), count })),
-  unreadable: z.array(z.object({ resource: z.enum(RESOURCES), id: text, reason: z.string() })),
+  held_deletions: z.array(z.object({ resource: z.enum(SHAPE_NAMES), count })),
+  unreadable: z.array(z.object({ resource: z.enum(SHAPE_NAMES), id: text, reason: z.string() })),
   repairs: z
     .array(z.object({ location: z.string(), reads_waiting: count, error: text }))
     .describe("The locations being reconciled"),

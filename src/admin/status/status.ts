@@ -1,9 +1,9 @@
 import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import { desc, sql } from "drizzle-orm";
+import { desc, isNotNull, sql } from "drizzle-orm";
 import type { ReceiverReport } from "../../receiver/protocol.ts";
 import { countOf, is } from "../../store/queries.ts";
-import { events } from "../../store/schema.ts";
+import { events, reads } from "../../store/schema.ts";
 import { hourly } from "../../store/tallies.ts";
 import { seconds } from "../../support/clock.ts";
 import { sizeOf } from "../../support/files.ts";
@@ -40,14 +40,15 @@ function queues({ store, sync }: Parts, report: ReceiverReport, destinations: De
     .orderBy(events.id)
     .limit(1)
     .get()?.at;
-  const readAges = sync?.queue.heads().map(({ id }) => seconds(store.now() - sync.queue.byId(id).asked_ms));
+  const heads = sync?.kinds.flatMap(({ name }) => sync.queue.heads(name)) ?? [];
+  const readAges = heads.map(({ asked_ms }) => seconds(store.now() - asked_ms));
   return {
     spill: report.backlog,
     events: {
       size: countOf(store, events, isPending),
       oldest_seconds: ageOf(firstPending ? Date.parse(firstPending) : null),
     },
-    reads: { size: store.count("reads WHERE due_ms IS NOT NULL"), oldest_seconds: oldestOf(readAges ?? []) },
+    reads: { size: countOf(store, reads, isNotNull(reads.due_ms)), oldest_seconds: oldestOf(readAges) },
     deliveries: {
       size: destinations.reduce((sum, { waiting }) => sum + waiting.size, 0),
       oldest_seconds: oldestOf(destinations.map(({ waiting }) => waiting.oldest_seconds)),
@@ -77,7 +78,7 @@ export async function statusOf(parts: Parts): Promise<Status> {
     uptime_seconds: report.uptime_seconds,
     receiver: receiverStatus(parts, report),
     queues: queues(parts, report, destinations),
-    mirror: sync && mirrorStatus(store, sync),
+    mirror: sync && mirrorStatus(store, sync, parts.fit()),
     destinations,
     heartbeat: parts.heartbeat,
     storage: storage(parts),

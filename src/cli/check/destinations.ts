@@ -6,8 +6,9 @@ import type { Destination } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
 import { post } from "../../delivery/post.ts";
+import { SHAPE_NAMES } from "../../resources/index.ts";
 import { LOG_TABLES } from "../../store/logs.ts";
-import { RESOURCES, VERBS } from "../../store/schema.ts";
+import { VERBS } from "../../store/schema.ts";
 import { iso } from "../../support/clock.ts";
 import { messageOf } from "../../support/errors.ts";
 import { WORLD } from "../../support/outbound.ts";
@@ -16,7 +17,7 @@ import { type Finding, note, ok, problem } from "./finding.ts";
 
 const SAMPLE = 1000;
 
-const CHANGE_TYPES = RESOURCES.flatMap((resource) => VERBS.map((verb) => `${resource}.${verb}`));
+const CHANGE_TYPES = SHAPE_NAMES.flatMap((resource) => VERBS.map((verb) => `${resource}.${verb}`));
 
 /** The mistakes that show even before there are rows to try. */
 function whyNoChanges({ match = [] }: Destination, sqlite: Database, hasMirror: boolean): string[] {

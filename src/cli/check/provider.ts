@@ -1,14 +1,14 @@
 import type { Database } from "better-sqlite3";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import type { Config } from "../../config.ts";
 import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
-import { START } from "../../provider/paging.ts";
-import { Store } from "../../store/store.ts";
+import { fitter, sizeOfMirror } from "../../resources/fit.ts";
+import { LOCATION_LIST } from "../../resources/locations.ts";
+import { isReviewBackfill } from "../../resources/reviews/records.ts";
 import { WORLD } from "../../support/outbound.ts";
 import { counted } from "../../support/text.ts";
 import { shareOf } from "../../sync/budget.ts";
-import { fitOf, frequencies, sizeOfMirror } from "../../sync/fit.ts";
-import { isReviewBackfill } from "../../sync/sweeps/state.ts";
 import { KEY_MISSING } from "../../sync/sync.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 
@@ -28,13 +28,14 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
   if (!key) return [note(KEY_MISSING)];
 
   const findings: Finding[] = [];
-  const size = sizeOfMirror(sqlite);
+  const store = { db: drizzle(sqlite) };
+  const size = sizeOfMirror(store);
   let stated: Allowance[] = [];
   try {
     const client = new ProviderClient(WORLD, { url, key, onAllowances: (allowances) => (stated = allowances) });
-    const { position, error } = await client.locations(START);
+    const { position, error } = await client.page(LOCATION_LIST, null);
     if (error) throw error;
-    size.locations ||= position.total ?? position.seen;
+    size.location ||= position.total ?? position.seen;
     findings.push(ok(`API key works: the account lists ${counted(position.total ?? position.seen, "location")}`));
   } catch (error) {
     if (!(error instanceof ProviderError)) throw error;
@@ -62,11 +63,11 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
     hour: shareOf(limits.hour, share),
     day: shareOf(limits.day, share),
   };
-  const { fits, summary } = fitOf(frequencies(sweeps, WORLD.clock.now()), size, budget);
+  const { fits, summary } = fitter(sweeps, WORLD.clock.now())(size, budget);
   if (!fits) findings.push(problem(`the schedules do not fit the budget: ${summary}`));
   // With no locations, the account's size is not known yet.
-  else if (size.locations > 0) {
-    findings.push(isReviewBackfill(new Store(sqlite, WORLD.clock)) ? note(`${summary}: ${UNCOUNTED}`) : ok(summary));
+  else if (size.location) {
+    findings.push(isReviewBackfill(store) ? note(`${summary}: ${UNCOUNTED}`) : ok(summary));
   }
   return findings;
 }

@@ -1,5 +1,5 @@
-import type { Stats } from "../../provider/records.ts";
-import type { ChangeRow, Resource, Verb } from "../../store/schema.ts";
+import type { Stats } from "../../resources/review-stats.ts";
+import type { ChangeRow, Verb } from "../../store/schema.ts";
 import { type JsonObject, objectOf, textOf } from "../../support/json.ts";
 import { contrasted, type Message, message, sentence, shown, stars, words } from "./message.ts";
 
@@ -38,7 +38,7 @@ function figuresOf(record: JsonObject): Map<string, unknown> {
   return new Map(((record as Partial<Stats>).stats ?? []).map(({ name, value }) => [name, value]));
 }
 
-const DESCRIBE: Record<Resource, (facts: Facts) => Message> = {
+const DESCRIBE: Record<string, (facts: Facts) => Message> = {
   location(facts) {
     const { record, previous, verb } = facts;
     const noun = "archived" in previous ? `Location ${record.archived ? "archived" : "reactivated"}` : null;
@@ -106,7 +106,8 @@ const DESCRIBE: Record<Resource, (facts: Facts) => Message> = {
 };
 
 export function describeChange(change: ChangeRow, place: string, review: JsonObject): Message {
-  const [resource, verb] = change.type.split(".") as [Resource, Verb];
+  const [resource, verb] = change.type.split(".") as [string, Verb];
   const [record, previous] = [JSON.parse(change.record), JSON.parse(change.previous ?? "{}")];
-  return DESCRIBE[resource]({ verb, record, previous, place, review });
+  const facts = { verb, record, previous, place, review };
+  return DESCRIBE[resource]?.(facts) ?? message(headline(words(resource), facts), edits(facts));
 }

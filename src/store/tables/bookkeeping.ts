@@ -1,58 +1,26 @@
 // The service's own working state. Columns that end in _ms are in steady time: see timeline.ts.
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import { RESOURCES, SOURCES, STREAMS } from "./logs.ts";
-
-export const READ_KINDS = [
-  "location",
-  "location_list",
-  "connections",
-  "listings",
-  "posts",
-  "stats",
-  "review",
-  "unplaced_review",
-  "location_reviews",
-] as const;
-
-export const SWEEP_NAMES = [
-  "locations",
-  "connections",
-  "reviews",
-  "reviews_full",
-  "listings",
-  "posts",
-  "stats",
-] as const;
-
-export type ReadKind = (typeof READ_KINDS)[number];
-export type SweepName = (typeof SWEEP_NAMES)[number];
+import { SOURCES, STREAMS } from "./logs.ts";
 
 const zero = () => integer().notNull().default(0);
-
-const retries = {
-  /** Every failure in a row, outages too. It sets the wait. */
-  failures: zero(),
-  /** The failures that were this request's own fault. It sets when to give up. */
-  attempts: zero(),
-  failed_ms: integer(),
-  error: text(),
-};
 
 export const reads = sqliteTable(
   "reads",
   {
     id: integer().primaryKey(),
-    kind: text({ enum: READ_KINDS }).notNull(),
+    kind: text().notNull(),
     key: text().notNull(),
+    /** `outdated` is a read in progress that was asked for again, and so will have to be made again. */
+    state: text({ enum: ["waiting", "reading", "outdated", "parked"] })
+      .notNull()
+      .default("waiting"),
     priority: integer().notNull(),
     asked_ms: integer().notNull(),
     /** Null while parked. */
     due_ms: integer(),
     /** The row stays until a read has started at this time or later. */
     again_ms: integer(),
-    /** Asked for since the read in progress started, so that read does not satisfy it. */
-    asked_since_start: zero(),
     by_event: zero(),
     /** Every event that asked for it was a refilled one, so what they named is not news. */
     by_refill: zero(),
@@ -62,8 +30,8 @@ export const reads = sqliteTable(
     location_id: text(),
     url: text(),
     backfill: zero(),
-    /** A sweep is not complete until this is read. */
-    swept: zero(),
+    /** The sweep that is not complete until this is read. */
+    sweep: text(),
     /** The location that the operator is reconciling. */
     repair_of: text(),
     started_ms: integer(),
@@ -72,23 +40,26 @@ export const reads = sqliteTable(
     batch_limit: integer(),
     /** How often REST did not yet show what an event named. */
     misses: zero(),
-    ...retries,
+    /** Every failure in a row, outages too. It sets the wait. */
+    failures: zero(),
+    /** The failures that were this request's own fault. It sets when to give up. */
+    attempts: zero(),
+    failed_ms: integer(),
+    error: text(),
   },
   (table) => [
     uniqueIndex("reads_resource").on(table.kind, table.key),
     index("reads_due").on(table.kind, table.priority, table.due_ms),
-    index("reads_swept").on(table.kind, table.failures).where(sql`swept = 1`),
+    index("reads_sweep").on(table.sweep, table.failures).where(sql`sweep IS NOT NULL`),
     index("reads_repair").on(table.repair_of).where(sql`repair_of IS NOT NULL`),
     index("reads_failing").on(table.attempts).where(sql`error IS NOT NULL`),
   ],
 );
 
 /** The reads that have been completed once. What the first one finds is history, not news. */
-export const baselines = sqliteTable(
-  "baselines",
-  { kind: text({ enum: READ_KINDS }).notNull(), key: text().notNull() },
-  (table) => [primaryKey({ columns: [table.kind, table.key] })],
-);
+export const baselines = sqliteTable("baselines", { kind: text().notNull(), key: text().notNull() }, (table) => [
+  primaryKey({ columns: [table.kind, table.key] }),
+]);
 
 /** The last day's requests, numbered overall and within their lane, so that the nth latest is one lookup. */
 export const requests = sqliteTable(
@@ -98,18 +69,15 @@ export const requests = sqliteTable(
 );
 
 export const sweeps = sqliteTable("sweeps", {
-  name: text({ enum: SWEEP_NAMES }).primaryKey(),
-  phase: text({ enum: ["idle", "walking", "queueing", "reading"] })
+  name: text().primaryKey(),
+  phase: text({ enum: ["idle", "reading"] })
     .notNull()
     .default("idle"),
-  position: text(),
-  /** Some page of this run came with errors, so the run proves no record missing. */
+  /** This run's walk was given up on, so the run is no success. */
   flawed: zero(),
   pages: zero(),
   expected_pages: integer(),
   started_ms: integer(),
-  /** When the next page may be asked for. */
-  due_ms: integer(),
   /** A run outside the schedule. */
   wanted_ms: integer(),
   forwarded_ms: integer(),
@@ -117,14 +85,14 @@ export const sweeps = sqliteTable("sweeps", {
   /** When the last successful run started: everything before then has been seen. */
   covered_ms: integer(),
   succeeded_at: text(),
-  ...retries,
+  error: text(),
 });
 
 /** Records on their way to deletion. */
 export const absences = sqliteTable(
   "absences",
   {
-    resource: text({ enum: RESOURCES }).notNull(),
+    resource: text().notNull(),
     id: text().notNull(),
     /** Empty for a record that belongs to no location. */
     location_id: text().notNull(),

@@ -6,22 +6,12 @@ export const SOURCES = ["webhook", "sweep", "backfill"] as const;
 export const DELIVERY_STATUSES = ["pending", "delivered", "dead"] as const;
 export const STREAMS = ["changes", "events"] as const;
 export const LOGS = ["events", "changes", "deliveries"] as const;
-export const RESOURCES = [
-  "location",
-  "listing",
-  "review",
-  "review_response",
-  "post",
-  "connected_account",
-  "review_stats",
-] as const;
 export const VERBS = ["created", "updated", "deleted"] as const;
 
 export type Verb = (typeof VERBS)[number];
 export type Source = (typeof SOURCES)[number];
 export type Stream = (typeof STREAMS)[number];
 export type Log = (typeof LOGS)[number];
-export type Resource = (typeof RESOURCES)[number];
 
 export const events = sqliteTable(
   "events",

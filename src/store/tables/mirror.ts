@@ -1,4 +1,5 @@
 // There are no foreign keys: events come in any order, so a review can be stored before its location.
+import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 
 const sighting = {
@@ -51,7 +52,10 @@ export const reviews = sqliteTable(
     url: text(),
     ...mirrored,
   },
-  (table) => [index("reviews_location").on(table.location_id, table.deleted_at)],
+  (table) => [
+    index("reviews_location").on(table.location_id, table.deleted_at),
+    index("reviews_posted").on(table.posted_at, table.rating).where(sql`deleted_at IS NULL`),
+  ],
 );
 
 export const reviewResponses = sqliteTable(

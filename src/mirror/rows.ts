@@ -1,0 +1,40 @@
+// The queries that every mirrored table has in common.
+import { eq, getTableColumns, sql } from "drizzle-orm";
+import { type Db, given, placeholders } from "../store/queries.ts";
+import type { JsonObject } from "../support/json.ts";
+import type { Shape } from "./shape.ts";
+
+export type Row = JsonObject & { record: string; deleted_at: string | null };
+
+export interface Rows {
+  get(id: string): Row | undefined;
+  /** A column that is left out becomes null. */
+  put(row: Row): void;
+  /** With no time of syncing, the last one stays. */
+  markSeen(values: { id: string; seenMs: number; syncedAt: string | null }): void;
+}
+
+export function rowsOf(db: Db, { table, id: idColumn }: Shape): Rows {
+  const names = Object.keys(getTableColumns(table));
+  const blank = Object.fromEntries(names.map((name) => [name, null]));
+  const isThis = eq(idColumn, given("id"));
+  const select = db.select().from(table).where(isThis).prepare();
+  const upsert = db
+    .insert(table)
+    .values(placeholders(table, ...names))
+    .onConflictDoUpdate({
+      target: idColumn,
+      set: placeholders(table, ...names.filter((name) => name !== idColumn.name)),
+    })
+    .prepare();
+  const markSeen = db
+    .update(table)
+    .set({ seen_ms: given("seenMs"), synced_at: sql`coalesce(${given("syncedAt")}, ${table.synced_at})` })
+    .where(isThis)
+    .prepare();
+  return {
+    get: (id) => select.get({ id }) as Row | undefined,
+    put: (row) => void upsert.run({ ...blank, ...row }),
+    markSeen: (values) => void markSeen.run(values),
+  };
+}

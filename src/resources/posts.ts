@@ -1,0 +1,111 @@
+import { and, eq, inArray, isNull, type SQL } from "drizzle-orm";
+import * as z from "zod";
+import { clearAbsence, SECOND_LOOK_MS } from "../mirror/absences.ts";
+import type { Columns, Shape } from "../mirror/shape.ts";
+import type { Endpoint } from "../provider/client.ts";
+import { code, text } from "../provider/fields.ts";
+import { locationIdOf, opaqueIdOf } from "../provider/ids.ts";
+import { BY_OFFSET } from "../provider/paging.ts";
+import { countOf, exists, given, placeholders, prepared } from "../store/queries.ts";
+import { postLocations as links, locations, posts } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import { pagedRead } from "../sync/pager.ts";
+import type { Resource } from "../sync/resource.ts";
+import { isActiveLocation, standingOf, sweepOfEachLocation } from "./locations.ts";
+
+const schema = z.looseObject({ name: text, status: text, type: text, locationIds: z.array(code).nullish() });
+
+const POST: Shape<z.infer<typeof schema>> = {
+  name: "post",
+  table: posts,
+  id: posts.id,
+  location: posts.location_id,
+  links: { table: links, id: links.post_id, location: links.location_id, unlink },
+  parent: { name: "location", column: links.location_id },
+  schema,
+  idOf: (item) => opaqueIdOf(item.id),
+  quiet: new Set(["views", "clicks", "shares", "reactions", "comments", "clientName"]),
+  columns: (record): Columns<typeof posts> => ({
+    name: record.name ?? null,
+    type: record.type ?? null,
+    status: record.status ?? null,
+  }),
+};
+
+const LIST: Endpoint<string> = {
+  dataKey: "postsByLocation",
+  paging: BY_OFFSET,
+  pageSize: 50,
+  spellings: [(locationId) => [`/locations/${locationId}/posts`]],
+};
+
+const BULK_LIST: Endpoint<string> = {
+  ...LIST,
+  dataKey: "rollupSocialPosts",
+  // This list fails without `tag`, and the other fails with it.
+  spellings: [(locationId) => [`/locations/${locationId}/bulk-posts`, { tag: "all" }]],
+};
+
+const addLink = prepared((db) =>
+  db
+    .insert(links)
+    .values(placeholders(links, "post_id", "location_id", "synced_at", "seen_ms"))
+    .onConflictDoNothing()
+    .prepare(),
+);
+const renewLink = prepared((db) =>
+  db
+    .update(links)
+    .set({ ...placeholders(links, "synced_at", "seen_ms"), deleted_at: null })
+    .where(and(eq(links.post_id, given("post_id")), eq(links.location_id, given("location_id"))))
+    .prepare(),
+);
+const liveLinksOf = (postId: string): SQL | undefined => and(eq(links.post_id, postId), isNull(links.deleted_at));
+
+/** A post goes with its last link to a location that is still read. */
+function unlink(store: Store, postId: string, locationId: string): boolean {
+  const { db } = store;
+  const deleted = { deleted_at: store.stamp() };
+  db.update(links)
+    .set(deleted)
+    .where(and(liveLinksOf(postId), eq(links.location_id, locationId)))
+    .run();
+  const active = db.select({ id: locations.id }).from(locations).where(isActiveLocation);
+  if (exists(store, links, and(liveLinksOf(postId), inArray(links.location_id, active)))) return false;
+  db.update(links).set(deleted).where(liveLinksOf(postId)).run();
+  return true;
+}
+
+const kind = pagedRead({
+  name: "posts",
+  shape: POST,
+  standing: standingOf,
+  lists: [
+    (client, here, from) => client.page(LIST, here, from),
+    (client, here, from) => client.page(BULK_LIST, here, from),
+  ],
+  showsAll: { among: eq(links.location_id, given("key")) },
+  save({ store, mirror, read: { key: here }, records, unreadable, origin }): undefined {
+    const sighting = { location_id: here, synced_at: store.stamp(), seen_ms: store.now() };
+    // Only a location's own list can bring back a link that it was found to lack.
+    for (const post_id of [...records, ...unreadable].flatMap(({ id }) => id ?? [])) {
+      renewLink(store).run({ ...sighting, post_id });
+      clearAbsence(store, POST, post_id, here);
+    }
+    for (const { id, record } of records) {
+      const claimed = (record.locationIds ?? []).flatMap((other) => locationIdOf(other) ?? []);
+      for (const location_id of [here, ...claimed]) addLink(store).run({ ...sighting, post_id: id, location_id });
+      const spans =
+        claimed.length > 0 ? claimed.some((other) => other !== here) : countOf(store, links, liveLinksOf(id)) > 1;
+      mirror.save(POST, id, record, origin, { location_id: spans ? null : here } satisfies Columns<typeof posts>);
+    }
+  },
+});
+
+export const POSTS: Resource = {
+  shapes: [POST],
+  reads: [kind],
+  sweeps: [sweepOfEachLocation(kind, "35 * * * *", true)],
+  // The post lists come from a search index, which lags.
+  events: { local_post: ({ locationId }) => [{ kind, key: locationId, againInMs: SECOND_LOOK_MS }] },
+};

@@ -1,0 +1,105 @@
+// The reads that events ask for. Only a read by id is known to return a review's replies.
+import { eq } from "drizzle-orm";
+import { confirmBySecondLook, unseen } from "../../mirror/absences.ts";
+import type { Origin, Saved } from "../../mirror/mirror.ts";
+import type { Columns, Parsed } from "../../mirror/shape.ts";
+import { type Endpoint, MAX_IDS } from "../../provider/client.ts";
+import { unpaged } from "../../provider/paging.ts";
+import { given } from "../../store/queries.ts";
+import { type ReadRow, reviewResponses } from "../../store/schema.ts";
+import { objectOf } from "../../support/json.ts";
+import { readById } from "../../sync/by-id.ts";
+import { conclude, failed, originOf } from "../../sync/outcomes.ts";
+import { PRIORITY } from "../../sync/priority.ts";
+import { namedIn } from "../../sync/read-queue.ts";
+import type { Context, ReadKind } from "../../sync/resource.ts";
+import {
+  isReviewBackfill,
+  locationOfReview,
+  NEWEST_FIRST,
+  REPLY,
+  REVIEW,
+  type Review,
+  ROLLUP,
+  repliesTo,
+  replyCountOf,
+  saveReview,
+} from "./records.ts";
+
+/** The kinds of read that name a review as news. */
+export const NAMED_BY = ["review", "unplaced_review"];
+
+const DETAILS: Endpoint<string[]> = {
+  dataKey: "interactionDetails",
+  paging: unpaged((data) => objectOf(data).interactions),
+  spellings: [(ids) => ["/reviewDetails", { interactionIds: JSON.stringify(ids) }]],
+};
+
+const suspectReplies = unseen(REPLY, eq(reviewResponses.review_id, given("key")));
+
+export const byId: ReadKind = readById({
+  name: "review",
+  shape: REVIEW,
+  endpoint: DETAILS,
+  save(context, read, record, origin, page) {
+    const { store, mirror } = context;
+    const { key } = read;
+    // If it came late, the rollup lacked it too when it was asked. A change without a location would escape filters.
+    const isUnplaced = read.misses > 0 && !read.location_id && !record.locationId && !mirror.knows(REVIEW, key);
+    if (isUnplaced) return handOver(context, read, unplaced);
+    saveReview(mirror, key, record, origin, read);
+
+    const replies = mirror.understand(REPLY, record.responses ?? []);
+    const place: Columns<typeof reviewResponses> = { review_id: key, location_id: locationOfReview(store, key) };
+    for (const reply of replies.records) mirror.save(REPLY, reply.id, reply.record, origin, place);
+    const isListed = Array.isArray(record.responses) || !(replyCountOf(record) ?? record.responded);
+    const hasAll = isListed && !page.error && replies.unreadable.every(({ id }) => id !== null);
+    const startedMs = read.started_ms ?? 0;
+    const missing = hasAll ? suspectReplies(store, { key, startedMs }, origin.source) : [];
+    conclude(context, read, REPLY, confirmBySecondLook(store, missing, startedMs));
+  },
+});
+
+/** A read by id does not say where a review belongs. The rollup does, and a new review is on its first page. */
+export const unplaced: ReadKind = {
+  name: "unplaced_review",
+  batchSize: MAX_IDS,
+  request: (client) => client.page(ROLLUP, NEWEST_FIRST),
+  apply(context, batch, page) {
+    const origin: Origin = {
+      ...originOf(context, batch[0], isReviewBackfill(context.store), NAMED_BY),
+      source: "sweep",
+    };
+    saveWithReplies(context, context.mirror.understand(REVIEW, page.items), origin);
+    for (const read of batch) handOver(context, read, byId);
+  },
+  fail(context, batch, error, isOwnFault) {
+    for (const read of batch) {
+      // The review matters more than its location, which the next sweep will supply.
+      if (isOwnFault) handOver(context, read, byId);
+      else failed(context, read, error.message, false);
+    }
+  },
+};
+
+/** Turns a read that places a review into a read by id, or back. */
+function handOver({ queue }: Context, given: ReadRow, kind: ReadKind): void {
+  const read = queue.refreshed(given);
+  const { key, url } = read;
+  for (const named of [null, ...namedIn(read)]) {
+    queue.ask({ kind, key, priority: PRIORITY.webhook, named, url, byRefill: read.by_refill === 1 });
+  }
+  queue.drop(read);
+}
+
+/** Saves a page of a list, and asks for the replies that it shows to have changed. */
+export function saveWithReplies(context: Context, { records }: Parsed<Review>, origin: Origin): Saved[] {
+  const { store, mirror, queue } = context;
+  return records.map(({ id, record }) => {
+    const mirrored = repliesTo(store, id).length;
+    if ((replyCountOf(record) ?? (record.responded ? Math.max(mirrored, 1) : 0)) !== mirrored) {
+      queue.ask({ kind: byId, key: id, priority: PRIORITY.frequent, backfill: origin.first });
+    }
+    return saveReview(mirror, id, record, origin);
+  });
+}

@@ -1,0 +1,119 @@
+import type { SQL } from "drizzle-orm";
+import { confirmBySecondLook, unseen } from "../mirror/absences.ts";
+import type { Origin } from "../mirror/mirror.ts";
+import type { Parsed, Shape } from "../mirror/shape.ts";
+import type { Page, ProviderClient } from "../provider/client.ts";
+import { type Position, START } from "../provider/paging.ts";
+import type { ReadRow } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import { HOUR } from "../support/clock.ts";
+import type { JsonObject } from "../support/json.ts";
+import { hasBaseline, setBaseline } from "./baselines.ts";
+import { conclude, failed, missed, originOf } from "./outcomes.ts";
+import { PRIORITY, type Priority } from "./priority.ts";
+import { MAX_ATTEMPTS } from "./read-queue.ts";
+import type { Context, ReadKind } from "./resource.ts";
+import { notePage } from "./sweep-log.ts";
+
+/** Reads by id wait for the walk that asked for them to end, or for this long, so that their batches are full. */
+const FOLLOW_UP_GATHER_MS = HOUR;
+
+/** One page, on its way into the mirror. */
+export interface Reading<R, P extends Position> extends Context, Parsed<R> {
+  read: ReadRow;
+  origin: Origin;
+  page: Page;
+  from: P;
+  /** Has a record read by id too. Whoever waits for this read waits for that one. */
+  follow(id: string): void;
+}
+
+/** `P` is for a read that steers itself, and keeps more than the paging's own position. */
+export interface PagedSpec<R extends JsonObject, P extends Position> extends Pick<ReadKind, "name" | "standing"> {
+  shape: Shape<R>;
+  /** The lists to walk, one after another. */
+  lists: ((client: ProviderClient, key: string, from: P) => Promise<Page>)[];
+  /** By default each record is saved as it is. Returns where to go on from, if that is not simply the next page. */
+  save?(reading: Reading<R, P>): { next: P | null } | undefined;
+  /** Set when a complete read shows every live record, or every one `among` those with `given("key")`. */
+  showsAll?: { among?: SQL };
+  /** The read by id, if there is one. It confirms that a record is missing. Otherwise a second look does. */
+  byId?: ReadKind;
+  /** The reads by id that events ask for. */
+  namedBy?: string[];
+  /** For a resource with several lists of the same records. By default each list has a baseline of its own. */
+  isFirst?(store: Store): boolean;
+}
+
+interface Progress<P> {
+  list: number;
+  position: P;
+  /** How many pages have been read, in all its lists. */
+  pages: number;
+  /** A record may have been there without our knowing which. */
+  hasGaps: boolean;
+  /** An error that kept coming beside a page's data. */
+  flaw?: string;
+}
+
+/** A read of one or more lists. It makes one request at a time, so that more urgent ones can go in between. */
+export function pagedRead<R extends JsonObject, P extends Position = Position>(spec: PagedSpec<R, P>): ReadKind {
+  const { name, shape, lists, byId, standing } = spec;
+  const suspect = spec.showsAll && unseen(shape, spec.showsAll.among);
+
+  function progressOf({ position }: ReadRow): Progress<P> {
+    return position ? JSON.parse(position) : { list: 0, position: START as P, pages: 0, hasGaps: false };
+  }
+
+  const fail: ReadKind["fail"] = (context, [read], error, isOwnFault) => {
+    if (standing && error.kind === "inactive") context.queue.finish(read);
+    // No sweep would ever ask again about a key that does not exist, so its read must not be parked.
+    else if (isOwnFault && standing?.(context.store, read.key) === "unknown") missed(context, read);
+    else if (failed(context, read, error.message, isOwnFault) && byId) context.queue.stopGathering(byId.name);
+  };
+
+  const apply: ReadKind["apply"] = (context, [given], page) => {
+    const { store, mirror, queue } = context;
+    const read = queue.refreshed(given);
+    const before = progressOf(read);
+    // A later list that always fails must not turn this one's news into history.
+    const baselineKey = before.list === 0 ? read.key : `${read.key} ${before.list}`;
+    const first = spec.isFirst?.(store) ?? !hasBaseline(store, name, baselineKey);
+    const origin = originOf(context, read, first, spec.namedBy);
+    const priority = Math.max(read.priority, PRIORITY.frequent) as Priority;
+    const inherited = { priority, sweep: read.sweep, repairOf: read.repair_of, gatherMs: FOLLOW_UP_GATHER_MS };
+    const follow = (key: string): void => byId && queue.ask({ kind: byId, key, backfill: first, ...inherited });
+
+    const parsed = mirror.understand(shape, page.items, read.key);
+    const steered = spec.save?.({ ...context, ...parsed, read, origin, page, from: before.position, follow });
+    if (!spec.save) for (const { id, record } of parsed.records) mirror.save(shape, id, record, origin);
+    // Errors beside the data are retried like any other. If they persist, the pages beyond are still worth having.
+    if (page.error && read.attempts + 1 < MAX_ATTEMPTS) return fail(context, [read], page.error, true);
+
+    const next = steered ? steered.next : page.more && page.position;
+    const hasGaps = before.hasGaps || page.position.hasGaps === true || parsed.unreadable.some(({ id }) => !id);
+    const progress = { ...before, pages: before.pages + 1, hasGaps, flaw: before.flaw ?? page.error?.message };
+    if (read.sweep && read.key === "") notePage(store, read.sweep, progress.pages, steered ? START : page.position);
+    if (next) return queue.advance(read, { ...progress, position: next }, true);
+    setBaseline(store, name, baselineKey);
+    if (before.list + 1 < lists.length) {
+      return queue.advance(read, { ...progress, list: before.list + 1, position: START }, false);
+    }
+
+    const startedMs = read.started_ms ?? 0;
+    const isComplete = !hasGaps && !progress.flaw;
+    const missing = (isComplete && suspect?.(store, { key: read.key, startedMs }, origin.source)) || [];
+    if (byId) {
+      for (const { id } of missing) follow(id);
+      queue.stopGathering(byId.name);
+    }
+    if (progress.flaw) queue.park(read, progress.flaw);
+    else conclude(context, read, shape, byId ? null : confirmBySecondLook(store, missing, startedMs));
+  };
+
+  const request: ReadKind["request"] = (client, [read]) => {
+    const { list, position } = progressOf(read);
+    return (lists[list] as (typeof lists)[number])(client, read.key, position);
+  };
+  return { name, batchSize: 1, requests: lists.length, standing, request, apply, fail };
+}

@@ -1,0 +1,73 @@
+// What a resource tells the read engine about itself.
+import type { Mirror } from "../mirror/mirror.ts";
+import type { Shape } from "../mirror/shape.ts";
+import type { Page, ProviderClient } from "../provider/client.ts";
+import type { EventFamily, EventType, Subject } from "../provider/events.ts";
+import type { ProviderError } from "../provider/failures.ts";
+import type { ReadRow } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import type { Logger } from "../support/log.ts";
+import type { Priority } from "./priority.ts";
+import type { Ask, ReadQueue } from "./read-queue.ts";
+
+export interface Context {
+  store: Store;
+  mirror: Mirror;
+  queue: ReadQueue;
+  log: Logger;
+  /** Those of every resource. */
+  sweeps: readonly Sweep[];
+}
+
+/** The reads that share one request. They are all of one kind. */
+export type Batch = [ReadRow, ...ReadRow[]];
+
+/** Whether a read's key is worth reading. No sweep asks about one that is `unknown`. */
+export type Standing = "active" | "inactive" | "unknown";
+
+/** Most are made by `pagedRead` or `readById`. */
+export interface ReadKind {
+  name: string;
+  /** How many reads may share a request. */
+  batchSize: number;
+  /** About how many requests one read takes, if that is not one. */
+  requests?: number;
+  /** Set when its keys are records of another resource. */
+  standing?(store: Store, key: string): Standing;
+  request(client: ProviderClient, batch: Batch): Promise<Page>;
+  /** Runs in a transaction, and again if that could not commit. */
+  apply(context: Context, batch: Batch, page: Page): void;
+  /** `isOwnFault` is false in an outage, which must use up no attempt. */
+  fail(context: Context, batch: Batch, error: ProviderError, isOwnFault: boolean): void;
+}
+
+/** A sweep asks for reads on a schedule, and waits for them. */
+export interface Sweep {
+  /** Also its key under `[sweeps]` in the settings. */
+  name: string;
+  /** The default cron pattern. */
+  pattern: string;
+  priority: Priority;
+  kind: ReadKind;
+  /** What to read. Without it, the sweep is one walk of the whole account. */
+  keys?(store: Store): string[];
+  /** The sweep whose first run this one waits for. */
+  after?: string;
+  /** Whether it runs whenever events could have been missed. */
+  catchesUp: boolean;
+  /** What `reconcile` calls it, if it reads the whole of a family. */
+  family?: string;
+  /** About how many requests a run takes, given how many records of a kind the account has. */
+  cost(sizeOf: (shapeName: string) => number): number;
+}
+
+/** A read that an event calls for. If the event gave no id, the key is null and the resource's first sweep runs. */
+export type Wanted = Pick<Ask, "againInMs" | "named"> & { kind: ReadKind; key: string | null };
+
+export interface Resource {
+  shapes: Shape[];
+  reads: ReadKind[];
+  sweeps: Sweep[];
+  /** The reads for each family of events that touches it. `any` is for every event. */
+  events: { [Family in EventFamily | "any"]?: (subject: Subject, type: EventType, store: Store) => Wanted[] };
+}

@@ -1,0 +1,33 @@
+// The one module that writes `sweeps`.
+import { eq } from "drizzle-orm";
+import type { Position } from "../provider/paging.ts";
+import { prepared } from "../store/queries.ts";
+import { type SweepRow, sweeps } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+
+const all = prepared((db) => db.select().from(sweeps).prepare());
+
+export function loadSweeps(store: Store): Partial<Record<string, SweepRow>> {
+  return Object.fromEntries(
+    all(store)
+      .all()
+      .map((row) => [row.name, row]),
+  );
+}
+
+/** Creates the row if this is the sweep's first mention. */
+export function updateSweep(store: Store, name: string, fields: Partial<SweepRow> = {}): void {
+  const row = { name, ...fields };
+  store.db.insert(sweeps).values(row).onConflictDoUpdate({ target: sweeps.name, set: row }).run();
+}
+
+/** Records how far the sweep's walk has come. */
+export function notePage(store: Store, name: string, pages: number, { total, seen }: Position): void {
+  const expected_pages = total && seen ? Math.max(pages, Math.ceil((total * pages) / seen)) : null;
+  store.db.update(sweeps).set({ pages, expected_pages }).where(eq(sweeps.name, name)).run();
+}
+
+/** For a mirror that is out of date. */
+export function wantEverySweep(store: Store): void {
+  store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();
+}
