@@ -12,6 +12,7 @@ import { Forwarder } from "./delivery/forwarder.ts";
 import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
 import { type Fit, fitter, sizeOfMirror, watchFit } from "./resources/fit.ts";
 import { RESOURCES } from "./resources/index.ts";
+import { IDENTITY } from "./resources/locations.ts";
 import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "./store/continuity.ts";
 import { EventLog } from "./store/event-log.ts";
 import { openReadOnly, versionOf } from "./store/identity.ts";
@@ -93,7 +94,16 @@ export class Service implements Workers {
     });
     const provider = key && { ...config.provider, key };
     const sync = provider
-      ? new Sync({ store, world, log, spawn, resources: RESOURCES, provider, patterns: config.sweeps })
+      ? new Sync({
+          store,
+          world,
+          log,
+          spawn,
+          resources: RESOURCES,
+          identity: IDENTITY,
+          provider,
+          patterns: config.sweeps,
+        })
       : null;
     const fitOf = fitter(config.sweeps, world.clock.now());
     const fit = (): Fit => fitOf(sizeOfMirror(store), sync?.budget.limits() ?? config.provider.limits);

@@ -1,7 +1,8 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
-import { allowHeldDeletions } from "../mirror/absences.ts";
-import { FAMILIES, SWEEP_NAMES, SWEEPS } from "../resources/index.ts";
+import { FAMILIES, RESOURCES, SWEEP_NAMES } from "../resources/index.ts";
 import { reconcileLocation, standingOf } from "../resources/locations.ts";
+import type { Sweep } from "../sync/resource.ts";
+import { loadSweeps } from "../sync/sweep-log.ts";
 import { KEY_MISSING, type Sync } from "../sync/sync.ts";
 import { answers, counted, json, Refusal } from "./http.ts";
 import type { Parts } from "./parts.ts";
@@ -44,7 +45,12 @@ export function addMirrorRepairs(app: OpenAPIHono, parts: Parts): void {
         `location ${location} is not in the mirror: check the number, or reconcile locations first`,
       );
     }
-    const chosen = SWEEPS.filter((sweep) => !location && sweep.family && sweep.family === (family ?? sweep.family));
+    const rows = loadSweeps(store);
+    const isChosen = (sweep: Sweep): boolean => sweep.family !== undefined && sweep.family === (family ?? sweep.family);
+    // A sweep that reads only part of a family runs too if it has failed, since that is how its problem is cleared.
+    const chosen = RESOURCES.filter(({ sweeps }) => !location && sweeps.some(isChosen)).flatMap(({ sweeps }) =>
+      sweeps.filter((sweep) => isChosen(sweep) || rows[sweep.name]?.error),
+    );
     const sweeps = chosen.map(({ name }) => name);
     store.write(() => {
       for (const name of sweeps) sync.schedule.want(name);
@@ -57,20 +63,25 @@ export function addMirrorRepairs(app: OpenAPIHono, parts: Parts): void {
     createRoute({
       method: "post",
       path: "/v1/deletions/allow",
-      summary: "Allow the held deletions",
+      summary: "Allow the held deletions, or accept another account's key",
       responses: counted,
     }),
     (c) => {
-      resumed();
-      return c.json({ count: store.write(() => allowHeldDeletions(store)) }, 200);
+      const sync = resumed();
+      return c.json({ count: store.write(() => sync.allowDeletions()) }, 200);
     },
   );
 
   app.openapi(
-    createRoute({ method: "post", path: "/v1/reads/retry", summary: "Retry the parked reads", responses: counted }),
+    createRoute({
+      method: "post",
+      path: "/v1/reads/retry",
+      summary: "End any pause in reading, and retry the failing reads",
+      responses: counted,
+    }),
     (c) => {
-      const { queue } = resumed();
-      return c.json({ count: store.write(() => queue.retryFailed()) }, 200);
+      const sync = resumed();
+      return c.json({ count: store.write(() => sync.retryReads()) }, 200);
     },
   );
 }

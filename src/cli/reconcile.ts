@@ -12,6 +12,9 @@ import { callAdmin } from "./admin-client.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report, say } from "./output.ts";
 
+/** While one of these lasts, there is no progress to wait for. */
+const BLOCKERS = ["key_refused", "other_account", "provider_down", "reads_paused", "database_locked"];
+
 interface Task {
   name: string;
   state: "running" | "done" | "failed";
@@ -48,9 +51,7 @@ async function watch(config: AdminConfig, started: Reconciling, onProgress: (tas
       onProgress(task);
     }
     if ([...tasks.values()].every(({ state }) => state !== "running")) return [...tasks.values()];
-    const blocker = status.problems.find(({ code }) =>
-      ["key_refused", "provider_down", "database_locked"].includes(code),
-    );
+    const blocker = [...status.problems, ...status.warnings].find(({ code }) => BLOCKERS.includes(code));
     if (blocker) throw new OperatorError(`${blocker.problem} ${blocker.remedy}`);
   }
 }
@@ -67,7 +68,7 @@ export function addReconcile(program: Command): void {
     .addArgument(new Argument("[family]").choices(FAMILIES))
     .option("--location <id>", "only this location")
     .option("--no-wait", "start it and return")
-    .option("--allow-deletions", "only allow the deletions that status shows as held");
+    .option("--allow-deletions", "only allow the deletions that status shows as held, or accept a new account");
 
   onRun<{ location?: string; wait: boolean; allowDeletions?: boolean }>(command, async (options, family) => {
     const config = adminOf(options);

@@ -12,7 +12,7 @@ async function post(options: Shared, path: string, body: object, singular: strin
 export function addRetry(program: Command): void {
   const retry = define(program, "retry", "Try reads or deliveries again.", "retry reads", "retry dead --since 2h");
 
-  onRun(define(retry, "reads", "Retry the parked reads.", "retry reads"), (options) =>
+  onRun(define(retry, "reads", "End any pause in reading, and retry the failing reads.", "retry reads"), (options) =>
     post(options, "/v1/reads/retry", {}, "read"),
   );
 

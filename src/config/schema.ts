@@ -2,7 +2,7 @@ import * as z from "zod";
 import { DESTINATION_TYPES, type Destination } from "../delivery/destination.ts";
 import { splitTopic } from "../delivery/formats/ntfy.ts";
 import { type Limits, PLANS } from "../provider/plans.ts";
-import { SWEEPS } from "../resources/index.ts";
+import { SHAPE_NAMES, SWEEPS } from "../resources/index.ts";
 import { STREAMS } from "../store/schema.ts";
 import type { Patterns } from "../sync/schedule.ts";
 import { adminKeys, database, receiver } from "./receiving.ts";
@@ -12,6 +12,7 @@ import * as value from "./values.ts";
 const name = value.text.max(64, "must be at most 64 characters").regex(/^\P{Cc}*$/u, "must be on one line");
 
 const SHARE = "must be a number above 0 and at most 1, such as 0.8";
+const FIELDS = `must be a list such as ["review.authorUrl"]: one of ${SHAPE_NAMES.join(", ")}, a dot and a field`;
 const provider = value
   .table({
     key: value.headerSafeSecret,
@@ -21,15 +22,25 @@ const provider = value
     per_hour: value.count.optional(),
     per_day: value.count.optional(),
     share: z.number(SHARE).gt(0, SHARE).max(1, SHARE).default(0.8),
+    ignore_fields: z
+      .array(value.text.regex(new RegExp(`^(${SHAPE_NAMES.join("|")})\\.\\w+$`), FIELDS), FIELDS)
+      .default([]),
   })
-  .transform(({ key, url, plan, per_minute, per_hour, per_day, share }) => {
+  .transform(({ key, url, plan, per_minute, per_hour, per_day, ...rest }) => {
     const { minute, hour, day } = PLANS[plan];
     const limits: Limits = { minute: per_minute ?? minute, hour: per_hour ?? hour, day: per_day ?? day };
-    return { key, url, limits, share };
+    return { key, url, limits, ...rest };
   });
 
-const patterns = Object.fromEntries(SWEEPS.map((sweep) => [sweep.name, pattern.default(sweep.pattern)]));
-const sweeps = value.table({ ...patterns, timezone: timezone.default("UTC") }).transform((given): Patterns => given);
+const patterns = Object.fromEntries(SWEEPS.map(({ name }) => [name, pattern.optional()]));
+const sweeps = value.table({ ...patterns, timezone: timezone.default("UTC") }).transform((table): Patterns => {
+  const given: Partial<Record<string, string>> = table;
+  const chosen = SWEEPS.map(({ name, pattern, offWith = "" }) => [
+    name,
+    given[name] ?? (given[offWith] === "off" ? "off" : pattern),
+  ]);
+  return { ...Object.fromEntries(chosen), timezone: table.timezone };
+});
 
 function isSigningSecret(secret: string): boolean {
   const [, base64 = ""] = /^whsec_(.+)$/.exec(secret) ?? [];

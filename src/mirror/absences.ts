@@ -1,6 +1,6 @@
 // The one module that writes `absences`. A record is suspected when one read lacks it, and confirmed when a second
 // does. Being seen again clears either.
-import { and, eq, inArray, isNull, lt, ne, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
 import { countOf, given, placeholders, prepared } from "../store/queries.ts";
 import { type AbsenceRow, absences, type Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
@@ -53,9 +53,9 @@ export type Suspecting = (
   source: Source,
 ) => AbsenceRow[];
 
-/** For a record that a second read lacks too. Returns false if no first read had missed it. */
+/** For a record that a second read lacks too. One that is held stays held. Returns false if no read had missed it. */
 export function confirm(store: Store, resource: string, id: string, locationId: string | null = null): boolean {
-  const state = sql`iif(${ne(absences.state, "allowed")}, 'confirmed', ${absences.state})`;
+  const state = sql`iif(${eq(absences.state, "suspected")}, 'confirmed', ${absences.state})`;
   const update = store.db.update(absences).set({ state }).where(and(ofRecord, atLocation)).prepare();
   return update.run({ resource, id, location_id: locationId }).changes > 0;
 }
@@ -106,4 +106,15 @@ export function heldDeletions(store: Store, resource: string): number {
 export function allowHeldDeletions(store: Store): number {
   store.announce("reads");
   return store.db.update(absences).set({ state: "allowed" }).where(eq(absences.state, "held")).run().changes;
+}
+
+/** Has every live record of these shapes deleted, as history and not as news. Returns how many there are. */
+export function allowDeletingAll(store: Store, shapes: readonly Shape[]): number {
+  store.db.delete(absences).run();
+  const count = shapes.reduce(
+    (sum, shape) => sum + unseen(shape)(store, { startedMs: Infinity }, "backfill").length,
+    0,
+  );
+  store.db.update(absences).set({ state: "allowed" }).run();
+  return count;
 }

@@ -4,10 +4,11 @@ import type { Source, Verb } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { tally } from "../store/tallies.ts";
 import { DAY } from "../support/clock.ts";
-import { type JsonObject, textOf } from "../support/json.ts";
+import { isObject, type JsonObject, parseJson, textOf } from "../support/json.ts";
 import type { Logger } from "../support/log.ts";
 import { clearAbsence } from "./absences.ts";
-import { difference, merge } from "./compare.ts";
+import { type Comparison, difference, merge } from "./compare.ts";
+import { RestlessFields } from "./restless.ts";
 import { type Row, type Rows, rowsOf } from "./rows.ts";
 import { type Parsed, parse, type Shape } from "./shape.ts";
 
@@ -42,11 +43,15 @@ export class Mirror {
   /** The records that could not be understood when last read. */
   readonly unreadable = new Map<string, Unreadable>();
 
+  readonly restless = new RestlessFields();
+
   private readonly rows = new Map<Shape, Rows>();
 
   constructor(
     readonly store: Store,
     readonly shapes: readonly Shape[],
+    /** The owner's own quiet fields, as `<resource>.<field>`. */
+    private readonly ignoredFields: readonly string[],
     private readonly log: Logger,
   ) {}
 
@@ -72,25 +77,31 @@ export class Mirror {
   save<R extends JsonObject>(shape: Shape<R>, id: string, answer: R, origin: Origin, context: JsonObject = {}): Saved {
     const { store } = this;
     const stored = this.rowsOf(shape).get(id);
-    const before: JsonObject = stored ? JSON.parse(stored.record) : {};
-    const record = merge(shape, before, answer) as R;
+    // People open the database directly, so a stored record may be anything.
+    const before = parseJson(stored?.record ?? "");
+    const record = merge(shape, isObject(before) ? before : {}, answer) as R;
     const wanted: Row = { ...context, ...shape.columns(record, id), record: JSON.stringify(record), deleted_at: null };
     this.unreadable.delete(`${shape.name} ${id}`);
     if (stored) this.markSeen(shape, id, store.stamp());
-    if (stored && Object.keys(wanted).every((column) => stored[column] === wanted[column])) {
-      return { outcome: "unchanged", previous: null };
-    }
-
+    const isSame = stored && Object.keys(wanted).every((column) => stored[column] === wanted[column]);
     const row = { ...stored, ...wanted, [shape.id.name]: id, synced_at: store.stamp(), seen_ms: store.now() };
-    this.rowsOf(shape).put(row);
-    const isLive = stored?.deleted_at === null;
-    const previous = isLive ? difference(shape, before, record) : null;
-    if (isLive && !previous) return { outcome: "unchanged", previous };
+    if (!isSame) this.rowsOf(shape).put(row);
 
-    const verb = isLive ? "updated" : "created";
-    const isHistory = !stored && (this.isOld(shape.date?.(record)) || (origin.first && !origin.named(id)));
-    this.logChange(shape, verb, row, isHistory ? "backfill" : (origin.named(id) ?? origin.source), previous);
-    return { outcome: verb, previous };
+    if (stored?.deleted_at !== null) {
+      const isHistory = this.isOld(shape.date?.(record)) || (origin.first && !origin.named(id));
+      this.logChange(shape, "created", row, isHistory ? "backfill" : (origin.named(id) ?? origin.source), null);
+      return { outcome: "created", previous: null };
+    }
+    const previous = !isSame && isObject(before) ? difference(this.comparisonOf(shape), before, record) : null;
+    const source = (previous && origin.named(id)) ?? origin.source;
+    const unexplained = source === "sweep" && !shape.isAlwaysMoving ? Object.keys(previous ?? {}) : [];
+    this.restless.note(
+      `${shape.name} ${id}`,
+      unexplained.map((field) => `${shape.name}.${field}`),
+      store.now(),
+    );
+    if (previous) this.logChange(shape, "updated", row, source, previous);
+    return { outcome: previous ? "updated" : "unchanged", previous };
   }
 
   /** Soft: the row stays, with `deleted_at` set. */
@@ -98,7 +109,17 @@ export class Mirror {
     const stored = this.rowsOf(shape).get(id);
     if (stored?.deleted_at !== null) return;
     this.rowsOf(shape).put({ ...stored, deleted_at: this.store.stamp() });
-    this.logChange(shape, "deleted", stored, source, null);
+    const record = isObject(parseJson(stored.record)) ? stored.record : "{}";
+    this.logChange(shape, "deleted", { ...stored, record }, source, null);
+  }
+
+  private comparisonOf(shape: Shape): Comparison {
+    const prefix = `${shape.name}.`;
+    const ignored = this.ignoredFields.filter((field) => field.startsWith(prefix));
+    return {
+      ...shape,
+      quiet: new Set([...(shape.quiet ?? []), ...ignored.map((field) => field.slice(prefix.length))]),
+    };
   }
 
   private rowsOf(shape: Shape): Rows {

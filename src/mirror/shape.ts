@@ -24,6 +24,8 @@ export interface Shape<R extends JsonObject = JsonObject> extends Comparison, Si
   /** `key` is that of the read which returned the item. */
   idOf(item: JsonObject, key: string): string | null;
   columns(record: R, id: string): JsonObject;
+  /** Set if it is meant to differ from one read to the next. */
+  isAlwaysMoving?: true;
   /** When it was written, for the kinds that can be old when first seen. */
   date?(record: R): unknown;
   /** For a record that is only ever read through another, and so is deleted with it. */

@@ -59,7 +59,7 @@ export class ProviderClient {
       const [path = "", query] = spellings[spelling]?.(given) ?? [];
       const { data, error } = await this.get(path, dataKey, { ...query, ...paging.query(from, size) });
       try {
-        return { ...paging.slice(data, from), error };
+        return { ...paging.slice(data, from, size), error };
       } catch (incomplete) {
         throw error ?? incomplete;
       }
@@ -67,7 +67,8 @@ export class ProviderClient {
   }
 
   wordingOf<Arguments>(endpoint: Endpoint<Arguments>): Wording {
-    const wording = this.wordings.get(endpoint) ?? new Wording(endpoint.spellings.length, endpoint.pageSize);
+    const wording =
+      this.wordings.get(endpoint) ?? new Wording(endpoint.spellings.length, endpoint.pageSize, this.world.clock);
     this.wordings.set(endpoint, wording);
     return wording;
   }
@@ -84,7 +85,7 @@ export class ProviderClient {
       maxBytes: MAX_ANSWER_BYTES,
       signal: this.options.signal,
     }).catch((error: NoAnswer) => {
-      throw new ProviderError(error.code === "TIMEOUT" ? "server" : "unreachable", error.message);
+      throw new ProviderError(error.code === "TIMEOUT" ? "timeout" : "unreachable", error.message);
     });
     this.options.onAllowances?.(allowancesIn(answer, serverTime(answer, this.world.clock)));
 

@@ -6,11 +6,14 @@ import { printable, shorten } from "../support/text.ts";
 export type FailureKind =
   | "rate_limited"
   | "unauthorized"
+  /** A 401 that may be about the key, or about this one request. */
+  | "refused"
   | "unreachable"
-  /** A 5xx, a timeout or an answer that is not JSON: an outage, or a fault with this one request. */
+  /** A 5xx or an answer that is not JSON. Like a timeout, it may be an outage or a fault with this one request. */
   | "server"
+  | "timeout"
   | "bad_request"
-  /** A bad request that the client will word another way next time. */
+  /** A refusal that the client will word another way next time. */
   | "reworded"
   | "not_found"
   /** The location is archived or not yet approved, so there is nothing to read. */
@@ -50,7 +53,7 @@ function errorsIn(body: JsonObject): string[] {
 
 function kindOf(status: number, errors: string[]): FailureKind {
   if (status === 429) return "rate_limited";
-  if (status === 401) return "unauthorized";
+  if (status === 401) return errors.some((error) => error.startsWith("SY90005")) ? "unauthorized" : "refused";
   if (status >= 500) return "server";
   const [kind, ...others] = new Set(errors.map((error) => KIND_BY_CODE[error.slice(0, 7)]));
   if (kind && others.length === 0) return kind;

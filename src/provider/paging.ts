@@ -9,6 +9,8 @@ export interface Position {
   cursor?: string;
   /** An earlier cursor, moved on at every power of two, which catches a loop of any length. */
   landmark?: string;
+  /** Offset pages are numbered by their size, so it must not change on the way. */
+  size?: number;
   /** Offset pages changed their total on the way, or ended short of it, so a record may have slipped past. */
   hasGaps?: boolean;
 }
@@ -24,11 +26,14 @@ export interface Slice {
 /** How an endpoint's pages are asked for, and taken apart. */
 export interface Paging {
   query(from: Position, size: number | undefined): Record<string, string | number | undefined>;
-  slice(data: unknown, from: Position): Slice;
+  slice(data: unknown, from: Position, size: number | undefined): Slice;
 }
 
 export const BY_CURSOR: Paging = { query: ({ cursor }, first) => ({ first, after: cursor }), slice: cursorPage };
-export const BY_OFFSET: Paging = { query: ({ pages }, perPage) => ({ page: pages + 1, perPage }), slice: offsetPage };
+export const BY_OFFSET: Paging = {
+  query: (from, size) => ({ page: from.pages + 1, perPage: from.size ?? size }),
+  slice: offsetPage,
+};
 
 /** For an answer that holds the whole list. */
 export function unpaged(listOf: (data: unknown) => unknown = (data) => data): Paging {
@@ -49,7 +54,8 @@ function countOf(value: unknown): number | null {
   return typeof value === "number" ? value : null;
 }
 
-function listIn(value: unknown): unknown[] {
+function listIn(value: unknown, total: number | null = null): unknown[] {
+  if (value === null && total === 0) return [];
   if (!Array.isArray(value)) throw broken("the list is missing");
   return value;
 }
@@ -61,11 +67,12 @@ function advance(from: Position, items: unknown[], total: number | null, more: b
 
 function cursorPage(data: unknown, from: Position): Slice {
   const connection: JsonObject = objectOf(data);
-  const edges = listIn(connection.edges).map(objectOf);
-  const { hasNextPage: more, endCursor, total } = objectOf(connection.pageInfo);
+  const { hasNextPage: more, endCursor, total: pageTotal } = objectOf(connection.pageInfo);
+  const total = countOf(connection.totalCount ?? pageTotal);
+  const edges = listIn(connection.edges, total).map(objectOf);
   if (typeof more !== "boolean") throw broken("it does not say whether more pages follow");
   const items = edges.map((edge) => edge.node ?? {});
-  const position = advance(from, items, countOf(connection.totalCount ?? total), more);
+  const position = advance(from, items, total, more);
   if (!more) return { items, position, more };
 
   const cursor = textOf(endCursor) || textOf(edges.at(-1)?.cursor);
@@ -75,16 +82,16 @@ function cursorPage(data: unknown, from: Position): Slice {
   return { items, position: { ...position, cursor, landmark }, more };
 }
 
-function offsetPage(data: unknown, from: Position): Slice {
-  const items = listIn(objectOf(data).records).map((item) => item ?? {});
+function offsetPage(data: unknown, from: Position, size: number | undefined): Slice {
   const { hasNextPage, totalPages, totalRecords } = objectOf(objectOf(data).pageInfo);
+  const items = listIn(objectOf(data).records, countOf(totalRecords)).map((item) => item ?? {});
   if (typeof totalPages !== "number") throw broken("it does not say how many pages there are");
   const more = hasNextPage === true || from.pages + 1 < totalPages;
   if (more && from.pages >= totalPages) throw broken("more pages are promised than the total allows");
   const position = advance(from, items, countOf(totalRecords), more);
   const hasShifted = from.pages > 0 && position.total !== from.total;
   const endsShort = !more && position.seen < (position.total ?? 0);
-  return { items, position: { ...position, hasGaps: from.hasGaps || hasShifted || endsShort }, more };
+  return { items, position: { size, ...position, hasGaps: from.hasGaps || hasShifted || endsShort }, more };
 }
 
 /** Even an empty list takes a request. */

@@ -1,57 +1,71 @@
-import { ProviderError } from "./failures.ts";
+import { type Clock, DAY, HOUR, MINUTE } from "../support/clock.ts";
+import { type FailureKind, ProviderError } from "./failures.ts";
 
-/** The provider's own default, for when it refuses a larger page. */
+/** The provider's own default, for when it refuses a larger page or is too slow with one. */
 const SMALL_PAGE_SIZE = 20;
+/** A refusal can come under any status, even 200. "Not found" and "archived" are about the record instead. */
+const REFUSALS: FailureKind[] = ["bad_request", "refused", "unusable"];
+const RETRY_ALL_AFTER_MS = 15 * MINUTE;
 
-interface Choice {
+export interface Choice {
   spelling: number;
   size: number | undefined;
 }
 
-/**
- * The ways to word a request that the sources disagree on, likeliest first.
- * Each bad request moves on to the likeliest that has not been refused, until one has worked.
- */
+/** The ways to word one request that the sources disagree on. Each refusal tries the next, until one has worked. */
 export class Wording {
-  private readonly choices: [Choice, ...Choice[]];
-  private current: Choice;
-  private proven = false;
-  private readonly refused = new Set<Choice>();
+  private readonly choices: Choice[];
+  private index = 0;
+  private isProven = false;
+  /** Every choice has been refused, so until this time the fault is not looked for in the wording. */
+  private blamelessUntilMs = 0;
+  /** A smaller page costs more requests, so it is only ever used for a while. */
+  private smallUntilMs = 0;
 
-  constructor(spellings: number, pageSize: number | undefined) {
-    const sizes = pageSize ? [pageSize, SMALL_PAGE_SIZE] : [undefined];
-    const choices = sizes.flatMap((size) => Array.from({ length: spellings }, (_, spelling) => ({ spelling, size })));
-    this.choices = choices as [Choice, ...Choice[]];
-    this.current = this.choices[0];
+  constructor(
+    private readonly spellings: number,
+    pageSize: number | undefined,
+    private readonly clock: Clock,
+  ) {
+    // The full page is tried twice before the small one, in case the first refusal was a passing fault.
+    const sizes = pageSize ? [pageSize, pageSize, SMALL_PAGE_SIZE] : [undefined];
+    this.choices = sizes.flatMap((size) => Array.from({ length: spellings }, (_, spelling) => ({ spelling, size })));
   }
 
   async use<T>(send: (choice: Choice) => Promise<T>): Promise<T> {
+    const now = this.clock.monotonic();
+    if (this.isSmall() && now >= this.smallUntilMs) this.moveTo(this.index % this.spellings);
     try {
-      const result = await send(this.current);
-      this.proven = true;
+      const result = await send(this.choices[this.index] as Choice);
+      this.isProven = true;
       return result;
     } catch (error) {
-      if (this.proven || !(error instanceof ProviderError) || error.kind !== "bad_request") throw error;
-      this.refused.add(this.current);
-      if (this.moveTo(() => true)) throw new ProviderError("reworded", error.message);
-      // Every choice has been refused, so the fault is not in the wording.
-      this.refused.clear();
-      this.current = this.choices[0];
+      if (!(error instanceof ProviderError)) throw error;
+      if (error.kind === "timeout" && !this.isSmall()) {
+        this.index = this.choices.length - this.spellings + (this.index % this.spellings);
+        this.smallUntilMs = now + HOUR;
+      }
+      if (this.isProven || !REFUSALS.includes(error.kind) || now < this.blamelessUntilMs) throw error;
+      this.moveTo((this.index + 1) % this.choices.length);
+      this.smallUntilMs = now + DAY;
+      if (this.index > 0) throw new ProviderError("reworded", error.message);
+      this.blamelessUntilMs = now + RETRY_ALL_AFTER_MS;
       throw error;
     }
   }
 
   /** For a spelling that was accepted but seems to have had no effect. */
   doubt(): void {
-    this.moveTo((choice, { spelling, size }) => choice.size === size && choice.spelling !== spelling);
+    const spelling = this.index % this.spellings;
+    this.moveTo(this.index - spelling + ((spelling + 1) % this.spellings));
   }
 
-  /** Moves to the likeliest such choice that has not been refused. Returns false if there is none. */
-  private moveTo(isWanted: (choice: Choice, current: Choice) => boolean): boolean {
-    const next = this.choices.find((choice) => !this.refused.has(choice) && isWanted(choice, this.current));
-    if (next === undefined) return false;
-    this.current = next;
-    this.proven = false;
-    return true;
+  private isSmall(): boolean {
+    return this.choices[this.index]?.size === SMALL_PAGE_SIZE;
+  }
+
+  private moveTo(index: number): void {
+    this.index = index;
+    this.isProven = false;
   }
 }

@@ -2,18 +2,19 @@ import { and, eq, isNull } from "drizzle-orm";
 import * as z from "zod";
 import { SECOND_LOOK_MS } from "../mirror/absences.ts";
 import type { Origin } from "../mirror/mirror.ts";
-import type { Columns, Shape } from "../mirror/shape.ts";
+import { type Columns, parse, type Shape } from "../mirror/shape.ts";
 import { type Endpoint, MAX_IDS, PAGE_SIZE } from "../provider/client.ts";
 import { code, flag, text } from "../provider/fields.ts";
 import { encodeId, locationIdOf } from "../provider/ids.ts";
 import { BY_CURSOR, pagesFor, unpaged } from "../provider/paging.ts";
-import { type Db, given, prepared } from "../store/queries.ts";
+import { type Db, exists, given, prepared } from "../store/queries.ts";
 import { locations } from "../store/schema.ts";
+import { objectOf, parseJson } from "../support/json.ts";
 import { hasBaseline } from "../sync/baselines.ts";
 import { readById } from "../sync/by-id.ts";
 import { pagedRead } from "../sync/pager.ts";
 import { PRIORITY } from "../sync/priority.ts";
-import type { Context, ReadKind, Resource, Standing, Sweep } from "../sync/resource.ts";
+import type { Context, Identity, ReadKind, Resource, Standing, Sweep } from "../sync/resource.ts";
 import type { Sync } from "../sync/sync.ts";
 
 const schema = z.looseObject({ name: text, storeId: code, city: text, stateIso: text, phone: code, archived: flag });
@@ -21,7 +22,7 @@ type Location = z.infer<typeof schema>;
 
 const coordinate = (value: unknown): unknown => (typeof value === "string" ? Number(value) : value);
 
-export const LOCATION: Shape<Location> = {
+const LOCATION: Shape<Location> = {
   name: "location",
   table: locations,
   id: locations.id,
@@ -39,6 +40,8 @@ export const LOCATION: Shape<Location> = {
   meaning: new Map([
     ["latitude", coordinate],
     ["longitude", coordinate],
+    // A link to a picture may be signed anew on every read.
+    ["locationPhotos", (photos) => (Array.isArray(photos) ? photos.length : 0)],
   ]),
   columns: (record): Columns<typeof locations> => ({
     name: record.name ?? null,
@@ -50,7 +53,7 @@ export const LOCATION: Shape<Location> = {
   }),
 };
 
-export const LOCATION_LIST: Endpoint<null> = {
+const LIST: Endpoint<null> = {
   dataKey: "allLocations",
   paging: BY_CURSOR,
   pageSize: PAGE_SIZE,
@@ -120,7 +123,7 @@ const byId = readById({
 const list = pagedRead({
   name: "location_list",
   shape: LOCATION,
-  lists: [(client, _, from) => client.page(LOCATION_LIST, null, from)],
+  lists: [(client, _, from) => client.page(LIST, null, from)],
   showsAll: {},
   byId,
   namedBy: [byId.name],
@@ -139,6 +142,20 @@ export function reconcileLocation({ queue, kinds }: Sync, id: string): void {
     queue.ask({ kind, key: id, priority: PRIORITY.frequent, repairOf: id });
   }
 }
+
+/** An account is known by its locations: the same ones, or others with the same `accountId`. */
+export const IDENTITY: Identity = {
+  request: (client) => client.page(LIST, null),
+  isBlank: (store) => !exists(store, locations, isNull(locations.deleted_at)),
+  recognises(store, { items }) {
+    if (items.length === 0) return !exists(store, locations, isActiveLocation);
+    const { id, record } = locations;
+    const rows = store.db.select({ id, record }).from(locations).where(isNull(locations.deleted_at)).all();
+    const ids = new Set(rows.map((row) => row.id));
+    const accounts = new Set(rows.flatMap((row) => objectOf(parseJson(row.record)).accountId ?? []));
+    return parse(LOCATION, items).records.some((each) => ids.has(each.id) || accounts.has(each.record.accountId ?? ""));
+  },
+};
 
 export const LOCATIONS: Resource = {
   shapes: [LOCATION],

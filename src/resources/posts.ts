@@ -9,6 +9,7 @@ import { BY_OFFSET } from "../provider/paging.ts";
 import { countOf, exists, given, placeholders, prepared } from "../store/queries.ts";
 import { postLocations as links, locations, posts } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
+import { objectOf } from "../support/json.ts";
 import { pagedRead } from "../sync/pager.ts";
 import type { Resource } from "../sync/resource.ts";
 import { isActiveLocation, standingOf, sweepOfEachLocation } from "./locations.ts";
@@ -25,6 +26,8 @@ const POST: Shape<z.infer<typeof schema>> = {
   schema,
   idOf: (item) => opaqueIdOf(item.id),
   quiet: new Set(["views", "clicks", "shares", "reactions", "comments", "clientName"]),
+  // A link to a picture may be signed anew on every read.
+  meaning: new Map([["mediaUrl", (media) => [media ?? []].flat().map((each) => ({ ...objectOf(each), url: null }))]]),
   columns: (record): Columns<typeof posts> => ({
     name: record.name ?? null,
     type: record.type ?? null,

@@ -25,6 +25,7 @@ const STATS: Shape<Stats> = {
   parent: { name: "location", column: reviewStats.location_id },
   schema,
   idOf: (_, locationId) => locationId,
+  isAlwaysMoving: true,
   meaning: new Map([["stats", figures]]),
   columns: ({ stats }): Columns<typeof reviewStats> => ({
     total_reviews: stats.find(({ name }) => name === "total-reviews")?.value ?? null,

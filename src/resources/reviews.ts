@@ -1,4 +1,5 @@
 // Reviews and their replies. They have the most reads of any resource, so their parts are in reviews/.
+
 import { eq } from "drizzle-orm";
 import { type Endpoint, MAX_IDS, PAGE_SIZE } from "../provider/client.ts";
 import { BY_CURSOR, type Position, pagesFor } from "../provider/paging.ts";
@@ -9,6 +10,7 @@ import { PRIORITY } from "../sync/priority.ts";
 import type { Resource } from "../sync/resource.ts";
 import { standingOf } from "./locations.ts";
 import { byId, NAMED_BY, unplaced } from "./reviews/by-id.ts";
+import { counts } from "./reviews/counts.ts";
 import { recent } from "./reviews/recent.ts";
 import {
   isReviewBackfill,
@@ -57,7 +59,7 @@ const atLocation = pagedRead({
 
 export const REVIEWS: Resource = {
   shapes: [REVIEW, REPLY],
-  reads: [byId, unplaced, recent, all, atLocation],
+  reads: [byId, unplaced, recent, counts, all, atLocation],
   sweeps: [
     {
       name: "reviews",
@@ -67,6 +69,16 @@ export const REVIEWS: Resource = {
       // Until the backfill ends every page looks new, so this sweep would read them all again.
       after: "reviews_full",
       catchesUp: true,
+      cost: () => 2,
+    },
+    {
+      name: "review_counts",
+      kind: counts,
+      pattern: "10,40 * * * *",
+      priority: PRIORITY.frequent,
+      after: "reviews",
+      offWith: "reviews",
+      catchesUp: false,
       cost: () => 2,
     },
     {

@@ -25,3 +25,7 @@ export function hasBaseline(store: { db: Db }, kind: string, key = ""): boolean 
 export function setBaseline(store: { db: Db }, kind: string, key: string): void {
   insert(store).run({ kind, key });
 }
+
+export function clearBaselines({ db }: { db: Db }): void {
+  db.delete(baselines).run();
+}

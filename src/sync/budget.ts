@@ -123,6 +123,12 @@ export class Budget {
     this.store.remember("reads_paused_until", Math.max(this.pausedUntil, this.store.now() + waitMs + MARGIN_MS));
   }
 
+  /** For the operator, who may have moved to a larger plan. */
+  resume(): void {
+    for (const window of WINDOWS) delete this.stated[window];
+    this.store.remember("reads_paused_until", 0);
+  }
+
   used(window: Window): number {
     const since = this.store.now() - WINDOW_MS[window];
     const last = latest(this.store).get()?.id ?? 0;
@@ -137,13 +143,13 @@ export class Budget {
     return last + 1 - low;
   }
 
-  /** How long sweeps need to make this many requests, starting from empty windows. */
+  /** How long sweeps need to make this many requests, starting from empty windows once any pause has ended. */
   timeFor(requests: number): number {
     const times = WINDOWS.map((window) => {
       const limit = laneLimit(this.limit(window));
       return window === "minute" || requests > limit ? (requests / limit) * WINDOW_MS[window] : 0;
     });
-    return Math.max(...times);
+    return Math.max(0, this.pausedUntil - this.store.now()) + Math.max(...times);
   }
 
   private nextNumber(lane: Lane): number {

@@ -32,7 +32,7 @@ export function readById<R extends JsonObject>({ name, shape, endpoint, save }: 
 
   function fail(context: Context, batch: ReadRow[], error: ProviderError, isOwnFault: boolean): void {
     // With a bad id in each half, a batch that has been split looks like an outage.
-    const mayHoldBadId = isOwnFault || (error.kind === "server" && batch[0]?.batch_limit !== null);
+    const mayHoldBadId = isOwnFault || (["server", "timeout"].includes(error.kind) && batch[0]?.batch_limit !== null);
     if (mayHoldBadId && batch.length > 1) {
       const splits = (fruitlessSplits.get(context) ?? 0) + 1;
       fruitlessSplits.set(context, splits);

@@ -6,8 +6,9 @@ import type { Page, ProviderClient } from "../provider/client.ts";
 import { type Position, START } from "../provider/paging.ts";
 import type { ReadRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { HOUR } from "../support/clock.ts";
+import { DAY, HOUR } from "../support/clock.ts";
 import type { JsonObject } from "../support/json.ts";
+import { warning } from "../support/trouble.ts";
 import { hasBaseline, setBaseline } from "./baselines.ts";
 import { conclude, failed, missed, originOf } from "./outcomes.ts";
 import { PRIORITY, type Priority } from "./priority.ts";
@@ -17,6 +18,18 @@ import { notePage } from "./sweep-log.ts";
 
 /** Reads by id wait for the walk that asked for them to end, or for this long, so that their batches are full. */
 const FOLLOW_UP_GATHER_MS = HOUR;
+
+/** A read that has gone past its usual cost may use this much of a day's budget. */
+const SLOW_SHARE = 0.1;
+
+/** Where a read that steers itself goes on from, or null at its end. */
+export interface Turn<P> {
+  next: P | null;
+  /** When to make the whole read again. */
+  lookAgainMs?: number;
+  /** Why it may need more pages than usual. */
+  excuse?: string;
+}
 
 /** One page, on its way into the mirror. */
 export interface Reading<R, P extends Position> extends Context, Parsed<R> {
@@ -34,7 +47,9 @@ export interface PagedSpec<R extends JsonObject, P extends Position> extends Pic
   /** The lists to walk, one after another. */
   lists: ((client: ProviderClient, key: string, from: P) => Promise<Page>)[];
   /** By default each record is saved as it is. Returns where to go on from, if that is not simply the next page. */
-  save?(reading: Reading<R, P>): { next: P | null } | undefined;
+  save?(reading: Reading<R, P>): Turn<P> | undefined;
+  /** Past this many pages it is slowed, unless it is the first. Any read is, if its pages hold very few records. */
+  usualPages?: number;
   /** Set when a complete read shows every live record, or every one `among` those with `given("key")`. */
   showsAll?: { among?: SQL };
   /** The read by id, if there is one. It confirms that a record is missing. Otherwise a second look does. */
@@ -54,6 +69,16 @@ interface Progress<P> {
   hasGaps: boolean;
   /** An error that kept coming beside a page's data. */
   flaw?: string;
+}
+
+/** Reports a read that costs far more than its kind should, and returns the wait before its next page. */
+function slowed({ budget, oddities }: Context, kind: string, excuse = "its list is far longer than expected"): number {
+  const waitMs = Math.ceil(DAY / (SLOW_SHARE * budget.limit("day")));
+  const what = `The ${kind} read needs far more requests than usual, because ${excuse}. It has been slowed to leave the budget to the others.`;
+  const remedy =
+    "Changes whose webhooks are lost take longer to show. If this lasts, run `listingsd check --provider`.";
+  oddities.note(kind, warning("read_slowed", what, remedy), waitMs + HOUR);
+  return waitMs;
 }
 
 /** A read of one or more lists. It makes one request at a time, so that more urgent ones can go in between. */
@@ -94,7 +119,10 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
     const hasGaps = before.hasGaps || page.position.hasGaps === true || parsed.unreadable.some(({ id }) => !id);
     const progress = { ...before, pages: before.pages + 1, hasGaps, flaw: before.flaw ?? page.error?.message };
     if (read.sweep && read.key === "") notePage(store, read.sweep, progress.pages, steered ? START : page.position);
-    if (next) return queue.advance(read, { ...progress, position: next }, true);
+    const { total } = page.position;
+    const usualPages = (first ? undefined : spec.usualPages) ?? 10 + (total ?? 20_000) / 10;
+    const waitMs = next && progress.pages >= usualPages ? slowed(context, name, steered?.excuse) : 0;
+    if (next) return queue.advance(read, { ...progress, position: next }, true, waitMs);
     setBaseline(store, name, baselineKey);
     if (before.list + 1 < lists.length) {
       return queue.advance(read, { ...progress, list: before.list + 1, position: START }, false);
@@ -108,7 +136,13 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
       queue.stopGathering(byId.name);
     }
     if (progress.flaw) queue.park(read, progress.flaw);
-    else conclude(context, read, shape, byId ? null : confirmBySecondLook(store, missing, startedMs));
+    else
+      conclude(
+        context,
+        read,
+        shape,
+        steered?.lookAgainMs ?? (byId ? null : confirmBySecondLook(store, missing, startedMs)),
+      );
   };
 
   const request: ReadKind["request"] = (client, [read]) => {

@@ -3,7 +3,7 @@ import type { Store } from "../store/store.ts";
 import { doubling, MINUTE } from "../support/clock.ts";
 import type { Logger } from "../support/log.ts";
 
-const KEY_PROBE_MS = 15 * MINUTE;
+export const KEY_PROBE_MS = 15 * MINUTE;
 const LONGEST_OUTAGE_PAUSE_MS = MINUTE;
 /** One broken location fails this many different reads, so fewer than this is no outage. */
 const OUTAGE_AFTER = 3;
@@ -44,7 +44,8 @@ export class ProviderHealth {
 
   /** Returns whether the failure is the request's own fault. `failedMs` is when it last failed, if it has. */
   failed(error: ProviderError, failedMs: number | null): boolean {
-    if (error.kind !== "server" && error.kind !== "unreachable") return true;
+    if (error.kind === "refused") return failedMs !== null && this.answeredMs >= failedMs;
+    if (!["server", "timeout", "unreachable"].includes(error.kind)) return true;
     const othersSucceed = failedMs === null ? this.streak === 0 && this.answeredMs > 0 : this.answeredMs >= failedMs;
     const now = this.store.now();
     // A request that was failing already says nothing new about the provider.
@@ -54,7 +55,7 @@ export class ProviderHealth {
       this.readyAt = now + doubling(this.streak - OUTAGE_AFTER + 1, LONGEST_OUTAGE_PAUSE_MS);
       this.log.warn({ reason: error.message }, "the provider is not answering: reads will be tried again");
     }
-    return error.kind === "server" && othersSucceed;
+    return error.kind !== "unreachable" && othersSucceed;
   }
 
   /** For the operator: try now. */

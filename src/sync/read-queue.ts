@@ -191,8 +191,12 @@ export class ReadQueue {
   }
 
   /** One page is done and more follow. A long list gets its attempts for each page. */
-  advance(read: ReadRow, position: object, isSameList: boolean): void {
-    this.set(read, { position: JSON.stringify(position), due_ms: this.store.now(), ...(isSameList && NO_FAILURES) });
+  advance(read: ReadRow, position: object, isSameList: boolean, waitMs = 0): void {
+    this.set(read, {
+      position: JSON.stringify(position),
+      due_ms: this.store.now() + waitMs,
+      ...(isSameList && NO_FAILURES),
+    });
   }
 
   /** The read is complete. Its row stays if it is outdated, or is owed a second look. */
@@ -260,6 +264,10 @@ export class ReadQueue {
 
   drop({ id }: ReadRow): void {
     remove(this.store).run({ id });
+  }
+
+  dropAll(): void {
+    this.store.db.delete(reads).run();
   }
 
   /** Drops the parked reads that nothing will ever ask for again. */

@@ -4,15 +4,18 @@ import type { ReadRow } from "../store/schema.ts";
 import { codeOf, messageOf } from "../support/errors.ts";
 import type { World } from "../support/outbound.ts";
 import { IDLE } from "../support/worker.ts";
-import type { Budget } from "./budget.ts";
+import type { KeyGuard } from "./key-guard.ts";
 import { laneOf } from "./priority.ts";
 import type { ProviderHealth } from "./provider-health.ts";
 import type { Batch, Context, ReadKind } from "./resource.ts";
 
+/** A read that has been passed over this many times ranks with those of the next higher priority. */
+const PATIENCE = 8;
+
 export interface RequesterOptions {
   world: World;
   provider: Pick<ClientOptions, "url" | "key">;
-  budget: Budget;
+  guard: KeyGuard;
   health: ProviderHealth;
 }
 
@@ -20,9 +23,8 @@ export interface RequesterOptions {
 export class Requester {
   private client: ProviderClient | undefined;
   private allowances: Allowance[] = [];
-  /** Kinds of one priority take turns, so that a long walk and a long queue both move. */
-  private readonly lastTurn = new Map<string, number>();
-  private turn = 0;
+  /** How often each kind and priority was ready but not chosen. So equals take turns, and nothing waits for ever. */
+  private passedOver = new Map<string, number>();
 
   constructor(
     private readonly context: Context,
@@ -31,23 +33,25 @@ export class Requester {
 
   /** Makes one request of one of these kinds and returns 0, or returns how long until one can be made. */
   async serve(kinds: ReadKind[], stopping: AbortSignal): Promise<number> {
-    const { store, queue } = this.context;
-    const { budget, health } = this.options;
+    const { store, queue, budget } = this.context;
+    const { health } = this.options;
     const heads = kinds.flatMap((kind) => queue.heads(kind.name).map((read) => ({ kind, read })));
     if (heads.length === 0) return IDLE;
     const now = store.now();
     const laneReady = { webhook: budget.readyAt("webhook"), sweep: budget.readyAt("sweep") };
     const readyAt = ({ due_ms, priority }: ReadRow): number =>
       Math.max(due_ms ?? 0, laneReady[laneOf(priority)], health.readyAt);
-    const turnOf = ({ kind }: ReadRow): number => this.lastTurn.get(kind) ?? 0;
+    const lineOf = ({ kind, priority }: ReadRow): string => `${kind} ${priority}`;
+    const waited = (read: ReadRow): number => this.passedOver.get(lineOf(read)) ?? 0;
+    const rank = (read: ReadRow): number => read.priority * PATIENCE - waited(read);
 
-    const [next] = heads
+    const [next, ...others] = heads
       .filter(({ read }) => readyAt(read) <= now)
-      .sort(({ read: a }, { read: b }) => a.priority - b.priority || turnOf(a) - turnOf(b));
+      .sort((a, b) => rank(a.read) - rank(b.read));
     if (!next) return Math.min(...heads.map(({ read }) => readyAt(read))) - now;
 
     const { kind, read } = next;
-    this.lastTurn.set(kind.name, ++this.turn);
+    this.passedOver = new Map(others.map((other) => [lineOf(other.read), waited(other.read) + 1]));
     if (kind.standing?.(store, read.key) === "inactive") store.write(() => queue.drop(read));
     else await this.perform(kind, queue.batchWith(read, kind.batchSize), stopping);
     return 0;
@@ -55,8 +59,8 @@ export class Requester {
 
   private async perform(kind: ReadKind, batch: Batch, stopping: AbortSignal): Promise<void> {
     const { context } = this;
-    const { store, queue, log } = context;
-    const { world, provider, budget, health } = this.options;
+    const { store, queue, budget, log } = context;
+    const { world, provider, health } = this.options;
     this.client ??= new ProviderClient(world, {
       ...provider,
       signal: stopping,
@@ -91,20 +95,22 @@ export class Requester {
   }
 
   private afterFailure(kind: ReadKind, batch: Batch, error: ProviderError): () => void {
-    const { budget, health } = this.options;
-    switch (error.kind) {
-      case "rate_limited":
-        this.context.log.warn("the provider says the account is over its rate limit: waiting as told");
-        return () => budget.pause(error.waitMs);
-      case "unauthorized":
-        health.refusedKey();
-        return () => {};
-      case "reworded":
-        return () => {};
-      default: {
-        const isOwnFault = health.failed(error, batch[0].failed_ms);
-        return () => kind.fail(this.context, batch, error, isOwnFault);
-      }
+    const { context } = this;
+    const { guard, health } = this.options;
+    if (error.kind === "reworded") return () => {};
+    if (error.kind === "rate_limited") {
+      context.log.warn("the provider says the account is over its rate limit: waiting as told");
+      return () => context.budget.pause(error.waitMs);
     }
+    if (error.kind === "unauthorized" || (error.kind === "refused" && kind === guard.probe)) {
+      health.refusedKey();
+      return () => {};
+    }
+    const isOwnFault = health.failed(error, batch[0].failed_ms);
+    return () => {
+      // The key is to blame only if the read that any good key may make is refused too.
+      if (error.kind === "refused" && !isOwnFault) guard.tryKey();
+      kind.fail(context, batch, error, isOwnFault);
+    };
   }
 }

@@ -1,12 +1,16 @@
 // What a resource tells the read engine about itself.
+
 import type { Mirror } from "../mirror/mirror.ts";
 import type { Shape } from "../mirror/shape.ts";
 import type { Page, ProviderClient } from "../provider/client.ts";
 import type { EventFamily, EventType, Subject } from "../provider/events.ts";
 import type { ProviderError } from "../provider/failures.ts";
+import type { Db } from "../store/queries.ts";
 import type { ReadRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import type { Logger } from "../support/log.ts";
+import type { Budget } from "./budget.ts";
+import type { Oddities } from "./oddities.ts";
 import type { Priority } from "./priority.ts";
 import type { Ask, ReadQueue } from "./read-queue.ts";
 
@@ -14,6 +18,8 @@ export interface Context {
   store: Store;
   mirror: Mirror;
   queue: ReadQueue;
+  budget: Budget;
+  oddities: Oddities;
   log: Logger;
   /** Those of every resource. */
   sweeps: readonly Sweep[];
@@ -53,6 +59,8 @@ export interface Sweep {
   keys?(store: Store): string[];
   /** The sweep whose first run this one waits for. */
   after?: string;
+  /** The sweep that this one is off with, unless the settings give it a pattern. */
+  offWith?: string;
   /** Whether it runs whenever events could have been missed. */
   catchesUp: boolean;
   /** What `reconcile` calls it, if it reads the whole of a family. */
@@ -63,6 +71,16 @@ export interface Sweep {
 
 /** A read that an event calls for. If the event gave no id, the key is null and the resource's first sweep runs. */
 export type Wanted = Pick<Ask, "againInMs" | "named"> & { kind: ReadKind; key: string | null };
+
+/** How to tell which account a key is for. */
+export interface Identity {
+  /** One request that any good key may make. */
+  request(client: ProviderClient): Promise<Page>;
+  /** Whether the mirror holds no account yet. */
+  isBlank(store: { db: Db }): boolean;
+  /** Whether the answer is from the account that is mirrored. */
+  recognises(store: { db: Db }, page: Page): boolean;
+}
 
 export interface Resource {
   shapes: Shape[];

@@ -31,3 +31,8 @@ export function notePage(store: Store, name: string, pages: number, { total, see
 export function wantEverySweep(store: Store): void {
   store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();
 }
+
+/** Each sweep's next run is then its first. */
+export function forgetSweeps(store: Store): void {
+  store.db.delete(sweeps).run();
+}

@@ -4,7 +4,6 @@ import { type ReadRow, reads, type SweepRow } from "../store/schema.ts";
 import { SECOND } from "../support/clock.ts";
 import { duration } from "../support/text.ts";
 import { IDLE } from "../support/worker.ts";
-import type { Budget } from "./budget.ts";
 import type { Context, ReadKind, Sweep } from "./resource.ts";
 import type { Schedule } from "./schedule.ts";
 import { loadSweeps, updateSweep } from "./sweep-log.ts";
@@ -38,7 +37,6 @@ export class Sweeper {
     private readonly context: Context,
     private readonly kinds: ReadonlyMap<string, ReadKind>,
     private readonly schedule: Schedule,
-    private readonly budget: Budget,
   ) {}
 
   /** Takes one step and returns 0, or returns how long until a sweep is next due. */
@@ -79,7 +77,7 @@ export class Sweeper {
       reads_waiting: waiting,
       reads_failing: failing,
       isWalking,
-      msLeft: requestsLeft === null ? null : this.budget.timeFor(requestsLeft),
+      msLeft: requestsLeft === null ? null : this.context.budget.timeFor(requestsLeft),
     };
   }
 

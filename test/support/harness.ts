@@ -66,7 +66,12 @@ class Harness {
     this.webhooks = this.simulator.webhooks;
     this.folder = temporaryFolder();
     this.database = join(this.folder, "listingsd.db");
-    Object.assign(this, { limits, settings, migrationsFolder: rest.migrationsFolder, installedAs: rest.installedAs });
+    Object.assign(this, {
+      limits,
+      settings: { ...settings },
+      migrationsFolder: rest.migrationsFolder,
+      installedAs: rest.installedAs,
+    });
   }
 
   async answer(request) {
@@ -256,7 +261,7 @@ export async function backfilled({ settings = { sweeps: NO_SWEEPS }, ...options 
   await harness.admin("/v1/reconcile", {});
   await harness.run(
     3_600_000,
-    () => harness.count("sweeps WHERE succeeded_at IS NOT NULL AND name <> 'reviews'") === 6,
+    () => harness.count("sweeps WHERE succeeded_at IS NOT NULL AND name NOT IN ('reviews', 'review_counts')") === 6,
   );
   await harness.run(70_000);
   harness.forget();

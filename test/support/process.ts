@@ -97,7 +97,7 @@ export async function site(settings = {}, size = undefined) {
       return values;
     },
     backfilled: () =>
-      eventually(() => here.column("SELECT count(*) FROM sweeps WHERE succeeded_at NOT NULL")).toEqual([7]),
+      eventually(() => here.column("SELECT count(*) FROM sweeps WHERE succeeded_at NOT NULL")).toEqual([8]),
   };
   here.configure({});
   simulator.webhooks.url = here.url;

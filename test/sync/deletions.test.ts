@@ -56,7 +56,7 @@ describe("a review or location", () => {
       h.forget();
       h.account.reviews.add(review);
       await h.reconcile({ family: "reviews" });
-      expect(h.news()).toEqual(["review.created sweep", "review_response.created sweep"]);
+      expect(h.news()).toEqual(["review.created backfill", "review_response.created backfill"]);
     },
   );
 

@@ -31,7 +31,7 @@ describe("the backfill", () => {
         time_left: "2 minutes",
       }),
     );
-    expect(h.logs.filter(({ msg }) => msg.endsWith("is complete"))).toHaveLength(7);
+    expect(h.logs.filter(({ msg }) => msg.endsWith("is complete"))).toHaveLength(8);
     expect(await h.problems()).toEqual([]);
   });
 
@@ -54,6 +54,7 @@ describe("the backfill", () => {
   it.each([
     { idsParameter: "locationIds" },
     { sortOrder: "bare" },
+    { sortOrder: "array" },
     { sortOrder: "ignored" },
     { maxPageSize: 20, oversizedPage: "clamped" },
     { maxPageSize: 50, oversizedPage: "refused", sortOrder: "bare" },

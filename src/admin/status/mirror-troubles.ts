@@ -1,20 +1,36 @@
 import { HOUR, MINUTE, SECOND } from "../../support/clock.ts";
 import { counted, duration } from "../../support/text.ts";
-import { problem, type Trouble } from "../../support/trouble.ts";
+import { problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { MirrorStatus } from "./schema.ts";
 
 const OUTAGE_GRACE_MS = 5 * MINUTE;
+const LONG_PAUSE_MS = 5 * MINUTE;
 const LATE_SWEEP_MS = HOUR;
 
-export function* mirrorTroubles({
-  state,
-  outage,
-  fit,
-  sweeps,
-  parked,
-  held_deletions,
-  unreadable,
-}: MirrorStatus): Generator<Trouble> {
+export function* mirrorTroubles(mirror: MirrorStatus, now: string): Generator<Trouble> {
+  const { state, outage, fit, sweeps, parked, held_deletions, unreadable, restless_fields } = mirror;
+  const pauseMs = Date.parse(mirror.paused_until ?? now) - Date.parse(now);
+  if (state === "other_account") {
+    yield problem(
+      "other_account",
+      "The API key is for another account than the one that is mirrored, so nothing is being read.",
+      "Put the right key in provider.key or LISTINGSAPI_KEY and run `listingsd reload`. To mirror the new account in place of the old, run `listingsd reconcile --allow-deletions`.",
+    );
+  }
+  if (state === "rate_limited" && pauseMs > LONG_PAUSE_MS) {
+    yield warning(
+      "reads_paused",
+      `The provider says that the account is over its rate limit, so nothing is read for ${duration(pauseMs)}.`,
+      "If you have moved to a larger plan, set provider.plan, run `listingsd reload`, then `listingsd retry reads`.",
+    );
+  }
+  if (restless_fields.length > 0) {
+    yield warning(
+      "restless_fields",
+      `The provider gives ${restless_fields.join(", ")} a new value on every read, and each logs a change.`,
+      `Set provider.ignore_fields = ${JSON.stringify(restless_fields)} and run \`listingsd reload\`.`,
+    );
+  }
   if (state === "key_refused") {
     yield problem(
       "key_refused",
@@ -31,7 +47,8 @@ export function* mirrorTroubles({
   }
   if (!fit.fits) yield problem("over_budget", "The schedules do not fit the budget.", `The ${fit.summary}.`);
 
-  for (const sweep of sweeps) {
+  const isBlocked = state === "other_account" || state === "key_refused";
+  for (const sweep of sweeps.filter(({ schedule }) => schedule !== "off")) {
     // Failing reads are reported below, once they have had their retries.
     if (sweep.error !== null && sweep.reads_failing === 0) {
       yield problem(
@@ -39,11 +56,13 @@ export function* mirrorTroubles({
         `The last ${sweep.name} sweep did not complete (${sweep.error}).`,
         "It starts over at its next tick, or now with `listingsd reconcile`.",
       );
-    } else if (sweep.backfilled && sweep.overdue_seconds * SECOND > LATE_SWEEP_MS) {
+    } else if (sweep.backfilled && !sweep.slowed && !isBlocked && sweep.overdue_seconds * SECOND > LATE_SWEEP_MS) {
       yield problem(
         "sweep_late",
         `The ${sweep.name} sweep is running ${duration(sweep.overdue_seconds * SECOND)} behind its schedule.`,
-        "See whether another program is using up the account's rate limit, or run the sweep less often.",
+        state === "rate_limited"
+          ? "Wait for the rate limit to end, or run `listingsd retry reads` if you have raised it."
+          : "See whether another program is using up the account's rate limit, or run the sweep less often.",
       );
     }
   }

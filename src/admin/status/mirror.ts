@@ -19,7 +19,7 @@ const UNREADABLE_FOR_MS = DAY + HOUR;
 /** This includes a parked read to which a sweep is giving one more try. */
 const IS_PARKED = and(isNotNull(reads.error), gte(reads.attempts, MAX_ATTEMPTS));
 
-function sweepStatus(store: Store, { schedule, sweeper }: Sync, sweep: Sweep, row: SweepRow): SweepStatus {
+function sweepStatus(store: Store, { schedule, sweeper, oddities }: Sync, sweep: Sweep, row: SweepRow): SweepStatus {
   const now = store.now();
   const { msLeft, isWalking, ...progress } = sweeper.progressOf(sweep, row);
   const dueAt = schedule.dueAt(row);
@@ -34,13 +34,15 @@ function sweepStatus(store: Store, { schedule, sweeper }: Sync, sweep: Sweep, ro
     next_at: Number.isFinite(dueAt) ? iso(store.timeline.toWall(Math.max(dueAt, now))) : null,
     overdue_seconds: isRunning ? seconds(now - Math.max(dueAt, row.started_ms ?? now)) : 0,
     backfilled: row.backfilled === 1,
+    slowed: oddities.has(sweep.kind.name),
     ...progress,
     seconds_left: isRunning && msLeft !== null ? seconds(msLeft) : null,
     error: row.error,
   };
 }
 
-function stateOf(store: Store, { health, budget }: Sync): MirrorStatus["state"] {
+function stateOf(store: Store, { guard, health, budget }: Sync): MirrorStatus["state"] {
+  if (guard.isOtherAccount) return "other_account";
   if (health.isKeyRefused) return "key_refused";
   if (health.outage) return "outage";
   return budget.pausedUntil > store.now() ? "rate_limited" : "reading";
@@ -56,9 +58,11 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit): MirrorStatus {
   const { budget, health, mirror } = sync;
   const now = store.now();
   const rows = loadSweeps(store);
+  const pausedUntil = sync.pausedUntil();
   const example = { kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` };
   return {
     state: stateOf(store, sync),
+    paused_until: pausedUntil === null ? null : iso(store.timeline.toWall(pausedUntil)),
     outage: health.outage && { seconds: seconds(now - health.outage.sinceMs), reason: health.outage.reason },
     budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),
     fit,
@@ -82,6 +86,7 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit): MirrorStatus {
     unreadable: [...mirror.unreadable.values()]
       .filter(({ seenMs }) => now - seenMs < UNREADABLE_FOR_MS)
       .map(({ resource, id, reason }) => ({ resource, id, reason })),
+    restless_fields: mirror.restless.fields(now),
     repairs: repairs(store),
   };
 }

@@ -18,6 +18,7 @@ const sweep = z.object({
   next_at: text,
   overdue_seconds: count.describe("How long the next run has been kept waiting"),
   backfilled: z.boolean(),
+  slowed: z.boolean().describe("It needs far more requests than usual, and a warning says why"),
   pages_done: count,
   pages_expected: count.nullable(),
   reads_waiting: count,
@@ -27,7 +28,8 @@ const sweep = z.object({
 });
 
 const mirror = z.object({
-  state: z.enum(["reading", "rate_limited", "outage", "key_refused"]),
+  state: z.enum(["reading", "rate_limited", "outage", "key_refused", "other_account"]),
+  paused_until: text.describe("When the provider next lets us make a request. Null if it does now"),
   outage: z.object({ seconds: count, reason: z.string() }).nullable(),
   budget: z.array(z.object({ window: z.enum(WINDOWS), used: count, limit: count })),
   fit: z.object({ fits: z.boolean(), summary: z.string() }),
@@ -41,6 +43,7 @@ const mirror = z.object({
   }),
   held_deletions: z.array(z.object({ resource: z.enum(SHAPE_NAMES), count })),
   unreadable: z.array(z.object({ resource: z.enum(SHAPE_NAMES), id: text, reason: z.string() })),
+  restless_fields: z.array(z.string()).describe("Fields that have a new value on every read"),
   repairs: z
     .array(z.object({ location: z.string(), reads_waiting: count, error: text }))
     .describe("The locations being reconciled"),

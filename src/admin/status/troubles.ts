@@ -27,7 +27,8 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
     ...silence(facts),
     ...storageTroubles(facts),
     ...stalledWorkers(report, parts),
-    ...(facts.mirror ? mirrorTroubles(facts.mirror) : []),
+    ...(facts.mirror ? mirrorTroubles(facts.mirror, facts.now) : []),
+    ...(parts.sync?.oddities.warnings() ?? []),
     ...destinationTroubles(facts.destinations, parts.forwarder.held()),
   ];
 }

@@ -43,6 +43,10 @@ function caughtInWords({ caught_by_sweeps: caught }: MirrorStatus): string {
   return some.length > 0 ? `${each.join(", ")} (last day / last week)` : "nothing in the last week";
 }
 
+function stateInWords({ state, paused_until }: MirrorStatus, now: string): string {
+  return `${state.replaceAll("_", " ")}${paused_until ? `, next request ${relative(paused_until, now)}` : ""}`;
+}
+
 export function overview({ receiver, queues, mirror, heartbeat, storage, now }: Status): [string, string][] {
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
@@ -60,7 +64,7 @@ export function overview({ receiver, queues, mirror, heartbeat, storage, now }: 
         .map(([name, queue]) => `${name === "spill" ? "inbox" : name} ${queueInWords(queue)}`)
         .join(" · "),
     ],
-    ["Mirror", mirror ? mirror.state.replaceAll("_", " ") : KEY_MISSING],
+    ["Mirror", mirror ? stateInWords(mirror, now) : KEY_MISSING],
     ["Caught by sweeps", mirror && caughtInWords(mirror)],
     [
       "Heartbeat",

@@ -4,7 +4,7 @@ import type { Config } from "../../config.ts";
 import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
 import { fitter, sizeOfMirror } from "../../resources/fit.ts";
-import { LOCATION_LIST } from "../../resources/locations.ts";
+import { IDENTITY } from "../../resources/locations.ts";
 import { isReviewBackfill } from "../../resources/reviews/records.ts";
 import { WORLD } from "../../support/outbound.ts";
 import { counted } from "../../support/text.ts";
@@ -18,7 +18,11 @@ const REMEDIES: Partial<Record<FailureKind, string>> = {
   rate_limited: "the account's allowance is used up for now, so try again later",
   unreachable: "check this machine's network, and provider.url",
   server: "check provider.url, or try again later",
+  timeout: "check this machine's network, or try again later",
 };
+
+const OTHER_ACCOUNT =
+  "API key is for another account than the one that is mirrored: put the right key back, or run `listingsd reconcile --allow-deletions` to mirror the new account in its place";
 
 const UNCOUNTED = "reviews count only once they are mirrored, so check again after the backfill";
 
@@ -33,15 +37,19 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
   let stated: Allowance[] = [];
   try {
     const client = new ProviderClient(WORLD, { url, key, onAllowances: (allowances) => (stated = allowances) });
-    const { position, error } = await client.page(LOCATION_LIST, null);
+    const page = await IDENTITY.request(client);
+    const { position, error } = page;
     if (error) throw error;
+    if (!IDENTITY.isBlank(store) && !IDENTITY.recognises(store, page)) return [problem(OTHER_ACCOUNT)];
     size.location ||= position.total ?? position.seen;
     findings.push(ok(`API key works: the account lists ${counted(position.total ?? position.seen, "location")}`));
   } catch (error) {
     if (!(error instanceof ProviderError)) throw error;
-    const remedy = REMEDIES[error.kind] ?? "check provider.url, and that the key may read locations";
+    const remedy =
+      REMEDIES[error.message.startsWith("HTTP 401") ? "unauthorized" : error.kind] ??
+      "check provider.url, and that the key may read locations";
     // The service would go on to ask for a smaller page, but a check makes only one request.
-    const isKeyAccepted = error.kind === "reworded";
+    const isKeyAccepted = error.kind === "reworded" && error.message.startsWith("HTTP 400");
     findings.push(
       isKeyAccepted
         ? note(`API key was accepted, but not the page size (${error.message})`)

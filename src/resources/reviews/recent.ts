@@ -1,19 +1,17 @@
-import { timeOf } from "../../provider/fields.ts";
+import type { Saved } from "../../mirror/mirror.ts";
 import { type Position, START } from "../../provider/paging.ts";
 import type { Store } from "../../store/store.ts";
 import { HOUR, iso } from "../../support/clock.ts";
 import { pagedRead } from "../../sync/pager.ts";
 import { loadSweeps } from "../../sync/sweep-log.ts";
 import { NAMED_BY, saveWithReplies } from "./by-id.ts";
-import { isReviewBackfill, REVIEW, type Review, ROLLUP, repliesTo } from "./records.ts";
+import { datesIn, isReviewBackfill, isUnsorted, REVIEW, type Review, ROLLUP, repliesTo } from "./records.ts";
 
 /** A review can reach the provider some time after its date. */
 const OVERLAP_MS = HOUR;
 
 interface RecentPosition extends Position {
   byResponse?: boolean;
-  /** The date of the last review so far, to check that they really descend. */
-  oldest?: string;
   unsorted?: boolean;
 }
 
@@ -30,11 +28,17 @@ function latestReply(store: Store, reviewId = ""): string | undefined {
   return dates.sort().at(-1);
 }
 
+/** A change to some lesser field is no reason to read on, as it may have a new value on every read. */
+function isNews({ outcome, previous }: Saved): boolean {
+  return outcome === "created" || Object.keys(previous ?? {}).some((field) => REVIEW.shared?.has(field));
+}
+
 /** Newest first and then last responded first, each back to the previous success and on until nothing is new. */
 export const recent = pagedRead<Review, RecentPosition>({
   name: "recent_reviews",
   shape: REVIEW,
   namedBy: NAMED_BY,
+  usualPages: 6,
   // If the full walk broke off, what is newer than its start is still news.
   isFirst: (store) => isReviewBackfill(store) && loadSweeps(store).reviews_full?.started_ms == null,
   lists: [
@@ -45,17 +49,17 @@ export const recent = pagedRead<Review, RecentPosition>({
     },
   ],
   save(reading) {
-    const { store, log, records, page, from } = reading;
-    const hasNews = saveWithReplies(reading, reading, reading.origin).some(({ outcome }) => outcome !== "unchanged");
-    const dates = [from.oldest, ...records.map(({ record }) => timeOf(record.date))].filter((date) => date != null);
-    const unsorted = from.unsorted || (!from.byResponse && dates.some((date, at) => date > (dates[at - 1] ?? date)));
-    if (unsorted && !page.more) log.warn("the provider did not sort reviews by date, so the sweep read them all");
+    const { store, records, page, from } = reading;
+    const hasNews = saveWithReplies(reading, reading, reading.origin).some(isNews);
+    const dates = datesIn(records);
+    const unsorted = from.unsorted || (!from.byResponse && isUnsorted(dates));
     // A walk that reached the end has seen every review, so the second order has nothing to add.
     if (!page.more) return { next: null };
 
     const reached = from.byResponse ? latestReply(store, records.at(-1)?.id) : dates.at(-1);
     const goesOn = unsorted || hasNews || (reached !== undefined && reached > horizonOf(store));
-    if (goesOn) return { next: { ...page.position, oldest: dates.at(-1), unsorted } };
+    const excuse = unsorted ? "the provider does not sort reviews by date" : "page after page has changed";
+    if (goesOn) return { next: { ...page.position, unsorted }, excuse };
     return { next: from.byResponse ? null : { ...START, byResponse: true } };
   },
 });

@@ -2,7 +2,7 @@
 import { and, eq, isNull, sql } from "drizzle-orm";
 import * as z from "zod";
 import type { Mirror, Origin, Saved } from "../../mirror/mirror.ts";
-import type { Columns, Shape } from "../../mirror/shape.ts";
+import type { Columns, Parsed, Shape } from "../../mirror/shape.ts";
 import { type Endpoint, PAGE_SIZE, type Query } from "../../provider/client.ts";
 import { flag, number, text, timeOf } from "../../provider/fields.ts";
 import { locationIdOf, opaqueIdOf } from "../../provider/ids.ts";
@@ -30,6 +30,9 @@ export type Review = z.infer<typeof schema>;
 const upperCase = (value: unknown): string | null => textOf(value)?.toUpperCase() ?? null;
 const instant = (value: unknown): unknown => timeOf(value) ?? value;
 
+/** A link to a picture may be signed anew on every read. */
+const PICTURES = ["authorAvatar", "photoUrl", "photoThumbnailUrl"];
+
 export const REVIEW: Shape<Review> = {
   name: "review",
   table: reviews,
@@ -38,7 +41,7 @@ export const REVIEW: Shape<Review> = {
   schema,
   idOf: (item) => opaqueIdOf(item.id),
   // Replies log their own changes.
-  quiet: new Set(["responses"]),
+  quiet: new Set(["responses", ...PICTURES]),
   // The fields in the provider's examples of both the rollup and the read by id.
   shared: new Set(
     "id source content authorName rating date category type responded responseCount canRespond".split(" "),
@@ -63,6 +66,7 @@ export const REPLY: Shape<z.infer<typeof replySchema>> = {
   location: replies.location_id,
   parent: { name: "review", column: replies.review_id },
   schema: replySchema,
+  quiet: new Set(PICTURES),
   idOf: (item) => opaqueIdOf(item.id),
   meaning: new Map([
     ["date", instant],
@@ -83,7 +87,7 @@ export const ROLLUP: Endpoint<Query & { order: "NEWEST_FIRST" | "LAST_RESPONDED"
   dataKey: "rollupInteractions",
   paging: BY_CURSOR,
   pageSize: PAGE_SIZE,
-  spellings: [(order: string) => JSON.stringify([order]), (order: string) => order].map(
+  spellings: [(order: string) => order, (order: string) => JSON.stringify([order])].map(
     (spell) =>
       ({ order, ...filters }) => ["/rollup_interactions", { tag: "all", sortOrder: spell(order), ...filters }],
   ),
@@ -124,6 +128,16 @@ export function repliesTo(store: { db: Db }, id: string): { posted_at: string | 
 /** How many replies the review says it has, or null if it does not say. */
 export function replyCountOf(record: Review): number | null {
   return record.responseCount ?? record.totalResponses ?? record.responses?.length ?? null;
+}
+
+export function datesIn(records: Parsed<Review>["records"]): string[] {
+  return records.flatMap(({ record }) => timeOf(record.date) ?? []);
+}
+
+/** In no order, every other date is later than the one before. A few that are out of place do no harm. */
+export function isUnsorted(dates: string[]): boolean {
+  const rises = dates.filter((date, index) => date > (dates[index - 1] ?? date)).length;
+  return rises > Math.max(1, dates.length / 4);
 }
 
 /** Either walk of the rollup can be the one that backfills, as the other's sweep may be off. */

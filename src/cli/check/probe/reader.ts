@@ -40,8 +40,8 @@ export function requestsPerMinute({ limits, share }: ProbeSettings): number {
 function failureOf({ kind, message }: ProviderError): Failure {
   const status = Number(/^HTTP (\d{3})/.exec(message)?.[1]) || null;
   const code = /^HTTP \d{3}: (SY\d{5})/.exec(message)?.[1];
-  const isOutage = kind === "server" || kind === "unreachable";
-  const isForbidden = kind === "unauthorized" || status === 403;
+  const isOutage = kind === "server" || kind === "timeout" || kind === "unreachable";
+  const isForbidden = status === 401 || status === 403;
   const summary = status ? `HTTP ${status}${code ? ` ${code}` : ""}` : isOutage ? "no answer" : "no data in the answer";
   return { status, summary, isForbidden, isRefusal: !isOutage && !isForbidden && kind !== "inactive" };
 }

@@ -1,0 +1,67 @@
+import { hash } from "node:crypto";
+import { failed } from "./outcomes.ts";
+import { PRIORITY } from "./priority.ts";
+import type { ProviderHealth } from "./provider-health.ts";
+import { KEY_PROBE_MS } from "./provider-health.ts";
+import type { Context, Identity, ReadKind } from "./resource.ts";
+
+/** Lets nothing be read with a key until it is known to work, and to be for the account that is mirrored. */
+export class KeyGuard {
+  /** The read that tries the key. */
+  readonly probe: ReadKind;
+  isOtherAccount = false;
+
+  /** Tells one key from the next. Too short to give the key away. */
+  private readonly fingerprint: string;
+
+  constructor(
+    private readonly context: Context,
+    private readonly identity: Identity,
+    private readonly health: ProviderHealth,
+    key: string,
+  ) {
+    const { store, queue } = context;
+    this.fingerprint = hash("sha256", key).slice(0, 8);
+    this.probe = {
+      name: "account",
+      batchSize: 1,
+      request: identity.request,
+      apply: (_, [read], page) => {
+        this.isOtherAccount = !this.isTrusted() && !identity.recognises(store, page);
+        if (!this.isOtherAccount) this.trust();
+        queue.finish(read, this.isOtherAccount ? store.now() + KEY_PROBE_MS : null);
+      },
+      fail: (_, [read], error, isOwnFault) => {
+        // With a trusted key it only asked whether the key is refused, and any other failure says that it is not.
+        if (this.isTrusted() && isOwnFault) queue.drop(read);
+        else failed(context, read, error.message, isOwnFault);
+      },
+    };
+  }
+
+  /** The kinds of read that may be made now. */
+  allowed(kinds: ReadKind[]): ReadKind[] {
+    const { store, queue } = this.context;
+    if (!this.isTrusted() && this.identity.isBlank(store)) store.write(() => this.trust());
+    if (this.isTrusted() && !this.health.isKeyRefused) return [this.probe, ...kinds];
+    const read = queue.find(this.probe.name, "");
+    const isRested = read?.state === "parked" && store.now() - (read.failed_ms ?? 0) >= KEY_PROBE_MS;
+    if (!read || isRested) store.write(() => this.tryKey());
+    return [this.probe];
+  }
+
+  /** Needs a transaction. */
+  tryKey(): void {
+    this.context.queue.ask({ kind: this.probe, key: "", priority: PRIORITY.frequent });
+  }
+
+  /** Takes the key's account for the one that is mirrored. Needs a transaction. */
+  trust(): void {
+    this.isOtherAccount = false;
+    this.context.store.remember("trusted_key", this.fingerprint);
+  }
+
+  private isTrusted(): boolean {
+    return this.context.store.recall("trusted_key") === this.fingerprint;
+  }
+}
