@@ -16,9 +16,13 @@ const program = new Command("listingsd")
 
 async function run(): Promise<void> {
   addServe(program);
-  // The other commands bring the workers' code with them, which the main thread of a service has no use for.
-  const isServing = program.parseOptions(process.argv.slice(2)).operands[0] === "serve";
-  if (!isServing) for (const add of (await import("./cli/commands.ts")).COMMANDS) add(program);
+  program
+    .command("errand <name>", { hidden: true })
+    .action(async (name) => (await import("./errands/child.ts")).doErrand(name));
+  // The other commands bring the workers' code with them, which an errand or a service's main thread has no use for.
+  const [name] = program.parseOptions(process.argv.slice(2)).operands;
+  if (name !== "serve" && name !== "errand")
+    for (const add of (await import("./cli/commands.ts")).COMMANDS) add(program);
   await program.parseAsync();
 }
 

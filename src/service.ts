@@ -9,6 +9,7 @@ import { statusOf } from "./admin/status/status.ts";
 import { parseAroundFaults, parseConfig } from "./config.ts";
 import { checkedMatcher } from "./delivery/filter.ts";
 import { Forwarder } from "./delivery/forwarder.ts";
+import type { RunErrand } from "./errands.ts";
 import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
 import { type Fit, fitter, sizeOfMirror, watchFit } from "./resources/fit.ts";
 import { RESOURCES } from "./resources/index.ts";
@@ -34,6 +35,7 @@ const MEMO_GATHER_MS = 200;
 export interface ServiceOptions {
   world: World;
   pulse: Pulse;
+  runErrand: RunErrand;
   migrationsFolder?: string | undefined;
 }
 

@@ -1,5 +1,7 @@
 // Where the workers' thread starts. It does nothing until the receiver calls.
+
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
+import { runInChild } from "./errands/parent.ts";
 import type { Host } from "./receiver/protocol.ts";
 import { Service } from "./service.ts";
 import { connect } from "./support/calls.ts";
@@ -8,7 +10,7 @@ import { WORLD } from "./support/outbound.ts";
 import { Pulse } from "./support/pulse.ts";
 
 const pulse = new Pulse(workerData);
-const service = new Service({ world: WORLD, pulse });
+const service = new Service({ world: WORLD, pulse, runErrand: runInChild });
 service.host = connect<Host>(parentPort as MessagePort, service).remote;
 
 setInterval(() => {

@@ -8,11 +8,19 @@ export type Remote<Api> = {
     : never;
 };
 
-/** Copying an error between threads would drop its class and its code. */
+/** Copying an error between threads or processes would drop its class and its code. */
 interface SentError {
   message: string;
   code: string;
   isForOperator: boolean;
+}
+
+export function toSent(error: unknown): SentError {
+  return { message: messageOf(error), code: codeOf(error), isForOperator: error instanceof OperatorError };
+}
+
+export function fromSent({ message, code, isForOperator }: SentError): Error {
+  return Object.assign(new (isForOperator ? OperatorError : Error)(message), { code });
 }
 
 type Message =
@@ -35,20 +43,13 @@ export function connect<Api>(port: MessagePort | Worker, local: object): Line<Ap
       const { answer, result, error } = message;
       const waiting = unanswered.get(answer);
       unanswered.delete(answer);
-      if (!error) return waiting?.resolve(result);
-      const Class = error.isForOperator ? OperatorError : Error;
-      return waiting?.reject(Object.assign(new Class(error.message), { code: error.code }));
+      return error ? waiting?.reject(fromSent(error)) : waiting?.resolve(result);
     }
     try {
       const result = await Reflect.get(local, message.method).apply(local, message.args);
       port.postMessage({ answer: message.call, result } satisfies Message);
-    } catch (thrown) {
-      const error = {
-        message: messageOf(thrown),
-        code: codeOf(thrown),
-        isForOperator: thrown instanceof OperatorError,
-      };
-      port.postMessage({ answer: message.call, error } satisfies Message);
+    } catch (error) {
+      port.postMessage({ answer: message.call, error: toSent(error) } satisfies Message);
     }
   });
 
