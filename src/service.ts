@@ -18,7 +18,7 @@ import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "./st
 import { EventLog } from "./store/event-log.ts";
 import { openReadOnly, versionOf } from "./store/identity.ts";
 import { openBlank, openStore } from "./store/open.ts";
-import { prune } from "./store/retention.ts";
+import { pruner } from "./store/retention.ts";
 import { LOGS } from "./store/schema.ts";
 import { emptySpill, refuseWhileOlderRuns } from "./store/spill.ts";
 import type { Store } from "./store/store.ts";
@@ -116,7 +116,7 @@ export class Service implements Workers {
 
     const dispatch = spawn("dispatch", () => dispatchEvents(store, sync));
     store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));
-    spawn("retention", () => prune(store, config.retention));
+    spawn("retention", pruner(store, config.retention));
     const memoKeeper = spawn("memo", () => host.keepMemo(memoOf(store)).then(() => IDLE));
     for (const name of LOGS) store.committed.on(name, () => memoKeeper.wake(MEMO_GATHER_MS));
 

@@ -17,7 +17,7 @@ it("has the documented defaults", () => {
     receiver: { listen: { host: "127.0.0.1", port: 8787 }, path: "/webhooks", duplicate_window: 5 * MINUTE },
     provider: { limits: { minute: 10, hour: 600, day: 7200 }, share: 0.8 },
     admin: { listen: { host: "127.0.0.1", port: 8788 } },
-    retention: { events: 90 * DAY, changes: 365 * DAY, deliveries: 30 * DAY },
+    retention: { events: { ms: 90 * DAY }, changes: { ms: 365 * DAY }, deliveries: { ms: 30 * DAY } },
     destination: [],
   });
 });

@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import { type Command, Option } from "commander";
+import { retentionDoubts } from "../config/keeping.ts";
 import { SettingsError } from "../config/source.ts";
 import { type Config, parseConfig } from "../config.ts";
 import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../receiver/certificate.ts";
@@ -86,6 +87,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
     config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
+    ...retentionDoubts(config.retention).map(problem),
     ...guarded(() => checkReceiver(config)),
     ...guarded(() => checkDatabase(config.database, (existing) => (sqlite = existing))),
   ];

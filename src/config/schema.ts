@@ -5,6 +5,7 @@ import { type Limits, PLANS } from "../provider/plans.ts";
 import { SHAPE_NAMES, SWEEPS } from "../resources/index.ts";
 import { STREAMS } from "../store/schema.ts";
 import type { Patterns } from "../sync/schedule.ts";
+import { keeping } from "./keeping.ts";
 import { adminKeys, database, receiver } from "./receiving.ts";
 import { pattern, timezone } from "./schedules.ts";
 import * as value from "./values.ts";
@@ -95,9 +96,9 @@ export const schema = value.table({
   heartbeat: value.table({ url: value.webUrl.optional() }).prefault({}),
   retention: value
     .table({
-      events: value.duration.prefault("90d"),
-      changes: value.duration.prefault("365d"),
-      deliveries: value.duration.prefault("30d"),
+      events: keeping.prefault("90d"),
+      changes: keeping.prefault("365d"),
+      deliveries: keeping.prefault("30d"),
     })
     .prefault({}),
   destination: destinations.default([]),

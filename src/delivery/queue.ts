@@ -1,7 +1,23 @@
 // The one module that writes `deliveries`: every transition of a delivery. Each write needs a transaction.
 
 import { randomUUID } from "node:crypto";
-import { and, eq, exists, gt, isNotNull, isNull, lte, min, ne, not, notInArray, or, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  between,
+  eq,
+  exists,
+  gt,
+  isNotNull,
+  isNull,
+  lte,
+  min,
+  ne,
+  not,
+  notInArray,
+  or,
+  type SQL,
+  sql,
+} from "drizzle-orm";
 import { countOf, type Db, given, is, prepared } from "../store/queries.ts";
 import { type DeliveryRow, deliveries, destinations, type Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
@@ -150,16 +166,18 @@ export function waitingFor(store: Store, destination: string): number {
   return countOf(store, deliveries, and(IS_PENDING, eq(deliveries.destination, destination)));
 }
 
-/** The first row of the stream that could still be sent or replayed. */
-export function firstUnsentRow({ db }: Store, stream: Stream): number | null {
+/** The rows in this range of the stream that could still be sent or replayed. */
+export function unsentRows({ db }: Store, stream: Stream, firstId: number, lastId: number): Set<number> {
   // Worded as the index deliveries_unsent is, or SQLite would not use it.
   const isUnsent = ne(deliveries.status, "delivered").inlineParams();
-  return (
+  const inRange = and(isUnsent, eq(deliveries.stream, stream), between(deliveries.row_id, firstId, lastId));
+  return new Set(
     db
-      .select({ id: min(deliveries.row_id) })
+      .selectDistinct({ id: deliveries.row_id })
       .from(deliveries)
-      .where(and(isUnsent, eq(deliveries.stream, stream)))
-      .get()?.id ?? null
+      .where(inRange)
+      .all()
+      .map(({ id }) => id),
   );
 }
 
@@ -212,10 +230,6 @@ export function restartRetries(store: Store, destination: string): void {
 /** Gives a renamed destination its deliveries, finished ones too. */
 export function readdress({ db }: Store, from: string, to: string): void {
   db.update(deliveries).set({ destination: to }).where(eq(deliveries.destination, from)).run();
-}
-
-export function deleteDeliveriesThrough({ db }: Store, id: number): void {
-  db.delete(deliveries).where(lte(deliveries.id, id)).run();
 }
 
 /** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */

@@ -37,11 +37,15 @@ export function register(context: Context, configured: Destination[], held: (str
   // A destination that has lost its name could be any of them.
   const isHeld = (name: string): boolean => held.includes(name) || held.includes(null);
   // One that is held from its first day starts, once it is mended, from where the streams stood on that day.
-  const firstHeld = new Map(store.recall<[string, Heads][]>("first_held"));
+  const firstHeld = new Map(store.recall<[string | null, Heads][]>("first_held"));
+  // If its fault was a missing or repeated name, it is mended under a new one.
+  const misnamed = [...firstHeld].find(
+    ([name]) => !held.includes(name) && (name === null || destinationRow(store, name)),
+  );
   if (held.length + firstHeld.size > 0)
     store.remember(
       "first_held",
-      held.map((name) => [name, firstHeld.get(name ?? "") ?? heads]),
+      held.map((name) => [name, firstHeld.get(name) ?? heads]),
     );
 
   for (const destination of configured) followRename(context, destination, configured, isHeld);
@@ -52,7 +56,7 @@ export function register(context: Context, configured: Destination[], held: (str
     const row = destinationRow(store, name);
     if (row && row.stream !== stream) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
-    const head = (firstHeld.get(name) ?? heads)[stream];
+    const head = (firstHeld.get(name) ?? misnamed?.[1] ?? heads)[stream];
     saveSettings(store, { name, fingerprint, stream, filter: filterOf(destination) }, head);
   }
 

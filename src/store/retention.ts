@@ -1,16 +1,14 @@
-import { type SQL, sql } from "drizzle-orm";
+import { gt, inArray, type SQL, sql } from "drizzle-orm";
+import type { Keeping } from "../config/keeping.ts";
 import { firstUnconsideredRow } from "../delivery/destination-state.ts";
-import { deleteDeliveriesThrough, firstUnsentRow } from "../delivery/queue.ts";
+import { unsentRows } from "../delivery/queue.ts";
 import { HOUR, iso } from "../support/clock.ts";
-import { deleteChangesThrough } from "./change-log.ts";
-import { deleteEventsThrough } from "./event-log.ts";
+import type { Step } from "../support/worker.ts";
 import { LOG_TABLES } from "./logs.ts";
 import { is } from "./queries.ts";
 import { changes, deliveries, events, LOGS, type Log } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { pruneTallies } from "./tallies.ts";
-
-export type Retention = Record<Log, number>;
 
 const BATCH = 2000;
 /** Free pages that are left for new rows, and the number given back in one batch. */
@@ -23,51 +21,63 @@ const SETTLED_AT: Record<Log, SQL<string | null>> = {
   deliveries: sql`${deliveries.finished_at}`,
 };
 
-const DELETE_THROUGH: Record<Log, (store: Store, id: number) => void> = {
-  events: deleteEventsThrough,
-  changes: deleteChangesThrough,
-  deliveries: deleteDeliveriesThrough,
-};
-
-/** The last id that retention has removed. A log loses only its oldest rows, so everything after is still there. */
+/** The highest id that retention has removed. Everything after it is still there. */
 export function prunedThrough(store: Store, log: Log): number {
   return store.recall(`pruned_${log}`) ?? 0;
 }
 
-/** A worker's step: one batch of pruning. */
-export function prune(store: Store, retention: Retention): number {
-  const didWork =
-    LOGS.some((log) => pruneLog(store, log, retention[log])) || pruneTallies(store, BATCH) || shrink(store);
-  if (didWork) return 0;
-  // Commits checkpoint as they go. This is for a log that a long reader kept from being folded back in.
-  store.sqlite.pragma("wal_checkpoint(PASSIVE)");
-  return HOUR;
+/** A worker's step. Once an hour it goes through each log from its oldest row, a batch at a time. */
+export function pruner(store: Store, retention: Record<Log, Keeping>): Step {
+  let logsLeft: Log[] = [...LOGS];
+  let afterId = 0;
+  return () => {
+    const [log] = logsLeft;
+    if (log) {
+      afterId = pruneBatch(store, log, retention[log].ms, afterId) ?? 0;
+      if (afterId === 0) logsLeft.shift();
+    }
+    if (log || pruneTallies(store, BATCH) || shrink(store)) return 0;
+    // Commits checkpoint as they go. This is for a log that a long reader kept from being folded back in.
+    store.sqlite.pragma("wal_checkpoint(PASSIVE)");
+    logsLeft = [...LOGS];
+    return HOUR;
+  };
 }
 
-/** The first row that a destination has yet to consider, or that could still be sent or replayed. */
-function firstNeeded(store: Store, log: Log): number {
-  if (log === "deliveries") return Infinity;
-  return Math.min(firstUnconsideredRow(store, log) ?? Infinity, firstUnsentRow(store, log) ?? Infinity);
+/** Of these rows, those that no destination has yet to consider, and that no delivery could still send or replay. */
+function unneeded(store: Store, log: Log, ids: number[]): number[] {
+  if (log === "deliveries" || ids.length === 0) return ids;
+  const firstUnconsidered = firstUnconsideredRow(store, log) ?? Infinity;
+  const unsent = unsentRows(store, log, ids[0] as number, ids.at(-1) as number);
+  return ids.filter((id) => id < firstUnconsidered && !unsent.has(id));
 }
 
-function pruneLog(store: Store, log: Log, keepMs: number): boolean {
+/** Returns the id to go on after, or null once it has reached rows that are simply too young. */
+function pruneBatch(store: Store, log: Log, keepMs: number, afterId: number): number | null {
+  if (keepMs === Infinity) return null;
   const cutoff = iso(store.timeline.stampedBefore(keepMs));
-  const needed = firstNeeded(store, log);
   const table = LOG_TABLES[log];
-  const oldest = store.db
+  const batch = store.db
     .select({ id: table.id, at: SETTLED_AT[log] })
     .from(table)
+    .where(gt(table.id, afterId))
     .orderBy(table.id)
     .limit(BATCH)
     .all();
-  const firstKept = oldest.findIndex(({ id, at }) => at === null || at >= cutoff || id >= needed);
-  const last = firstKept === -1 ? oldest.at(-1) : oldest[firstKept - 1];
-  if (!last) return false;
-  store.write(() => {
-    DELETE_THROUGH[log](store, last.id);
-    store.remember(`pruned_${log}`, last.id);
-  });
-  return true;
+  const expired = unneeded(
+    store,
+    log,
+    batch.filter(({ at }) => at !== null && at < cutoff).map(({ id }) => id),
+  );
+  if (expired.length > 0) {
+    store.write(() => {
+      store.db.delete(table).where(inArray(table.id, expired)).run();
+      store.remember(`pruned_${log}`, Math.max(prunedThrough(store, log), ...expired));
+    });
+  }
+  // A row that is waiting, or that a wrong clock stamped, says nothing about the age of those after it.
+  const isYoung = ({ at }: (typeof batch)[number]): boolean => at !== null && at >= cutoff && at <= store.stamp();
+  return batch.length < BATCH || batch.every(isYoung) ? null : (batch.at(-1)?.id ?? null);
 }
 
 function shrink(store: Store): boolean {

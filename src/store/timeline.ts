@@ -1,4 +1,4 @@
-import { type Clock, SECOND } from "../support/clock.ts";
+import { type Clock, DAY, SECOND } from "../support/clock.ts";
 
 const SMALLEST_STEP_MS = 2 * SECOND;
 const SAVE_EVERY_MS = 10 * SECOND;
@@ -31,6 +31,9 @@ export class Timeline {
     if (saved && wall - this.offset < saved.steady) this.offset = wall - saved.steady - SAVE_EVERY_MS;
     this.latest = wall - this.offset;
     this.lastGap = wall - clock.monotonic();
+    // A long stop cannot be told from a slow clock that was put right meanwhile, so no row ages by it.
+    const stoppedMs = this.latest - (saved?.steady ?? this.latest);
+    if (stoppedMs > DAY) this.noteLeap(this.latest, stoppedMs);
   }
 
   now(): number {
@@ -40,7 +43,7 @@ export class Timeline {
     this.lastGap = gap;
     if (Math.abs(step) >= SMALLEST_STEP_MS) {
       this.offset += step;
-      if (step > 0) this.leaps = [...this.leaps, { at: wall - this.offset, by: step }].slice(-REMEMBERED_LEAPS);
+      if (step > 0) this.noteLeap(wall - this.offset, step);
     }
     this.latest = Math.max(this.latest, wall - this.offset);
     return this.latest;
@@ -66,5 +69,9 @@ export class Timeline {
 
   markSaved(saved: SavedTimeline): void {
     this.saved = saved;
+  }
+
+  private noteLeap(at: number, by: number): void {
+    this.leaps = [...this.leaps, { at, by }].slice(-REMEMBERED_LEAPS);
   }
 }

@@ -110,6 +110,9 @@ it.skipIf(lacks("script"))("answers while its terminal is stopped with Ctrl-S", 
   expect(terminal.stdout).not.toContain("reloaded");
   terminal.child.stdin.write("\x11");
   await eventually(() => terminal.stdout).toContain("reloaded");
+  // The service has a session of its own, which the test's clean-up would not reach.
+  terminal.child.stdin.write("\x03");
+  await terminal.exit;
 });
 
 it("lists a stored body however deeply it nests, and however long its type is", async () => {

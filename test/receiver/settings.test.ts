@@ -161,3 +161,14 @@ describe("a reload", () => {
     expect(settled.requests).toEqual([]);
   });
 });
+
+it.each([["app"], [undefined]])("lets a new destination that was held for its name, %s, miss nothing", async (name) => {
+  const [first, second] = [await recorder(), await recorder()];
+  const app = { name: "app", url: first.url, stream: "events" };
+  const h = await inboxOnly({ destination: [app, { name, url: second.url, stream: "events" }] });
+  await h.run(SECOND);
+  await h.send(reviewEvent());
+  await h.reload({ destination: [app, { name: "other", url: second.url, stream: "events" }] });
+  await h.run(SECOND);
+  expect([first.accepted.length, second.accepted.length]).toEqual([1, 1]);
+});

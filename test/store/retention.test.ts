@@ -53,3 +53,60 @@ it("never prunes what is still waiting, or what a dead delivery could replay", a
   await h.run(2 * DAY);
   expect(state()).toEqual([0]);
 });
+
+it.each([
+  ["6M", '"6mo" for months, or "6min" for minutes'],
+  ["6m", '"6mo" for months, or "6min" for minutes'],
+  ["0d", '"forever" to keep everything, or "1s" to keep nothing'],
+])("prunes nothing for %s, and gives both spellings", async (events, spellings) => {
+  const h = await inboxOnly({ retention: { events } });
+  await h.send(reviewEvent());
+  await h.run(2 * DAY);
+  expect(h.count("events")).toBe(1);
+  expect((await h.status()).problems).toMatchObject([
+    { code: "retention_unclear", problem: expect.stringContaining(spellings) },
+  ]);
+});
+
+it.each([
+  ["6min", 0, 1],
+  ["1mo", 30, 31],
+  ["1 Month", 30, 31],
+  ["Forever", 120, null],
+])("keeps an event under %s for %i days", async (events, keptDays, goneDays) => {
+  const h = await inboxOnly({ retention: { events } });
+  await h.send(reviewEvent());
+  await h.run(keptDays * DAY);
+  expect([h.count("events"), await h.problems()]).toEqual([1, []]);
+  if (goneDays) await h.run((goneDays - keptDays) * DAY);
+  expect(h.count("events")).toBe(goneDays ? 0 : 1);
+});
+
+it("keeps an event stamped by a slow clock that was put right just before a restart", async () => {
+  const h = await inboxOnly();
+  await h.send(reviewEvent());
+  await h.run(SECOND);
+  const snapshot = h.snapshot();
+  h.world.step(120 * DAY);
+  await h.crash(snapshot);
+  await h.run(DAY);
+  await h.restart();
+  await h.run(DAY);
+  expect(h.count("events")).toBe(1);
+});
+
+it("prunes past an event that is stamped a year ahead, and past those that a disabled destination needs", async () => {
+  const app = await recorder();
+  app.respond = () => 410;
+  const destination = [{ name: "app", url: app.url, stream: "events", match: ["campaign.*"] }];
+  const h = await inboxOnly({ retention: { events: "1d" }, destination });
+  await h.run(SECOND);
+  for (const body of [reviewEvent(), { event: "campaign.sent" }, reviewEvent({ id: "old" })]) await h.send(body);
+  h.db.exec(`UPDATE events SET received_at = '2027-03-02T00:00:00.000Z' WHERE id = 1;
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+    INSERT INTO events (received_at, status) SELECT iif(i <= 2500, '2027-03-02', '2026-03-02'), 'ignored' FROM n`);
+  await h.send(reviewEvent({ id: "last" }));
+  await h.run(2 * DAY);
+  expect(h.column("SELECT id FROM events WHERE received_at < '2027'")).toEqual([2]);
+  expect((await h.fetchAdmin("/v1/events?after=1")).status).toBe(410);
+});

@@ -1,6 +1,7 @@
 // A problem stops the heartbeat, so each is something that needs a person. What heals by itself gets time to.
 
 import { and, desc, eq, gte, inArray, sql } from "drizzle-orm";
+import { retentionDoubts } from "../../config/keeping.ts";
 import type { ReceiverReport } from "../../receiver/protocol.ts";
 import { countOf } from "../../store/queries.ts";
 import { changes } from "../../store/schema.ts";
@@ -25,6 +26,13 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
       trouble.code === "wrong_secret" ? weighDoubt(trouble, report, parts) : trouble,
     ),
     ...silence(facts),
+    ...retentionDoubts(parts.config.retention).map((doubt) =>
+      problem(
+        "retention_unclear",
+        `${doubt}.`,
+        "Nothing is pruned from that log until you respell it and run `listingsd reload`.",
+      ),
+    ),
     ...storageTroubles(facts),
     ...stalledWorkers(report, parts),
     ...(facts.mirror ? mirrorTroubles(facts.mirror, facts.now) : []),
