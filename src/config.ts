@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { withPathsResolved } from "./config/receiving.ts";
+import { backupFolderIn, withPathsResolved } from "./config/receiving.ts";
 import { schema } from "./config/schema.ts";
 import { type Environment, faultsIn, parseSettings, readSettings, type Settings } from "./config/source.ts";
 import { objectOf, textOf } from "./support/json.ts";
@@ -23,7 +23,9 @@ export function loadConfig(path: string | undefined, environment: Environment): 
 
 /** Refuses any fault. */
 export function parseConfig(settings: Settings): Config {
-  return withPathsResolved(parseSettings(schema, settings), settings.folder);
+  const config = withPathsResolved(parseSettings(schema, settings), settings.folder);
+  config.backup.folder = backupFolderIn(settings);
+  return config;
 }
 
 /** Sets aside each entry of a list that is at fault. It refuses any other fault. */

@@ -1,9 +1,11 @@
 // Work that may keep SQLite busy for a long time. A thread that is inside SQLite cannot be ended, but a process can.
-import { backUp } from "./store/backup.ts";
+import { addCopy, lookForDamage, removeFiles } from "./care/errands.ts";
 
 /** Each takes and returns only what JSON can hold, and opens for itself whatever it needs. */
 export const ERRANDS = {
-  backUp,
+  addCopy,
+  lookForDamage,
+  removeFiles,
 };
 
 type Errands = typeof ERRANDS;

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { addServe } from "./cli/serve.ts";
-import { codeOf, OperatorError } from "./support/errors.ts";
+import { codeOf, isDamage, OperatorError } from "./support/errors.ts";
 import { forInstance, printable } from "./support/text.ts";
 import { VERSION } from "./support/version.ts";
 
@@ -23,7 +23,11 @@ async function run(): Promise<void> {
   const [name] = program.parseOptions(process.argv.slice(2)).operands;
   if (name !== "serve" && name !== "errand")
     for (const add of (await import("./cli/commands.ts")).COMMANDS) add(program);
-  await program.parseAsync();
+  await program.parseAsync().catch(async (error: unknown) => {
+    // `restore` reads other files than the database, and says itself which one is damaged.
+    if (!isDamage(error) || name === "restore") throw error;
+    throw (await import("./cli/damage.ts")).damageMet(program.opts(), error);
+  });
 }
 
 // As in `listingsd changes --follow | head`.

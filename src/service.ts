@@ -6,6 +6,9 @@ import { heartbeat } from "./admin/heartbeat.ts";
 import type { Parts } from "./admin/parts.ts";
 import type { Status } from "./admin/status/schema.ts";
 import { statusOf } from "./admin/status/status.ts";
+import { Backups } from "./care/backups.ts";
+import { Inspection } from "./care/inspection.ts";
+import { backupFolderIn } from "./config/receiving.ts";
 import { parseAroundFaults, parseConfig } from "./config.ts";
 import { checkedMatcher } from "./delivery/filter.ts";
 import { Forwarder } from "./delivery/forwarder.ts";
@@ -15,6 +18,7 @@ import { type Fit, fitter, sizeOfMirror, watchFit } from "./resources/fit.ts";
 import { RESOURCES } from "./resources/index.ts";
 import { IDENTITY } from "./resources/locations.ts";
 import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "./store/continuity.ts";
+import { DamageNote } from "./store/damage-note.ts";
 import { EventLog } from "./store/event-log.ts";
 import { openReadOnly, versionOf } from "./store/identity.ts";
 import { openBlank, openStore } from "./store/open.ts";
@@ -49,6 +53,7 @@ export class Service implements Workers {
   private readonly workers: Worker[] = [];
   private readonly answering = new Set<Promise<unknown>>();
   private store: Store | undefined;
+  private damage: DamageNote | undefined;
   private running: { parts: Parts; events: EventLog; admin: OpenAPIHono } | undefined;
   private stopped: Promise<void> | undefined;
 
@@ -73,9 +78,15 @@ export class Service implements Workers {
     }
   }
 
-  start({ settings, database, memo, installedAs }: Brief): Marker | null {
+  start(brief: Brief): Marker | null {
+    const damage = new DamageNote(brief.database, backupFolderIn(brief.settings));
+    this.damage = damage;
+    return this.notingDamage(() => this.wire(brief, damage));
+  }
+
+  private wire({ settings, database, memo, installedAs }: Brief, damage: DamageNote): Marker | null {
     const { host, log, spawn } = this;
-    const { world, pulse, migrationsFolder } = this.options;
+    const { world, pulse, runErrand, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
     config.database = database;
 
@@ -120,6 +131,12 @@ export class Service implements Workers {
     const memoKeeper = spawn("memo", () => host.keepMemo(memoOf(store)).then(() => IDLE));
     for (const name of LOGS) store.committed.on(name, () => memoKeeper.wake(MEMO_GATHER_MS));
 
+    const care = { config, store, log, damage, runErrand };
+    const backups = config.backup.folder ? new Backups(config.backup.folder, care) : null;
+    if (backups) spawn("backup", backups.step);
+    const inspection = new Inspection(care);
+    spawn("inspection", inspection.step);
+
     const parts: Parts = {
       config,
       store,
@@ -130,6 +147,10 @@ export class Service implements Workers {
       sync,
       fit,
       forwarder,
+      damage,
+      backups,
+      inspection,
+      lastStatus: null,
       workers: this.workers,
       stopping: this.stopping.signal,
     };
@@ -141,7 +162,7 @@ export class Service implements Workers {
 
   take(events: InboxEvent[], movedBefore: number): void {
     this.checkFiles();
-    this.up().events.take(events, movedBefore);
+    this.notingDamage(() => this.up().events.take(events, movedBefore));
   }
 
   catchUp(): void {
@@ -192,13 +213,22 @@ export class Service implements Workers {
     statusOf(this.running.parts).then(this.host.keepStatus, () => {});
   }
 
+  private notingDamage<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (error) {
+      this.damage?.meet(error);
+      throw error;
+    }
+  }
+
   private up(): NonNullable<Service["running"]> {
     if (!this.running || this.stopping.signal.aborted) throw new Error("it is being replaced");
     return this.running;
   }
 
   private readonly spawn: Spawn = (name, step) => {
-    const worker = new Worker(name, step, this.options.world.clock, this.log);
+    const worker = new Worker(name, step, this.options.world.clock, this.log, (error) => this.damage?.meet(error));
     this.workers.push(worker);
     if (this.stopping.signal.aborted) void worker.stop();
     else worker.wake();

@@ -2,13 +2,14 @@ import { OpenAPIHono, z } from "@hono/zod-openapi";
 import { HTTPException } from "hono/http-exception";
 import { isLocked } from "../support/errors.ts";
 import { problemResponse } from "../support/problem-response.ts";
+import { inWords } from "../support/trouble.ts";
 import { VERSION } from "../support/version.ts";
 import { addDeliveryRepairs } from "./delivery-repairs.ts";
 import { answers, Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
 import { addMirrorRepairs } from "./mirror-repairs.ts";
-import { CONTENT_SECURITY_POLICY, statusPage } from "./page.ts";
+import { CONTENT_SECURITY_POLICY, recentChanges, statusPage } from "./page.ts";
 import type { Parts } from "./parts.ts";
 import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
@@ -52,7 +53,8 @@ export function createAdmin(parts: Parts): OpenAPIHono {
   });
   app.get("/", async (c) => {
     c.header("content-security-policy", CONTENT_SECURITY_POLICY);
-    return c.html(statusPage(parts.store, await statusOf(parts)));
+    const recent = parts.damage.orElse(() => recentChanges(parts.store), null);
+    return c.html(statusPage(await statusOf(parts), recent));
   });
 
   app.notFound(() => problemResponse(404, "no such route: /v1/openapi.json lists them"));
@@ -62,6 +64,8 @@ export function createAdmin(parts: Parts): OpenAPIHono {
     if (error instanceof Refusal || error instanceof HTTPException) return problemResponse(error.status, error.message);
     if (isLocked(error))
       return problemResponse(503, "another program holds the database's write lock: close it and try again");
+    const damage = parts.damage.meet(error);
+    if (damage) return problemResponse(500, inWords(damage));
     if (parts.stopping.aborted) return problemResponse(503, "the service is stopping: try again in a moment");
     parts.log.error({ err: error }, "an admin request failed");
     return problemResponse(500, "the request failed: the service's log says why");

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Registry } from "prom-client";
+import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
 import type { Status } from "./status/schema.ts";
 
 type Sample = [labels: Record<string, string>, value: number | null];
@@ -50,6 +51,7 @@ export function metricsOf(status: Status): Registry {
     "Requests refused.",
     by("reason", Object.entries(receiver.rejections), (entry) => entry),
   );
+  if (!hasWorkersFigures(status)) return registry;
   add("last_event_timestamp_seconds", "When the last event arrived.", unixSeconds(receiver.last_event_at));
   add(
     "certificate_expiry_timestamp_seconds",
@@ -102,6 +104,10 @@ export function metricsOf(status: Status): Registry {
     "Deliveries given up on.",
     by("destination", destinations, (d) => [d.name, d.dead]),
   );
+  const { last } = status.backup ?? {};
+  add("backup_success_timestamp_seconds", "When the last good backup was made.", unixSeconds(last?.at ?? null));
+  add("backup_bytes", "Size of the last good backup.", last?.bytes);
+  add("damage_check_timestamp_seconds", "When the service last looked for damage.", unixSeconds(storage.checked_at));
   add("database_bytes", "Size of the database file.", storage.database_bytes);
   add("wal_bytes", "Size of the write-ahead log.", storage.wal_bytes);
   add("disk_free_bytes", "Free space beside the database.", storage.free_bytes);

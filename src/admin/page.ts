@@ -4,6 +4,7 @@ import { hash } from "node:crypto";
 import { desc } from "drizzle-orm";
 import { html, raw } from "hono/html";
 import { describe } from "../delivery/messages/describe.ts";
+import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
 import { changes } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
@@ -64,7 +65,8 @@ function table({ head, rows }: Table, whenEmpty: string): Html {
   </table>`;
 }
 
-function recentChanges(store: Store, { now }: Status): Table {
+export function recentChanges(store: Store): Table {
+  const now = store.stamp();
   const latest = store.db
     .select({ id: changes.id, changed_at: changes.changed_at, type: changes.type, source: changes.source })
     .from(changes)
@@ -78,8 +80,18 @@ function recentChanges(store: Store, { now }: Status): Table {
   return { head: ["When", "Change", "Source"], rows };
 }
 
-export function statusPage(store: Store, status: Status): Html {
+function figures(status: Status, recent: Table | null): Html {
   const details = overview(status).map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`);
+  return html`
+    <section><h2>Events by hour</h2>${chart(status)}</section>
+    <section><h2>Request budget</h2>${budget(status)}</section>
+    <section><h2>Sweeps</h2>${table(sweepTable(status), "None are running.")}</section>
+    <section><h2>Service</h2><dl>${details}</dl></section>
+    <section class="wide"><h2>Destinations</h2>${table(destinationTable(status), "None in the settings.")}</section>
+    <section class="wide"><h2>Recent changes</h2>${recent ? table(recent, "None yet.") : html`<p class="faint">They cannot be read.</p>`}</section>`;
+}
+
+export function statusPage(status: Status, recent: Table | null): Html {
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -95,12 +107,7 @@ export function statusPage(store: Store, status: Status): Html {
   <main>
     ${notices(status.problems, "problem", "bad") ?? html`<section class="wide good"><h2>No problems</h2></section>`}
     ${notices(status.warnings, "warning", "warn")}
-    <section><h2>Events by hour</h2>${chart(status)}</section>
-    <section><h2>Request budget</h2>${budget(status)}</section>
-    <section><h2>Sweeps</h2>${table(sweepTable(status), "None are running.")}</section>
-    <section><h2>Service</h2><dl>${details}</dl></section>
-    <section class="wide"><h2>Destinations</h2>${table(destinationTable(status), "None in the settings.")}</section>
-    <section class="wide"><h2>Recent changes</h2>${table(recentChanges(store, status), "None yet.")}</section>
+    ${hasWorkersFigures(status) ? figures(status, recent) : null}
   </main>
 </body>
 </html>`;

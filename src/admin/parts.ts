@@ -1,7 +1,10 @@
+import type { Backups } from "../care/backups.ts";
+import type { Inspection } from "../care/inspection.ts";
 import type { Config } from "../config.ts";
 import type { Forwarder } from "../delivery/forwarder.ts";
 import type { Host } from "../receiver/protocol.ts";
 import type { Fit } from "../resources/fit.ts";
+import type { DamageNote } from "../store/damage-note.ts";
 import type { Store } from "../store/store.ts";
 import type { Remote } from "../support/calls.ts";
 import type { Logger } from "../support/log.ts";
@@ -23,6 +26,12 @@ export interface Parts {
   /** Whether the schedules fit the budget. */
   fit(): Fit;
   forwarder: Forwarder;
+  damage: DamageNote;
+  /** Null without a folder. */
+  backups: Backups | null;
+  inspection: Inspection;
+  /** For when damage keeps a new one from being worked out. */
+  lastStatus: Status | null;
   workers: readonly Worker[];
   stopping: AbortSignal;
 }

@@ -17,6 +17,7 @@ import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
 import { checkAssumptions } from "./check/probe/command.ts";
 import { checkProvider } from "./check/provider.ts";
+import { checkBackupFolder, checkForDamage } from "./check/storage.ts";
 import { define, onRun, type Shared, settingsOf, settingsPath } from "./command.ts";
 import { SETTINGS_FOLDER } from "./install/layout.ts";
 import { report } from "./output.ts";
@@ -51,11 +52,14 @@ function becomeServiceUser(settings: string | undefined): void {
 }
 
 /** Hands over the database if it has tables, even before an upgrade: it holds the account's size and people's own. */
-function checkDatabase(path: string, use: (sqlite: Database) => void): Finding[] {
+function checkDatabase(config: Config, use: (sqlite: Database) => void): Finding[] {
+  const path = config.database;
   const exists = existsSync(path);
   try {
     for (const writable of exists ? [path, dirname(path)] : [dirname(path)]) accessSync(writable, constants.W_OK);
     if (!exists) return [ok(`database will be created at ${path}`)];
+    const damage = checkForDamage(config);
+    if (damage) return [damage];
     const sqlite = openReadOnly(path);
     const { applied, latest } = versionOf(sqlite);
     if (applied > 0) use(sqlite);
@@ -89,7 +93,8 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
     ...retentionDoubts(config.retention).map(problem),
     ...guarded(() => checkReceiver(config)),
-    ...guarded(() => checkDatabase(config.database, (existing) => (sqlite = existing))),
+    ...guarded(() => checkDatabase(config, (existing) => (sqlite = existing))),
+    ...checkBackupFolder(config),
   ];
   findings.push(...(await checkProvider(config, sqlite)));
   for (const destination of config.destination) {
@@ -102,7 +107,8 @@ async function findingsFor(options: Options): Promise<Finding[]> {
 }
 
 export function addCheck(program: Command): void {
-  const description = "Check the settings, and try the API key with one request. Exits 1 if there is a problem.";
+  const description =
+    "Check the settings and the database, and try the API key with one request. Exits 1 if there is a problem.";
   const command = define(program, "check", description, "check --url https://hooks.example.com/webhooks")
     .option("--send", "also send each destination a test message")
     .option("--url <url>", "also do to this public URL what the provider would")

@@ -16,6 +16,7 @@ import { messageOf, OperatorError } from "../support/errors.ts";
 import { localUrl } from "../support/listener.ts";
 import { forInstance } from "../support/text.ts";
 import { define, onRun } from "./command.ts";
+import { grantBackupFolder, refuseHiddenFolder } from "./install/backup-folder.ts";
 import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
 import { freePorts } from "./install/ports.ts";
 import { serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
@@ -49,24 +50,27 @@ async function writeFiles(root: string, layout: Layout, binary: string, name: st
   }
   // Before the binary is replaced, so that settings which this version cannot read stop the upgrade.
   const config = loadConfig(join(root, layout.settings), {});
+  refuseHiddenFolder(config.backup.folder);
   const socket = socketUnit(layout, config.receiver.listen);
   const listensOn = (unit: string): string | undefined => /^ListenStream=.*/m.exec(unit)?.[0];
   const oldSocket = existsSync(join(root, layout.socket)) ? readFileSync(join(root, layout.socket), "utf8") : "";
 
   put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
   putText(layout.sysusers, 0o644, sysusersFile(layout));
-  putText(layout.service, 0o644, serviceUnit(layout, dirname(config.database)));
+  putText(layout.service, 0o644, serviceUnit(layout, dirname(config.database), config.backup.folder));
   putText(layout.socket, 0o644, socket);
   const isEnabled = lstatSync(join(root, layout.enabled), { throwIfNoEntry: false }) !== undefined;
   return { config, isUpgrade, isEnabled, hasNewSocket: listensOn(oldSocket) !== listensOn(socket) };
 }
 
-function registerWithSystem({ unit, sysusers, settings }: Layout, databaseFolder: string): void {
+function registerWithSystem({ unit, sysusers, settings }: Layout, { database, backup }: Config): void {
+  const databaseFolder = dirname(database);
   const run = (program: string, ...args: string[]): unknown => execFileSync(program, args, { stdio: "pipe" });
   run("systemd-sysusers", sysusers);
   run("chown", `${unit}:${unit}`, settings);
   if (!existsSync(databaseFolder)) run("install", "-d", "-m", "0750", "-o", unit, "-g", unit, databaseFolder);
   if (existsSync("/run/systemd/system")) run("systemctl", "daemon-reload");
+  if (backup.folder) grantBackupFolder(backup.folder, unit);
 }
 
 function nextSteps(
@@ -120,7 +124,7 @@ export function addInstall(program: Command): void {
     let installed: Installed;
     try {
       installed = await writeFiles(resolve(root ?? "/"), layout, binary, name);
-      if (!root) registerWithSystem(layout, dirname(installed.config.database));
+      if (!root) registerWithSystem(layout, installed.config);
     } catch (error) {
       if (error instanceof OperatorError) throw error;
       throw new OperatorError(`could not install (${messageOf(error)}): put that right and run install again`);

@@ -1,6 +1,8 @@
 // The settings that the main thread needs. A fault anywhere else cannot keep it from receiving.
+
 import { resolve } from "node:path";
 import * as z from "zod";
+import { objectOf, textOf } from "../support/json.ts";
 import { parseSettings, type Settings } from "./source.ts";
 import * as value from "./values.ts";
 
@@ -45,4 +47,10 @@ export function receivingConfig(settings: Settings): ReceivingConfig {
 export function adminConfig(settings: Settings): AdminConfig {
   const config = parseSettings(administering, settings);
   return { ...config, database: resolve(settings.folder, config.database) };
+}
+
+/** Whatever faults the other settings have. */
+export function backupFolderIn({ given, folder }: Settings): string | undefined {
+  const named = textOf(objectOf(given.backup).folder)?.trim();
+  return named ? resolve(folder, named) : undefined;
 }

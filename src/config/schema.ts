@@ -94,6 +94,9 @@ export const schema = value.table({
   sweeps: sweeps.prefault({}),
   admin: value.table(adminKeys).prefault({}),
   heartbeat: value.table({ url: value.webUrl.optional() }).prefault({}),
+  backup: value
+    .table({ folder: value.text.optional(), schedule: pattern.default("40 2 * * *"), keep: value.count.default(7) })
+    .prefault({}),
   retention: value
     .table({
       events: keeping.prefault("90d"),

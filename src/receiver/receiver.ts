@@ -191,7 +191,7 @@ export class Receiver {
       return status;
     } catch (error) {
       const report = this.report();
-      const cause = workersDown(error, report.backlog.size, this.supervisor.canEndThread);
+      const cause = workersDown(error, report.backlog.size, this.supervisor.canEndThread, this.running.config.database);
       return standInStatus({ last: this.lastStatus, report, cause, now: iso(clock.now()), installedAs });
     }
   }

@@ -13,7 +13,8 @@ const UNKNOWN = {
   mirror: null,
   destinations: [],
   heartbeat: null,
-  storage: { database_bytes: 0, wal_bytes: 0, free_bytes: 0, sqlite_version: "" },
+  backup: null,
+  storage: { database_bytes: 0, wal_bytes: 0, free_bytes: 0, sqlite_version: "", checked_at: null },
 };
 
 /** False if the workers' part is made of placeholders, which must not be shown as facts. */

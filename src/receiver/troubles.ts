@@ -1,4 +1,5 @@
 // The problems and warnings that the main thread can see for itself, and so can report while the workers are down.
+import { DamageNote } from "../store/damage-note.ts";
 import { DAY } from "../support/clock.ts";
 import { codeOf, isDamage, isLocked, messageOf } from "../support/errors.ts";
 import { counted, duration } from "../support/text.ts";
@@ -76,9 +77,9 @@ export function* receiverTroubles(facts: ReceiverFacts): Generator<Trouble> {
 }
 
 /** Why the workers are not doing their work, as the one problem that fits it best. */
-export function workersDown(cause: unknown, backlog: number, canBeEnded: boolean): Trouble {
+export function workersDown(cause: unknown, backlog: number, canBeEnded: boolean, database: string): Trouble {
   const events = counted(backlog, "event");
-  if (isDamage(cause)) return databaseDamaged(messageOf(cause));
+  if (isDamage(cause)) return new DamageNote(database).trouble() ?? databaseDamaged(messageOf(cause), null);
   if (isLocked(cause)) return databaseLocked(events);
   const remedy = !canBeEnded
     ? "It cannot be ended from inside. If a destination is named, mend its where. Then run `systemctl restart listingsd`."

@@ -37,11 +37,19 @@ export function verdictOf(troubles: Trouble[], installedAs: string | undefined):
   return { ok: problems.length === 0, problems, warnings: noticesOf("warning") };
 }
 
-export function databaseDamaged(detail: string): Trouble {
+/** For where there is one line to say it in. */
+export function inWords({ problem, remedy }: Notice): string {
+  return `${problem} ${remedy}`;
+}
+
+export function databaseDamaged(detail: string, newestBackup: string | null): Trouble {
+  const restore = newestBackup
+    ? `go back to the newest backup with \`listingsd restore ${newestBackup}\``
+    : "go back to your newest backup with `listingsd restore FILE`";
   return problem(
     "database_damaged",
-    `The database is damaged (${detail}). Webhooks are still being kept.`,
-    "Stop the service, then run `listingsd restore FILE` with your newest backup.",
+    `The database is damaged (${detail}). The service goes on keeping webhooks.`,
+    `Stop the service and its socket. Then run \`listingsd restore --salvage\` to keep all that can be read, or ${restore}.`,
   );
 }
 

@@ -31,6 +31,7 @@ export class Worker {
     private readonly step: Step,
     private readonly clock: Clock,
     private readonly log: Logger,
+    private readonly onFailure: (error: unknown) => void = () => {},
   ) {}
 
   /** Has a step run within `delayMs`, unless the worker is backing off after a failure. */
@@ -93,6 +94,7 @@ export class Worker {
   private backOff(error: unknown): number {
     const times = (this.failure?.times ?? 0) + 1;
     this.failure = { error, times, since: this.failure?.since ?? this.clock.monotonic() };
+    this.onFailure(error);
     if (isLocked(error)) {
       this.log.warn("another program holds the database's write lock: work resumes when it lets go");
       return LOCK_RETRY_MS;

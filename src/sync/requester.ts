@@ -1,7 +1,7 @@
 import { type Allowance, type ClientOptions, ProviderClient } from "../provider/client.ts";
 import { ProviderError } from "../provider/failures.ts";
 import type { ReadRow } from "../store/schema.ts";
-import { codeOf, messageOf } from "../support/errors.ts";
+import { codeOf, isDamage, messageOf } from "../support/errors.ts";
 import type { World } from "../support/outbound.ts";
 import { IDLE } from "../support/worker.ts";
 import type { KeyGuard } from "./key-guard.ts";
@@ -87,6 +87,8 @@ export class Requester {
     } catch (error) {
       if (stopping.aborted) return;
       if (error instanceof ProviderError) return commit(this.afterFailure(kind, batch, error));
+      // The read is not to blame, and parking it would point to the wrong remedy.
+      if (isDamage(error)) throw error;
       // Charged to the read, or a record that can never be written would be read for ever.
       log.error({ err: error }, "an answer could not be written to the mirror");
       const reason = `could not be stored: ${codeOf(error) || messageOf(error)}`;

@@ -60,6 +60,13 @@ const destination = z.object({
   last_error: text,
 });
 
+const backup = z.object({
+  folder: z.string(),
+  last: z.object({ file: z.string(), at: z.string(), bytes: count }).nullable().describe("The last good copy"),
+  next_at: text,
+  error: text,
+});
+
 const notice = z.object({ code: z.string(), problem: z.string(), remedy: z.string() });
 
 export const statusSchema = z
@@ -89,7 +96,14 @@ export const statusSchema = z
     mirror: mirror.nullable().describe("Null when there is no API key, and so the mirror is off"),
     destinations: z.array(destination),
     heartbeat: z.object({ accepted_at: text, error: text }).nullable().describe("Since the start. Null with no URL"),
-    storage: z.object({ database_bytes: count, wal_bytes: count, free_bytes: count, sqlite_version: z.string() }),
+    backup: backup.nullable().describe("Null without backup.folder"),
+    storage: z.object({
+      database_bytes: count,
+      wal_bytes: count,
+      free_bytes: count,
+      sqlite_version: z.string(),
+      checked_at: text.describe("When the service last looked for damage"),
+    }),
   })
   .openapi("Status");
 

@@ -2,6 +2,7 @@ import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { desc, isNotNull, sql } from "drizzle-orm";
 import type { ReceiverReport } from "../../receiver/protocol.ts";
+import { standInStatus } from "../../receiver/stand-in-status.ts";
 import { countOf, is } from "../../store/queries.ts";
 import { events, reads } from "../../store/schema.ts";
 import { hourly } from "../../store/tallies.ts";
@@ -10,6 +11,7 @@ import { sizeOf } from "../../support/files.ts";
 import { verdictOf } from "../../support/trouble.ts";
 import { VERSION } from "../../support/version.ts";
 import type { Parts } from "../parts.ts";
+import { backupStatus } from "./backups.ts";
 import { destinationStatuses } from "./destinations.ts";
 import { mirrorStatus } from "./mirror.ts";
 import type { DestinationStatus, Facts, Status } from "./schema.ts";
@@ -56,7 +58,7 @@ function queues({ store, sync }: Parts, report: ReceiverReport, destinations: De
   };
 }
 
-function storage({ store }: Parts): Facts["storage"] {
+function storage({ store, inspection }: Parts): Facts["storage"] {
   const { path } = store;
   const { bavail, bsize } = statfsSync(dirname(path));
   return {
@@ -64,11 +66,11 @@ function storage({ store }: Parts): Facts["storage"] {
     wal_bytes: sizeOf(`${path}-wal`),
     free_bytes: bavail * bsize,
     sqlite_version: store.db.get<{ version: string }>(sql`SELECT sqlite_version() AS version`).version,
+    checked_at: inspection.checkedAt(),
   };
 }
 
-export async function statusOf(parts: Parts): Promise<Status> {
-  const report = await parts.host.report();
+function measure(parts: Parts, report: ReceiverReport): Status {
   const { config, store, sync } = parts;
   const destinations = destinationStatuses(store);
   const facts: Facts = {
@@ -81,7 +83,21 @@ export async function statusOf(parts: Parts): Promise<Status> {
     mirror: sync && mirrorStatus(store, sync, parts.fit()),
     destinations,
     heartbeat: parts.heartbeat,
+    backup: backupStatus(parts),
     storage: storage(parts),
   };
   return { ...verdictOf(troublesIn(facts, report, parts), parts.installedAs), ...facts };
+}
+
+export async function statusOf(parts: Parts): Promise<Status> {
+  const report = await parts.host.report();
+  try {
+    parts.lastStatus = measure(parts, report);
+    return parts.lastStatus;
+  } catch (error) {
+    const cause = parts.damage.meet(error);
+    if (!cause) throw error;
+    const { lastStatus: last, installedAs, store, config } = parts;
+    return { ...standInStatus({ last, report, cause, now: store.stamp(), installedAs }), name: config.name };
+  }
 }

@@ -8,8 +8,9 @@ import { changes } from "../../store/schema.ts";
 import { DAY, SECOND } from "../../support/clock.ts";
 import { isDamage, isLocked } from "../../support/errors.ts";
 import { counted, fileSize } from "../../support/text.ts";
-import { databaseDamaged, databaseLocked, problem, type Trouble } from "../../support/trouble.ts";
+import { databaseLocked, problem, type Trouble } from "../../support/trouble.ts";
 import type { Parts } from "../parts.ts";
+import { backupTroubles } from "./backups.ts";
 import { destinationTroubles } from "./destination-troubles.ts";
 import { mirrorTroubles } from "./mirror-troubles.ts";
 import type { Facts } from "./schema.ts";
@@ -21,7 +22,7 @@ const STALL_GRACE_MS = 5 * SECOND;
 const UNANNOUNCED_CHANGES = 3;
 
 export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): Trouble[] {
-  return [
+  const troubles = [
     ...report.troubles.map((trouble) =>
       trouble.code === "wrong_secret" ? weighDoubt(trouble, report, parts) : trouble,
     ),
@@ -34,11 +35,15 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
       ),
     ),
     ...storageTroubles(facts),
+    ...backupTroubles(facts, parts),
     ...stalledWorkers(report, parts),
     ...(facts.mirror ? mirrorTroubles(facts.mirror, facts.now) : []),
     ...(parts.sync?.oddities.warnings() ?? []),
     ...destinationTroubles(facts.destinations, parts.forwarder.held()),
   ];
+  // Read last, because the queries above may meet damage too.
+  const damage = parts.damage.trouble();
+  return damage ? [damage, ...troubles] : troubles;
 }
 
 /** A stranger can send bad signatures, but cannot make changes that no good webhook announces. */
@@ -98,8 +103,6 @@ function* storageTroubles({ storage }: Facts): Generator<Trouble> {
 
 function* stalledWorkers(report: ReceiverReport, { workers }: Parts): Generator<Trouble> {
   const all = [...report.stalls, ...workers.flatMap((worker) => worker.stalls())];
-  const damage = all.find(isDamage);
-  if (damage) yield databaseDamaged(damage.message);
   const stalls = all.filter((stall) => stall.forMs >= STALL_GRACE_MS && !isDamage(stall));
   if (stalls.some(isLocked)) yield databaseLocked(counted(report.backlog.size, "event"));
   for (const { name, message } of stalls.filter((stall) => !isLocked(stall))) {

@@ -47,7 +47,12 @@ function stateInWords({ state, paused_until }: MirrorStatus, now: string): strin
   return `${state.replaceAll("_", " ")}${paused_until ? `, next request ${relative(paused_until, now)}` : ""}`;
 }
 
-export function overview({ receiver, queues, mirror, heartbeat, storage, now }: Status): [string, string][] {
+function backupInWords({ last, next_at }: NonNullable<Status["backup"]>, now: string): string {
+  const next = next_at === null ? "schedule off" : `next ${next_at <= now ? "now" : relative(next_at, now)}`;
+  return `${last ? `${relative(last.at, now)} · ${last.file} · ${fileSize(last.bytes)}` : "none yet"} · ${next}`;
+}
+
+export function overview({ receiver, queues, mirror, heartbeat, backup, storage, now }: Status): [string, string][] {
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
@@ -71,6 +76,8 @@ export function overview({ receiver, queues, mirror, heartbeat, storage, now }: 
       heartbeat &&
         `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${heartbeat.error}: check heartbeat.url` : ""}`,
     ],
+    ["Backup", backup ? backupInWords(backup, now) : "off: backup.folder is not set"],
+    ["Checked for damage", relative(storage.checked_at, now)],
     ["Storage", `database ${fileSize(database_bytes)} · WAL ${fileSize(wal_bytes)} · free ${fileSize(free_bytes)}`],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== null);

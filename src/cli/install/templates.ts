@@ -25,8 +25,14 @@ WantedBy=sockets.target
 `;
 }
 
-export function serviceUnit({ unit, settings }: Layout, databaseFolder: string): string {
-  const folder = JSON.stringify(databaseFolder).replaceAll("%", "%%");
+function quoted(path: string): string {
+  return JSON.stringify(path).replaceAll("%", "%%");
+}
+
+export function serviceUnit({ unit, settings }: Layout, databaseFolder: string, backupFolder?: string): string {
+  const folder = quoted(databaseFolder);
+  // The dash lets the service start, and so keep webhooks, when the backups' drive is missing.
+  const writable = backupFolder ? `${folder} ${quoted(`-${backupFolder}`)}` : folder;
   return `${GENERATED}
 [Unit]
 Description=Listings API webhook receiver (${unit})
@@ -50,7 +56,7 @@ Group=${unit}
 UMask=0027
 StateDirectory=${unit}
 StateDirectoryMode=0750
-ReadWritePaths=${folder}
+ReadWritePaths=${writable}
 # The binary unpacks its SQLite addon here.
 CacheDirectory=${unit}
 Environment=PKG_NATIVE_CACHE_PATH=/var/cache/${unit}
@@ -124,6 +130,12 @@ listen = "127.0.0.1:${ports.admin}"
 [heartbeat]
 # Fetched each minute while there is no problem, for a service that raises the alarm when it stops.
 # url = "https://heartbeat.example.com/ping/abc123"
+
+[backup]
+# A folder of its own, best on another disk. Run \`listingsd install\` again after setting it.
+# folder = "/mnt/backup/${unit}"
+# schedule = "40 2 * * *"
+# keep = 7
 
 [retention]
 # events = "90d"
