@@ -1,5 +1,6 @@
 // Writes test/fixtures/format-<n>.sql: a database of today's format with rows in every table, and work half done.
 import { writeFileSync } from "node:fs";
+import Sqlite from "better-sqlite3";
 import { PLANS } from "../src/provider/plans.ts";
 import { Simulator } from "../src/simulator/simulator.ts";
 import { postWebhook } from "../src/simulator/webhooks.ts";
@@ -28,6 +29,9 @@ await world.run(5 * SECOND);
 for (const body of ["not JSON", '{"event":"profile.updated","location_id":"7001"}'])
   await postWebhook(world, url, secret, body);
 await service.stop();
+new Sqlite(sqlite.name)
+  .exec("INSERT INTO forgotten_reviews VALUES ('long-gone', '2026-03-01T09:00:00.000Z', 'erased', '3fa9')")
+  .close();
 
 const column = (sql: string): string[] => sqlite.prepare(sql).pluck().all() as string[];
 const tables = column("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name = 'sqlite_sequence'");

@@ -12,6 +12,7 @@ import { backupFolderIn } from "./config/receiving.ts";
 import { parseAroundFaults, parseConfig } from "./config.ts";
 import { checkedMatcher } from "./delivery/filter.ts";
 import { Forwarder } from "./delivery/forwarder.ts";
+import { Eraser } from "./erasure/eraser.ts";
 import type { RunErrand } from "./errands.ts";
 import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
 import { type Fit, fitter, sizeOfMirror, watchFit } from "./resources/fit.ts";
@@ -84,7 +85,7 @@ export class Service implements Workers {
     return this.notingDamage(() => this.wire(brief, damage));
   }
 
-  private wire({ settings, database, memo, installedAs }: Brief, damage: DamageNote): Marker | null {
+  private wire({ settings, database, memo, forgotten, installedAs }: Brief, damage: DamageNote): Marker | null {
     const { host, log, spawn } = this;
     const { world, pulse, runErrand, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
@@ -95,6 +96,9 @@ export class Service implements Workers {
     const store = openStore(database, { clock: world.clock, log, pulse, migrationsFolder });
     this.store = store;
     if (leapIfBehind(store, memo)) void host.keepIncident(databaseReplaced("is new, or older than the one last used"));
+    const eraser = new Eraser({ store, pulse, inbox: host, backups: () => [] });
+    eraser.catchUpWith(forgotten);
+    spawn("erasure", () => eraser.resume());
 
     const { key } = config.provider;
     const forwarder = new Forwarder(config.destination, held, {
@@ -151,6 +155,7 @@ export class Service implements Workers {
       backups,
       inspection,
       lastStatus: null,
+      eraser,
       workers: this.workers,
       stopping: this.stopping.signal,
     };

@@ -5,6 +5,7 @@ import { problemResponse } from "../support/problem-response.ts";
 import { inWords } from "../support/trouble.ts";
 import { VERSION } from "../support/version.ts";
 import { addDeliveryRepairs } from "./delivery-repairs.ts";
+import { addForget } from "./forget.ts";
 import { answers, Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
@@ -40,6 +41,7 @@ export function createAdmin(parts: Parts): OpenAPIHono {
   addLists(app, parts);
   addMirrorRepairs(app, parts);
   addDeliveryRepairs(app, parts);
+  addForget(app, parts);
 
   app.openAPIRegistry.registerComponent("securitySchemes", "token", { type: "http", scheme: "bearer" });
   app.doc31("/v1/openapi.json", {

@@ -2,6 +2,7 @@ import type { Backups } from "../care/backups.ts";
 import type { Inspection } from "../care/inspection.ts";
 import type { Config } from "../config.ts";
 import type { Forwarder } from "../delivery/forwarder.ts";
+import type { Eraser } from "../erasure/eraser.ts";
 import type { Host } from "../receiver/protocol.ts";
 import type { Fit } from "../resources/fit.ts";
 import type { DamageNote } from "../store/damage-note.ts";
@@ -32,6 +33,7 @@ export interface Parts {
   inspection: Inspection;
   /** For when damage keeps a new one from being worked out. */
   lastStatus: Status | null;
+  eraser: Eraser;
   workers: readonly Worker[];
   stopping: AbortSignal;
 }

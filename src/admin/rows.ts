@@ -74,7 +74,7 @@ export function rowAsJson(store: Store, log: Log, id: number): string | null {
   return delivery ? deliveryAsJson(store, delivery) : null;
 }
 
-function eventAsJson({ digest, raw, ...event }: EventRow): string {
+function eventAsJson({ digest, token, refilled, raw, ...event }: EventRow): string {
   return stringifyWith({ ...event, raw: raw?.toString("base64") ?? null }, ["body"]);
 }
 

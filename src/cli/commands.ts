@@ -1,6 +1,7 @@
 import { addBackup } from "./backup.ts";
 import { addCheck } from "./check.ts";
 import { addDemo } from "./demo.ts";
+import { addForget } from "./forget.ts";
 import { addInstall } from "./install.ts";
 import { addLists } from "./lists.ts";
 import { addReconcile } from "./reconcile.ts";
@@ -22,5 +23,6 @@ export const COMMANDS = [
   addRetry,
   addBackup,
   addRestore,
+  addForget,
   addInstall,
 ];

@@ -1,11 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, linkSync, renameSync, rmSync } from "node:fs";
-import Sqlite, { type Database, type Statement } from "better-sqlite3";
+import type { Database, Statement } from "better-sqlite3";
+import { scrubEvent } from "../erasure/scrub.ts";
 import { type Clock, DAY } from "../support/clock.ts";
 import { openDamaged, readableRows } from "../support/damaged-file.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { inodesOf, moveSqliteFile, realPath } from "../support/files.ts";
 import { objectOf, parseJson } from "../support/json.ts";
+import type { Trouble } from "../support/trouble.ts";
+import { INSERT_EVENT, NOTE_ROWS, openInbox, SAVE_NOTE, saveForgotten } from "./inbox-schema.ts";
 import type { DatabaseMemo, InboxEvent } from "./protocol.ts";
 
 /** Moved events are kept this long, unless the file is over this size. What is not yet moved is always kept. */
@@ -13,14 +16,6 @@ const KEEP_MS = 2 * DAY;
 const MAX_FILE_BYTES = 100e6;
 const PRUNE_ROWS = 4000;
 const BATCH = { events: 1000, bytes: 4 * 1024 * 1024 };
-
-const SCHEMA = `
-  CREATE TABLE IF NOT EXISTS inbox (
-    id INTEGER PRIMARY KEY, token TEXT NOT NULL, received_ms INTEGER NOT NULL, bytes BLOB NOT NULL
-  );
-  CREATE TABLE IF NOT EXISTS notes (id INTEGER PRIMARY KEY, json TEXT NOT NULL);`;
-const INSERT = "INSERT OR IGNORE INTO inbox (id, token, received_ms, bytes) VALUES (?, ?, ?, ?)";
-const SAVE_NOTES = "INSERT OR REPLACE INTO notes (id, json) VALUES (1, ?)";
 
 export type Arrival = Pick<InboxEvent, "receivedAt" | "bytes">;
 
@@ -32,7 +27,12 @@ export interface Notes {
   handshakeAt: string | null;
   /** Since when signatures have not matched, and a fingerprint of the secret that they did not match. */
   doubt: { since: string; secret: string } | null;
+  /** What has happened that a person should know of. It stays until a reload. */
+  incidents: Trouble[];
 }
+
+/** The service is running, or a command is at work on its files. */
+export class InboxInUse extends OperatorError {}
 
 export interface Rebuilt {
   /** Where the damaged file now is. Null if it was not damaged, but removed or replaced. */
@@ -50,9 +50,13 @@ export function inboxPathOf(databasePath: string): string {
  */
 export class InboxFile {
   readonly path: string;
-  notes: Notes = { movedThrough: 0, memo: null, handshakeAt: null, doubt: null };
+  notes: Notes = { movedThrough: 0, memo: null, handshakeAt: null, doubt: null, incidents: [] };
   lastId = 0;
+  /** The ids of the forgotten reviews. They are here as well as in the database, so that they outlast a restore. */
+  forgotten: ReadonlySet<string> = new Set();
 
+  /** Those of them whose earlier events may still be in the file. */
+  private unpurged: string[] = [];
   private sqlite: Database | undefined;
   private inodes = "";
   private readonly statements = new Map<string, Statement>();
@@ -70,7 +74,7 @@ export class InboxFile {
       this.use(() => this.load());
     } catch (error) {
       this.close();
-      throw new OperatorError(
+      throw new (isLocked(error) ? InboxInUse : OperatorError)(
         isLocked(error)
           ? `another listingsd is already using ${databasePath}: stop it first, or give this one its own database`
           : `cannot use the database ${databasePath}, as ${this.path} cannot be written (${messageOf(error)}): ` +
@@ -79,13 +83,14 @@ export class InboxFile {
     }
   }
 
-  /** One commit, synced before it returns. */
+  /** One commit, synced before it returns. What an event says of a forgotten review never reaches the disk. */
   add(arrivals: readonly Arrival[]): void {
     this.lastId = this.use((sqlite) => {
-      const insert = this.prepared(INSERT);
+      const insert = this.prepared(INSERT_EVENT);
       let id = this.lastId;
       sqlite.transaction(() => {
-        for (const { receivedAt, bytes } of arrivals) insert.run(++id, this.tokenPrefix + id, receivedAt, bytes);
+        for (const { receivedAt, bytes } of arrivals)
+          insert.run(++id, this.tokenPrefix + id, receivedAt, scrubEvent(bytes, this.forgotten));
       })();
       return id;
     });
@@ -111,8 +116,41 @@ export class InboxFile {
   note(changes: Partial<Notes>): void {
     this.notes = { ...this.notes, ...changes };
     try {
-      this.unsynced(() => this.prepared(SAVE_NOTES).run(JSON.stringify(this.notes)));
+      this.unsynced(() => this.prepared(SAVE_NOTE).run(NOTE_ROWS.general, JSON.stringify(this.notes)));
     } catch {}
+  }
+
+  /** Each takes the place of any earlier one with its code. */
+  noteIncidents(added: readonly Trouble[]): void {
+    const byCode = new Map([...this.notes.incidents, ...added].map((trouble) => [trouble.code, trouble]));
+    this.note({ incidents: [...byCode.values()] });
+  }
+
+  /** Synced before it returns. */
+  forget(ids: readonly string[]): void {
+    const added = ids.filter((id) => !this.forgotten.has(id));
+    if (added.length === 0) return;
+    const [forgotten, unpurged] = [new Set([...this.forgotten, ...added]), [...this.unpurged, ...added]];
+    this.use((sqlite) => saveForgotten(sqlite, forgotten, unpurged));
+    [this.forgotten, this.unpurged] = [forgotten, unpurged];
+  }
+
+  hasUnpurged(): boolean {
+    return this.unpurged.length > 0;
+  }
+
+  /** Puts a copy in this file's place. It must hold every event, with nothing of the `purged` reviews. */
+  replaceWith(copy: Database, purged: ReadonlySet<string>): void {
+    const unpurged = this.unpurged.filter((id) => !purged.has(id));
+    copy.prepare(SAVE_NOTE).run(NOTE_ROWS.general, JSON.stringify(this.notes));
+    saveForgotten(copy, this.forgotten, unpurged);
+    // Closing empties a log too, but says nothing if it cannot.
+    for (const sqlite of [copy, this.sqlite]) sqlite?.pragma("wal_checkpoint(TRUNCATE)");
+    copy.close();
+    this.close();
+    renameSync(copy.name, this.path);
+    this.unpurged = unpurged;
+    this.open();
   }
 
   /** Removes a batch of the events up to `movedId` that are too old, or for which there is no room. Returns how many. */
@@ -146,8 +184,11 @@ export class InboxFile {
   }
 
   private load(): void {
-    const saved = this.prepared("SELECT json FROM notes").pluck().get() as string | undefined;
-    Object.assign(this.notes, objectOf(parseJson(saved ?? "")));
+    const select = this.prepared("SELECT json FROM notes WHERE id = ?").pluck();
+    const saved = (row: number): object => objectOf(parseJson((select.get(row) as string | undefined) ?? ""));
+    Object.assign(this.notes, saved(NOTE_ROWS.general));
+    const { ids = [], unpurged = [] }: { ids?: string[]; unpurged?: string[] } = saved(NOTE_ROWS.forgotten);
+    [this.forgotten, this.unpurged] = [new Set(ids), unpurged];
     const highest = this.prepared("SELECT coalesce(max(id), 0) FROM inbox").pluck().get() as number;
     this.lastId = Math.max(highest, this.notes.movedThrough);
   }
@@ -197,17 +238,18 @@ export class InboxFile {
   private copyInto(path: string): number {
     const fresh = openInbox(path);
     try {
-      const [insert, saveNotes] = [fresh.prepare(INSERT), fresh.prepare(SAVE_NOTES)];
+      const [insert, saveNote] = [fresh.prepare(INSERT_EVENT), fresh.prepare(SAVE_NOTE)];
       let count = 0;
       fresh.exec("BEGIN");
       try {
         this.sqlite ??= openDamaged(this.path);
         for (const row of readableRows<object>(this.sqlite, "inbox")) count += insert.run(Object.values(row)).changes;
-        for (const { json } of readableRows<{ json: string }>(this.sqlite, "notes")) saveNotes.run(json);
+        for (const note of readableRows<object>(this.sqlite, "notes")) saveNote.run(Object.values(note));
       } catch (error) {
         if (!isDamage(error) && !/no such table/.test(messageOf(error))) throw error;
       }
-      if (this.lastId > 0) saveNotes.run(JSON.stringify(this.notes));
+      if (this.lastId > 0) saveNote.run(NOTE_ROWS.general, JSON.stringify(this.notes));
+      if (this.forgotten.size > 0) saveForgotten(fresh, this.forgotten, this.unpurged);
       fresh.exec("COMMIT");
       return count;
     } finally {
@@ -219,23 +261,5 @@ export class InboxFile {
     const statement = this.statements.get(sql) ?? (this.sqlite as Database).prepare(sql);
     this.statements.set(sql, statement);
     return statement;
-  }
-}
-
-function openInbox(path: string): Database {
-  const sqlite = new Sqlite(path, { timeout: 0 });
-  try {
-    sqlite.pragma("locking_mode = EXCLUSIVE");
-    // Setting this writes, and the service must be able to start on a full disk.
-    if (sqlite.pragma("page_count", { simple: true }) === 0) sqlite.pragma("auto_vacuum = INCREMENTAL");
-    sqlite.pragma("journal_mode = WAL");
-    // The driver's default under WAL does not sync each commit, and a 200 promises that it was synced.
-    sqlite.pragma("synchronous = FULL");
-    sqlite.pragma(`journal_size_limit = ${8 * 1024 * 1024}`);
-    sqlite.pragma("cache_size = -4000");
-    return sqlite.exec(`BEGIN EXCLUSIVE; ${SCHEMA} COMMIT`);
-  } catch (error) {
-    sqlite.close();
-    throw error;
   }
 }

@@ -32,6 +32,8 @@ export interface Brief {
   /** The running one, whatever the settings now say. */
   database: string;
   memo: DatabaseMemo | null;
+  /** The reviews that the inbox file knows to be forgotten. */
+  forgotten: string[];
   installedAs: string | undefined;
 }
 
@@ -80,6 +82,10 @@ export interface Host {
   keepMemo(memo: DatabaseMemo): void;
   /** Something has happened that a person should know of, though it is over. It stays in `status` until a reload. */
   keepIncident(trouble: Trouble): void;
+  /** Has the inbox file remember that these reviews are forgotten, and scrub each later event about them. */
+  keepForgotten(ids: string[]): void;
+  /** Erases their earlier events from the inbox file. */
+  purgeInbox(): Promise<void>;
   /** Asks for a new thread in place of this one. */
   giveUp(reason: string): void;
 }

@@ -3,6 +3,7 @@ import type { Server as HttpsServer } from "node:https";
 import type { DestinationStream } from "pino";
 import type { Status } from "../admin/status/schema.ts";
 import type { Settings } from "../config/source.ts";
+import { InboxPurger } from "../erasure/inbox.ts";
 import { refuseForeign } from "../store/ownership.ts";
 import type { Remote } from "../support/calls.ts";
 import { type Clock, iso, SECOND, seconds, within } from "../support/clock.ts";
@@ -47,6 +48,7 @@ export class Receiver {
 
   private readonly running: RunningSettings;
   private readonly file: InboxFile;
+  private readonly purger: InboxPurger;
   private readonly inbox: Inbox;
   private readonly rejections: Rejections;
   private readonly verification: Verification;
@@ -58,7 +60,6 @@ export class Receiver {
   private listener: Listener | undefined;
   private mover: Mover | null = null;
   private lastStatus: Status | null = null;
-  private readonly incidents = new Map<string, Trouble>();
   /** True at the start, because whatever was sent while we were down is lost. */
   private mayHaveMissedEvents = true;
   private stopped: Promise<boolean> | undefined;
@@ -76,6 +77,7 @@ export class Receiver {
     if (!existsSync(inboxPathOf(database))) refuseForeign(database);
     this.file = new InboxFile(database, clock, (rebuilt) => this.keepIncident(inboxRebuilt(rebuilt)));
     const { file } = this;
+    this.purger = new InboxPurger(file);
     const onRecovered = (): void => this.catchUp();
     this.inbox = new Inbox({ file, clock, log, onStored: (count) => this.mover?.offer(count), onRecovered });
     this.rejections = new Rejections(clock, log);
@@ -151,7 +153,7 @@ export class Receiver {
   stop(): Promise<boolean> {
     this.stopped ??= (async () => {
       const [hasEnded] = await Promise.all([this.supervisor.stop(), this.listener?.close(), this.admin.close()]);
-      await this.inbox.prober.stop();
+      await Promise.all([this.inbox.prober.stop(), this.purger.stop()]);
       this.file.close();
       return hasEnded;
     })();
@@ -165,7 +167,7 @@ export class Receiver {
       const proposal = running.propose();
       await this.supervisor.replace(this.brief(proposal.settings), () => {
         running.adopt(proposal, this.admin.address);
-        this.incidents.clear();
+        this.file.note({ incidents: [] });
         this.rejections.clearWarnings();
       });
     } catch (error) {
@@ -212,13 +214,16 @@ export class Receiver {
       },
       keepMemo: (memo) => this.file.note({ memo }),
       keepIncident: (trouble) => this.keepIncident(trouble),
+      keepForgotten: (ids) => this.file.forget(ids),
+      purgeInbox: () => this.purger.purge(),
       giveUp: (reason) => this.supervisor.renew(new OperatorError(reason)),
     };
   }
 
   private brief(settings: Settings): Brief {
     const { database } = this.running.config;
-    return { settings, database, memo: this.file.notes.memo, installedAs: this.options.installedAs };
+    const { notes, forgotten } = this.file;
+    return { settings, database, memo: notes.memo, forgotten: [...forgotten], installedAs: this.options.installedAs };
   }
 
   private report(): ReceiverReport {
@@ -251,14 +256,15 @@ export class Receiver {
       troubles: [
         ...troubles,
         ...crashTroubles(this.supervisor, clock.monotonic()),
-        ...this.incidents.values(),
+        ...file.notes.incidents,
         ...rejections.warnings(),
       ],
     };
   }
 
   private keepIncident(trouble: Trouble): void {
-    this.incidents.set(trouble.code, trouble);
+    // The inbox file reports its own damage from the middle of a repair, when it cannot be written to.
+    queueMicrotask(() => this.file?.noteIncidents([trouble]));
     this.log.error(trouble.problem);
     // The inbox file may be found damaged before the rest has been built.
     this.admin?.restoreTokenFile();

@@ -1,5 +1,5 @@
 // The one module that writes `changes`.
-import { lte } from "drizzle-orm";
+import { and, eq, inArray, like, lte } from "drizzle-orm";
 import { placeholders, prepared } from "./queries.ts";
 import { type ChangeRow, changes } from "./schema.ts";
 import type { Store } from "./store.ts";
@@ -18,4 +18,18 @@ export function appendChange(store: Store, change: Omit<ChangeRow, "id" | "chang
 
 export function deleteChangesThrough({ db }: Store, id: number): void {
   db.delete(changes).where(lte(changes.id, id)).run();
+}
+
+type Contents = Pick<ChangeRow, "record" | "previous">;
+
+/** For erasure, which alone may alter a change. Needs a transaction. */
+export function rewriteChanges(
+  { db }: Store,
+  resource: string,
+  ids: string[],
+  rewrite: (old: Contents) => Contents,
+): void {
+  const isAbout = and(inArray(changes.resource_id, ids), like(changes.type, `${resource}.%`));
+  for (const change of db.select().from(changes).where(isAbout).all())
+    db.update(changes).set(rewrite(change)).where(eq(changes.id, change.id)).run();
 }

@@ -1,6 +1,9 @@
 // The one module that writes `events`.
+
 import { hash } from "node:crypto";
-import { and, eq, lte, sql } from "drizzle-orm";
+import { and, eq, gt, lte, sql } from "drizzle-orm";
+import { forgottenIn } from "../erasure/forgotten.ts";
+import { scrubEvent } from "../erasure/scrub.ts";
 import { knownType, parseWebhook, type Webhook } from "../provider/events.ts";
 import type { InboxEvent, Marker } from "../receiver/protocol.ts";
 import { iso } from "../support/clock.ts";
@@ -53,6 +56,17 @@ const dispatchThrough = prepared((db) =>
     .prepare(),
 );
 
+/** A body can be 1 MiB, so few are in memory at once. */
+const bodiesAfter = prepared((db) =>
+  db
+    .select({ id: events.id, body: events.body, raw: events.raw })
+    .from(events)
+    .where(gt(events.id, given("id")))
+    .orderBy(events.id)
+    .limit(50)
+    .prepare(),
+);
+
 function statusOf({ type }: Webhook): EventRow["status"] {
   if (type === null) return "malformed";
   return knownType(type) ? "pending" : "ignored";
@@ -66,6 +80,25 @@ export function markDispatched(store: Store, id: number): void {
 /** For retention. Needs a transaction. */
 export function deleteEventsThrough({ db }: Store, id: number): void {
   db.delete(events).where(lte(events.id, id)).run();
+}
+
+/** Scrubs every event about these reviews. Needs a transaction. */
+export function scrubEvents(store: Store, reviewIds: ReadonlySet<string>): void {
+  const pageAfter = (id?: number) => (id === undefined ? [] : bodiesAfter(store).all({ id }));
+  for (let page = pageAfter(0); page.length > 0; page = pageAfter(page.at(-1)?.id)) {
+    for (const { id, body, raw } of page) {
+      const whole = raw ?? Buffer.from(body ?? "");
+      const bytes = scrubEvent(whole, reviewIds);
+      if (bytes === whole) continue;
+      const kept = raw ? { raw: Buffer.from(bytes) } : { body: Buffer.from(bytes).toString() };
+      // The old digest would confirm a guess at the old text.
+      store.db
+        .update(events)
+        .set({ ...kept, digest: hash("sha256", bytes, "base64") })
+        .where(eq(events.id, id))
+        .run();
+    }
+  }
 }
 
 export class EventLog {
@@ -97,7 +130,8 @@ export class EventLog {
     store.write(() => {
       let stored = 0;
       for (const arrival of arrivals) {
-        const { bytes, receivedAt } = arrival;
+        const { receivedAt } = arrival;
+        const bytes = scrubEvent(arrival.bytes, forgottenIn(store));
         const webhook = parseWebhook(bytes);
         const digest = hash("sha256", bytes, "base64");
         const slot = slotOf(webhook.subject, digest);
@@ -105,7 +139,7 @@ export class EventLog {
         const known = eventWithToken(store).get(arrival);
         if (known) added.set(slot, { eventId: known.id, digest, receivedAt, isCounted: true });
         else if (!first || !window.repeats(first, digest, receivedAt) || !this.countAsRepeat(first)) {
-          added.set(slot, { eventId: this.insert(arrival, webhook, digest), digest, receivedAt });
+          added.set(slot, { eventId: this.insert({ ...arrival, bytes }, webhook, digest), digest, receivedAt });
           stored++;
         }
       }

@@ -1,4 +1,4 @@
-import { existsSync, realpathSync, renameSync, statSync } from "node:fs";
+import { chownSync, existsSync, realpathSync, renameSync, statSync } from "node:fs";
 
 /** The same answer for every name of one file, so that whatever is kept beside it is found by each of them. */
 export function realPath(path: string): string {
@@ -18,4 +18,11 @@ export function inodesOf(...paths: string[]): string {
 /** Renames an SQLite file along with its write-ahead log, without which it may lack its latest rows. */
 export function moveSqliteFile(from: string, to: string): void {
   for (const suffix of ["", "-wal", "-shm"]) if (existsSync(from + suffix)) renameSync(from + suffix, to + suffix);
+}
+
+/** Under sudo, the service's user must still own the files that a command makes. */
+export function giveToOwnerOf(model: string, ...paths: string[]): void {
+  if (process.getuid?.() !== 0) return;
+  const { uid, gid } = statSync(model);
+  for (const path of paths.filter(existsSync)) chownSync(path, uid, gid);
 }

@@ -19,6 +19,7 @@ const RELEASED = {
   "0001_unindex_changes": "dbb52073a8c6144d",
   "0002_inbox_tokens": "9934a93edd8994d3",
   "0003_one_read_engine": "8128ce0a63c385a4",
+  "0004_forgotten_reviews": "2d130290fdb6763c",
 };
 
 async function withFixture(format, options = {}) {

@@ -108,6 +108,10 @@ const DESCRIBE: Record<string, (facts: Facts) => Message> = {
 export function describeChange(change: ChangeRow, place: string, review: JsonObject): Message {
   const [resource, verb] = change.type.split(".") as [string, Verb];
   const [record, previous] = [JSON.parse(change.record), JSON.parse(change.previous ?? "{}")];
+  if (record.forgotten === true && "forgotten" in previous) {
+    const title = `${resource === "review" ? "Review" : "Reply"} erased${place && ` at ${place}`}`;
+    return message(title, ["Its author and text are no longer kept, on request."]);
+  }
   const facts = { verb, record, previous, place, review };
   return DESCRIBE[resource]?.(facts) ?? message(headline(words(resource), facts), edits(facts));
 }

@@ -2,7 +2,7 @@
 import { eq } from "drizzle-orm";
 import { confirmBySecondLook, unseen } from "../../mirror/absences.ts";
 import type { Origin, Saved } from "../../mirror/mirror.ts";
-import type { Columns, Parsed } from "../../mirror/shape.ts";
+import type { Parsed } from "../../mirror/shape.ts";
 import { type Endpoint, MAX_IDS } from "../../provider/client.ts";
 import { unpaged } from "../../provider/paging.ts";
 import { given } from "../../store/queries.ts";
@@ -15,7 +15,6 @@ import { namedIn } from "../../sync/read-queue.ts";
 import type { Context, ReadKind } from "../../sync/resource.ts";
 import {
   isReviewBackfill,
-  locationOfReview,
   NEWEST_FIRST,
   REPLY,
   REVIEW,
@@ -23,6 +22,7 @@ import {
   ROLLUP,
   repliesTo,
   replyCountOf,
+  saveReplies,
   saveReview,
 } from "./records.ts";
 
@@ -50,8 +50,7 @@ export const byId: ReadKind = readById({
     saveReview(mirror, key, record, origin, read);
 
     const replies = mirror.understand(REPLY, record.responses ?? []);
-    const place: Columns<typeof reviewResponses> = { review_id: key, location_id: locationOfReview(store, key) };
-    for (const reply of replies.records) mirror.save(REPLY, reply.id, reply.record, origin, place);
+    saveReplies(mirror, key, replies, origin);
     const isListed = Array.isArray(record.responses) || !(replyCountOf(record) ?? record.responded);
     const hasAll = isListed && !page.error && replies.unreadable.every(({ id }) => id !== null);
     const startedMs = read.started_ms ?? 0;

@@ -1,6 +1,9 @@
 // What a review and a reply are, where they come from, and how they are saved.
+
 import { and, eq, isNull, sql } from "drizzle-orm";
 import * as z from "zod";
+import { forgottenIn } from "../../erasure/forgotten.ts";
+import { scrubReply, scrubReview } from "../../erasure/scrub.ts";
 import type { Mirror, Origin, Saved } from "../../mirror/mirror.ts";
 import type { Columns, Parsed, Shape } from "../../mirror/shape.ts";
 import { type Endpoint, PAGE_SIZE, type Query } from "../../provider/client.ts";
@@ -149,17 +152,31 @@ export function isReviewBackfill(store: { db: Db }): boolean {
 export function saveReview(
   mirror: Mirror,
   id: string,
-  answer: Review,
+  whole: Review,
   origin: Origin,
   hints: { location_id?: string | null; url?: string | null } = {},
 ): Saved {
+  const isForgotten = forgottenIn(mirror.store).has(id);
+  const answer: Review = isForgotten ? scrubReview(whole) : whole;
   const locationId = locationIdOf(answer.locationId) ?? hints.location_id;
   // An absent key keeps the stored replies, unless the count says that there are none.
   const record = !answer.responses && replyCountOf(answer) === 0 ? { ...answer, responses: undefined } : answer;
   const context: Columns<typeof reviews> = {};
   if (locationId) context.location_id = locationId;
-  if (hints.url) context.url = hints.url;
+  if (hints.url && !isForgotten) context.url = hints.url;
   const saved = mirror.save(REVIEW, id, record, origin, context);
   if (locationId && replyCountOf(answer) !== 0) placeReplies(mirror.store).run({ id, locationId });
   return saved;
+}
+
+export function saveReplies(
+  mirror: Mirror,
+  reviewId: string,
+  { records }: Parsed<z.infer<typeof replySchema>>,
+  origin: Origin,
+): void {
+  const isForgotten = forgottenIn(mirror.store).has(reviewId);
+  const place: Columns<typeof replies> = { review_id: reviewId, location_id: locationOfReview(mirror.store, reviewId) };
+  for (const { id, record } of records)
+    mirror.save(REPLY, id, isForgotten ? scrubReply(record) : record, origin, place);
 }

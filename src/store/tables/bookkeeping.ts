@@ -133,6 +133,18 @@ export const tallies = sqliteTable(
   (table) => [primaryKey({ columns: [table.hour, table.name] })],
 );
 
+/** The id is known; its rows are scrubbed; the file is rewritten; the write-ahead log is emptied too. */
+const ERASURE_STAGES = ["remembered", "scrubbed", "vacuumed", "erased"] as const;
+export type ErasureStage = (typeof ERASURE_STAGES)[number];
+
+export const forgottenReviews = sqliteTable("forgotten_reviews", {
+  id: text().primaryKey(),
+  forgotten_at: text().notNull(),
+  stage: text({ enum: ERASURE_STAGES }).notNull(),
+  /** Two bytes of a hash of the author's name. */
+  author_hint: text(),
+});
+
 export const state = sqliteTable("state", { key: text().primaryKey(), value: text().notNull() });
 
 export type ReadRow = typeof reads.$inferSelect;

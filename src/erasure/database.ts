@@ -1,0 +1,104 @@
+// Erases forgotten reviews from the database. Each stage is recorded as it ends, so the work can be killed and resumed.
+import { and, eq, inArray, like } from "drizzle-orm";
+import { appendChange, rewriteChanges } from "../store/change-log.ts";
+import { scrubEvents } from "../store/event-log.ts";
+import { deliveries, reads, reviewResponses, reviews } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
+import { sizeOf } from "../support/files.ts";
+import { parseJson } from "../support/json.ts";
+import type { Pulse } from "../support/pulse.ts";
+import { fileSize } from "../support/text.ts";
+import { advance, idsAt } from "./forgotten.ts";
+import { scrubPrevious, scrubReply, scrubReview } from "./scrub.ts";
+
+/** Well under SQLite's limit on the values in one statement. */
+const IDS_AT_ONCE = 2000;
+const READER_PATIENCE_MS = 2000;
+const WHERE_FAILED = "where failed on this row";
+
+const KINDS = [
+  { name: "review", table: reviews, reviewId: reviews.id, scrub: scrubReview },
+  { name: "review_response", table: reviewResponses, reviewId: reviewResponses.review_id, scrub: scrubReply },
+];
+
+/** Takes the newly forgotten reviews out of every row, and announces that, in one commit. */
+export function scrubRows(store: Store, pulse: Pulse): void {
+  const ids = idsAt(store, "remembered");
+  if (ids.length === 0) return;
+  function scrubAll(): void {
+    for (let from = 0; from < ids.length; from += IDS_AT_ONCE) scrubSome(store, ids.slice(from, from + IDS_AT_ONCE));
+    scrubEvents(store, new Set(ids));
+    advance(store, "remembered", "scrubbed");
+  }
+  pulse.during("erasing a review", () => store.write(scrubAll), { isLong: true });
+}
+
+function scrubSome(store: Store, reviewIds: string[]): void {
+  const { db } = store;
+  const subjects = reviewIds.map((id) => `interaction ${id}`);
+  for (const { name, table, reviewId, scrub } of KINDS) {
+    const scrubbed = (json: string): string => JSON.stringify(scrub(parseJson(json)));
+    const rows = db.select().from(table).where(inArray(reviewId, reviewIds)).all();
+    const ids = name === "review" ? reviewIds : rows.map(({ id }) => id);
+    subjects.push(...ids.map((id) => `${name} ${id}`));
+    rewriteChanges(store, name, ids, ({ record, previous }) => ({
+      record: scrubbed(record),
+      previous: previous && JSON.stringify(scrubPrevious(parseJson(previous))),
+    }));
+    for (const { id, location_id, deleted_at, record: whole } of rows) {
+      const record = scrubbed(whole);
+      db.update(table).set({ author_name: null, content: null, record }).where(eq(table.id, id)).run();
+      // An update would bring a deleted record back to life in a consumer's copy.
+      const [verb, previous] = deleted_at === null ? ["updated", '{"forgotten":null}'] : ["deleted", null];
+      appendChange(store, { type: `${name}.${verb}`, resource_id: id, location_id, source: "sweep", record, previous });
+    }
+  }
+  db.update(reviews).set({ url: null }).where(inArray(reviews.id, reviewIds)).run();
+  db.update(reads).set({ url: null }).where(inArray(reads.key, reviewIds)).run();
+  // A delivery holds no copy of what it sends, but SQLite's complaint about an owner's `where` can quote the row.
+  db.update(deliveries)
+    .set({ last_error: WHERE_FAILED })
+    .where(and(like(deliveries.last_error, `${WHERE_FAILED}%`), inArray(deliveries.subject, subjects)))
+    .run();
+}
+
+/**
+ * Removes the old copies of scrubbed rows, which linger in free pages, in the unused parts of live pages and in the
+ * write-ahead log. Returns false if a reader keeps the log from being emptied.
+ */
+export function purgeDatabase(store: Store, pulse: Pulse): boolean {
+  function purge(): boolean {
+    if (idsAt(store, "scrubbed").length > 0) {
+      vacuum(store);
+      store.write(() => advance(store, "scrubbed", "vacuumed"));
+    }
+    if (idsAt(store, "vacuumed").length === 0) return true;
+    if (!emptyLog(store)) return false;
+    store.write(() => advance(store, "vacuumed", "erased"));
+    return true;
+  }
+  return pulse.during("rewriting the database to erase a review", purge, { isLong: true });
+}
+
+function vacuum({ sqlite, path }: Store): void {
+  try {
+    sqlite.exec("VACUUM");
+  } catch (error) {
+    if (isLocked(error) || isDamage(error)) throw error;
+    throw new OperatorError(
+      `cannot rewrite ${path} (${messageOf(error)}), so the erased text is still in its unused space: make room for ` +
+        `${fileSize(sizeOf(path))} beside it and as much in /var/tmp, then run \`listingsd forget\` again`,
+    );
+  }
+}
+
+function emptyLog({ sqlite }: Store): boolean {
+  sqlite.pragma(`busy_timeout = ${READER_PATIENCE_MS}`);
+  try {
+    const isBusy = sqlite.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
+    return !isBusy;
+  } finally {
+    sqlite.pragma("busy_timeout = 0");
+  }
+}

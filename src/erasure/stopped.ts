@@ -1,0 +1,69 @@
+import { existsSync } from "node:fs";
+import { InboxFile, InboxInUse, inboxPathOf } from "../receiver/inbox-file.ts";
+import { inboxRebuilt } from "../receiver/troubles.ts";
+import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "../store/continuity.ts";
+import { openStore } from "../store/open.ts";
+import { refuseForeign } from "../store/ownership.ts";
+import { refuseWhileOlderRuns } from "../store/spill.ts";
+import type { Store } from "../store/store.ts";
+import { systemClock as clock } from "../support/clock.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
+import { giveToOwnerOf, realPath } from "../support/files.ts";
+import { createLogger } from "../support/log.ts";
+import { Pulse } from "../support/pulse.ts";
+import type { Trouble } from "../support/trouble.ts";
+import { copiesBeside } from "./copies.ts";
+import { Eraser, type ForgetAnswer, type ForgetRequest } from "./eraser.ts";
+import { InboxPurger } from "./inbox.ts";
+
+/** Works on the files themselves. Resolves to null if the service is running, and so has to be asked. */
+export async function forgetWhileStopped(
+  database: string,
+  request: ForgetRequest,
+  backups: () => string[],
+): Promise<ForgetAnswer | null> {
+  if (!existsSync(database))
+    throw new OperatorError(`there is no database at ${database}: check the path and your permissions`);
+  if (!existsSync(inboxPathOf(database))) refuseForeign(database);
+  refuseWhileOlderRuns(database);
+  const incidents: Trouble[] = [];
+  const copiesBefore = copiesBeside(realPath(database));
+  let file: InboxFile;
+  try {
+    file = new InboxFile(database, clock, (rebuilt) => incidents.push(inboxRebuilt(rebuilt)));
+  } catch (error) {
+    if (error instanceof InboxInUse) return null;
+    throw error;
+  }
+
+  let store: Store | undefined;
+  try {
+    giveToOwnerOf(database, file.path, `${file.path}-wal`);
+    const { memo } = file.notes;
+    const pulse = new Pulse();
+    setAsideForeignWal(database, memo, clock.now());
+    store = openStore(database, { clock, pulse, log: createLogger(clock, { write() {} }) });
+    // The announcement is a change, whose id must be one that no consumer has seen.
+    if (leapIfBehind(store, memo)) incidents.push(databaseReplaced("is new, or older than the one last used"));
+
+    const purger = new InboxPurger(file);
+    const inbox = { keepForgotten: async (ids: string[]) => file.forget(ids), purgeInbox: () => purger.purge() };
+    const eraser = new Eraser({ store, pulse, inbox, backups });
+    eraser.catchUpWith([...file.forgotten]);
+    return await eraser.forget(request);
+  } catch (error) {
+    if (isLocked(error))
+      throw new OperatorError("another program holds the database's write lock: close it and try again");
+    if (!isDamage(error)) throw error;
+    throw new OperatorError(
+      `${database} is damaged (${messageOf(error)}): put it right with \`listingsd restore\` first`,
+    );
+  } finally {
+    file.noteIncidents(incidents);
+    if (store) file.note({ memo: memoOf(store) });
+    store?.close();
+    file.close();
+    const made = copiesBeside(realPath(database)).filter((copy) => !copiesBefore.includes(copy));
+    giveToOwnerOf(database, ...made);
+  }
+}
