@@ -22,7 +22,6 @@ export function addCopy(database: string, path: string, earlier: string[]): { by
   // It is not created, because an unmounted drive would then be replaced by a folder on the database's own disk.
   if (!existsSync(folder)) throw new OperatorError(`there is no folder ${folder}`);
   const files = readdirSync(folder).map((name) => join(folder, name));
-  removeFiles(files.filter((file) => earlier.some((copy) => file.startsWith(`${copy}.partial`))));
   backUp(database, path);
   return { bytes: statSync(path).size, found: earlier.filter((copy) => files.includes(copy)) };
 }

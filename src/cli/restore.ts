@@ -1,20 +1,74 @@
-import { resolve } from "node:path";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
+import { backupFolderIn } from "../config/receiving.ts";
 import { restore } from "../store/backup.ts";
-import { WORLD } from "../support/outbound.ts";
-import { adminOf, define, onRun } from "./command.ts";
-import { report } from "./output.ts";
+import { PastSaving, salvage } from "../store/salvage/salvage.ts";
+import { copiesIn } from "../store/scheduled-backups.ts";
+import { OperatorError } from "../support/errors.ts";
+import { numeral } from "../support/text.ts";
+import { adminOf, define, onRun, type Shared, settingsOf } from "./command.ts";
+import { report, tableLines } from "./output.ts";
+
+const NEXT_STEP = "Start the service: every sweep will run, and new ids will be far ahead of the old.";
 
 export function addRestore(program: Command): void {
-  const description = "Put a backup in the database's place. Stop the service first.";
-  onRun(define(program, "restore <file>", description, "restore /var/backups/listingsd.db"), (options, file) => {
+  const description = "Put a backup in the database's place, or rebuild a damaged one. Stop the service first.";
+  const examples = ["restore /var/backups/listingsd.db", "restore --salvage"];
+  const command = define(program, "restore [file]", description, ...examples).option(
+    "--salvage",
+    "rebuild the database from what can still be read of it",
+  );
+
+  onRun<{ salvage?: boolean }>(command, (options, file) => {
+    if (Boolean(file) === Boolean(options.salvage)) {
+      throw new OperatorError("either name a backup, or give --salvage to rebuild the database itself");
+    }
     const { database } = adminOf(options);
-    const replaced = restore(resolve(file), database, WORLD.clock.now());
+    if (options.salvage) return runSalvage(options, database);
+    const replaced = restore(resolve(file), database);
     report(
       options,
       { database, replaced },
-      `Restored ${database}. Start the service: every sweep will run, and new ids will be far ahead of the old.`,
+      `Restored ${database}. ${NEXT_STEP}`,
       ...(replaced ? [`The database that was there is now ${replaced}.`] : []),
     );
   });
+}
+
+function runSalvage(options: Shared, database: string): void {
+  try {
+    const { tables, skipped, isSchemaWhole, keptAs } = salvage(database);
+    const rows = tables.map(({ table, saved, lost }) => [
+      table,
+      numeral(saved),
+      lost === null ? "some: cannot be counted" : numeral(lost),
+    ]);
+    report(
+      options,
+      { database, replaced: keptAs, tables, skipped, schema_whole: isSchemaWhole },
+      ...tableLines(rows, ["table", "saved", "lost"]),
+      ...skipped.map((entry) => `Could not make your ${entry} again.`),
+      ...(isSchemaWhole ? [] : ["Part of the list of tables was lost: any that you added may be missing."]),
+      `Salvaged ${database}. ${NEXT_STEP}`,
+      `The damaged file is now ${keptAs}.`,
+    );
+  } catch (error) {
+    if (!(error instanceof PastSaving)) throw error;
+    const backup = newestBackup(options, database);
+    const remedy = backup
+      ? `restore the newest backup, with \`listingsd restore ${backup}\``
+      : "no backup was found, so run `listingsd restore FILE` if you have one, or move the file away to start afresh";
+    throw new OperatorError(`${database} is past saving (${error.message}): ${remedy}`);
+  }
+}
+
+/** Of the scheduled copies and those made before an upgrade. Nothing records where `backup` has put others. */
+function newestBackup(options: Shared, database: string): string | undefined {
+  const scheduled = copiesIn(backupFolderIn(settingsOf(options)), database).slice(0, 1);
+  const neighbours = existsSync(dirname(database)) ? readdirSync(dirname(database)) : [];
+  const beforeUpgrades = neighbours
+    .map((name) => join(dirname(database), name))
+    .filter((path) => path.startsWith(database) && /^\.format-\d+\.backup$/.test(path.slice(database.length)));
+  return [...scheduled, ...beforeUpgrades].sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs)[0];
 }

@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { readMigrationFiles } from "drizzle-orm/migrator";
-import { codeOf, isLocked, messageOf, OperatorError } from "../support/errors.ts";
+import { inboxPathOf } from "../receiver/inbox-file.ts";
+import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { isOursOrEmpty, notOurs } from "./ownership.ts";
 
 export const MIGRATIONS = join(import.meta.dirname, "../../drizzle");
@@ -21,13 +23,16 @@ export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): Vers
     ? (sqlite.prepare("SELECT count(*) FROM __drizzle_migrations").pluck().get() as number)
     : 0;
   const latest = readMigrationFiles({ migrationsFolder }).length;
-  if (applied > latest) {
-    throw new OperatorError(
-      `${sqlite.name} was written by a newer listingsd (format ${applied}; this one knows ${latest}): ` +
-        "install the newer version again, or restore the backup that it made before upgrading",
-    );
-  }
+  refuseNewer(sqlite.name, { applied, latest });
   return { applied, latest };
+}
+
+export function refuseNewer(path: string, { applied, latest }: Version): void {
+  if (applied <= latest) return;
+  throw new OperatorError(
+    `${path} was written by a newer listingsd (format ${applied}; this one knows ${latest}): ` +
+      "install the newer version again, or restore the backup that it made before upgrading",
+  );
 }
 
 /** Opens a listingsd database in a way that cannot change it. */
@@ -43,12 +48,19 @@ export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Datab
   }
 }
 
-/** Turns a failure to open the database into one line with a remedy. A lock is left for the caller to wait out. */
+export function openExisting(path: string, what: string): Database {
+  if (!existsSync(path)) throw new OperatorError(`there is no ${what} at ${path}: check the path and your permissions`);
+  return openReadOnly(path);
+}
+
+/** Turns a failure to open the database into one line with a remedy. A lock or damage is left to the caller. */
 export function explained(path: string, error: unknown): unknown {
   if (error instanceof OperatorError || isLocked(error)) return error;
-  if (codeOf(error) === "SQLITE_NOTADB") return notOurs(path);
-  const remedy = codeOf(error).startsWith("SQLITE_CORRUPT")
-    ? "put a backup in its place with `listingsd restore FILE`"
-    : "check that its folder exists and has room, and that this user may write to both; or set database (LISTINGSD_DB)";
-  return new OperatorError(`cannot use the database ${path} (${messageOf(error)}): ${remedy}`);
+  // An inbox file shows that the path is right, and so that the header has been damaged.
+  if (codeOf(error) === "SQLITE_NOTADB" && !existsSync(inboxPathOf(path))) return notOurs(path);
+  if (isDamage(error)) return error;
+  return new OperatorError(
+    `cannot use the database ${path} (${messageOf(error)}): ` +
+      "check that its folder exists and has room, and that this user may write to both; or set database (LISTINGSD_DB)",
+  );
 }

@@ -11,3 +11,8 @@ export function damageIn(sqlite: Database): string | null {
     throw error;
   }
 }
+
+/** Its message is the finding alone. It carries SQLite's own code, so it is reported like any other damage. */
+export class DamagedFile extends Error {
+  readonly code = "SQLITE_CORRUPT";
+}

@@ -1,4 +1,4 @@
-import { accessSync, constants, renameSync, rmSync } from "node:fs";
+import { accessSync, constants } from "node:fs";
 import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { migrate } from "drizzle-orm/better-sqlite3/migrator";
@@ -8,14 +8,18 @@ import type { Logger } from "../support/log.ts";
 import type { Pulse } from "../support/pulse.ts";
 import { explained, MIGRATIONS, versionOf } from "./identity.ts";
 import { APPLICATION_ID } from "./ownership.ts";
+import { putCopyInPlace } from "./put-in-place.ts";
 import { Store } from "./store.ts";
 
+/** For a file that has not yet been written to. */
+export function markAsOurs(sqlite: Database): void {
+  // Lets retention give space back a slice at a time. It can only be chosen before the first write.
+  sqlite.pragma("auto_vacuum = INCREMENTAL");
+  sqlite.pragma(`application_id = ${APPLICATION_ID}`);
+}
+
 function applyPragmas(sqlite: Database, isNew: boolean): void {
-  if (isNew) {
-    // Lets retention give space back a slice at a time. It can only be chosen before the first write.
-    sqlite.pragma("auto_vacuum = INCREMENTAL");
-    sqlite.pragma(`application_id = ${APPLICATION_ID}`);
-  }
+  if (isNew) markAsOurs(sqlite);
   sqlite.pragma("journal_mode = WAL");
   // The driver's default under WAL does not sync each commit, and the inbox file counts on a moved event being safe.
   sqlite.pragma("synchronous = FULL");
@@ -59,9 +63,7 @@ function prepare(sqlite: Database, { log, pulse, migrationsFolder = MIGRATIONS }
       // Find out about a lock before spending time on a copy.
       sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
       const backup = `${sqlite.name}.format-${applied}.backup`;
-      rmSync(`${backup}.partial`, { force: true });
-      sqlite.prepare("VACUUM INTO ?").run(`${backup}.partial`);
-      renameSync(`${backup}.partial`, backup);
+      putCopyInPlace(sqlite, backup);
       log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
     }
     try {

@@ -2,8 +2,17 @@
 import Sqlite, { type Database } from "better-sqlite3";
 import { isDamage } from "./errors.ts";
 
-/** Each leap over damage is this much longer than the last, so that little good data between two bad pages is missed. */
-const LEAP_GROWTH = 1.1;
+/** Each leap over damage is longer than the last by this fraction, so that little between two bad pages is missed. */
+const LEAP_GROWTH_DIVISOR = 10n;
+const LOWEST_ROWID = -(2n ** 63n);
+const HIGHEST_ROWID = 2n ** 63n - 1n;
+
+/** A rowid, then the row's values. Integers are bigints, so that they can be stored again exactly. */
+type Values = [bigint, ...unknown[]];
+
+export function quoted(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
 
 /** Opens the file for reading, even if it has been cut short or part of its schema is unreadable. */
 export function openDamaged(path: string): Database {
@@ -15,18 +24,32 @@ export function openDamaged(path: string): Database {
 
 /** Every row of the table that can still be read, in order. It calls `onGap` for each stretch that cannot. */
 export function* readableRows<Row>(sqlite: Database, table: string, onGap: () => void = () => {}): Generator<Row> {
-  type Numbered = Row & { row_number: number };
-  const rowsAfter = (rowid: number): IterableIterator<Numbered> =>
-    sqlite
-      .prepare<[number], Numbered>(
-        `SELECT rowid AS row_number, * FROM "${table.replaceAll('"', '""')}" WHERE rowid > ? ORDER BY rowid`,
-      )
-      .iterate(rowid);
+  const columns = sqlite.prepare(`SELECT * FROM ${quoted(table)}`).columns();
+  const names = columns.map(({ name }) => name);
+  for (const [, ...values] of readableValues(sqlite, table, names, onGap)) {
+    const plain = values.map((value) => (typeof value === "bigint" ? Number(value) : value));
+    yield Object.fromEntries(names.map((name, index) => [name, plain[index]])) as Row;
+  }
+}
 
-  function canReadAfter(rowid: number): boolean {
+/** Like `readableRows`, for copying these columns. */
+export function* readableValues(
+  sqlite: Database,
+  table: string,
+  columns: string[],
+  onGap: () => void,
+): Generator<Values> {
+  const select = sqlite
+    .prepare<[bigint], Values>(
+      `SELECT _rowid_, ${columns.map(quoted)} FROM ${quoted(table)} WHERE _rowid_ > ? ORDER BY _rowid_`,
+    )
+    .raw()
+    .safeIntegers();
+
+  function canReadAfter(rowid: bigint): boolean {
     try {
-      for (const { row_number } of rowsAfter(rowid)) return row_number > rowid;
-      return true;
+      const next = select.get(rowid);
+      return !next || next[0] > rowid;
     } catch (error) {
       if (!isDamage(error)) throw error;
       return false;
@@ -34,29 +57,30 @@ export function* readableRows<Row>(sqlite: Database, table: string, onGap: () =>
   }
 
   /** Leaps until it lands past the damage, then halves its way back to where the damage ends. */
-  function endOfDamage(from: number): number | null {
-    let [bad, good] = [from, from + 1];
-    while (!canReadAfter(good)) {
-      [bad, good] = [good, from + Math.ceil((good - from) * LEAP_GROWTH)];
-      if (!Number.isSafeInteger(good)) return null;
+  function endOfDamage(from: bigint): bigint | null {
+    let [bad, good] = [from, from + 1n];
+    while (good <= HIGHEST_ROWID && !canReadAfter(good)) {
+      [bad, good] = [good, good + 1n + (good - from) / LEAP_GROWTH_DIVISOR];
     }
-    while (good - bad > 1) {
-      const middle = bad + Math.floor((good - bad) / 2);
+    if (good > HIGHEST_ROWID) return null;
+    while (good - bad > 1n) {
+      const middle = (bad + good) / 2n;
       if (canReadAfter(middle)) good = middle;
       else bad = middle;
     }
     return good;
   }
 
-  for (let last: number | null = -1; last !== null; last = endOfDamage(last)) {
+  // If the very first page is bad, the leaps start from where rowids usually do.
+  for (let last: bigint | null = LOWEST_ROWID; last !== null; last = endOfDamage(last === LOWEST_ROWID ? -1n : last)) {
     try {
       let isInOrder = true;
-      for (const { row_number, ...row } of rowsAfter(last)) {
+      for (const values of select.iterate(last)) {
         // A page that was overwritten with another one is valid, but its rows do not belong here.
-        isInOrder = row_number > last && Number.isSafeInteger(row_number);
+        isInOrder = values[0] > last;
         if (!isInOrder) break;
-        last = row_number;
-        yield row as Row;
+        [last] = values;
+        yield values;
       }
       if (isInOrder) return;
     } catch (error) {

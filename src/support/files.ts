@@ -1,4 +1,5 @@
-import { chownSync, existsSync, realpathSync, renameSync, statSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, lchownSync, openSync, realpathSync, renameSync, statSync } from "node:fs";
+import { codeOf } from "./errors.ts";
 
 /** The same answer for every name of one file, so that whatever is kept beside it is found by each of them. */
 export function realPath(path: string): string {
@@ -20,9 +21,22 @@ export function moveSqliteFile(from: string, to: string): void {
   for (const suffix of ["", "-wal", "-shm"]) if (existsSync(from + suffix)) renameSync(from + suffix, to + suffix);
 }
 
+/** For a folder, or a file that SQLite does not have open. */
+export function syncToDisk(path: string): void {
+  const descriptor = openSync(path, "r");
+  try {
+    fsyncSync(descriptor);
+  } catch (error) {
+    // Some network file systems cannot sync a folder.
+    if (codeOf(error) !== "EINVAL") throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** Under sudo, the service's user must still own the files that a command makes. */
 export function giveToOwnerOf(model: string, ...paths: string[]): void {
-  if (process.getuid?.() !== 0) return;
+  if (process.getuid?.() !== 0 || !existsSync(model)) return;
   const { uid, gid } = statSync(model);
-  for (const path of paths.filter(existsSync)) chownSync(path, uid, gid);
+  for (const path of paths.filter(existsSync)) lchownSync(path, uid, gid);
 }
