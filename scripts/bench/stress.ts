@@ -9,6 +9,7 @@ import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
 import { millionRows } from "./stress/million-rows.ts";
 import { restarts } from "./stress/restarts.ts";
+import { salvage } from "./stress/salvage.ts";
 import { slowSyncs } from "./stress/slow-syncs.ts";
 import { startAndStop } from "./stress/start-and-stop.ts";
 
@@ -19,6 +20,7 @@ const SCENARIOS = {
   abuse,
   locks,
   restarts,
+  salvage,
   "million-rows": millionRows,
 };
 
