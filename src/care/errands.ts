@@ -1,6 +1,6 @@
 // The slow parts of looking after the database. The backup folder may be a drive that hangs, so it is written only here.
-import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, rmSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { backUp } from "../store/backup.ts";
 import { damageIn } from "../store/integrity.ts";
@@ -21,9 +21,8 @@ export function addCopy(database: string, path: string, earlier: string[]): { by
   const folder = dirname(path);
   // It is not created, because an unmounted drive would then be replaced by a folder on the database's own disk.
   if (!existsSync(folder)) throw new OperatorError(`there is no folder ${folder}`);
-  const files = readdirSync(folder).map((name) => join(folder, name));
   backUp(database, path);
-  return { bytes: statSync(path).size, found: earlier.filter((copy) => files.includes(copy)) };
+  return { bytes: statSync(path).size, found: earlier.filter((copy) => existsSync(copy)) };
 }
 
 export function removeFiles(paths: string[]): void {

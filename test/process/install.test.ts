@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { loadConfig } from "../../src/config.ts";
 import { temporaryFolder } from "../support/harness.ts";
@@ -43,6 +43,19 @@ it("upgrades without touching the settings, and moves the socket when they do", 
   expect(readFileSync(`${root}/etc/systemd/system/listingsd.service`, "utf8")).toContain(
     'ReadWritePaths="/mnt/my ssd"',
   );
+});
+
+it("lets the unit write to the backup folder and start without it, and refuses one that the unit hides", async () => {
+  const root = temporaryFolder();
+  const settings = `${root}/etc/listingsd/listingsd.toml`;
+  mkdirSync(`${root}/etc/listingsd`, { recursive: true });
+  writeFileSync(settings, 'database = "/srv/l.db"\n[backup]\nfolder = "/mnt/usb stick"');
+  await install(root);
+  expect(readFileSync(`${root}/etc/systemd/system/listingsd.service`, "utf8")).toContain(
+    'ReadWritePaths="/srv" "-/mnt/usb stick"\n',
+  );
+  writeFileSync(settings, '[backup]\nfolder = "/home/pi/backups"');
+  expect(await install(root)).toMatchObject({ code: 1, stderr: expect.stringContaining("cannot see into /home") });
 });
 
 it("gives each named instance its own ports, user and files", async () => {
