@@ -96,7 +96,7 @@ export class Service implements Workers {
     const store = openStore(database, { clock: world.clock, log, pulse, migrationsFolder });
     this.store = store;
     if (leapIfBehind(store, memo)) void host.keepIncident(databaseReplaced("is new, or older than the one last used"));
-    const eraser = new Eraser({ store, pulse, inbox: host, backups: () => [] });
+    const eraser = new Eraser({ store, pulse, inbox: host, backupFolder: config.backup.folder });
     eraser.catchUpWith(forgotten);
     spawn("erasure", () => eraser.resume());
 

@@ -4,6 +4,7 @@ import { parseArgs } from "node:util";
 import { printTargets } from "./report.ts";
 import { chosenFrom, Site } from "./rig.ts";
 import { abuse } from "./stress/abuse.ts";
+import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
 import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
@@ -22,6 +23,7 @@ const SCENARIOS = {
   restarts,
   salvage,
   "million-rows": millionRows,
+  forget,
 };
 
 for (const name of chosenFrom(SCENARIOS, parseArgs({ allowPositionals: true }).positionals))

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
+import { adminConfig, backupFolderIn } from "../config/receiving.ts";
 import { type ForgetAnswer, forgetRequest } from "../erasure/eraser.ts";
 import { forgetWhileStopped } from "../erasure/stopped.ts";
 import { OperatorError } from "../support/errors.ts";
 import { counted, shorten } from "../support/text.ts";
 import { callAdmin } from "./admin-client.ts";
-import { adminOf, define, onRun } from "./command.ts";
+import { define, onRun, settingsOf } from "./command.ts";
 import { report, tableLines } from "./output.ts";
 
 function linesOf({ reviews, erased, copies }: ForgetAnswer): string[] {
@@ -38,9 +39,10 @@ export function addForget(program: Command): void {
       erase: options.yes,
     });
     if (!request) throw new OperatorError("say what to forget: give either --review ID or --author NAME");
-    const config = adminOf(options);
+    const settings = settingsOf(options);
+    const config = adminConfig(settings);
     const answer =
-      (await forgetWhileStopped(config.database, request, () => [])) ??
+      (await forgetWhileStopped(config.database, request, backupFolderIn(settings))) ??
       (await callAdmin<ForgetAnswer>(config, "/v1/forget", request));
     report(options, answer, ...linesOf(answer));
   });

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 
-const LIVE_SUFFIXES = [".inbox", ".inbox-wal", ".token"];
+const LIVE_SUFFIXES = [".inbox", ".inbox-wal", ".token", ".fault"];
 
 /** What upgrades, restores and repairs have left beside the database. Each is named after it. */
 export function copiesBeside(database: string): string[] {

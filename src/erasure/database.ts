@@ -2,14 +2,15 @@
 import { and, eq, inArray, like } from "drizzle-orm";
 import { appendChange, rewriteChanges } from "../store/change-log.ts";
 import { scrubEvents } from "../store/event-log.ts";
+import { versionOf } from "../store/identity.ts";
 import { deliveries, reads, reviewResponses, reviews } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { sizeOf } from "../support/files.ts";
 import { parseJson } from "../support/json.ts";
-import type { Pulse } from "../support/pulse.ts";
+import { Pulse } from "../support/pulse.ts";
 import { fileSize } from "../support/text.ts";
-import { advance, idsAt } from "./forgotten.ts";
+import { advance, idsAt, rememberForgotten } from "./forgotten.ts";
 import { scrubPrevious, scrubReply, scrubReview } from "./scrub.ts";
 
 /** Well under SQLite's limit on the values in one statement. */
@@ -21,6 +22,16 @@ const KINDS = [
   { name: "review", table: reviews, reviewId: reviews.id, scrub: scrubReview },
   { name: "review_response", table: reviewResponses, reviewId: reviewResponses.review_id, scrub: scrubReply },
 ];
+
+/** For a file that is about to take the database's place. One of an older format has to wait for its upgrade. */
+export function forgetAgain(store: Store, ids: readonly string[]): void {
+  const { applied, latest } = versionOf(store.sqlite);
+  if (applied < latest) return;
+  const pulse = new Pulse();
+  rememberForgotten(store, ids);
+  scrubRows(store, pulse);
+  purgeDatabase(store, pulse);
+}
 
 /** Takes the newly forgotten reviews out of every row, and announces that, in one commit. */
 export function scrubRows(store: Store, pulse: Pulse): void {

@@ -2,6 +2,7 @@ import { eq } from "drizzle-orm";
 import * as z from "zod";
 import type { Host } from "../receiver/protocol.ts";
 import { countOf } from "../store/queries.ts";
+import { copiesIn } from "../store/scheduled-backups.ts";
 import { reviewResponses, reviews } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import type { Remote } from "../support/calls.ts";
@@ -45,8 +46,7 @@ export interface EraserOptions {
   store: Store;
   pulse: Pulse;
   inbox: Pick<Remote<Host>, "keepForgotten" | "purgeInbox">;
-  /** The scheduled backups that there are now. */
-  backups(): string[];
+  backupFolder: string | undefined;
 }
 
 /** Carries out `forget`, in the service or without it. */
@@ -66,7 +66,7 @@ export class Eraser {
   }
 
   async forget({ review, author, erase = false }: ForgetRequest): Promise<ForgetAnswer> {
-    const { store, pulse, backups } = this.options;
+    const { store, pulse, backupFolder } = this.options;
     const find = (): string[] => (author === undefined ? reviewWithId(store, review ?? "") : reviewsBy(store, author));
     const ids = pulse.during("looking for reviews to forget", find, { isLong: true });
     if (erase) {
@@ -78,7 +78,7 @@ export class Eraser {
         );
       }
     }
-    const copies = [...new Set([...backups(), ...copiesBeside(store.path)])];
+    const copies = [...copiesIn(backupFolder, store.path), ...copiesBeside(store.path)];
     return { reviews: ids.map((id) => this.summaryOf(id)), erased: erase, copies };
   }
 

@@ -20,7 +20,7 @@ import { InboxPurger } from "./inbox.ts";
 export async function forgetWhileStopped(
   database: string,
   request: ForgetRequest,
-  backups: () => string[],
+  backupFolder?: string,
 ): Promise<ForgetAnswer | null> {
   if (!existsSync(database))
     throw new OperatorError(`there is no database at ${database}: check the path and your permissions`);
@@ -48,7 +48,7 @@ export async function forgetWhileStopped(
 
     const purger = new InboxPurger(file);
     const inbox = { keepForgotten: async (ids: string[]) => file.forget(ids), purgeInbox: () => purger.purge() };
-    const eraser = new Eraser({ store, pulse, inbox, backups });
+    const eraser = new Eraser({ store, pulse, inbox, backupFolder });
     eraser.catchUpWith([...file.forgotten]);
     return await eraser.forget(request);
   } catch (error) {
@@ -56,7 +56,7 @@ export async function forgetWhileStopped(
       throw new OperatorError("another program holds the database's write lock: close it and try again");
     if (!isDamage(error)) throw error;
     throw new OperatorError(
-      `${database} is damaged (${messageOf(error)}): put it right with \`listingsd restore\` first`,
+      `${database} is damaged (${messageOf(error)}): put it right first, with \`listingsd restore --salvage\` or a backup`,
     );
   } finally {
     file.noteIncidents(incidents);

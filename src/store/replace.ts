@@ -2,6 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
+import { forgetAgain } from "../erasure/database.ts";
 import { InboxFile, inboxPathOf } from "../receiver/inbox-file.ts";
 import { systemClock } from "../support/clock.ts";
 import { openDamaged, readableRows } from "../support/damaged-file.ts";
@@ -33,9 +34,13 @@ export function replaceDatabase<Result>(
     lock = lockOutService(path, ownedLike);
     refuseInUse(path);
     const highestSeen = Math.max(highestId(path), ...Object.values(lock.notes.memo?.heads ?? {}));
+    const { forgotten } = lock;
     const buildAndLeap = (staged: string): Result => {
       const result = build(staged);
-      withStore(staged, (store) => leapAhead(store, highestSeen));
+      withStore(staged, (store) => {
+        leapAhead(store, highestSeen);
+        forgetAgain(store, [...forgotten]);
+      });
       giveToOwnerOf(ownedLike, staged);
       return result;
     };

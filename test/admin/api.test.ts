@@ -11,7 +11,7 @@ describe("the token", () => {
     const h = await inboxOnly();
     const { paths } = await h.admin("/v1/openapi.json");
     const routes = Object.entries(paths).map(([path, methods]) => [path.replace(/\{\w+\}/, "1"), methods.post && {}]);
-    expect(routes).toHaveLength(12);
+    expect(routes).toHaveLength(13);
     for (const [path, body] of [...routes, ["/"], ["/metrics"], ["/v1/openapi.json"], ["/nowhere"]]) {
       for (const headers of [{}, { authorization: "Bearer wrong" }, { authorization: `Bearer ${TOKEN}x` }]) {
         const answer = await h.fetchAdmin(path, body, headers);
@@ -96,6 +96,7 @@ describe("a list", () => {
       await h.run(HOUR);
     }
     const list = (query) => h.admin(`/v1/events?${query}`);
+    for (const column of ["digest", "token", "refilled"]) expect((await list("")).data[0]).not.toHaveProperty(column);
     expect(ids(await list("type=interaction.*&location=7001"))).toEqual([1, 5]);
     expect(ids(await list("since=2026-03-02T12:00:00%2B01:00&until=2026-03-02T13:00:00Z"))).toEqual([2, 3]);
     expect(ids(await list("type=' OR 1=1 --"))).toEqual([]);

@@ -58,6 +58,8 @@ describe("while serving", () => {
     expect(h.column(STORED_IDS)).toEqual(["first", "second", ...numbered(20)]);
     expect([h.value("PRAGMA integrity_check"), await h.problems()]).toEqual(["ok", ["database_replaced"]]);
     expect(await h.warnings()).not.toContain("workers_replaced");
+    await h.restart();
+    expect(await h.problems()).toEqual(["database_replaced"]);
     await h.reload();
     expect(await h.problems()).toEqual([]);
   });
@@ -164,6 +166,7 @@ describe("a damaged inbox file", () => {
     const stored = h.column(STORED_IDS);
     expect(stored).toEqual([...numbered(100).filter((id) => stored.includes(id)), "new"]);
     expect(stored.length).toBeGreaterThan(atLeast);
+    await h.restart();
     const aside = readdirSync(h.folder).find((name) => /\.inbox\.damaged-\d+$/.test(name));
     expect((await h.status()).problems).toMatchObject([
       { code: "inbox_damaged", problem: expect.stringContaining(aside) },
