@@ -30,7 +30,8 @@ for (const body of ["not JSON", '{"event":"profile.updated","location_id":"7001"
   await postWebhook(world, url, secret, body);
 await service.stop();
 new Sqlite(sqlite.name)
-  .exec("INSERT INTO forgotten_reviews VALUES ('long-gone', '2026-03-01T09:00:00.000Z', 'erased', '3fa9')")
+  .exec(`INSERT INTO forgotten_reviews VALUES ('long-gone', '2026-03-01T09:00:00.000Z', 'erased', '3fa9');
+    INSERT INTO problems VALUES (1, '2026-03-01T09:00:00.000Z', 'problem.raised', 'disk_low', 'It is full.', 'Make room.')`)
   .close();
 
 const column = (sql: string): string[] => sqlite.prepare(sql).pluck().all() as string[];

@@ -4,6 +4,7 @@ import type { OpenAPIHono } from "@hono/zod-openapi";
 import { createAdmin } from "./admin/app.ts";
 import { heartbeat } from "./admin/heartbeat.ts";
 import type { Parts } from "./admin/parts.ts";
+import { ProblemWatch } from "./admin/problem-watch.ts";
 import type { Status } from "./admin/status/schema.ts";
 import { statusOf } from "./admin/status/status.ts";
 import { Backups } from "./care/backups.ts";
@@ -85,7 +86,7 @@ export class Service implements Workers {
     return this.notingDamage(() => this.wire(brief, damage));
   }
 
-  private wire({ settings, database, memo, forgotten, installedAs }: Brief, damage: DamageNote): Marker | null {
+  private wire({ settings, database, memo, forgotten, installedAs, outage }: Brief, damage: DamageNote): Marker | null {
     const { host, log, spawn } = this;
     const { world, pulse, runErrand, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
@@ -160,6 +161,9 @@ export class Service implements Workers {
       stopping: this.stopping.signal,
     };
     if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, world, parts));
+    // A held destination may turn out to follow problems, and must then have missed none.
+    if (held.length > 0 || config.destination.some(({ stream }) => stream === "problems"))
+      spawn("problems", new ProblemWatch(parts, outage).step);
     this.running = { parts, events, admin: createAdmin(parts) };
     this.publishStatus();
     return events.marker();

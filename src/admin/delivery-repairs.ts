@@ -1,7 +1,7 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, inArray, isNotNull } from "drizzle-orm";
+import { contentOf } from "../delivery/contents.ts";
 import { destinationRow, renew, resume } from "../delivery/destination-state.ts";
-import { isStillStored } from "../delivery/messages/describe.ts";
 import { hurry, replay, waitingFor } from "../delivery/queue.ts";
 import { deliveryById } from "../store/logs.ts";
 import { type DeliveryRow, type DestinationRow, deliveries, destinations } from "../store/schema.ts";
@@ -26,7 +26,6 @@ export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
     store.write(() => {
       hurry(store, name);
       resume(store, name);
-      store.announce("deliveries");
     });
     return waitingFor(store, name);
   }
@@ -49,7 +48,7 @@ export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
         409,
         `it is still waiting: \`listingsd retry destination ${shellWord(destination)}\` sends it now`,
       );
-    if (!isStillStored(store, delivery)) throw new Refusal(410, "retention has removed what it sent");
+    if (!contentOf(store, delivery)) throw new Refusal(410, "retention has removed what it sent");
     store.write(() => replay(store, delivery));
     return c.json({ count: 1 }, 200);
   });

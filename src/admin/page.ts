@@ -3,7 +3,7 @@
 import { hash } from "node:crypto";
 import { desc } from "drizzle-orm";
 import { html, raw } from "hono/html";
-import { describe } from "../delivery/messages/describe.ts";
+import { requiredContent } from "../delivery/contents.ts";
 import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
 import { changes } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
@@ -74,7 +74,7 @@ export function recentChanges(store: Store): Table {
     .limit(10)
     .all();
   const rows = latest.map(({ id, changed_at, type, source }) => {
-    const { title, lines } = describe(store, { stream: "changes", row_id: id, type });
+    const { title, lines } = requiredContent(store, { stream: "changes", row_id: id, type }).message();
     return [relative(changed_at, now), shorten([title, ...lines].join(" · "), 180), source];
   });
   return { head: ["When", "Change", "Source"], rows };

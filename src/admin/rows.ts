@@ -6,8 +6,8 @@ import {
   EVENT_STATUSES,
   type EventRow,
   type Log,
+  SENDABLE,
   SOURCES,
-  STREAMS,
 } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { iso } from "../support/clock.ts";
@@ -48,8 +48,8 @@ export const deliverySchema = z
     created_at: z.string(),
     destination: z.string(),
     webhook_id: z.string(),
-    stream: z.enum(STREAMS),
-    row_id: z.int().describe("The id of the event or change"),
+    stream: z.enum(SENDABLE),
+    row_id: z.int().describe("The id of what is sent, in the table that `stream` names"),
     type: z.string(),
     location_id: text,
     status: z.enum(DELIVERY_STATUSES),

@@ -62,7 +62,7 @@ const destination = value
       )
       .optional(),
     headers: value.headers.default({}),
-    stream: value.oneOf(STREAMS).default("changes"),
+    stream: value.oneOf([...STREAMS, "none"]).default("changes"),
     match: z.array(value.text, MATCH).min(1, MATCH).optional(),
     where: value.text.optional(),
     backfill: z.boolean("must be true or false, without quotes").optional(),
@@ -72,6 +72,10 @@ const destination = value
     if (given.secret && given.type !== "http")
       refuse("secret", "is only for type http: put a token in headers instead");
     if (given.type === "ntfy" && !splitTopic(given.url).topic) refuse("url", "must end with the ntfy topic");
+    if (given.stream === "none") {
+      for (const key of ["match", "where", "backfill"] as const)
+        if (given[key] !== undefined) refuse(key, 'has nothing to filter while stream is "none": remove one of them');
+    }
     // A program can tell a repeat by its webhook-id, but a person cannot.
     const isProgram = given.type === "http";
     return { ...given, backfill: given.backfill ?? isProgram, refills: isProgram ? undefined : false };

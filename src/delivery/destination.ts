@@ -5,7 +5,8 @@ export type DestinationType = (typeof DESTINATION_TYPES)[number];
 
 /** Which rows a destination gets. It holds no secret, so it may be stored. */
 export interface Filter {
-  stream: Stream;
+  /** With "none" it gets only reports. */
+  stream: Stream | "none";
   match?: string[] | undefined;
   where?: string | undefined;
   backfill: boolean;

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { and, eq, gt, lte } from "drizzle-orm";
+import { and, eq, gt, lte, sql } from "drizzle-orm";
 import { subjectOf } from "../provider/events.ts";
 import { LOG_TABLES } from "../store/logs.ts";
 import { type Db, given, prepared } from "../store/queries.ts";
@@ -22,8 +22,9 @@ interface Row {
 
 function prepareBatch(db: Db, stream: Stream) {
   const table = LOG_TABLES[stream];
+  const location_id = "location_id" in table ? table.location_id : sql<null>`NULL`;
   return db
-    .select({ id: table.id, type: typeIn(stream), location_id: table.location_id })
+    .select({ id: table.id, type: typeIn(stream), location_id })
     .from(table)
     .where(and(gt(table.id, given("cursor")), lte(table.id, given("through"))))
     .orderBy(table.id)
@@ -31,7 +32,11 @@ function prepareBatch(db: Db, stream: Stream) {
     .prepare();
 }
 
-const batches = prepared((db) => ({ events: prepareBatch(db, "events"), changes: prepareBatch(db, "changes") }));
+const batches = prepared((db) => ({
+  events: prepareBatch(db, "events"),
+  changes: prepareBatch(db, "changes"),
+  problems: prepareBatch(db, "problems"),
+}));
 const resourceOfChange = prepared((db) =>
   db
     .select({ id: changes.resource_id })
@@ -47,6 +52,18 @@ const bodyAndToken = prepared((db) =>
     .prepare(),
 );
 
+/** A destination, and the last row of its stream that it has considered. */
+export interface Follower {
+  name: string;
+  stream: Stream;
+  cursor: number;
+}
+
+/** Null for a destination that follows no stream. */
+export function followerOf({ name, stream, cursor }: DestinationRow): Follower | null {
+  return stream === "none" || cursor === null ? null : { name, stream, cursor };
+}
+
 /** The rows of one batch that a destination wants, and the last row that was considered. */
 export interface Chosen {
   rows: (Row & { failure: string | null })[];
@@ -59,7 +76,7 @@ export interface Chosen {
  */
 export function choose(
   { store, pulse }: { store: Store; pulse: Pulse },
-  { name, stream, cursor }: DestinationRow,
+  { name, stream, cursor }: Follower,
   matches: Matcher,
   through: number,
 ): Chosen {
@@ -79,7 +96,7 @@ export function choose(
 }
 
 /** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */
-export function fanOut(store: Store, { name: destination, stream }: DestinationRow, { rows, reached }: Chosen): void {
+export function fanOut(store: Store, { name: destination, stream }: Follower, { rows, reached }: Chosen): void {
   for (const row of rows) {
     const { id: row_id, type, location_id, failure } = row;
     const about = identify(store, destination, stream, row);
@@ -97,6 +114,8 @@ function identify(
   { id, type, location_id }: Row,
 ): Pick<NewDelivery, "subject" | "webhook_id"> {
   const [family] = type.split(".");
+  // Problems are few, and are read as one story.
+  if (stream === "problems") return { subject: "problems" };
   if (stream === "changes") return { subject: `${family} ${resourceOfChange(store).get({ id })?.id}` };
   const event = bodyAndToken(store).get({ id });
   const { reviewId, listingId } = subjectOf(objectOf(parseJson(event?.body ?? "")));

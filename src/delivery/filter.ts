@@ -16,6 +16,7 @@ export function typeIn(stream: Stream): SQL<string> {
 export type Matcher = (id: number) => boolean;
 
 export function matcherFor(sqlite: Database, { stream, match, where, backfill, refills }: Filter): Matcher {
+  if (stream === "none") return () => false;
   // A file that awaits its upgrade has no such column, and no refilled event either.
   const hasRefills = sqlite
     .prepare("SELECT 1 FROM pragma_table_info(?) WHERE name = ?")

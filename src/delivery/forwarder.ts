@@ -2,12 +2,14 @@ import type { Held } from "../config.ts";
 import { HOUR } from "../support/clock.ts";
 import type { Destination } from "./destination.ts";
 import { expire } from "./queue.ts";
-import { register } from "./registry.ts";
+import { headsOf, register } from "./registry.ts";
+import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
 
-/** Keeps a sender running for each destination. */
+/** Keeps the router running, and a sender for each destination. */
 export class Forwarder {
-  private senders: Sender[] | null = null;
+  private router: Router | null = null;
+  private senders: Sender[] = [];
 
   constructor(
     destinations: Destination[],
@@ -16,14 +18,16 @@ export class Forwarder {
   ) {
     const { store, log, spawn } = options;
     // Taken now, because registering may have to wait for a lock while events pile up.
-    const heads = { events: store.head("events"), changes: store.head("changes") };
+    const heads = headsOf(store);
     const heldNames = heldBySettings.map(({ name }) => name);
     for (const { fault } of heldBySettings) log.error(`${fault}. It is held until that is mended`);
 
     spawn("destinations", () => {
-      if (this.senders) return heldNames.includes(null) ? HOUR : expire(store, heldNames as string[]);
+      if (this.router) return heldNames.includes(null) ? HOUR : expire(store, heldNames as string[]);
       store.write(() => register(options, destinations, heldNames, heads));
-      this.senders = destinations.map((destination) => new Sender(destination, options));
+      const router = new Router(destinations, options);
+      this.router = router;
+      this.senders = destinations.map((destination) => new Sender(destination, router, options));
       // After a long stop, what is overdue gets its chance before it expires.
       return HOUR;
     });
@@ -31,13 +35,13 @@ export class Forwarder {
 
   /** The destinations whose settings or `where` are at fault. */
   held(): Held[] {
-    const byWhere = (this.senders ?? []).flatMap(({ destination: { name }, whereFault: fault }) =>
-      fault ? ({ list: "destination", name, fault } as const) : [],
+    const byWhere = [...(this.router?.whereFaults ?? [])].map(
+      ([name, fault]): Held => ({ list: "destination", name, fault }),
     );
     return [...this.heldBySettings, ...byWhere];
   }
 
   async stop(): Promise<void> {
-    await Promise.all((this.senders ?? []).map((sender) => sender.stop()));
+    await Promise.all(this.senders.map((sender) => sender.stop()));
   }
 }

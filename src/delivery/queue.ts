@@ -19,7 +19,7 @@ import {
   sql,
 } from "drizzle-orm";
 import { countOf, type Db, given, is, prepared } from "../store/queries.ts";
-import { type DeliveryRow, deliveries, destinations, type Stream } from "../store/schema.ts";
+import { type DeliveryRow, deliveries, destinations, type Sendable } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../support/clock.ts";
 
@@ -134,6 +134,10 @@ const setPendingAgain = prepared((db) =>
     .prepare(),
 );
 
+function wakeSender(store: Store, destination: string): void {
+  store.announce(`due:${destination}`);
+}
+
 export function enqueue(store: Store, delivery: NewDelivery): Queued {
   const webhook_id = delivery.webhook_id ?? `msg_${randomUUID()}`;
   const { lastInsertRowid } = insertPending(store).run({
@@ -143,6 +147,7 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
     now: store.now(),
   });
   store.announce("deliveries");
+  wakeSender(store, delivery.destination);
   return { ...delivery, id: Number(lastInsertRowid) };
 }
 
@@ -167,7 +172,7 @@ export function waitingFor(store: Store, destination: string): number {
 }
 
 /** The rows in this range of the stream that could still be sent or replayed. */
-export function unsentRows({ db }: Store, stream: Stream, firstId: number, lastId: number): Set<number> {
+export function unsentRows({ db }: Store, stream: Sendable, firstId: number, lastId: number): Set<number> {
   // Worded as the index deliveries_unsent is, or SQLite would not use it.
   const isUnsent = ne(deliveries.status, "delivered").inlineParams();
   const inRange = and(isUnsent, eq(deliveries.stream, stream), between(deliveries.row_id, firstId, lastId));
@@ -206,7 +211,7 @@ export function postpone(store: Store, { id }: Queued, error: string, waitMs = 1
 /** Queues a finished delivery again, under the same webhook-id. */
 export function replay(store: Store, { id, destination, subject }: Queued): void {
   setPendingAgain(store).run({ id, destination, subject, now: store.now() });
-  store.announce("deliveries");
+  wakeSender(store, destination);
 }
 
 /** Brings a destination's retries forward to now. */
@@ -217,6 +222,7 @@ export function hurry(store: Store, destination: string): void {
     .set({ due_ms: now })
     .where(and(eq(deliveries.destination, destination), gt(deliveries.due_ms, now)))
     .run();
+  wakeSender(store, destination);
 }
 
 export function restartRetries(store: Store, destination: string): void {
@@ -256,8 +262,8 @@ export function expire(store: Store, held: string[]): number {
   store.write(() => {
     for (const delivery of overdue) {
       finish(store, delivery, ["not delivered in four days", delivery.last_error ?? []].flat().join(": "));
+      wakeSender(store, delivery.destination);
     }
-    store.announce("deliveries");
   });
   return 0;
 }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { DestinationRow, Stream } from "../store/schema.ts";
+import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import type { Destination, Filter } from "./destination.ts";
 import {
@@ -12,7 +12,7 @@ import {
   saveSettings,
   withFingerprint,
 } from "./destination-state.ts";
-import { choose, fanOut } from "./fan-out.ts";
+import { choose, fanOut, followerOf } from "./fan-out.ts";
 import { type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
@@ -25,8 +25,12 @@ function filterOf({ stream, match, where, backfill, refills }: Destination): str
   return JSON.stringify({ stream, match, where, backfill, refills } satisfies Filter);
 }
 
-type Heads = Record<Stream, number>;
+type Heads = Record<Filter["stream"], number>;
 type Context = Pick<SenderOptions, "store" | "log" | "pulse">;
+
+export function headsOf(store: Store): Heads {
+  return { events: store.head("events"), changes: store.head("changes"), problems: store.head("problems"), none: 0 };
+}
 
 /**
  * Brings the stored destinations in line with the settings. A new one starts at `heads`, so it gets no history. Those
@@ -108,10 +112,11 @@ function closeStream(context: Context, row: DestinationRow, heads: Heads): void 
       throw error;
     };
   }
-  for (let { cursor } = row; cursor !== null && cursor < head; ) {
-    const chosen = choose(context, { ...row, cursor }, matches, head);
-    fanOut(store, row, chosen);
-    cursor = chosen.reached;
+  const follower = followerOf(row);
+  while (follower && follower.cursor < head) {
+    const chosen = choose(context, follower, matches, head);
+    fanOut(store, follower, chosen);
+    follower.cursor = chosen.reached;
   }
   moveCursor(store, row.name, null);
 }

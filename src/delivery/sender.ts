@@ -2,29 +2,24 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { MINUTE, SECOND } from "../support/clock.ts";
-import { isDamage, isLocked, messageOf } from "../support/errors.ts";
+import { SECOND } from "../support/clock.ts";
+import { messageOf } from "../support/errors.ts";
 import type { Logger } from "../support/log.ts";
 import type { World } from "../support/outbound.ts";
 import type { Pulse } from "../support/pulse.ts";
 import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
+import { payloadOf, requiredContent } from "./contents.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRow, saveHealth } from "./destination-state.ts";
-import { type Chosen, choose, fanOut } from "./fan-out.ts";
-import { type Matcher, matcherFor, whereFault } from "./filter.ts";
 import type { Letter, Rate } from "./formats/format.ts";
-import { describe, payloadOf, summarise } from "./messages/describe.ts";
 import { afterOutcome, recordOnDelivery } from "./outcomes.ts";
 import { afterSending, nextSendMs } from "./pacing.ts";
 import { FORMATS, type Outcome, post } from "./post.ts";
-import { type Due, longestWaiting, soonest, type Waiting, waitingFor } from "./queue.ts";
+import { type Due, soonest, type Waiting } from "./queue.ts";
+import type { Router } from "./router.ts";
+import { summaryFor } from "./summary.ts";
 
 const HTTP_IN_FLIGHT = 16;
-const SUMMARISE_ABOVE = 20;
-/** This bounds the memory that a summary takes. A longer queue makes several. */
-const MAX_SUMMARISED = 10_000;
-const RETRY_WHERE_MS = MINUTE;
-const GATHER_MS = 50;
 const STOP_GRACE_MS = SECOND;
 
 export interface SenderOptions {
@@ -38,10 +33,6 @@ export interface SenderOptions {
 
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
-  /** Why its `where` cannot be run, or null. Meanwhile nothing new is queued, and nothing is skipped. */
-  whereFault: string | null = null;
-
-  private matches: Matcher | undefined;
   private readonly worker: Worker;
   private readonly isChat: boolean;
   private readonly rates: Rate[];
@@ -52,6 +43,7 @@ export class Sender {
 
   constructor(
     readonly destination: Destination,
+    private readonly router: Router,
     private readonly options: SenderOptions,
   ) {
     const format = FORMATS[destination.type];
@@ -59,8 +51,7 @@ export class Sender {
     this.rates = format.rates(destination.url);
     setMaxListeners(HTTP_IN_FLIGHT, this.cutOff.signal);
     this.worker = options.spawn(`"${destination.name}" delivery`, () => this.step());
-    options.store.committed.on(destination.stream, () => this.worker.wake(GATHER_MS));
-    options.store.committed.on("deliveries", () => this.worker.wake());
+    options.store.committed.on(`due:${destination.name}`, () => this.worker.wake());
   }
 
   /** Gives the attempts in flight a moment to be answered, which saves sending them twice. */
@@ -80,35 +71,9 @@ export class Sender {
   }
 
   private step(): number {
-    const { store } = this.options;
     this.record();
-    const row = this.row();
-    const head = store.head(row.stream);
-    const chosen = this.choose(row, head);
-    if (!chosen) return Math.min(this.launch(), RETRY_WHERE_MS);
-    if (chosen.reached !== row.cursor) store.write(() => fanOut(store, row, chosen));
-    if (chosen.reached === head) return this.launch();
     // Chat waits until the whole burst is queued, so that it makes one summary.
-    if (!this.isChat) this.launch();
-    return 0;
-  }
-
-  /** Null if the `where` cannot be run. */
-  private choose(row: DestinationRow, head: number): Chosen | null {
-    const { options, destination } = this;
-    try {
-      const task = `the where of destination "${destination.name}"`;
-      this.matches ??= options.pulse.during(task, () => matcherFor(options.store.sqlite, destination));
-      const chosen = choose(options, row, this.matches, head);
-      this.whereFault = null;
-      return chosen;
-    } catch (error) {
-      if (isDamage(error) || isLocked(error)) throw error;
-      this.matches = undefined;
-      this.whereFault = whereFault(destination, error);
-      options.log.error(`${this.whereFault}. It is held until that is mended`);
-      return null;
-    }
+    return this.isChat && this.router.isBehind(this.destination.name) ? IDLE : this.launch();
   }
 
   /** Starts as many attempts as may be in flight, and returns how long until the next could start. */
@@ -137,15 +102,13 @@ export class Sender {
     let deliveries: Waiting[] = [first];
     let outcome: Outcome;
     try {
-      if (this.isChat && waitingFor(store, name) > SUMMARISE_ABOVE) {
-        deliveries = longestWaiting(store, name, MAX_SUMMARISED);
-      }
-      const summary = deliveries.length > 1 ? summarise(store, deliveries) : null;
+      const summary = this.isChat ? summaryFor(store, first) : null;
+      if (summary) deliveries = summary.deliveries;
       const letter: Letter = {
         webhookId: first.webhook_id,
         instance,
-        payload: () => payloadOf(store, first, instance),
-        message: () => summary ?? describe(store, first),
+        payload: () => payloadOf(first.type, requiredContent(store, first), instance),
+        message: () => summary?.message ?? requiredContent(store, first).message(),
       };
       outcome = await post(world, this.destination, letter, this.cutOff.signal);
     } catch (error) {

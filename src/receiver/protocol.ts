@@ -35,6 +35,8 @@ export interface Brief {
   /** The reviews that the inbox file knows to be forgotten. */
   forgotten: string[];
   installedAs: string | undefined;
+  /** Why the workers have been down, if that has lasted. */
+  outage: Trouble | null;
 }
 
 /** The main thread's part of the status. */

@@ -223,7 +223,10 @@ export class Receiver {
   private brief(settings: Settings): Brief {
     const { database } = this.running.config;
     const { notes, forgotten } = this.file;
-    return { settings, database, memo: notes.memo, forgotten: [...forgotten], installedAs: this.options.installedAs };
+    const fault = this.supervisor.lastingFault;
+    const outage = fault ? workersDown(fault, this.report().backlog.size, true, database) : null;
+    const { installedAs } = this.options;
+    return { settings, database, memo: notes.memo, forgotten: [...forgotten], installedAs, outage };
   }
 
   private report(): ReceiverReport {

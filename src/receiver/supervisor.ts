@@ -6,6 +6,7 @@ import type { Brief, Host, Launch, Marker, Thread } from "./protocol.ts";
 const LONGEST_BACKOFF_MS = MINUTE;
 /** A thread that lasts this long has recovered, and the backoff starts over. */
 export const STEADY_AFTER_MS = MINUTE;
+const HICCUP_MS = 10 * SECOND;
 const END_WAIT_MS = 4 * SECOND;
 
 export interface SupervisorOptions {
@@ -37,10 +38,16 @@ export class Supervisor {
   private hasEnded = true;
   private failures = 0;
   private upSinceMs = 0;
+  private faultSinceMs = 0;
   private cancelRetry: Cancel = () => {};
   private isStopping = false;
 
   constructor(private readonly options: SupervisorOptions) {}
+
+  /** The fault, unless it is so new that the next thread may yet make it a mere hiccup. */
+  get lastingFault(): unknown {
+    return this.options.clock.monotonic() - this.faultSinceMs >= HICCUP_MS ? this.fault : null;
+  }
 
   /** Resolves when the thread is up, or has failed to start and will be tried again. */
   start(): Promise<void> {
@@ -90,6 +97,7 @@ export class Supervisor {
     if (this.isUp)
       this.crash = { reason: messageOf(error), atMs: now, inARow: wasSteady ? 1 : (this.crash?.inARow ?? 0) + 1 };
     this.failures = wasSteady ? 1 : this.failures + 1;
+    if (this.fault === null) this.faultSinceMs = now;
     this.fault = error;
     log.error(`the workers are down, and webhooks are being kept for them: ${messageOf(error)}`);
     void this.end();

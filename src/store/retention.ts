@@ -6,7 +6,7 @@ import { HOUR, iso } from "../support/clock.ts";
 import type { Step } from "../support/worker.ts";
 import { LOG_TABLES } from "./logs.ts";
 import { is } from "./queries.ts";
-import { changes, deliveries, events, LOGS, type Log } from "./schema.ts";
+import { changes, deliveries, events, LOGS, type Log, problems } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { pruneTallies } from "./tallies.ts";
 
@@ -18,8 +18,12 @@ const SPARE_PAGES = 256;
 const SETTLED_AT: Record<Log, SQL<string | null>> = {
   events: sql`iif(${is(events.status, "pending")}, NULL, ${events.received_at})`,
   changes: sql`${changes.changed_at}`,
+  problems: sql`${problems.noted_at}`,
   deliveries: sql`${deliveries.finished_at}`,
 };
+
+/** The logs that have a setting. The others exist only to be sent, and are kept as long as deliveries are. */
+type Retention = Record<"events" | "changes" | "deliveries", Keeping> & Partial<Record<Log, Keeping>>;
 
 /** The highest id that retention has removed. Everything after it is still there. */
 export function prunedThrough(store: Store, log: Log): number {
@@ -27,13 +31,13 @@ export function prunedThrough(store: Store, log: Log): number {
 }
 
 /** A worker's step. Once an hour it goes through each log from its oldest row, a batch at a time. */
-export function pruner(store: Store, retention: Record<Log, Keeping>): Step {
+export function pruner(store: Store, retention: Retention): Step {
   let logsLeft: Log[] = [...LOGS];
   let afterId = 0;
   return () => {
     const [log] = logsLeft;
     if (log) {
-      afterId = pruneBatch(store, log, retention[log].ms, afterId) ?? 0;
+      afterId = pruneBatch(store, log, (retention[log] ?? retention.deliveries).ms, afterId) ?? 0;
       if (afterId === 0) logsLeft.shift();
     }
     if (log || pruneTallies(store, BATCH) || shrink(store)) return 0;

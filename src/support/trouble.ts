@@ -9,11 +9,13 @@ export interface Notice {
 
 export interface Trouble extends Notice {
   level: "problem" | "warning";
+  /** Tells apart those that share a code, such as by the destination's name. Unlike the sentence, it never changes. */
+  about?: string | undefined;
 }
 
 /** Needs a person now. It fails `status` and stops the heartbeat, so no stranger's request may raise one by itself. */
-export function problem(code: string, what: string, remedy: string): Trouble {
-  return { level: "problem", code, problem: what, remedy };
+export function problem(code: string, what: string, remedy: string, about?: string): Trouble {
+  return { level: "problem", code, problem: what, remedy, about };
 }
 
 /** Worth a look. It neither fails `status` nor stops the heartbeat. */

@@ -126,28 +126,34 @@ it("gets no backfill unless it asks", async () => {
 it.each([
   [20, 20],
   [21, 1],
-])("sends %i waiting messages as %i, at Slack's pace", async (reviews, messages) => {
+])("sends %i routine messages as %i, at Slack's pace", async (reviews, messages) => {
   const { h, chat } = await chatting("slack");
-  for (let count = 0; count < reviews; count++) h.account.addReview(h.location, { rating: count === 15 ? 1 : 5 });
+  for (let count = 0; count < reviews; count++) h.account.addReview(h.location, { rating: 5 });
   await h.run(MINUTE);
   expect([chat.accepted.length, busiest(chat.accepted, SECOND)]).toEqual([messages, 1]);
   expect(h.count("deliveries WHERE status = 'delivered'")).toBe(reviews);
   if (messages === 1)
-    expect(chat.accepted[0].body.text).toMatch(
-      /^21 updates at once, 1 needing attention\n21 × review created\nHere are 10.*\n.*★☆☆☆☆/,
-    );
+    expect(chat.accepted[0].body.text).toMatch(/^21 routine updates\n.*\n21 × review created\nThe first 10:\n.*★★★★★/);
 });
 
-it("puts the urgent first in a summary, however far back they are", async () => {
+it("sends each urgent item of a flood by itself, with its link, and sums up only the rest", async () => {
   const { h, chat } = await chatting("ntfy");
   chat.respond = () => 503;
-  for (let count = 0; count < 250; count++) h.account.addReview(h.location, { rating: count < 3 ? 1 : 4 });
+  const reviews = Array.from({ length: 150 }, (_, count) =>
+    h.account.addReview(h.location, { rating: count % 5 ? 4 : 1 }),
+  );
   await h.run(MINUTE);
   chat.respond = null;
-  await h.run(MINUTE);
-  const [text] = ntfyTexts(chat);
-  expect(text).toMatch(/^250 updates at once, 3 needing attention\n/);
-  expect(text.match(/★☆☆☆☆/g)).toHaveLength(3);
+  await h.run(10 * MINUTE);
+  const links = h.column(
+    "SELECT url FROM reviews WHERE rating = 1 AND id IN (SELECT value FROM json_each(?))",
+    JSON.stringify(reviews.map(({ id }) => id)),
+  );
+  const [urgent, routine] = [4, 3].map((priority) => chat.accepted.filter(({ body }) => body.priority === priority));
+  expect(links).toHaveLength(30);
+  expect(urgent.map(({ body }) => body.click).sort()).toEqual(links.sort());
+  expect(routine.map(({ body }) => body.title)).toEqual(["120 routine updates"]);
+  expect(routine[0].body.message).not.toMatch(/★☆☆☆☆|listingsd/);
 });
 
 it("shows the part of a long text that changed", async () => {

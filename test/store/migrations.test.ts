@@ -20,6 +20,7 @@ const RELEASED = {
   "0002_inbox_tokens": "9934a93edd8994d3",
   "0003_one_read_engine": "8128ce0a63c385a4",
   "0004_forgotten_reviews": "2d130290fdb6763c",
+  "0005_problems": "b82ae43bd28f78ac",
 };
 
 async function withFixture(format, options = {}) {

@@ -7,11 +7,12 @@ import type { DestinationStatus } from "./schema.ts";
 const FAILING_GRACE_MS = 5 * MINUTE;
 
 export function* destinationTroubles(destinations: DestinationStatus[], held: Held[]): Generator<Trouble> {
-  for (const { fault } of held) {
+  for (const { name, fault } of held) {
     yield problem(
       "destination_held",
       `A destination is held, and misses nothing meanwhile: ${fault}.`,
       "Mend that, and run `listingsd reload`.",
+      name ?? undefined,
     );
   }
   for (const destination of destinations) yield* troublesOf(destination);
@@ -25,18 +26,21 @@ function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
       "destination_removed",
       `Destination "${name}" has left the settings with ${queued}.`,
       "Put a destination of that name back to have them sent. Otherwise they are marked dead after four days.",
+      name,
     );
   } else if (state === "disabled") {
     yield problem(
       "destination_disabled",
       `Destination "${name}" answered that it is gone (${last_error}) and is disabled, with ${queued}.`,
       `Give it a new URL and reload, or run \`listingsd retry destination ${shellWord(name)} --enable\`.`,
+      name,
     );
   } else if (state !== "removed" && (failing_seconds ?? 0) * SECOND >= FAILING_GRACE_MS) {
     yield problem(
       "destination_failing",
       `Destination "${name}" has been failing for ${duration((failing_seconds ?? 0) * SECOND)} (${last_error}), with ${queued}.`,
       `Repair it and they go out by themselves, or at once with \`listingsd retry destination ${shellWord(name)}\`.`,
+      name,
     );
   }
   if (died_last_day > 0 && state !== "removed") {
@@ -44,6 +48,7 @@ function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
       "deliveries_dead",
       `${counted(died_last_day, "delivery", "deliveries")} to "${name}" died in the last day.`,
       "See why with `listingsd deliveries --status dead`, then run `listingsd retry dead --since 1d`.",
+      name,
     );
   }
 }

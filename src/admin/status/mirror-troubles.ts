@@ -55,6 +55,7 @@ export function* mirrorTroubles(mirror: MirrorStatus, now: string): Generator<Tr
         "sweep_failed",
         `The last ${sweep.name} sweep did not complete (${sweep.error}).`,
         "It starts over at its next tick, or now with `listingsd reconcile`.",
+        sweep.name,
       );
     } else if (sweep.backfilled && !sweep.slowed && !isBlocked && sweep.overdue_seconds * SECOND > LATE_SWEEP_MS) {
       yield problem(
@@ -63,6 +64,7 @@ export function* mirrorTroubles(mirror: MirrorStatus, now: string): Generator<Tr
         state === "rate_limited"
           ? "Wait for the rate limit to end, or run `listingsd retry reads` if you have raised it."
           : "See whether another program is using up the account's rate limit, or run the sweep less often.",
+        sweep.name,
       );
     }
   }
@@ -78,6 +80,7 @@ export function* mirrorTroubles(mirror: MirrorStatus, now: string): Generator<Tr
       "deletions_held",
       `${counted(count, `${resource} record`)} vanished from the provider at once, so the deletion is held.`,
       "If they are really gone, run `listingsd reconcile --allow-deletions`. If they come back, this clears.",
+      resource,
     );
   }
   for (const { resource, id, reason } of unreadable.slice(0, 1)) {

@@ -8,7 +8,7 @@ import { events, reads } from "../../store/schema.ts";
 import { hourly } from "../../store/tallies.ts";
 import { seconds } from "../../support/clock.ts";
 import { sizeOf } from "../../support/files.ts";
-import { verdictOf } from "../../support/trouble.ts";
+import { type Trouble, verdictOf } from "../../support/trouble.ts";
 import { VERSION } from "../../support/version.ts";
 import type { Parts } from "../parts.ts";
 import { backupStatus } from "./backups.ts";
@@ -70,7 +70,14 @@ function storage({ store, inspection }: Parts): Facts["storage"] {
   };
 }
 
-function measure(parts: Parts, report: ReceiverReport): Status {
+export interface Examination {
+  status: Status;
+  troubles: Trouble[];
+  /** False if damage kept the workers' part from being worked out. */
+  isWhole: boolean;
+}
+
+function measure(parts: Parts, report: ReceiverReport): Examination {
   const { config, store, sync } = parts;
   const destinations = destinationStatuses(store);
   const facts: Facts = {
@@ -86,18 +93,25 @@ function measure(parts: Parts, report: ReceiverReport): Status {
     backup: backupStatus(parts),
     storage: storage(parts),
   };
-  return { ...verdictOf(troublesIn(facts, report, parts), parts.installedAs), ...facts };
+  const troubles = troublesIn(facts, report, parts);
+  return { status: { ...verdictOf(troubles, parts.installedAs), ...facts }, troubles, isWhole: true };
 }
 
-export async function statusOf(parts: Parts): Promise<Status> {
+export async function examine(parts: Parts): Promise<Examination> {
   const report = await parts.host.report();
   try {
-    parts.lastStatus = measure(parts, report);
-    return parts.lastStatus;
+    const examination = measure(parts, report);
+    parts.lastStatus = examination.status;
+    return examination;
   } catch (error) {
     const cause = parts.damage.meet(error);
     if (!cause) throw error;
     const { lastStatus: last, installedAs, store, config } = parts;
-    return { ...standInStatus({ last, report, cause, now: store.stamp(), installedAs }), name: config.name };
+    const status = { ...standInStatus({ last, report, cause, now: store.stamp(), installedAs }), name: config.name };
+    return { status, troubles: [cause, ...report.troubles], isWhole: false };
   }
+}
+
+export async function statusOf(parts: Parts): Promise<Status> {
+  return (await examine(parts)).status;
 }

@@ -32,6 +32,7 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
         "retention_unclear",
         `${doubt}.`,
         "Nothing is pruned from that log until you respell it and run `listingsd reload`.",
+        doubt,
       ),
     ),
     ...storageTroubles(facts),
@@ -110,6 +111,7 @@ function* stalledWorkers(report: ReceiverReport, { workers }: Parts): Generator<
       "worker_failing",
       `The ${name} worker keeps failing (${message}).`,
       "See the log for the cause. It resumes by itself once that is gone.",
+      name,
     );
   }
 }

@@ -32,6 +32,7 @@ function whyNoChanges({ match = [] }: Destination, sqlite: Database, hasMirror: 
 /** A misspelt JSON key is valid SQL that matches nothing, so the filter is tried on real rows. */
 export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
   const { name, stream, type, secret } = destination;
+  if (stream === "none") return [];
   const matches = checkedMatcher(sqlite, destination);
   const table = LOG_TABLES[stream];
   const sample = drizzle(sqlite).select({ id: table.id }).from(table).orderBy(desc(table.id)).limit(SAMPLE).all();

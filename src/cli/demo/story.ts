@@ -1,6 +1,6 @@
 import { eq, gt, isNull } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { describe } from "../../delivery/messages/describe.ts";
+import { requiredContent } from "../../delivery/contents.ts";
 import { SITES, type SimConnection, type SimLocation } from "../../simulator/bakery.ts";
 import { countOf, exists } from "../../store/queries.ts";
 import { changes, deliveries, listings, locations, posts, requests, reviews, sweeps } from "../../store/schema.ts";
@@ -25,7 +25,7 @@ export function changeNarrator({ sqlite }: Stage, narrate: Narrate): () => void 
     for (const { id, type, source } of store.db.select().from(changes).where(gt(changes.id, seen)).all()) {
       seen = id;
       if (source === "backfill") continue;
-      const { title, lines } = describe(store, { stream: "changes", row_id: id, type });
+      const { title, lines } = requiredContent(store, { stream: "changes", row_id: id, type }).message();
       narrate(
         "mirror",
         `${source === "sweep" ? "healed by a sweep: " : ""}${shorten([title, ...lines].join(" · "), 120)}`,

@@ -110,7 +110,7 @@ export const destinations = sqliteTable("destinations", {
   name: text().primaryKey(),
   /** Recognises a renamed destination. Too short to give the URL away. */
   fingerprint: text().notNull(),
-  stream: text({ enum: STREAMS }).notNull(),
+  stream: text({ enum: [...STREAMS, "none"] }).notNull(),
   filter: text().notNull(),
   /** The last row of the stream that was considered. Null once the destination has left the settings. */
   cursor: integer(),

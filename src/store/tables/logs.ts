@@ -4,13 +4,18 @@ import { blob, index, integer, sqliteTable, text, uniqueIndex } from "drizzle-or
 export const EVENT_STATUSES = ["pending", "dispatched", "ignored", "malformed"] as const;
 export const SOURCES = ["webhook", "sweep", "backfill"] as const;
 export const DELIVERY_STATUSES = ["pending", "delivered", "dead"] as const;
-export const STREAMS = ["changes", "events"] as const;
-export const LOGS = ["events", "changes", "deliveries"] as const;
+export const PROBLEM_TYPES = ["problem.raised", "problem.cleared"] as const;
+/** The logs that a destination can follow. */
+export const STREAMS = ["changes", "events", "problems"] as const;
+/** The logs whose rows can be sent. */
+export const SENDABLE = [...STREAMS] as const;
+export const LOGS = [...SENDABLE, "deliveries"] as const;
 export const VERBS = ["created", "updated", "deleted"] as const;
 
 export type Verb = (typeof VERBS)[number];
 export type Source = (typeof SOURCES)[number];
 export type Stream = (typeof STREAMS)[number];
+export type Sendable = (typeof SENDABLE)[number];
 export type Log = (typeof LOGS)[number];
 
 export const events = sqliteTable(
@@ -49,6 +54,16 @@ export const changes = sqliteTable("changes", {
   previous: text(),
 });
 
+/** Each time that a problem was raised or cleared, while some destination follows them. */
+export const problems = sqliteTable("problems", {
+  id: integer().primaryKey({ autoIncrement: true }),
+  noted_at: text().notNull(),
+  type: text({ enum: PROBLEM_TYPES }).notNull(),
+  code: text().notNull(),
+  problem: text().notNull(),
+  remedy: text().notNull(),
+});
+
 export const deliveries = sqliteTable(
   "deliveries",
   {
@@ -56,8 +71,8 @@ export const deliveries = sqliteTable(
     created_at: text().notNull(),
     destination: text().notNull(),
     webhook_id: text().notNull(),
-    stream: text({ enum: STREAMS }).notNull(),
-    /** The row of `events` or `changes` that is being sent. */
+    stream: text({ enum: SENDABLE }).notNull(),
+    /** The row of that log that is being sent. */
     row_id: integer().notNull(),
     type: text().notNull(),
     location_id: text(),
@@ -82,4 +97,5 @@ export const deliveries = sqliteTable(
 
 export type EventRow = typeof events.$inferSelect;
 export type ChangeRow = typeof changes.$inferSelect;
+export type ProblemRow = typeof problems.$inferSelect;
 export type DeliveryRow = typeof deliveries.$inferSelect;

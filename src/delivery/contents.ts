@@ -1,0 +1,67 @@
+// What a delivery sends: a row of one of the logs, as JSON for a program or in words for a person.
+import { changeById, eventById } from "../store/logs.ts";
+import { problemById } from "../store/problem-log.ts";
+import type { DeliveryRow, Sendable } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import { stringifyWith } from "../support/json.ts";
+import { changeInWords, eventInWords } from "./messages/describe.ts";
+import type { Message } from "./messages/message.ts";
+import { describeProblem } from "./messages/problems.ts";
+
+export type Sent = Pick<DeliveryRow, "stream" | "row_id" | "type">;
+
+export interface Content {
+  timestamp: string;
+  /** The payload's `data`. Stored JSON goes out exactly as it is. */
+  data(): string;
+  message(): Message;
+}
+
+const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefined> = {
+  events(store, id) {
+    const event = eventById(store).get({ id });
+    if (!event) return undefined;
+    const { received_at, location_id, body } = event;
+    return {
+      timestamp: received_at,
+      data: () => stringifyWith({ id, location_id, body }, ["body"]),
+      message: () => eventInWords(store, event),
+    };
+  },
+  changes(store, id) {
+    const change = changeById(store).get({ id });
+    if (!change) return undefined;
+    const { changed_at, resource_id, location_id, source, record, previous } = change;
+    return {
+      timestamp: changed_at,
+      data: () => stringifyWith({ id, resource_id, location_id, source, record, previous }, ["record", "previous"]),
+      message: () => changeInWords(store, change),
+    };
+  },
+  problems(store, id) {
+    const row = problemById(store, id);
+    if (!row) return undefined;
+    const { noted_at, code, problem, remedy } = row;
+    return {
+      timestamp: noted_at,
+      data: () => JSON.stringify({ code, problem, remedy }),
+      message: () => describeProblem(row),
+    };
+  },
+};
+
+/** Undefined once the row is gone. */
+export function contentOf(store: Store, { stream, row_id }: Sent): Content | undefined {
+  return CONTENTS[stream](store, row_id);
+}
+
+export function requiredContent(store: Store, delivery: Sent): Content {
+  const content = contentOf(store, delivery);
+  // Retention spares what is waiting, so only a person can have removed it.
+  if (!content) throw new Error(`row ${delivery.row_id} of ${delivery.stream} has been deleted`);
+  return content;
+}
+
+export function payloadOf(type: string, { timestamp, data }: Content, instance: string): string {
+  return stringifyWith({ type, timestamp, instance, data: data() }, ["data"]);
+}

@@ -1,0 +1,85 @@
+import { STREAMS } from "../store/schema.ts";
+import { MINUTE } from "../support/clock.ts";
+import { isDamage, isLocked } from "../support/errors.ts";
+import { IDLE } from "../support/worker.ts";
+import type { Destination } from "./destination.ts";
+import { destinationRows } from "./destination-state.ts";
+import { type Chosen, choose, type Follower, fanOut, followerOf } from "./fan-out.ts";
+import { type Matcher, matcherFor, whereFault } from "./filter.ts";
+import type { SenderOptions } from "./sender.ts";
+
+const GATHER_MS = 50;
+/** Each round tries every filter, so with many destinations it pays to gather more rows first. */
+const GATHER_MS_PER_DESTINATION = 2;
+const RETRY_WHERE_MS = MINUTE;
+
+/** Queues each new row for the destinations that want it. One commit serves them all, however many there are. */
+export class Router {
+  /** Why a destination's `where` cannot be run, by its name. Meanwhile nothing is queued for it, and nothing skipped. */
+  readonly whereFaults = new Map<string, string>();
+
+  private readonly destinations: Map<string, Destination>;
+  private readonly matchers = new Map<string, Matcher>();
+  private behind = new Set<string>();
+
+  constructor(
+    destinations: Destination[],
+    private readonly options: SenderOptions,
+  ) {
+    this.destinations = new Map(destinations.map((destination) => [destination.name, destination]));
+    const worker = options.spawn("routing", () => this.step());
+    const gatherMs = Math.max(GATHER_MS, destinations.length * GATHER_MS_PER_DESTINATION);
+    for (const stream of STREAMS) {
+      if (destinations.some((destination) => destination.stream === stream))
+        options.store.committed.on(stream, () => worker.wake(gatherMs));
+    }
+  }
+
+  /** Whether more of a burst is about to be queued for this destination. */
+  isBehind(name: string): boolean {
+    return this.behind.has(name);
+  }
+
+  private step(): number {
+    const { store } = this.options;
+    const moves = destinationRows(store).flatMap((row) => {
+      const [follower, destination] = [followerOf(row), this.destinations.get(row.name)];
+      if (!follower || !destination) return [];
+      const head = store.head(follower.stream);
+      const chosen = this.choose(destination, follower, head);
+      return chosen && chosen.reached !== follower.cursor ? { follower, chosen, isBehind: chosen.reached < head } : [];
+    });
+    const wereBehind = this.behind;
+    this.behind = new Set(moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name));
+    if (moves.length > 0) {
+      store.write(() => {
+        for (const { follower, chosen } of moves) fanOut(store, follower, chosen);
+      });
+    }
+    for (const name of wereBehind) if (!this.isBehind(name)) store.committed.emit(`due:${name}`);
+    if (this.behind.size > 0) return 0;
+    return this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE;
+  }
+
+  /** Null if the `where` cannot be run. */
+  private choose(destination: Destination, follower: Follower, head: number): Chosen | null {
+    const { store, pulse, log } = this.options;
+    const { name } = destination;
+    try {
+      const matches =
+        this.matchers.get(name) ??
+        pulse.during(`the where of destination "${name}"`, () => matcherFor(store.sqlite, destination));
+      this.matchers.set(name, matches);
+      const chosen = choose(this.options, follower, matches, head);
+      this.whereFaults.delete(name);
+      return chosen;
+    } catch (error) {
+      if (isDamage(error) || isLocked(error)) throw error;
+      const fault = whereFault(destination, error);
+      this.matchers.delete(name);
+      this.whereFaults.set(name, fault);
+      log.error(`${fault}. It is held until that is mended`);
+      return null;
+    }
+  }
+}
