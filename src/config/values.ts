@@ -17,6 +17,8 @@ export function table<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Sh
 
 export const text = z.string("must be text in quotes").trim().min(1, "is empty: give it a value, or remove the line");
 
+export const name = text.max(64, "must be at most 64 characters").regex(/^\P{Cc}*$/u, "must be on one line");
+
 /** Pasting often brings a newline along, and an empty value is one that has not been filled in yet. */
 export const secret = z
   .string("must be text in quotes")

@@ -8,6 +8,8 @@ export interface Message {
   link: string | null;
   /** Something is wrong, and someone should act. */
   urgent: boolean;
+  /** All the rows behind `lines`, for a destination that has room for them. */
+  table?: { columns: string[]; rows: unknown[][]; filename: string };
 }
 
 const MAX_LINK_LENGTH = 500;
