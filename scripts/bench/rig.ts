@@ -141,8 +141,8 @@ export class Site {
     return server;
   }
 
-  async ask(path: string): Promise<string> {
-    const answer = await fetch(this.adminUrl + path, { headers: { authorization: `Bearer ${TOKEN}` } });
+  async ask(path: string, method = "GET"): Promise<string> {
+    const answer = await fetch(this.adminUrl + path, { method, headers: { authorization: `Bearer ${TOKEN}` } });
     const text = await answer.text();
     if (!answer.ok) throw new Error(`${path}: ${text}`);
     return text;

@@ -4,6 +4,7 @@ import { parseArgs } from "node:util";
 import { printTargets } from "./report.ts";
 import { chosenFrom, Site } from "./rig.ts";
 import { abuse } from "./stress/abuse.ts";
+import { backup, damageCheck } from "./stress/care.ts";
 import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
 import { targets } from "./stress/measure.ts";
@@ -24,6 +25,8 @@ const SCENARIOS = {
   salvage,
   "million-rows": millionRows,
   forget,
+  backup,
+  "damage-check": damageCheck,
 };
 
 for (const name of chosenFrom(SCENARIOS, parseArgs({ allowPositionals: true }).positionals))
