@@ -21,6 +21,7 @@ const RELEASED = {
   "0003_one_read_engine": "8128ce0a63c385a4",
   "0004_forgotten_reviews": "2d130290fdb6763c",
   "0005_problems": "b82ae43bd28f78ac",
+  "0006_summaries_and_alerts": "3106f4a7878db897",
 };
 
 async function withFixture(format, options = {}) {

@@ -114,6 +114,8 @@ export const destinations = sqliteTable("destinations", {
   filter: text().notNull(),
   /** The last row of the stream that was considered. Null once the destination has left the settings. */
   cursor: integer(),
+  /** The last event considered, for one that follows `changes` and also hears of broken connections from events. */
+  event_cursor: integer(),
   disabled: zero(),
   /** When it was last enabled, removed or given a new URL. Its queue gets four days from then. */
   renewed_ms: zero(),

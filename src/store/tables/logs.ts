@@ -42,17 +42,21 @@ export const events = sqliteTable(
   ],
 );
 
-export const changes = sqliteTable("changes", {
-  id: integer().primaryKey({ autoIncrement: true }),
-  changed_at: text().notNull(),
-  type: text().notNull(),
-  /** Not indexed: review ids are random, so each change would rewrite a page of its own. */
-  resource_id: text().notNull(),
-  location_id: text(),
-  source: text({ enum: SOURCES }).notNull(),
-  record: text().notNull(),
-  previous: text(),
-});
+export const changes = sqliteTable(
+  "changes",
+  {
+    id: integer().primaryKey({ autoIncrement: true }),
+    changed_at: text().notNull(),
+    type: text().notNull(),
+    /** Not indexed: review ids are random, so each change would rewrite a page of its own. */
+    resource_id: text().notNull(),
+    location_id: text(),
+    source: text({ enum: SOURCES }).notNull(),
+    record: text().notNull(),
+    previous: text(),
+  },
+  (table) => [index("changes_accounts").on(table.resource_id).where(sql`type GLOB 'connected_account.*'`)],
+);
 
 /** Each time that a problem was raised or cleared, while some destination follows them. */
 export const problems = sqliteTable("problems", {
@@ -91,6 +95,7 @@ export const deliveries = sqliteTable(
     index("deliveries_subject").on(table.destination, table.subject).where(sql`status = 'pending'`),
     index("deliveries_age").on(table.destination, table.queued_ms).where(sql`status = 'pending'`),
     index("deliveries_dead").on(table.destination, table.finished_at).where(sql`status = 'dead'`),
+    index("deliveries_connections").on(table.destination, table.created_at).where(sql`type GLOB 'connect*'`),
     index("deliveries_unsent").on(table.stream, table.row_id).where(sql`status <> 'delivered'`),
   ],
 );
