@@ -78,21 +78,31 @@ export class Mirror {
     const { store } = this;
     const stored = this.rowsOf(shape).get(id);
     // People open the database directly, so a stored record may be anything.
-    const before = parseJson(stored?.record ?? "");
+    const before = stored && parseJson(stored.record);
     const record = merge(shape, isObject(before) ? before : {}, answer) as R;
-    const wanted: Row = { ...context, ...shape.columns(record, id), record: JSON.stringify(record), deleted_at: null };
+    const wanted = Object.assign({}, context, shape.columns(record, id), {
+      record: JSON.stringify(record),
+      deleted_at: null,
+    });
+    const syncedAt = store.stamp();
+    const row: Row = Object.assign({}, stored, wanted, {
+      [shape.id.name]: id,
+      synced_at: syncedAt,
+      seen_ms: store.now(),
+    });
+    const changed = stored ? Object.entries(wanted).filter(([column, value]) => stored[column] !== value) : [];
     this.unreadable.delete(`${shape.name} ${id}`);
-    if (stored) this.markSeen(shape, id, store.stamp());
-    const isSame = stored && Object.keys(wanted).every((column) => stored[column] === wanted[column]);
-    const row = { ...stored, ...wanted, [shape.id.name]: id, synced_at: store.stamp(), seen_ms: store.now() };
-    if (!isSame) this.rowsOf(shape).put(row);
+    if (stored) this.markSeen(shape, id, syncedAt);
+    else this.rowsOf(shape).insert(row);
+    if (changed.length > 0) this.rowsOf(shape).update(id, Object.fromEntries(changed));
 
     if (stored?.deleted_at !== null) {
       const isHistory = this.isOld(shape.date?.(record)) || (origin.first && !origin.named(id));
       this.logChange(shape, "created", row, isHistory ? "backfill" : (origin.named(id) ?? origin.source), null);
       return { outcome: "created", previous: null };
     }
-    const previous = !isSame && isObject(before) ? difference(this.comparisonOf(shape), before, record) : null;
+    const previous =
+      changed.length > 0 && isObject(before) ? difference(this.comparisonOf(shape), before, record) : null;
     const source = (previous && origin.named(id)) ?? origin.source;
     const unexplained = source === "sweep" && !shape.isAlwaysMoving ? Object.keys(previous ?? {}) : [];
     this.restless.note(
@@ -108,7 +118,7 @@ export class Mirror {
   remove(shape: Shape, id: string, source: Source): void {
     const stored = this.rowsOf(shape).get(id);
     if (stored?.deleted_at !== null) return;
-    this.rowsOf(shape).put({ ...stored, deleted_at: this.store.stamp() });
+    this.rowsOf(shape).update(id, { deleted_at: this.store.stamp() });
     const record = isObject(parseJson(stored.record)) ? stored.record : "{}";
     this.logChange(shape, "deleted", { ...stored, record }, source, null);
   }
