@@ -1,4 +1,5 @@
 import { listingId } from "../provider/ids.ts";
+import { DAY } from "../support/clock.ts";
 import type { Account } from "./account.ts";
 import { OPINIONS, SITES, type SimLocation, type SimReview } from "./bakery.ts";
 
@@ -12,6 +13,12 @@ function withReview(edit: (account: Account, review: SimReview) => string | unde
   };
 }
 
+/** The older half of a location's reviews, which a walk of the newest pages does not reach. */
+function oldReviewsAt({ reviews }: Account, { databaseId }: SimLocation): SimReview[] {
+  const oldestFirst = reviews.at(databaseId).sort((a, b) => (a.date < b.date ? -1 : 1));
+  return oldestFirst.slice(0, oldestFirst.length / 2);
+}
+
 const postAt = ({ posts, random }: Account, { databaseId }: SimLocation) =>
   random.pick([...posts.values()].filter(({ locationIds }) => locationIds.includes(databaseId)));
 
@@ -23,6 +30,17 @@ export const EDITS = {
     account.editReview(review, { rating, content: OPINIONS[rating - 1] });
     return review.id;
   }),
+  lowerOldReview(account, location) {
+    const review = account.random.pick(oldReviewsAt(account, location).filter(({ rating }) => rating > 2));
+    const rating = account.random.pick([1, 2]);
+    if (review) account.editReview(review, { rating, content: OPINIONS[rating - 1] });
+    return review?.id;
+  },
+  importOldReview(account, location) {
+    const neighbour = account.random.pick(oldReviewsAt(account, location));
+    const postedAt = neighbour && Date.parse(neighbour.date) - account.random.below(DAY);
+    return postedAt ? account.addReview(location, { postedAt }).id : undefined;
+  },
   removeReview: withReview((account, review) => {
     account.reviews.remove(review);
     return review.id;

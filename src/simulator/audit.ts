@@ -16,6 +16,7 @@ import {
 } from "../store/schema.ts";
 import type { JsonObject } from "../support/json.ts";
 import type { Account } from "./account.ts";
+import { type Quirks, USUAL_QUIRKS } from "./quirks.ts";
 
 /** Live records, by keys such as "review 6f1c…" or "listing 7001:180". */
 export type Records = Map<string, JsonObject>;
@@ -62,25 +63,29 @@ export function mirrored(sqlite: Database): Records {
   return new Map(rows.map(({ key, record }) => [key, JSON.parse(record)]));
 }
 
-/** Whether the record is only ever read through archived locations, so that a copy of it stands still. */
-export function isFrozen(account: Account, key: string, record: JsonObject): boolean {
+/** Whether the record is only ever read through archived or refused locations, so that a copy of it stands still. */
+export function isFrozen(account: Account, key: string, record: JsonObject, quirks: Quirks = USUAL_QUIRKS): boolean {
   const [resource, id = ""] = key.split(" ");
-  const isArchived = (location: number): boolean => account.locations.get(location)?.archived === true;
-  if (resource === "post") return (record.locationIds as number[]).every(isArchived);
-  return (resource === "listing" || resource === "review_stats") && isArchived(Number.parseInt(id, 10));
+  const isUnread = (location: number): boolean =>
+    location === quirks.refusedLocation || account.locations.get(location)?.archived === true;
+  if (resource === "post") return (record.locationIds as number[]).every(isUnread);
+  return (resource === "listing" || resource === "review_stats") && isUnread(Number.parseInt(id, 10));
 }
 
-/** One line for each record that the copy has wrong. */
-export function differences(account: Account, copy: Records): string[] {
+/** One line for each record that the copy has wrong. A `restlessField` is new on every read, so it has no true value. */
+export function differences(account: Account, copy: Records, quirks: Quirks = USUAL_QUIRKS): string[] {
   const truth = truthOf(account);
+  const ignored = [...IGNORED, quirks.restlessField];
   return [...new Set([...truth.keys(), ...copy.keys()])].flatMap((key) => {
     const [real, copied] = [truth.get(key), copy.get(key)];
-    if (isFrozen(account, key, real ?? copied ?? {})) return [];
+    if (isFrozen(account, key, real ?? copied ?? {}, quirks)) return [];
     // A location that was archived before it was ever read may be in no list.
     if (!copied) return real?.archived ? [] : `${key} is missing`;
-    if (!real) return `${key} should be gone`;
+    // A post goes once each of its locations is seen to lack it, which a refused one never is.
+    const isUnconfirmed = Array.isArray(copied.locationIds) && copied.locationIds.includes(quirks.refusedLocation);
+    if (!real) return isUnconfirmed ? [] : `${key} should be gone`;
     const fields = Object.keys({ ...real, ...copied }).filter(
-      (field) => !IGNORED.includes(field) && (field in copied || !OPTIONAL.includes(field)),
+      (field) => !ignored.includes(field) && (field in copied || !OPTIONAL.includes(field)),
     );
     // Only the list carries the verification status, and an archived location may not be listed.
     const stale = fields.filter(

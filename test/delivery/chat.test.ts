@@ -87,6 +87,11 @@ it("has words for every type of change", async () => {
     makeEdit(h.account, name);
     await settle();
   }
+  // A random location may have had no post to publish.
+  for (const edit of [EDITS.addPost, EDITS.publishPost]) {
+    edit(h.account, h.location);
+    await settle();
+  }
   const answered = h.account.addReview(h.location);
   for (const content of ["Thanks.", "Edited."]) {
     h.account.reply(answered, content);
