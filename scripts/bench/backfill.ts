@@ -23,7 +23,7 @@ function bytesWritten(): number {
   return Number(/^wchar: (\d+)/m.exec(readFileSync("/proc/self/io", "utf8"))?.[1]);
 }
 
-/** Returns the time taken, and the largest heap seen on the way. */
+/** Returns the CPU time taken, and the largest heap seen on the way. */
 async function sweepTwice(simulation: Simulation): Promise<{ seconds: number; peak: number }> {
   const { service, sqlite } = await simulation.start();
   const lastSuccess = sqlite.prepare("SELECT succeeded_at FROM sweeps WHERE name = 'reviews_full'").pluck();

@@ -1,11 +1,16 @@
 import type { Limits } from "../../src/provider/plans.ts";
 import type { FakeWorld } from "../../src/simulator/fake-world.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
-import { SECOND } from "../../src/support/clock.ts";
 import { fakeWorld, type Running, startService } from "../support.ts";
 
 export const CONTRACT: Limits = { minute: 500, hour: 30_000, day: 360_000 };
 const REQUEST_MS = 300;
+
+/** The process's own time, which other work on the machine disturbs less than it does the time on the wall. */
+function cpuSeconds(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
 
 export interface Business {
   limits: Limits;
@@ -17,18 +22,18 @@ export interface Simulation {
   world: FakeWorld;
   simulator: Simulator;
   start(): Promise<Running>;
-  /** A stopwatch in real seconds, which stands still while the simulator makes an answer. */
+  /** A stopwatch in CPU seconds, which stands still while the simulator makes an answer. */
   seconds(): number;
 }
 
 /** The clock starts shortly before the daily sweeps, so that a week ends shortly before them too. */
 export function simulate({ limits, ...size }: Business): Simulation {
-  let answeringMs = 0;
+  let answering = 0;
   const world = fakeWorld("2026-03-02T03:00:00Z", async (request) => {
     await world.delay(request, REQUEST_MS);
-    const askedAt = performance.now();
+    const askedAt = cpuSeconds();
     const answer = await simulator.rest.fetch(request);
-    answeringMs += performance.now() - askedAt;
+    answering += cpuSeconds() - askedAt;
     return answer;
   });
   const simulator: Simulator = new Simulator(world, { seed: 1, limits });
@@ -38,6 +43,6 @@ export function simulate({ limits, ...size }: Business): Simulation {
     world,
     simulator,
     start: () => startService(world, simulator.secret, { provider }),
-    seconds: () => (performance.now() - answeringMs) / SECOND,
+    seconds: () => cpuSeconds() - answering,
   };
 }
