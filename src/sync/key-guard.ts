@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
+import { IDLE } from "../support/worker.ts";
 import { failed } from "./outcomes.ts";
 import { PRIORITY } from "./priority.ts";
-import type { ProviderHealth } from "./provider-health.ts";
-import { KEY_PROBE_MS } from "./provider-health.ts";
+import { KEY_PROBE_MS, type ProviderHealth } from "./provider-health.ts";
 import type { Context, Identity, ReadKind } from "./resource.ts";
 
 /** Lets nothing be read with a key until it is known to work, and to be for the account that is mirrored. */
@@ -13,6 +13,8 @@ export class KeyGuard {
 
   /** Tells one key from the next. Too short to give the key away. */
   private readonly fingerprint: string;
+  /** A probe left waiting by the last start may have been for another key, and its answer is forgotten. */
+  private hasTriedKey = false;
 
   constructor(
     private readonly context: Context,
@@ -32,8 +34,8 @@ export class KeyGuard {
         queue.finish(read, this.isOtherAccount ? store.now() + KEY_PROBE_MS : null);
       },
       fail: (_, [read], error, isOwnFault) => {
-        // With a trusted key it only asked whether the key is refused, and any other failure says that it is not.
-        if (this.isTrusted() && isOwnFault) queue.drop(read);
+        // While reading goes on it only asked whether the key is refused, and any other failure says that it is not.
+        if (this.mayRead() && isOwnFault) queue.drop(read);
         else failed(context, read, error.message, isOwnFault);
       },
     };
@@ -41,13 +43,21 @@ export class KeyGuard {
 
   /** The kinds of read that may be made now. */
   allowed(kinds: ReadKind[]): ReadKind[] {
-    const { store, queue } = this.context;
+    const { store } = this.context;
     if (!this.isTrusted() && this.identity.isBlank(store)) store.write(() => this.trust());
-    if (this.isTrusted() && !this.health.isKeyRefused) return [this.probe, ...kinds];
-    const read = queue.find(this.probe.name, "");
-    const isRested = read?.state === "parked" && store.now() - (read.failed_ms ?? 0) >= KEY_PROBE_MS;
-    if (!read || isRested) store.write(() => this.tryKey());
+    if (this.mayRead()) return [this.probe, ...kinds];
+    if (!this.hasTriedKey || this.restMs() <= 0) store.write(() => this.tryKey());
+    this.hasTriedKey = true;
     return [this.probe];
+  }
+
+  /** How long until the probe must be asked for again. Nothing else would ask for one that is parked. */
+  restMs(): number {
+    if (this.mayRead()) return IDLE;
+    const { store, queue } = this.context;
+    const read = queue.find(this.probe.name, "");
+    if (!read) return 0;
+    return read.state === "parked" ? Math.max(0, (read.failed_ms ?? 0) + KEY_PROBE_MS - store.now()) : IDLE;
   }
 
   /** Needs a transaction. */
@@ -59,6 +69,10 @@ export class KeyGuard {
   trust(): void {
     this.isOtherAccount = false;
     this.context.store.remember("trusted_key", this.fingerprint);
+  }
+
+  private mayRead(): boolean {
+    return this.isTrusted() && !this.health.isKeyRefused;
   }
 
   private isTrusted(): boolean {

@@ -8,7 +8,7 @@ const LONGEST_OUTAGE_PAUSE_MS = MINUTE;
 /** One broken location fails this many different reads, so fewer than this is no outage. */
 const OUTAGE_AFTER = 3;
 
-export const KEY_REFUSED =
+const KEY_REFUSED =
   "the provider refuses the API key, so the mirror is not being updated: " +
   "check LISTINGSAPI_KEY or provider.key, and that the account is paid up";
 

@@ -112,6 +112,7 @@ export class Sync {
     this.mayHaveMissedEvents = false;
     const sweepDueInMs = this.sweeper.advance();
     if (sweepDueInMs === 0 || settleAbsences(this.mirror, log)) return 0;
-    return Math.min(sweepDueInMs, await this.requester.serve(this.guard.allowed(this.kinds), stopping));
+    const requestDueInMs = await this.requester.serve(this.guard.allowed(this.kinds), stopping);
+    return Math.min(sweepDueInMs, requestDueInMs, this.guard.restMs());
   }
 }
