@@ -105,11 +105,7 @@ export class Mirror {
       changed.length > 0 && isObject(before) ? difference(this.comparisonOf(shape), before, record) : null;
     const source = (previous && origin.named(id)) ?? origin.source;
     const unexplained = source === "sweep" && !shape.isAlwaysMoving ? Object.keys(previous ?? {}) : [];
-    this.restless.note(
-      `${shape.name} ${id}`,
-      unexplained.map((field) => `${shape.name}.${field}`),
-      store.now(),
-    );
+    this.restless.note(shape.name, id, answer, unexplained, store.now());
     if (previous) this.logChange(shape, "updated", row, source, previous);
     return { outcome: previous ? "updated" : "unchanged", previous };
   }

@@ -79,6 +79,17 @@ describe("a 401 that does not name the key", () => {
   });
 });
 
+it("tries a refused key only now and then, when the refusal turns into another error", async () => {
+  const h = await backfilled({ limits: LAUNCH });
+  h.intercept = () => new Response(null, { status: h.requests.length <= 2 ? 401 : 403 });
+  h.account.addReview(h.location);
+  await h.run(2 * HOUR);
+  expect(h.requests.length).toBeLessThan(20);
+  h.intercept = null;
+  await h.run(20 * MINUTE);
+  expect([h.news(), await h.problems()]).toEqual([["review.created webhook"], []]);
+});
+
 it("sends sortOrder bare first, and tries the next wording after a refusal with HTTP 200", async () => {
   const quirks = { refusal: "200", sortOrder: "array", idsParameter: "locationIds" };
   const h = await started({ quirks, account: { locations: 2, reviews: 250 } });
@@ -154,6 +165,14 @@ describe("a field with a new value on every read", () => {
     expect((await h.reload({ provider: { ignore_fields: ["reviews"] } })).detail).toContain("review.authorUrl");
   });
 
+  it("is named though only one of a record's two endpoints returns it", async () => {
+    const h = await backfilled({ settings: {} });
+    const stamp = (locations) => locations.map((location) => Object.assign(location, { token: h.requests.length }));
+    h.intercept = ({ path, next }) => (path === "/locations-by-ids" ? edited(next, stamp) : null);
+    await h.run(2 * HOUR);
+    expect((await h.status()).mirror.restless_fields).toEqual(["location.token"]);
+  });
+
   it("slows the sweep if it is one that matters", async () => {
     const quirks = { restlessField: "content" };
     const h = await backfilled({
@@ -194,6 +213,13 @@ describe("a new key", () => {
     await h.reload({ provider: {} });
     await h.run(MINUTE);
     expect([h.news(), await h.problems(), h.differences()]).toEqual([[], [], []]);
+  });
+
+  it("for another account is still reported after a restart", async () => {
+    const { h } = await withKeyOf(2);
+    await h.restart();
+    await h.run(5 * SECOND);
+    expect(await h.problems()).toEqual(["other_account"]);
   });
 
   it("for another account is accepted by allowing deletions, and none of it is news", async () => {
