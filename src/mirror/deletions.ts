@@ -7,7 +7,8 @@ import { clearAbsence, holdLike, nextToSettle, takeLike } from "./absences.ts";
 import type { Mirror } from "./mirror.ts";
 import { type Shape, sightingsOf } from "./shape.ts";
 
-const HOLD_ABOVE = 10;
+/** A deletion of this many records or fewer is never held. */
+export const HOLD_ABOVE = 10;
 
 /** Deletes or holds one slice of the confirmed absences. Returns false if there were none. */
 export function settleAbsences(mirror: Mirror, log: Logger): boolean {
@@ -37,13 +38,9 @@ function areMostOf(store: Store, going: number, shape: Shape, among?: SQL): bool
     .select({ id })
     .from(table)
     .where(and(among, isNull(table.deleted_at)));
-  return (
-    going === COUNT_LIMIT ||
-    !live
-      .limit(1)
-      .offset(2 * going - 1)
-      .get()
-  );
+  // Counting stops at a limit, so the query only asks whether there are twice as many live records.
+  const twiceAsMany = live.limit(1).offset(2 * going - 1);
+  return going === COUNT_LIMIT || !twiceAsMany.get();
 }
 
 /** Suspects count too, because a mass deletion is confirmed one batch at a time. */

@@ -78,6 +78,41 @@ it.each([
   expect([reviewDifferences(h), await h.problems()]).toEqual([[], []]);
 });
 
+it("deletes no part of a loss that the daily walk would hold", async () => {
+  const { h } = await counting();
+  const lost = [...h.account.reviews.at(7001)];
+  for (const review of lost) h.account.reviews.remove(review);
+  await h.run(2 * HOUR);
+  expect(h.count("reviews WHERE deleted_at IS NOT NULL")).toBe(0);
+  await h.reconcile({ family: "reviews" }, 2 * HOUR);
+  expect((await h.status()).mirror.held_deletions).toEqual([{ resource: "review", count: lost.length }]);
+});
+
+it("backs off from a count that never agrees, though every run meets a new review", async () => {
+  const { h } = await counting({ totalCount: "inflated" });
+  for (let run = 0; run < 12; run++) {
+    h.account.quietly(() => h.account.addReview(h.location, { rating: 5 }));
+    await h.run(30 * MINUTE);
+  }
+  expect((await h.status()).warnings.map(({ problem }) => problem)).toContainEqual(
+    expect.stringContaining("count of reviews cannot"),
+  );
+  expect(h.requests.length).toBeLessThan(120);
+});
+
+it.each([400, 200])("only warns when a filter is refused with HTTP %i", async (status) => {
+  const { h, edit } = await counting();
+  const refusal = { data: null, errors: [{ message: "Unknown argument" }] };
+  h.intercept = ({ url }) => (url.searchParams.has("ratingFilters") ? Response.json(refusal, { status }) : null);
+  edit("removed");
+  await h.run(HOUR);
+  expect([h.news(), await h.problems(), await h.warnings()]).toEqual([
+    ["review.deleted sweep"],
+    [],
+    ["counts_unusable"],
+  ]);
+});
+
 it("is off with the reviews sweep, unless it has a pattern of its own", async () => {
   const h = await backfilled({ settings: { sweeps: { reviews: "off" } } });
   expect((await h.sweep("review_counts")).schedule).toBe("off");

@@ -1,15 +1,17 @@
 // Finds what the newest pages cannot show: a removed review, an old one imported late, or an old one lowered to two
 // stars or fewer. The rollup's total is compared with the mirror's, and a difference is narrowed down by date. A count
 // only says where to look: a review still goes only when a stretch of the list and a read by id both lack it.
-import { and, between, count, eq, gt, inArray, isNull, lte, type SQL } from "drizzle-orm";
+import { and, between, count, eq, gt, inArray, isNull, lt, lte, notInArray, type SQL, sql } from "drizzle-orm";
 import { unseen } from "../../mirror/absences.ts";
-import { PAGE_SIZE } from "../../provider/client.ts";
+import { HOLD_ABOVE } from "../../mirror/deletions.ts";
+import { PAGE_SIZE, type Page, type ProviderClient } from "../../provider/client.ts";
+import { ProviderError } from "../../provider/failures.ts";
 import { type Position, START } from "../../provider/paging.ts";
 import { absences, reviews } from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { DAY, HOUR, iso, MINUTE } from "../../support/clock.ts";
 import { warning } from "../../support/trouble.ts";
-import { pagedRead, type Reading, type Turn } from "../../sync/pager.ts";
+import { pagedRead, type Reading } from "../../sync/pager.ts";
 import { PRIORITY } from "../../sync/priority.ts";
 import { byId, NAMED_BY, saveWithReplies } from "./by-id.ts";
 import { datesIn, isReviewBackfill, isUnsorted, NEWEST_FIRST, REVIEW, type Review, ROLLUP } from "./records.ts";
@@ -26,6 +28,8 @@ const SHORT_STRETCH = 2 * PAGE_SIZE;
 /** Long enough for the reads by id that a search asks for, and for a list that lags. */
 const RECOUNT_AFTER_MS = 3 * MINUTE;
 const LONGEST_REST_MS = 12 * HOUR;
+/** These sort before and after every date. */
+const START_OF_TIME = "";
 const END_OF_TIME = "9999";
 
 /**
@@ -37,7 +41,7 @@ interface Mark {
   at: string;
   /** How many reviews the provider has up to `at`. */
   total: number;
-  /** The list has been read from `at` back to this time, which is "" at its end. */
+  /** The list has been read from `at` back to this time, which is the start of time at its end. */
   reached: string;
   position: Position;
   /** The stretch below lies within about a day, so `endDate` cannot halve it. */
@@ -45,15 +49,21 @@ interface Mark {
 }
 
 interface CountPosition extends Position {
+  /** Which of the tallies is being compared. */
   tally?: number;
+  /** How many more reviews the mirror had than the provider when the run began. */
+  surplus?: number;
   /** Newest first. */
   marks?: Mark[];
   /** The request in hand reads on from this mark, or with `endDate` halves the stretch below it. */
   below?: number;
   endDate?: string;
+  /** Those spent on this tally's search. */
   requests?: number;
   wantsRecount?: boolean;
 }
+
+type CountReading = Reading<Review, CountPosition>;
 
 /** The searches since the counts last agreed. */
 interface Strikes {
@@ -69,81 +79,112 @@ function stretch({ where }: Tally, after: string, through: string): SQL | undefi
 function mirrored({ db }: Store, tally: Tally, after: string, through: string): number {
   const countWhere = (where?: SQL): number => db.select({ all: count() }).from(reviews).where(where).get()?.all ?? 0;
   const leaving = db.select({ id: absences.id }).from(absences).where(eq(absences.resource, REVIEW.name));
+  const staying = (where?: SQL): number => countWhere(where) - countWhere(and(inArray(reviews.id, leaving), where));
   const undated = and(isNull(reviews.posted_at), tally.where, isNull(reviews.deleted_at));
-  return [stretch(tally, after, through), ...(after === "" ? [undated] : [])]
-    .map((where) => countWhere(where) - countWhere(and(inArray(reviews.id, leaving), where)))
-    .reduce((sum, part) => sum + part);
+  return staying(stretch(tally, after, through)) + (after === START_OF_TIME ? staying(undated) : 0);
 }
 
 /** Why this answer is no basis for a search, or null if it is one. */
-function faultIn({ records, page, from }: Reading<Review, CountPosition>, tally: Tally): string | null {
+function faultIn({ records, page, from }: CountReading, tally: Tally): string | null {
   const dates = datesIn(records);
   const isPastEndDate = from.endDate && (dates[0] ?? "") > iso(Date.parse(from.endDate) + 2 * DAY);
-  if (page.position.total === null) return "it gives no total";
+  if (page.position.total === null) return "it gives no total, or refuses a filter";
   if (tally.where && records.some(({ record }) => (record.rating ?? 0) > 2)) return "it ignores ratingFilters";
   if (isPastEndDate) return "it ignores endDate";
   return isUnsorted(dates) ? "it does not sort them by date" : null;
 }
 
-/** Adds what the page shows to the marks, and has a read by id look for each review that the page skipped. */
-function marked(reading: Reading<Review, CountPosition>, tally: Tally): Mark[] {
-  const { store, queue, read, page, records, unreadable, from } = reading;
+/**
+ * Leaves out the locations that may have lost most of their reviews. Found a page at a time, such a loss would never
+ * be large enough to be held, so it is left to the daily walk.
+ */
+function safeToSuspect({ db }: Store, surplus: number): SQL | undefined {
+  if (surplus <= HOLD_ABOVE) return undefined;
+  const location = sql`coalesce(${reviews.location_id}, '')`;
+  const live = db.select({ location }).from(reviews).where(isNull(reviews.deleted_at));
+  return notInArray(location, live.groupBy(reviews.location_id).having(lt(count(), 2 * surplus)));
+}
+
+/** Has a read by id look for each review in this stretch that no page has shown. */
+function suspectSkipped({ store, queue, read, page, unreadable, from }: CountReading, among: SQL | undefined): void {
+  if (page.error || unreadable.some(({ id }) => id === null)) return;
+  const suspect = unseen(REVIEW, and(among, safeToSuspect(store, from.surplus ?? 0)));
+  for (const { id, state } of suspect(store, { startedMs: read.started_ms ?? 0 }, "sweep")) {
+    if (state === "suspected") queue.ask({ kind: byId, key: id, priority: PRIORITY.frequent });
+  }
+}
+
+/** Looks into what the page skipped, and returns the marks with what it showed. */
+function marked(reading: CountReading, tally: Tally): Mark[] {
+  const { page, records, from } = reading;
   const { marks = [], below = -1, endDate } = from;
   const dates = datesIn(records);
-  const progress = { reached: page.more ? (dates.at(-1) ?? END_OF_TIME) : "", position: page.position };
+  const reached = page.more ? (dates.at(-1) ?? END_OF_TIME) : START_OF_TIME;
   const above = marks[below];
-  const at = above && endDate ? (dates[0] ?? "") : (above?.at ?? END_OF_TIME);
+  const at = endDate ? (dates[0] ?? START_OF_TIME) : (above?.at ?? END_OF_TIME);
+  suspectSkipped(reading, stretch(tally, reached, at));
 
-  if (!page.error && unreadable.every(({ id }) => id !== null)) {
-    const suspect = unseen(REVIEW, stretch(tally, progress.reached, at));
-    for (const { id, state } of suspect(store, { startedMs: read.started_ms ?? 0 }, "sweep")) {
-      if (state === "suspected") queue.ask({ kind: byId, key: id, priority: PRIORITY.frequent });
-    }
-  }
-  if (above && !endDate) return marks.with(below, { ...above, ...progress });
-  const isWithin = !above || (at < above.reached && at > (marks[below + 1]?.at ?? ""));
-  if (!isWithin) return marks.with(below, { ...above, isIndivisible: true });
-  return marks.toSpliced(below + 1, 0, { endDate, at, total: page.position.total ?? 0, ...progress });
+  const mark: Mark = { endDate, at, total: page.position.total ?? 0, reached, position: page.position };
+  // The search's first page.
+  if (!above) return [mark];
+  // A page that read on from a mark.
+  if (!endDate) return marks.with(below, { ...above, reached, position: page.position });
+  // A page that was meant to halve the stretch below a mark.
+  const fellInside = at < above.reached && at > (marks[below + 1]?.at ?? START_OF_TIME);
+  return fellInside ? marks.toSpliced(below + 1, 0, mark) : marks.with(below, { ...above, isIndivisible: true });
+}
+
+/** The day that halves a stretch, or undefined if it is short enough to be read. */
+function middleDay(store: Store, tally: Tally, after: string, through: string): string | undefined {
+  const size = mirrored(store, tally, after, through);
+  if (size <= SHORT_STRETCH) return undefined;
+  const dates = store.db
+    .select({ at: reviews.posted_at })
+    .from(reviews)
+    .where(stretch(tally, after, through));
+  const middle = dates
+    .orderBy(reviews.posted_at)
+    .limit(1)
+    .offset(Math.floor(size / 2))
+    .get();
+  return middle?.at?.slice(0, 10);
 }
 
 /** The next request for the newest stretch that differs and is not yet read, or null if there is none. */
 function nextRequest(store: Store, tally: Tally, marks: Mark[]): CountPosition | null {
   for (const [below, mark] of marks.entries()) {
-    const { at: after = "", total = 0 } = marks[below + 1] ?? {};
+    const { at: after = START_OF_TIME, total = 0 } = marks[below + 1] ?? {};
     if (mark.reached <= after || mark.total - total === mirrored(store, tally, after, mark.at)) continue;
-    const unread = mirrored(store, tally, after, mark.reached);
-    const dates = store.db
-      .select({ at: reviews.posted_at })
-      .from(reviews)
-      .where(stretch(tally, after, mark.reached));
-    const middle = dates
-      .orderBy(reviews.posted_at)
-      .limit(1)
-      .offset(Math.floor(unread / 2))
-      .get()?.at;
-    const isHalved = middle && unread > SHORT_STRETCH && !mark.isIndivisible;
-    return isHalved ? { ...START, below, endDate: middle.slice(0, 10) } : { ...mark.position, below };
+    const endDate = mark.isIndivisible ? undefined : middleDay(store, tally, after, mark.reached);
+    return endDate ? { ...START, below, endDate } : { ...mark.position, below };
   }
   return null;
 }
 
-function warn({ oddities }: Reading<Review, CountPosition>, { name }: Tally, reason: string): void {
+function warn({ oddities }: CountReading, { name }: Tally, reason: string): void {
   const what = `The provider's count of ${name} cannot show where the mirror differs: ${reason}.`;
   const remedy =
     "Nothing is lost, but changes to old reviews wait for the daily walk. `listingsd check --provider` says more.";
   oddities.note(`count of ${name}`, warning("counts_unusable", what, remedy), DAY);
 }
 
-/** Takes one tally a step further. */
-function search(reading: Reading<Review, CountPosition>, tally: Tally): Turn<CountPosition> & { isPending?: boolean } {
+/** Takes one tally a step further. `next` is null once it agrees, is resting, or has been searched. */
+function search(
+  reading: CountReading,
+  tally: Tally,
+  hasImported: boolean,
+): { next: CountPosition | null; wantsRecount?: boolean } {
   const { store, oddities, page, from } = reading;
-  const hasImported = saveWithReplies(reading, reading, reading.origin).some(({ outcome }) => outcome === "created");
   const key = `count of ${tally.name}`;
-  const strikes = (hasImported ? null : store.recall<Strikes | null>(key)) ?? { searches: 0, restsUntilMs: 0 };
+  // Finding a missing review shows that searching pays. One on the newest page is only a new review.
+  const strikes = (hasImported && from.marks ? null : store.recall<Strikes | null>(key)) ?? {
+    searches: 0,
+    restsUntilMs: 0,
+  };
   const fault = faultIn(reading, tally);
 
   if (!from.marks) {
-    if (page.position.total === mirrored(store, tally, "", END_OF_TIME)) {
+    if (page.position.total === mirrored(store, tally, START_OF_TIME, END_OF_TIME)) {
       store.remember(key, null);
       oddities.clear(key);
       return { next: null };
@@ -162,7 +203,25 @@ function search(reading: Reading<Review, CountPosition>, tally: Tally): Turn<Cou
   const marks = marked(reading, tally);
   const requests = (from.requests ?? 0) + 1;
   const next = requests < MAX_REQUESTS_IN_A_SEARCH ? nextRequest(store, tally, marks) : null;
-  return { next: next && { ...next, marks, requests }, isPending: strikes.searches <= 1 };
+  return { next: next && { ...next, marks, requests }, wantsRecount: strikes.searches <= 1 };
+}
+
+async function request(client: ProviderClient, _: string, from: CountPosition): Promise<Page> {
+  const { ratingFilters } = TALLIES[from.tally ?? 0] as Tally;
+  const endDate = from.endDate ?? from.marks?.[from.below ?? 0]?.endDate;
+  const { pages, seen, total, cursor, landmark } = from;
+  try {
+    return await client.page(
+      ROLLUP,
+      { ...NEWEST_FIRST, ratingFilters, endDate },
+      { pages, seen, total, cursor, landmark },
+    );
+  } catch (error) {
+    const isRefusal = error instanceof ProviderError && ["bad_request", "unusable"].includes(error.kind);
+    if (!isRefusal || !(ratingFilters || endDate)) throw error;
+    // Nobody can mend a refused filter, so it becomes a page with no total, which is only a warning.
+    return { items: [], position: START, more: false, error: null };
+  }
 }
 
 export const counts = pagedRead<Review, CountPosition>({
@@ -171,22 +230,18 @@ export const counts = pagedRead<Review, CountPosition>({
   namedBy: NAMED_BY,
   isFirst: isReviewBackfill,
   usualPages: TALLIES.length * MAX_REQUESTS_IN_A_SEARCH,
-  lists: [
-    (client, _, from) => {
-      const { ratingFilters } = TALLIES[from.tally ?? 0] as Tally;
-      const endDate = from.endDate ?? from.marks?.[from.below ?? 0]?.endDate;
-      const { pages, seen, total, cursor, landmark } = from;
-      return client.page(ROLLUP, { ...NEWEST_FIRST, ratingFilters, endDate }, { pages, seen, total, cursor, landmark });
-    },
-  ],
+  lists: [request],
   save(reading) {
-    const { store, origin, from } = reading;
+    const { store, origin, page, from } = reading;
     const { tally = 0 } = from;
     if (origin.first) return { next: null };
-    const { next, isPending } = search(reading, TALLIES[tally] as Tally);
-    const wantsRecount = from.wantsRecount || isPending;
-    if (next) return { next: { ...next, tally, wantsRecount } };
-    if (tally + 1 < TALLIES.length) return { next: { ...START, tally: tally + 1, wantsRecount } };
-    return { next: null, lookAgainMs: wantsRecount ? store.now() + RECOUNT_AFTER_MS : undefined };
+    const hasImported = saveWithReplies(reading, reading, origin).some(({ outcome }) => outcome === "created");
+    const surplus =
+      from.surplus ?? mirrored(store, TALLIES[0], START_OF_TIME, END_OF_TIME) - (page.position.total ?? 0);
+    const step = search({ ...reading, from: { ...from, surplus } }, TALLIES[tally] as Tally, hasImported);
+    const carried = { surplus, wantsRecount: from.wantsRecount || step.wantsRecount };
+    if (step.next) return { next: { ...step.next, tally, ...carried } };
+    if (tally + 1 < TALLIES.length) return { next: { ...START, tally: tally + 1, ...carried } };
+    return { next: null, lookAgainMs: carried.wantsRecount ? store.now() + RECOUNT_AFTER_MS : undefined };
   },
 });
