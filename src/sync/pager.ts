@@ -22,6 +22,12 @@ const FOLLOW_UP_GATHER_MS = HOUR;
 /** A read that has gone past its usual cost may use this much of a day's budget. */
 const SLOW_SHARE = 0.1;
 
+/** A list is far longer than expected once its pages average fewer records than this. */
+const FEWEST_TO_A_PAGE = 10;
+const SPARE_PAGES = 10;
+/** For a list that gives no total. */
+const ASSUMED_TOTAL = 20_000;
+
 /** Where a read that steers itself goes on from, or null at its end. */
 export interface Turn<P> {
   next: P | null;
@@ -97,52 +103,74 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
     else if (failed(context, read, error.message, isOwnFault) && byId) context.queue.stopGathering(byId.name);
   };
 
+  /** Has the record read by id, on behalf of whoever waits for this read. */
+  function follow({ queue }: Context, read: ReadRow, key: string, backfill: boolean): void {
+    const priority = Math.max(read.priority, PRIORITY.frequent) as Priority;
+    const waiters = { sweep: read.sweep, repairOf: read.repair_of };
+    if (byId) queue.ask({ kind: byId, key, priority, backfill, gatherMs: FOLLOW_UP_GATHER_MS, ...waiters });
+  }
+
+  function saveEach({ mirror, records, origin }: Reading<R, P>): undefined {
+    for (const { id, record } of records) mirror.save(shape, id, record, origin);
+  }
+
+  function isCostly({ page, origin }: Reading<R, P>, pages: number): boolean {
+    if (spec.usualPages && !origin.first) return pages >= spec.usualPages;
+    return pages >= SPARE_PAGES + (page.position.total ?? ASSUMED_TOTAL) / FEWEST_TO_A_PAGE;
+  }
+
+  /** After the last page of the last list: looks into the records that no page showed, and ends the read. */
+  function end(reading: Reading<R, P>, { hasGaps, flaw }: Progress<P>, lookAgainMs?: number): void {
+    const { store, queue, read, origin } = reading;
+    const startedMs = read.started_ms ?? 0;
+    const missing = suspect && !hasGaps && !flaw ? suspect(store, { key: read.key, startedMs }, origin.source) : [];
+    if (byId) {
+      for (const { id } of missing) reading.follow(id);
+      queue.stopGathering(byId.name);
+    }
+    const secondLookMs = byId ? null : confirmBySecondLook(store, missing, startedMs);
+    if (flaw) queue.park(read, flaw);
+    else conclude(reading, read, shape, lookAgainMs ?? secondLookMs);
+  }
+
   const apply: ReadKind["apply"] = (context, [given], page) => {
     const { store, mirror, queue } = context;
     const read = queue.refreshed(given);
     const before = progressOf(read);
-    // A later list that always fails must not turn this one's news into history.
+    // Each list has its own baseline, or a later one that always fails would turn this one's news into history.
     const baselineKey = before.list === 0 ? read.key : `${read.key} ${before.list}`;
     const first = spec.isFirst?.(store) ?? !hasBaseline(store, name, baselineKey);
-    const origin = originOf(context, read, first, spec.namedBy);
-    const priority = Math.max(read.priority, PRIORITY.frequent) as Priority;
-    const inherited = { priority, sweep: read.sweep, repairOf: read.repair_of, gatherMs: FOLLOW_UP_GATHER_MS };
-    const follow = (key: string): void => byId && queue.ask({ kind: byId, key, backfill: first, ...inherited });
-
-    const parsed = mirror.understand(shape, page.items, read.key);
-    const steered = spec.save?.({ ...context, ...parsed, read, origin, page, from: before.position, follow });
-    if (!spec.save) for (const { id, record } of parsed.records) mirror.save(shape, id, record, origin);
+    const reading: Reading<R, P> = {
+      ...context,
+      ...mirror.understand(shape, page.items, read.key),
+      read,
+      page,
+      from: before.position,
+      origin: originOf(context, read, first, spec.namedBy),
+      follow: (id) => follow(context, read, id, first),
+    };
+    const turn = (spec.save ?? saveEach)(reading);
     // Errors beside the data are retried like any other. If they persist, the pages beyond are still worth having.
     if (page.error && read.attempts + 1 < MAX_ATTEMPTS) return fail(context, [read], page.error, true);
 
-    const next = steered ? steered.next : page.more && page.position;
-    const hasGaps = before.hasGaps || page.position.hasGaps === true || parsed.unreadable.some(({ id }) => !id);
-    const progress = { ...before, pages: before.pages + 1, hasGaps, flaw: before.flaw ?? page.error?.message };
-    if (read.sweep && read.key === "") notePage(store, read.sweep, progress.pages, steered ? START : page.position);
-    const { total } = page.position;
-    const usualPages = (first ? undefined : spec.usualPages) ?? 10 + (total ?? 20_000) / 10;
-    const waitMs = next && progress.pages >= usualPages ? slowed(context, name, steered?.excuse) : 0;
-    if (next) return queue.advance(read, { ...progress, position: next }, true, waitMs);
-    setBaseline(store, name, baselineKey);
-    if (before.list + 1 < lists.length) {
-      return queue.advance(read, { ...progress, list: before.list + 1, position: START }, false);
-    }
+    const progress: Progress<P> = {
+      ...before,
+      pages: before.pages + 1,
+      hasGaps: before.hasGaps || page.position.hasGaps === true || reading.unreadable.some(({ id }) => !id),
+      flaw: before.flaw ?? page.error?.message,
+    };
+    // The list's total says nothing about how long a read that steers itself will be.
+    if (read.sweep && read.key === "") notePage(store, read.sweep, progress.pages, turn ? START : page.position);
 
-    const startedMs = read.started_ms ?? 0;
-    const isComplete = !hasGaps && !progress.flaw;
-    const missing = (isComplete && suspect?.(store, { key: read.key, startedMs }, origin.source)) || [];
-    if (byId) {
-      for (const { id } of missing) follow(id);
-      queue.stopGathering(byId.name);
+    const next = turn ? turn.next : page.more && page.position;
+    if (next) {
+      const waitMs = isCostly(reading, progress.pages) ? slowed(context, name, turn?.excuse) : 0;
+      return queue.advance(read, { ...progress, position: next }, true, waitMs);
     }
-    if (progress.flaw) queue.park(read, progress.flaw);
-    else
-      conclude(
-        context,
-        read,
-        shape,
-        steered?.lookAgainMs ?? (byId ? null : confirmBySecondLook(store, missing, startedMs)),
-      );
+    setBaseline(store, name, baselineKey);
+    const list = before.list + 1;
+    if (list < lists.length) queue.advance(read, { ...progress, list, position: START }, false);
+    else end(reading, progress, turn?.lookAgainMs);
   };
 
   const request: ReadKind["request"] = (client, [read]) => {
