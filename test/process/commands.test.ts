@@ -3,9 +3,11 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { Simulator } from "../../src/simulator/simulator.ts";
+import { systemClock } from "../../src/support/clock.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
-import { serve, temporaryFolder } from "../support/harness.ts";
+import { ROOMY, serve, temporaryFolder } from "../support/harness.ts";
 import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
@@ -108,6 +110,18 @@ describe("check", () => {
     );
   });
 
+  it("says when the key is for another account than the mirror's", async () => {
+    const s = await site({}, { locations: 2, reviews: 3 });
+    await s.serve();
+    await s.backfilled();
+    const other = new Simulator({ clock: systemClock, fetch }, { seed: 9, limits: ROOMY, account: 2 });
+    other.account.populate({ locations: 1, reviews: 0 });
+    s.configure({ provider: { url: (await serve(other.rest.fetch)).url, key: other.key } });
+    const { code, stdout } = await s.run("check");
+    expect(stdout).toMatch(/✗ API key is for another account .*reconcile --allow-deletions/);
+    expect([code, stdout.includes("API key works")]).toEqual([1, false]);
+  });
+
   it("makes one request, and lists every problem with its remedy", async () => {
     const provider = await recorder();
     provider.respond = () =>
@@ -121,7 +135,7 @@ describe("check", () => {
     expect(findings.filter(({ level }) => level === "problem").map(({ text }) => text)).toEqual([
       expect.stringContaining("LISTINGSAPI_WEBHOOK_SECRET"),
       expect.stringContaining("No such key: [key]): copy a live key"),
-      expect.stringMatching(/do not fit the budget: sweeps need about 481 requests a day .* may use 60/),
+      expect.stringMatching(/do not fit the budget: sweeps need about 577 requests a day .* may use 60/),
       expect.stringContaining('destination "app": where is not a valid condition'),
     ]);
     expect([ok, provider.attempts.length]).toEqual([false, 1]);

@@ -47,7 +47,10 @@ export const ASSUMPTIONS = {
   location_reads: ["The key may read a location that it lists", "Only the refused reads fail. The others go on."],
   listing_sites: ["Each listing has a `site` with an id", "It cannot mirror such a listing. Please report this."],
   location_review_page: ["A location's reviews come 100 to a page", SMALLER_PAGES],
-  post_page: ["Posts accept a page of 50, with no `tag`", "That read may fail, and deletes nothing."],
+  post_page: [
+    "Posts accept a page of 50, with no `tag`",
+    "It asks for 20 after a refusal. If that is refused too, the read fails and deletes nothing.",
+  ],
   bulk_post_page: ["Multi-location posts accept a page of 50, with `tag`", SMALLER_PAGES],
   overview: ["The review overview is a list of `stats`", "That read fails, and review_stats stays as it was."],
 } as const satisfies Record<string, readonly [claim: string, handling: string]>;
