@@ -1,5 +1,5 @@
-// The one module that writes `changes`.
-import { and, eq, inArray, like, lte } from "drizzle-orm";
+// The one module that writes `changes`, apart from retention, which removes old rows.
+import { and, eq, inArray, like } from "drizzle-orm";
 import { placeholders, prepared } from "./queries.ts";
 import { type ChangeRow, changes } from "./schema.ts";
 import type { Store } from "./store.ts";
@@ -14,10 +14,6 @@ const insert = prepared((db) =>
 export function appendChange(store: Store, change: Omit<ChangeRow, "id" | "changed_at">): void {
   insert(store).run({ ...change, changed_at: store.stamp() });
   store.announce("changes");
-}
-
-export function deleteChangesThrough({ db }: Store, id: number): void {
-  db.delete(changes).where(lte(changes.id, id)).run();
 }
 
 type Contents = Pick<ChangeRow, "record" | "previous">;

@@ -1,4 +1,4 @@
-// The one module that writes `events`.
+// The one module that writes `events`, apart from retention, which removes old rows.
 
 import { hash } from "node:crypto";
 import { and, eq, gt, lte, sql } from "drizzle-orm";
@@ -75,11 +75,6 @@ function statusOf({ type }: Webhook): EventRow["status"] {
 /** Marks every pending event up to this one. Needs a transaction. */
 export function markDispatched(store: Store, id: number): void {
   dispatchThrough(store).run({ id });
-}
-
-/** For retention. Needs a transaction. */
-export function deleteEventsThrough({ db }: Store, id: number): void {
-  db.delete(events).where(lte(events.id, id)).run();
 }
 
 /** Scrubs every event about these reviews. Needs a transaction. */
