@@ -38,7 +38,7 @@ function areMostOf(store: Store, going: number, shape: Shape, among?: SQL): bool
     .select({ id })
     .from(table)
     .where(and(among, isNull(table.deleted_at)));
-  // Counting stops at a limit, so the query only asks whether there are twice as many live records.
+  // Rather than count them all, ask whether there are twice as many. At the limit, `going` is only a lower bound.
   const twiceAsMany = live.limit(1).offset(2 * going - 1);
   return going === COUNT_LIMIT || !twiceAsMany.get();
 }

@@ -31,7 +31,7 @@ export function readById<R extends JsonObject>({ name, shape, endpoint, save }: 
   }
 
   function fail(context: Context, batch: ReadRow[], error: ProviderError, isOwnFault: boolean): void {
-    // With a bad id in each half, a batch that has been split looks like an outage.
+    // Two halves that each hold a bad id fail in a row, as in an outage, so a batch once split goes on being split.
     const mayHoldBadId = isOwnFault || (["server", "timeout"].includes(error.kind) && batch[0]?.batch_limit !== null);
     if (mayHoldBadId && batch.length > 1) {
       const splits = (fruitlessSplits.get(context) ?? 0) + 1;

@@ -13,7 +13,7 @@ export class KeyGuard {
 
   /** Tells one key from the next. Too short to give the key away. */
   private readonly fingerprint: string;
-  /** A probe left waiting by the last start may have been for another key, and its answer is forgotten. */
+  /** Whose key it is stays only in memory, so each start probes at once, whenever the stored probe is due. */
   private hasTriedKey = false;
 
   constructor(
@@ -34,7 +34,7 @@ export class KeyGuard {
         queue.finish(read, this.isOtherAccount ? store.now() + KEY_PROBE_MS : null);
       },
       fail: (_, [read], error, isOwnFault) => {
-        // While reading goes on it only asked whether the key is refused, and any other failure says that it is not.
+        // With a trusted key, the probe only asks whether a 401 was the key's fault. Any other error means no.
         if (this.mayRead() && isOwnFault) queue.drop(read);
         else failed(context, read, error.message, isOwnFault);
       },

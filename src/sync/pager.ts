@@ -54,7 +54,7 @@ export interface PagedSpec<R extends JsonObject, P extends Position> extends Pic
   lists: ((client: ProviderClient, key: string, from: P) => Promise<Page>)[];
   /** By default each record is saved as it is. Returns where to go on from, if that is not simply the next page. */
   save?(reading: Reading<R, P>): Turn<P> | undefined;
-  /** Past this many pages it is slowed, unless it is the first. Any read is, if its pages hold very few records. */
+  /** A read that is not a backfill is slowed past this many pages. By default the list's total sets the limit. */
   usualPages?: number;
   /** Set when a complete read shows every live record, or every one `among` those with `given("key")`. */
   showsAll?: { among?: SQL };
@@ -71,7 +71,7 @@ interface Progress<P> {
   position: P;
   /** How many pages have been read, in all its lists. */
   pages: number;
-  /** A record may have been there without our knowing which. */
+  /** The list shifted between pages, or held a record with no id, so nothing can be called missing from it. */
   hasGaps: boolean;
   /** An error that kept coming beside a page's data. */
   flaw?: string;
@@ -137,7 +137,7 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
     const { store, mirror, queue } = context;
     const read = queue.refreshed(given);
     const before = progressOf(read);
-    // Each list has its own baseline, or a later one that always fails would turn this one's news into history.
+    // Each list has its own baseline. With a shared one, a list that always fails would keep every read a backfill.
     const baselineKey = before.list === 0 ? read.key : `${read.key} ${before.list}`;
     const first = spec.isFirst?.(store) ?? !hasBaseline(store, name, baselineKey);
     const reading: Reading<R, P> = {

@@ -5,7 +5,7 @@ import type { Logger } from "../support/log.ts";
 
 export const KEY_PROBE_MS = 15 * MINUTE;
 const LONGEST_OUTAGE_PAUSE_MS = MINUTE;
-/** One broken location fails this many different reads, so fewer than this is no outage. */
+/** How many different reads must fail in a row for it to be an outage, and not just one broken location. */
 const OUTAGE_AFTER = 3;
 
 const KEY_REFUSED =

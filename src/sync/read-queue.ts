@@ -27,12 +27,17 @@ export interface Ask {
   gatherMs?: number;
   /** Also read it again this long from now. */
   againInMs?: number;
+  /** The record that an event named, which the answer should show. */
   named?: string | null;
   locationId?: string | null;
   url?: string | null;
+  /** The event was refilled from the inbox file, so what it named is not news. */
   byRefill?: boolean;
+  /** A first walk asked for it, so what it finds is history. */
   backfill?: boolean;
+  /** The sweep that waits for it. */
   sweep?: string | null;
+  /** The location whose `reconcile` waits for it. */
   repairOf?: string | null;
 }
 

@@ -44,7 +44,8 @@ export const byId: ReadKind = readById({
   save(context, read, record, origin, page) {
     const { store, mirror } = context;
     const { key } = read;
-    // If it came late, the rollup lacked it too when it was asked. A change without a location would escape filters.
+    // A review that showed up late was not yet in the rollup either, so ask there again for its location.
+    // Without one, its change would match no destination's filter on locations.
     const isUnplaced = read.misses > 0 && !read.location_id && !record.locationId && !mirror.knows(REVIEW, key);
     if (isUnplaced) return handOver(context, read, unplaced);
     saveReview(mirror, key, record, origin, read);
