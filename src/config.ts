@@ -1,17 +1,18 @@
 import type { z } from "zod";
 import { backupFolderIn, withPathsResolved } from "./config/receiving.ts";
-import { schema } from "./config/schema.ts";
+import { schemaFor } from "./config/schema.ts";
 import { type Environment, faultsIn, parseSettings, readSettings, type Settings } from "./config/source.ts";
 import { objectOf, textOf } from "./support/json.ts";
 
-export type Config = z.output<typeof schema>;
+type Schema = ReturnType<typeof schemaFor>;
+export type Config = z.output<Schema>;
 
-/** One of the settings' lists, whose entries work and fail apart from each other. */
-type List = "destination";
+/** The settings' lists, whose entries work and fail apart from each other. */
+const LISTS = ["destination", "report"] as const;
 
 /** An entry whose settings are wrong. It does nothing, and misses nothing, until they are mended. */
 export interface Held {
-  list: List;
+  list: (typeof LISTS)[number];
   /** Null if the name is missing too. */
   name: string | null;
   fault: string;
@@ -21,8 +22,16 @@ export function loadConfig(path: string | undefined, environment: Environment): 
   return parseConfig(readSettings(path, environment));
 }
 
+function nameOf(entry: unknown): string | null {
+  return textOf(objectOf(entry).name)?.trim() || null;
+}
+
+function schemaOf({ given }: Settings): Schema {
+  return schemaFor([given.destination].flat().flatMap((entry) => nameOf(entry) ?? []));
+}
+
 /** Refuses any fault. */
-export function parseConfig(settings: Settings): Config {
+export function parseConfig(settings: Settings, schema = schemaOf(settings)): Config {
   const config = withPathsResolved(parseSettings(schema, settings), settings.folder);
   config.backup.folder = backupFolderIn(settings);
   return config;
@@ -30,23 +39,23 @@ export function parseConfig(settings: Settings): Config {
 
 /** Sets aside each entry of a list that is at fault. It refuses any other fault. */
 export function parseAroundFaults(settings: Settings): { config: Config; held: Held[] } {
-  const list = "destination";
-  const entries = settings.given[list];
-  if (!Array.isArray(entries)) return { config: parseConfig(settings), held: [] };
-
-  const kept: unknown[] = [];
+  const schema = schemaOf(settings);
+  const given = { ...settings.given };
   const held: Held[] = [];
-  for (const [index, entry] of entries.entries()) {
-    // It is tried after the good ones before it, so that a name which is used twice is noticed.
-    const { error } = schema.shape[list].safeParse([...kept, entry], { reportInput: true });
-    if (!error) {
-      kept.push(entry);
-      continue;
+  for (const list of LISTS) {
+    const entries = given[list];
+    if (!Array.isArray(entries)) continue;
+    const kept: unknown[] = [];
+    for (const [index, entry] of entries.entries()) {
+      // It is tried after the good ones before it, so that a name which is used twice is noticed.
+      const { error } = schema.shape[list].safeParse([...kept, entry], { reportInput: true });
+      const faults = error?.issues.flatMap((issue) =>
+        faultsIn({ ...issue, path: [list, index, ...issue.path.slice(1)] }, settings),
+      );
+      if (faults) held.push({ list, name: nameOf(entry), fault: faults.join("; ") });
+      else kept.push(entry);
     }
-    const faults = error.issues.flatMap((issue) =>
-      faultsIn({ ...issue, path: [list, index, ...issue.path.slice(1)] }, settings),
-    );
-    held.push({ list, name: textOf(objectOf(entry).name)?.trim() || null, fault: faults.join("; ") });
+    given[list] = kept;
   }
-  return { config: parseConfig({ ...settings, given: { ...settings.given, [list]: kept } }), held };
+  return { config: parseConfig({ ...settings, given }, schema), held };
 }

@@ -1,11 +1,14 @@
 // Work that may keep SQLite busy for a long time. A thread that is inside SQLite cannot be ended, but a process can.
+
 import { addCopy, lookForDamage, removeFiles } from "./care/errands.ts";
+import { runQuery } from "./reports/query.ts";
 
 /** Each takes and returns only what JSON can hold, and opens for itself whatever it needs. */
 export const ERRANDS = {
   addCopy,
   lookForDamage,
   removeFiles,
+  runQuery,
 };
 
 type Errands = typeof ERRANDS;
@@ -13,12 +16,14 @@ export type ErrandName = keyof Errands;
 
 export interface ErrandLimits {
   limitMs: number;
+  /** How much its process may grow. */
+  memoryBytes?: number;
   signal?: AbortSignal | undefined;
 }
 
 /**
- * Rejects with the errand's own error, or with one whose code is `ERRAND_TIMEOUT`, `ERRAND_ABORTED` or `ERRAND_DIED`.
- * By then the errand is no longer running.
+ * Rejects with the errand's own error, or with one whose code is `ERRAND_TIMEOUT`, `ERRAND_MEMORY`, `ERRAND_ABORTED` or
+ * `ERRAND_DIED`. By then the errand is no longer running.
  */
 export type RunErrand = <Name extends ErrandName>(
   name: Name,

@@ -10,12 +10,14 @@ import { statusOf } from "./admin/status/status.ts";
 import { Backups } from "./care/backups.ts";
 import { Inspection } from "./care/inspection.ts";
 import { backupFolderIn } from "./config/receiving.ts";
-import { parseAroundFaults, parseConfig } from "./config.ts";
+import { type Held, parseAroundFaults, parseConfig } from "./config.ts";
 import { checkedMatcher } from "./delivery/filter.ts";
 import { Forwarder } from "./delivery/forwarder.ts";
 import { Eraser } from "./erasure/eraser.ts";
 import type { RunErrand } from "./errands.ts";
 import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
+import { checkReport } from "./reports/report.ts";
+import { Reporter } from "./reports/reporter.ts";
 import { type Fit, fitter, sizeOfMirror, watchFit } from "./resources/fit.ts";
 import { RESOURCES } from "./resources/index.ts";
 import { IDENTITY } from "./resources/locations.ts";
@@ -66,15 +68,16 @@ export class Service implements Workers {
   }
 
   check({ settings, database }: Brief): void {
-    const { destination } = parseConfig(settings);
+    const { destination, report } = parseConfig(settings);
     let sqlite = openBlank();
     try {
-      // A `where` may use the owner's own tables. A database that cannot be read is no fault of the settings.
+      // A `where` or a report may use the owner's own tables. A database that cannot be read is no fault of the settings.
       const existing = existsSync(database) && openReadOnly(database, this.options.migrationsFolder);
       if (existing && versionOf(existing, this.options.migrationsFolder).applied > 0) sqlite = existing;
     } catch {}
     try {
       for (const each of destination) checkedMatcher(sqlite, each);
+      for (const each of report) checkReport(sqlite, each);
     } finally {
       sqlite.close();
     }
@@ -102,7 +105,8 @@ export class Service implements Workers {
     spawn("erasure", () => eraser.resume());
 
     const { key } = config.provider;
-    const forwarder = new Forwarder(config.destination, held, {
+    const heldIn = (list: Held["list"]): Held[] => held.filter((each) => each.list === list);
+    const forwarder = new Forwarder(config.destination, heldIn("destination"), {
       store,
       world,
       log,
@@ -142,6 +146,8 @@ export class Service implements Workers {
     const inspection = new Inspection(care);
     spawn("inspection", inspection.step);
 
+    const reporter = new Reporter(heldIn("report"), { config, store, log, spawn, runErrand });
+
     const parts: Parts = {
       config,
       store,
@@ -152,6 +158,7 @@ export class Service implements Workers {
       sync,
       fit,
       forwarder,
+      reporter,
       damage,
       backups,
       inspection,
@@ -162,7 +169,7 @@ export class Service implements Workers {
     };
     if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, world, parts));
     // A held destination may turn out to follow problems, and must then have missed none.
-    if (held.length > 0 || config.destination.some(({ stream }) => stream === "problems"))
+    if (heldIn("destination").length > 0 || config.destination.some(({ stream }) => stream === "problems"))
       spawn("problems", new ProblemWatch(parts, outage).step);
     this.running = { parts, events, admin: createAdmin(parts) };
     this.publishStatus();

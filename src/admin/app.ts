@@ -12,6 +12,7 @@ import { metricsOf } from "./metrics.ts";
 import { addMirrorRepairs } from "./mirror-repairs.ts";
 import { CONTENT_SECURITY_POLICY, recentChanges, statusPage } from "./page.ts";
 import type { Parts } from "./parts.ts";
+import { addReports } from "./reports.ts";
 import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
 
@@ -41,6 +42,7 @@ export function createAdmin(parts: Parts): OpenAPIHono {
   addLists(app, parts);
   addMirrorRepairs(app, parts);
   addDeliveryRepairs(app, parts);
+  addReports(app, parts);
   addForget(app, parts);
 
   app.openAPIRegistry.registerComponent("securitySchemes", "token", { type: "http", scheme: "bearer" });

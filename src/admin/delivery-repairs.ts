@@ -48,7 +48,7 @@ export function addDeliveryRepairs(app: OpenAPIHono, parts: Parts): void {
         409,
         `it is still waiting: \`listingsd retry destination ${shellWord(destination)}\` sends it now`,
       );
-    if (!contentOf(store, delivery)) throw new Refusal(410, "retention has removed what it sent");
+    if (!contentOf(store, delivery)) throw new Refusal(410, "retention or `forget` has removed what it sent");
     store.write(() => replay(store, delivery));
     return c.json({ count: 1 }, 200);
   });

@@ -4,6 +4,7 @@ import type { Config } from "../config.ts";
 import type { Forwarder } from "../delivery/forwarder.ts";
 import type { Eraser } from "../erasure/eraser.ts";
 import type { Host } from "../receiver/protocol.ts";
+import type { Reporter } from "../reports/reporter.ts";
 import type { Fit } from "../resources/fit.ts";
 import type { DamageNote } from "../store/damage-note.ts";
 import type { Store } from "../store/store.ts";
@@ -27,6 +28,7 @@ export interface Parts {
   /** Whether the schedules fit the budget. */
   fit(): Fit;
   forwarder: Forwarder;
+  reporter: Reporter;
   damage: DamageNote;
   /** Null without a folder. */
   backups: Backups | null;

@@ -17,6 +17,7 @@ import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
 import { checkAssumptions } from "./check/probe/command.ts";
 import { checkProvider } from "./check/provider.ts";
+import { checkReports } from "./check/reports.ts";
 import { checkBackupFolder, checkForDamage } from "./check/storage.ts";
 import { define, onRun, type Shared, settingsOf, settingsPath } from "./command.ts";
 import { SETTINGS_FOLDER } from "./install/layout.ts";
@@ -87,6 +88,8 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   }
   // Opened first, because the binary unpacks its SQLite addon into root's own cache.
   let sqlite = openBlank();
+  // For the same reason, as each query is a process of its own.
+  const reports = await checkReports(config);
   becomeServiceUser(settingsPath(options));
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
@@ -102,6 +105,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     if (options.send) findings.push(await sendTest(destination, config.name));
   }
   sqlite.close();
+  findings.push(...reports);
   if (options.url) findings.push(...(await checkEndpoint(options.url, config.receiver.secret)));
   return findings;
 }

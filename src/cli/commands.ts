@@ -4,6 +4,7 @@ import { addDemo } from "./demo.ts";
 import { addForget } from "./forget.ts";
 import { addInstall } from "./install.ts";
 import { addLists } from "./lists.ts";
+import { addQuery, addReport } from "./query.ts";
 import { addReconcile } from "./reconcile.ts";
 import { addReload } from "./reload.ts";
 import { addRestore } from "./restore.ts";
@@ -19,6 +20,8 @@ export const COMMANDS = [
   addStatus,
   addReload,
   addLists,
+  addQuery,
+  addReport,
   addReconcile,
   addRetry,
   addBackup,

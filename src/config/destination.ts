@@ -42,11 +42,4 @@ const destination = value
     return { ...given, backfill: given.backfill ?? isProgram, refills: isProgram ? undefined : false };
   });
 
-export const destinations = z
-  .array(destination, "must be written [[destination]], with double brackets")
-  .superRefine((all, context) => {
-    for (const [index, { name }] of all.entries()) {
-      if (all.findIndex((other) => other.name === name) === index) continue;
-      context.addIssue({ code: "custom", path: [index, "name"], message: "is used twice: give each its own" });
-    }
-  });
+export const destinations = value.namedTables("destination", destination);

@@ -5,6 +5,7 @@ import type { Patterns } from "../sync/schedule.ts";
 import { destinations } from "./destination.ts";
 import { keeping } from "./keeping.ts";
 import { adminKeys, database, receiver } from "./receiving.ts";
+import { reportTo } from "./reports.ts";
 import { pattern, timezone } from "./schedules.ts";
 import * as value from "./values.ts";
 
@@ -39,7 +40,7 @@ const sweeps = value.table({ ...patterns, timezone: timezone.default("UTC") }).t
   return { ...Object.fromEntries(chosen), timezone: table.timezone };
 });
 
-export const schema = value.table({
+const keys = {
   name: value.name.default("listingsd"),
   database,
   receiver,
@@ -58,4 +59,9 @@ export const schema = value.table({
     })
     .prefault({}),
   destination: destinations.default([]),
-});
+};
+
+/** A report may name a destination that is at fault, so the names are taken from the settings as they were written. */
+export function schemaFor(destinationNames: string[]) {
+  return value.table({ ...keys, report: value.namedTables("report", reportTo(destinationNames)).default([]) });
+}

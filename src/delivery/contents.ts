@@ -1,12 +1,15 @@
 // What a delivery sends: a row of one of the logs, as JSON for a program or in words for a person.
+import { objectsIn } from "../reports/table.ts";
 import { changeById, eventById } from "../store/logs.ts";
 import { problemById } from "../store/problem-log.ts";
+import { reportById } from "../store/report-log.ts";
 import type { DeliveryRow, Sendable } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { stringifyWith } from "../support/json.ts";
 import { changeInWords, eventInWords } from "./messages/describe.ts";
 import type { Message } from "./messages/message.ts";
 import { describeProblem } from "./messages/problems.ts";
+import { describeReport } from "./messages/reports.ts";
 
 export type Sent = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 
@@ -46,6 +49,16 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
       timestamp: noted_at,
       data: () => JSON.stringify({ code, problem, remedy }),
       message: () => describeProblem(row),
+    };
+  },
+  reports(store, id) {
+    const report = reportById(store, id);
+    if (!report) return undefined;
+    const { ran_at, title, columns } = report;
+    return {
+      timestamp: ran_at,
+      data: () => JSON.stringify({ title, columns, rows: objectsIn(report) }),
+      message: () => describeReport(report),
     };
   },
 };

@@ -2,7 +2,7 @@
 import { desc, eq, min, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import { given, prepared } from "../store/queries.ts";
-import { type DestinationRow, destinations, type Sendable } from "../store/schema.ts";
+import { type DestinationRow, destinations, type Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 
 type Settings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
@@ -56,7 +56,7 @@ export function withFingerprint({ db }: Store, fingerprint: string, filter: stri
 }
 
 /** The first row of the stream that some destination has yet to consider. Null if none follows the stream. */
-export function firstUnconsideredRow({ db }: Store, stream: Sendable): number | null {
+export function firstUnconsideredRow({ db }: Store, stream: Stream): number | null {
   const slowest = db
     .select({ cursor: min(destinations.cursor) })
     .from(destinations)

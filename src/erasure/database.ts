@@ -1,4 +1,5 @@
 // Erases forgotten reviews from the database. Each stage is recorded as it ends, so the work can be killed and resumed.
+
 import { and, eq, inArray, like } from "drizzle-orm";
 import { appendChange, rewriteChanges } from "../store/change-log.ts";
 import { scrubEvents } from "../store/event-log.ts";
@@ -11,6 +12,7 @@ import { parseJson } from "../support/json.ts";
 import { Pulse } from "../support/pulse.ts";
 import { fileSize } from "../support/text.ts";
 import { advance, idsAt, rememberForgotten } from "./forgotten.ts";
+import { scrubReports } from "./reports.ts";
 import { scrubPrevious, scrubReply, scrubReview } from "./scrub.ts";
 
 /** Well under SQLite's limit on the values in one statement. */
@@ -47,6 +49,7 @@ export function scrubRows(store: Store, pulse: Pulse): void {
 
 function scrubSome(store: Store, reviewIds: string[]): void {
   const { db } = store;
+  scrubReports(store, reviewIds);
   const subjects = reviewIds.map((id) => `interaction ${id}`);
   for (const { name, table, reviewId, scrub } of KINDS) {
     const scrubbed = (json: string): string => JSON.stringify(scrub(parseJson(json)));

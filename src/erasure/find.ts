@@ -15,7 +15,7 @@ function field(json: SQLiteColumn, path: string): SQL {
   return sql`iif(json_valid(${json}), CAST(${json} ->> ${path} AS TEXT), NULL)`;
 }
 
-const inEvent = (name: string): SQL => field(events.body, `$.data.interaction.${name}`);
+export const inEvent = (name: string): SQL => field(events.body, `$.data.interaction.${name}`);
 
 export function reviewWithId(store: Store, id: string): string[] {
   const reply = store.db.select().from(reviewResponses).where(eq(reviewResponses.id, id)).get();

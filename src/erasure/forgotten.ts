@@ -48,6 +48,11 @@ export function idsAt({ db }: Store, stage: ErasureStage): string[] {
   return rows.map(({ id }) => id);
 }
 
+/** Rises each time that reviews are taken out of the rows. */
+export function scrubbedCount(store: Store): number {
+  return forgottenIn(store).size - idsAt(store, "remembered").length;
+}
+
 /** Needs a transaction. */
 export function advance({ db }: Store, from: ErasureStage, to: ErasureStage): void {
   db.update(forgottenReviews).set({ stage: to }).where(eq(forgottenReviews.stage, from)).run();

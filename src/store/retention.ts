@@ -6,7 +6,7 @@ import { HOUR, iso } from "../support/clock.ts";
 import type { Step } from "../support/worker.ts";
 import { LOG_TABLES } from "./logs.ts";
 import { is } from "./queries.ts";
-import { changes, deliveries, events, LOGS, type Log, problems } from "./schema.ts";
+import { changes, deliveries, events, LOGS, type Log, problems, reports } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { pruneTallies } from "./tallies.ts";
 
@@ -19,6 +19,7 @@ const SETTLED_AT: Record<Log, SQL<string | null>> = {
   events: sql`iif(${is(events.status, "pending")}, NULL, ${events.received_at})`,
   changes: sql`${changes.changed_at}`,
   problems: sql`${problems.noted_at}`,
+  reports: sql`${reports.ran_at}`,
   deliveries: sql`${deliveries.finished_at}`,
 };
 
@@ -51,7 +52,7 @@ export function pruner(store: Store, retention: Retention): Step {
 /** Of these rows, those that no destination has yet to consider, and that no delivery could still send or replay. */
 function unneeded(store: Store, log: Log, ids: number[]): number[] {
   if (log === "deliveries" || ids.length === 0) return ids;
-  const firstUnconsidered = firstUnconsideredRow(store, log) ?? Infinity;
+  const firstUnconsidered = (log === "reports" ? null : firstUnconsideredRow(store, log)) ?? Infinity;
   const unsent = unsentRows(store, log, ids[0] as number, ids.at(-1) as number);
   return ids.filter((id) => id < firstUnconsidered && !unsent.has(id));
 }

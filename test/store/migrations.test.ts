@@ -22,6 +22,7 @@ const RELEASED = {
   "0004_forgotten_reviews": "2d130290fdb6763c",
   "0005_problems": "b82ae43bd28f78ac",
   "0006_summaries_and_alerts": "3106f4a7878db897",
+  "0007_reports": "7618415665f49648",
 };
 
 async function withFixture(format, options = {}) {

@@ -41,6 +41,7 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
     ...(facts.mirror ? mirrorTroubles(facts.mirror, facts.now) : []),
     ...(parts.sync?.oddities.warnings() ?? []),
     ...destinationTroubles(facts.destinations, parts.forwarder.held()),
+    ...parts.reporter.troubles(),
   ];
   // Read last, because the queries above may meet damage too.
   const damage = parts.damage.trouble();

@@ -147,6 +147,13 @@ export const forgottenReviews = sqliteTable("forgotten_reviews", {
   author_hint: text(),
 });
 
+/** The `once_per` values that each report has sent, kept for good. As digests, since a value may be a reviewer's name. */
+export const reportedKeys = sqliteTable(
+  "reported_keys",
+  { report: text().notNull(), digest: text().notNull() },
+  (table) => [primaryKey({ columns: [table.report, table.digest] })],
+);
+
 export const state = sqliteTable("state", { key: text().primaryKey(), value: text().notNull() });
 
 export type ReadRow = typeof reads.$inferSelect;

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
 import { blob, index, integer, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import type { Table } from "../../reports/table.ts";
 
 export const EVENT_STATUSES = ["pending", "dispatched", "ignored", "malformed"] as const;
 export const SOURCES = ["webhook", "sweep", "backfill"] as const;
@@ -8,7 +9,7 @@ export const PROBLEM_TYPES = ["problem.raised", "problem.cleared"] as const;
 /** The logs that a destination can follow. */
 export const STREAMS = ["changes", "events", "problems"] as const;
 /** The logs whose rows can be sent. */
-export const SENDABLE = [...STREAMS] as const;
+export const SENDABLE = [...STREAMS, "reports"] as const;
 export const LOGS = [...SENDABLE, "deliveries"] as const;
 export const VERBS = ["created", "updated", "deleted"] as const;
 
@@ -68,6 +69,16 @@ export const problems = sqliteTable("problems", {
   remedy: text().notNull(),
 });
 
+/** What a report sent: one row for each message. */
+export const reports = sqliteTable("reports", {
+  id: integer().primaryKey({ autoIncrement: true }),
+  ran_at: text().notNull(),
+  name: text().notNull(),
+  title: text().notNull(),
+  columns: text({ mode: "json" }).$type<Table["columns"]>().notNull(),
+  rows: text({ mode: "json" }).$type<Table["rows"]>().notNull(),
+});
+
 export const deliveries = sqliteTable(
   "deliveries",
   {
@@ -103,4 +114,5 @@ export const deliveries = sqliteTable(
 export type EventRow = typeof events.$inferSelect;
 export type ChangeRow = typeof changes.$inferSelect;
 export type ProblemRow = typeof problems.$inferSelect;
+export type ReportRow = typeof reports.$inferSelect;
 export type DeliveryRow = typeof deliveries.$inferSelect;

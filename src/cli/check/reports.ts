@@ -1,0 +1,23 @@
+import { existsSync } from "node:fs";
+import type { Config } from "../../config.ts";
+import { namingReport, questionOf, type Report } from "../../reports/report.ts";
+import { messageOf } from "../../support/errors.ts";
+import { counted } from "../../support/text.ts";
+import { ask } from "../query.ts";
+import { type Finding, ok, problem } from "./finding.ts";
+
+async function tryReport(report: Report, database: string | null): Promise<Finding> {
+  try {
+    const { rows, rowsLeft } = await ask(questionOf(report, database));
+    return ok(`report "${report.name}" would send ${counted(rows.length + rowsLeft, "row")} now`);
+  } catch (error) {
+    return problem(messageOf(namingReport(report, error)));
+  }
+}
+
+/** Runs each query, and sends nothing. */
+export async function checkReports({ report: reports, database }: Config): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const report of reports) findings.push(await tryReport(report, existsSync(database) ? database : null));
+  return findings;
+}

@@ -1,0 +1,49 @@
+import { chownSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { expect, it } from "vitest";
+import { runInChild } from "../../src/errands/parent.ts";
+import { QUERY_LIMIT } from "../../src/reports/limits.ts";
+import { recorder } from "../support/destination.ts";
+import { eventually, site } from "../support/process.ts";
+
+const ENDLESS = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up";
+
+it("stops a query at the limits of time and memory", async () => {
+  const ask = (sql, limits) => runInChild("runQuery", [{ database: null, sql, limit: QUERY_LIMIT }], limits);
+  await expect(ask(ENDLESS, { limitMs: 2000 })).rejects.toThrow("stopped at the limit of 2 seconds");
+  await expect(ask("SELECT randomblob(2e8)", { limitMs: 60_000, memoryBytes: 50e6 })).rejects.toThrow(
+    "50 MB of memory",
+  );
+}, 90_000);
+
+it("reports and queries beside one that never ends, and while stopped", async () => {
+  const app = await recorder();
+  const notes = { name: "my notes", schedule: "off", query: "SELECT * FROM notes", once_per: "note", to: "app" };
+  const s = await site({ destination: [{ name: "app", url: app.url, stream: "none" }] });
+  const service = await s.serve();
+  const sqlite = new Sqlite(s.database);
+  sqlite.exec("CREATE TABLE notes (note, n); INSERT INTO notes VALUES ('=1+1', -2), ('Zoë' || char(27) || '[2J', 3)");
+  sqlite.close();
+  s.configure({ report: [{ name: "endless", schedule: "* * * * * *", query: ENDLESS, to: "app" }, notes] });
+  await s.run("reload");
+
+  expect((await s.run("report", "my notes")).stdout).toMatch(/NOTE +N\n=1\+1 +-2\nZoë \[2J +3\n/);
+  expect((await s.run("report", "my notes", "--send")).stdout).toBe("Queued 2 rows for app.\n");
+  await eventually(() => app.accepted.length).toBe(1);
+  expect((await s.send({ event: "profile.updated", location_id: "7001" })).status).toBe(200);
+  service.child.kill("SIGTERM");
+  expect(await service.exit).toBe(0);
+
+  const owner = process.getuid() === 0 ? 4242 : process.getuid();
+  const files = () => readdirSync(s.folder).map((file) => join(s.folder, file));
+  for (const file of files()) chownSync(file, owner, statSync(file).gid);
+  expect((await s.run("query", "SELECT * FROM notes", "--csv")).stdout).toBe(
+    "\ufeffnote,n\n'=1+1,-2\nZoë\ufffd[2J,3\n",
+  );
+  s.configure({ report: [notes, { ...notes, name: "wrong", once_per: "id" }] });
+  const { code, stdout } = await s.run("check");
+  expect(stdout).toContain('✓ report "my notes" would send 0 rows now');
+  expect(stdout).toContain('✗ report "wrong": the query failed: once_per must be one of its columns: note, n');
+  expect([code, files().filter((file) => statSync(file).uid !== owner)]).toEqual([1, []]);
+}, 180_000);
