@@ -7,6 +7,7 @@ import { abuse } from "./stress/abuse.ts";
 import { backup, damageCheck } from "./stress/care.ts";
 import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
+import { manyDestinations } from "./stress/many-destinations.ts";
 import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
 import { millionRows } from "./stress/million-rows.ts";
@@ -14,6 +15,7 @@ import { restarts } from "./stress/restarts.ts";
 import { salvage } from "./stress/salvage.ts";
 import { slowSyncs } from "./stress/slow-syncs.ts";
 import { startAndStop } from "./stress/start-and-stop.ts";
+import { views } from "./stress/views.ts";
 
 const SCENARIOS = {
   "start-and-stop": startAndStop,
@@ -25,6 +27,8 @@ const SCENARIOS = {
   salvage,
   "million-rows": millionRows,
   forget,
+  views,
+  "many-destinations": manyDestinations,
   backup,
   "damage-check": damageCheck,
 };

@@ -3,7 +3,8 @@ import { type Command, Option } from "commander";
 import type { z } from "zod";
 import type { changeSchema, deliverySchema, eventSchema } from "../admin/rows.ts";
 import type { AdminConfig } from "../config/receiving.ts";
-import { contrasted, shown } from "../delivery/messages/message.ts";
+import { editsOf } from "../delivery/messages/edits.ts";
+import { shown } from "../delivery/messages/message.ts";
 import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../store/schema.ts";
 import { SECOND, sleep } from "../support/clock.ts";
 import { objectOf } from "../support/json.ts";
@@ -41,11 +42,9 @@ const EVENTS: List<z.infer<typeof eventSchema>> = {
 };
 
 function gist({ record, previous }: z.infer<typeof changeSchema>): string {
-  const edits = Object.entries(previous ?? {}).map(([field, before]) =>
-    typeof before === "object" && before !== null ? field : `${field}: ${contrasted(before, record[field])}`,
-  );
+  const edits = editsOf(record, previous ?? {});
   const name = record.name ?? record.content ?? record.email ?? objectOf(record.site).name ?? "";
-  return edits.join(", ") || `${record.rating ? `${shown(record.rating)}★ ` : ""}${name && shown(name)}`;
+  return edits.join("; ") || `${record.rating ? `${shown(record.rating)}★ ` : ""}${name && shown(name)}`;
 }
 
 const CHANGES: List<z.infer<typeof changeSchema>> = {

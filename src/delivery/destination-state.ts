@@ -17,6 +17,13 @@ const setCursor = prepared((db) =>
     .where(IS_NAMED)
     .prepare(),
 );
+const setEventCursor = prepared((db) =>
+  db
+    .update(destinations)
+    .set({ event_cursor: given("event_cursor") })
+    .where(IS_NAMED)
+    .prepare(),
+);
 const setHealth = prepared((db) =>
   db
     .update(destinations)
@@ -79,6 +86,11 @@ export function saveSettings({ db }: Store, { name, fingerprint, stream, filter 
 /** With null, the destination stops following its stream. */
 export function moveCursor(store: Store, name: string, cursor: number | null): void {
   setCursor(store).run({ name, cursor });
+}
+
+/** With null, the destination stops hearing events beside its own stream. */
+export function moveEventCursor(store: Store, name: string, event_cursor: number | null): void {
+  setEventCursor(store).run({ name, event_cursor });
 }
 
 /** Stores what attempts have shown: failures, pauses, rates and the last success. */

@@ -8,7 +8,7 @@ import type { Store } from "../store/store.ts";
 import { messageOf } from "../support/errors.ts";
 import { objectOf, parseJson } from "../support/json.ts";
 import type { Pulse } from "../support/pulse.ts";
-import { moveCursor } from "./destination-state.ts";
+import { moveCursor, moveEventCursor } from "./destination-state.ts";
 import { type Matcher, typeIn } from "./filter.ts";
 import { enqueue, finish, type NewDelivery } from "./queue.ts";
 
@@ -57,11 +57,15 @@ export interface Follower {
   name: string;
   stream: Stream;
   cursor: number;
+  /** These are the events that it hears beside its own stream. */
+  isSecond: boolean;
 }
 
-/** Null for a destination that follows no stream. */
-export function followerOf({ name, stream, cursor }: DestinationRow): Follower | null {
-  return stream === "none" || cursor === null ? null : { name, stream, cursor };
+/** None for a destination that follows no stream, and two for one that also hears events. */
+export function followersOf({ name, stream, cursor, event_cursor }: DestinationRow): Follower[] {
+  if (stream === "none" || cursor === null) return [];
+  const own = { name, stream, cursor, isSecond: false };
+  return event_cursor === null ? [own] : [{ name, stream: "events", cursor: event_cursor, isSecond: true }, own];
 }
 
 /** The rows of one batch that a destination wants, and the last row that was considered. */
@@ -96,14 +100,18 @@ export function choose(
 }
 
 /** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */
-export function fanOut(store: Store, { name: destination, stream }: Follower, { rows, reached }: Chosen): void {
+export function fanOut(
+  store: Store,
+  { name: destination, stream, isSecond }: Follower,
+  { rows, reached }: Chosen,
+): void {
   for (const row of rows) {
     const { id: row_id, type, location_id, failure } = row;
     const about = identify(store, destination, stream, row);
     const delivery = enqueue(store, { destination, stream, row_id, type, location_id, ...about });
     if (failure) finish(store, delivery, failure);
   }
-  moveCursor(store, destination, reached);
+  (isSecond ? moveEventCursor : moveCursor)(store, destination, reached);
 }
 
 /** Names the record that a row is about. An event also fixes its `webhook-id`, which is then the same after a refill. */

@@ -5,41 +5,106 @@ import { LOG_TABLES } from "../store/logs.ts";
 import { given } from "../store/queries.ts";
 import { changes, events, type Stream } from "../store/schema.ts";
 import { messageOf, OperatorError } from "../support/errors.ts";
+import { alertsOfChange, alertsOfEvent, anyOf, isBreakAlreadyTold } from "./alerts.ts";
 import type { Destination, Filter } from "./destination.ts";
+import { REPLY_FIELDS } from "./messages/edits.ts";
+import { concernsAnyOf } from "./shops.ts";
+
+/**
+ * What left a row out. "stream" is for a log that the destination does not follow, "refill" for an event that people
+ * were told of before the database lost it, and "repeat" for news that the destination gets from another row.
+ */
+export type Part = "stream" | "match" | "backfill" | "refill" | "alerts" | "locations" | "repeat" | "where";
+
+/** The first part that leaves out the row with this id, null if it is wanted, or undefined if there is no such row. */
+export type Judge = (id: number) => Part | null | undefined;
+
+/** Whether the row with this id is wanted. Like a `Judge`, it throws if `where` fails on that row. */
+export type Matcher = (id: number) => boolean;
+
+type NamedFilter = Filter & { name: string };
+/** What a row must meet, part by part. */
+type Demands = Partial<Record<Part, SQL | undefined>>;
 
 /** A malformed event has no type of its own. */
 export function typeIn(stream: Stream): SQL<string> {
   return sql`coalesce(${LOG_TABLES[stream].type}, 'malformed')`;
 }
 
-/** Whether the row with this id is wanted. It throws if `where` fails on that row. */
-export type Matcher = (id: number) => boolean;
+/**
+ * Some broken connections change nothing in the mirror, so a destination that wants them hears events too. A `where`
+ * rules that out, as it is written for the columns of `changes`.
+ */
+export function alsoHearsEvents({ stream, alerts, where }: Filter): boolean {
+  return stream === "changes" && where === undefined && Boolean(alerts?.includes("broken_connections"));
+}
 
-export function matcherFor(sqlite: Database, { stream, match, where, backfill, refills }: Filter): Matcher {
-  if (stream === "none") return () => false;
+function matching(globs: string[] | undefined, type: SQL): SQL | undefined {
+  return globs && or(...globs.map((glob) => sql`${type} GLOB ${glob}`));
+}
+
+/** A reply changes its review too. People who are sent the reply need no second message about that. */
+function isNotEchoOfReply({ match, where, refills }: Filter): SQL | undefined {
+  const isReadByPeople = refills === false;
+  if (!isReadByPeople || where !== undefined) return undefined;
+  const isEcho = and(
+    eq(changes.type, "review.updated"),
+    matching(match, sql`'review_response.created'`),
+    sql`${changes.record} ->> 'responded'`,
+    sql`NOT EXISTS (SELECT 1 FROM json_each(${changes.previous}) WHERE key NOT IN ${REPLY_FIELDS})`,
+  );
+  return sql`${isEcho} IS NOT TRUE`;
+}
+
+function demandsOf(sqlite: Database, filter: NamedFilter, stream: Stream): Demands {
+  const { name, alerts, locations, backfill, refills } = filter;
+  const match = matching(filter.match, typeIn(stream));
+  if (stream === "problems") return { match };
   // A file that awaits its upgrade has no such column, and no refilled event either.
   const hasRefills = sqlite
     .prepare("SELECT 1 FROM pragma_table_info(?) WHERE name = ?")
     .get(getTableName(events), events.refilled.name);
-  const cheap = and(
-    match && or(...match.map((glob) => sql`${typeIn(stream)} GLOB ${glob}`)),
-    stream === "changes" && !backfill ? ne(changes.source, "backfill") : undefined,
-    stream === "events" && refills === false && hasRefills ? eq(events.refilled, 0) : undefined,
+  const conditions = stream === "events" ? alertsOfEvent(events) : alertsOfChange(changes);
+  const wanted = stream === filter.stream ? alerts : (["broken_connections"] as const);
+  const others = wanted?.filter((alert) => alert !== "broken_connections") ?? [];
+  return {
+    match,
+    backfill: stream === "changes" && !backfill ? ne(changes.source, "backfill") : undefined,
+    refill: stream === "events" && refills === false && hasRefills ? eq(events.refilled, 0) : undefined,
+    alerts: wanted && anyOf(conditions, wanted),
+    locations: locations && concernsAnyOf(locations, stream),
+    repeat: wanted?.includes("broken_connections")
+      ? or(anyOf(conditions, others), sql`NOT ${isBreakAlreadyTold(name, stream)}`)
+      : stream === "changes"
+        ? isNotEchoOfReply(filter)
+        : undefined,
+  };
+}
+
+export function judgeFor(sqlite: Database, filter: NamedFilter, stream = filter.stream): Judge {
+  const isFollowed = stream === filter.stream || (stream === "events" && alsoHearsEvents(filter));
+  if (stream === "none" || !isFollowed) return () => "stream";
+  const refusals = Object.entries(demandsOf(sqlite, filter, stream)).flatMap(([part, demand]) =>
+    demand ? sql`WHEN (${demand}) IS NOT TRUE THEN ${part}` : [],
   );
   // On lines of its own, so that a trailing comment ends there. As a result column, so that it cannot widen the query.
-  const wanted = sql<
-    1 | 0 | null
-  >`CASE WHEN NOT (${cheap ?? sql`1`}) THEN 0 WHEN (\n${sql.raw(where ?? "1")}\n) THEN 1 END`;
+  const where = sql.raw(`(\n${filter.where ?? "1"}\n)`);
+  const part = sql<Part | null>`CASE ${sql.join(refusals, sql` `)} WHEN ${where} THEN NULL ELSE 'where' END`;
   const table = LOG_TABLES[stream];
   const query = drizzle(sqlite)
-    .select({ wanted })
+    .select({ part })
     .from(table)
     .where(eq(table.id, given("id")))
     .prepare();
-  const matches: Matcher = (id) => query.get({ id })?.wanted === 1;
+  const judge: Judge = (id) => query.get({ id })?.part;
   // A stray parameter shows only when the statement is run.
-  matches(0);
-  return matches;
+  judge(0);
+  return judge;
+}
+
+export function matcherFor(sqlite: Database, filter: NamedFilter, stream = filter.stream): Matcher {
+  const judge = judgeFor(sqlite, filter, stream);
+  return (id) => judge(id) === null;
 }
 
 /** Like `matcherFor`, with an error that names the destination. */

@@ -7,13 +7,14 @@ import {
   destinationRow,
   destinationRows,
   moveCursor,
+  moveEventCursor,
   renameDestination,
   renew,
   saveSettings,
   withFingerprint,
 } from "./destination-state.ts";
-import { choose, fanOut, followerOf } from "./fan-out.ts";
-import { type Matcher, matcherFor } from "./filter.ts";
+import { choose, fanOut, followersOf } from "./fan-out.ts";
+import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
 
@@ -21,8 +22,8 @@ function fingerprintOf({ type, url }: Destination): string {
   return hash("sha256", `${type} ${url}`).slice(0, 6);
 }
 
-function filterOf({ stream, match, where, backfill, refills }: Destination): string {
-  return JSON.stringify({ stream, match, where, backfill, refills } satisfies Filter);
+function filterOf({ stream, match, alerts, locations, where, backfill, refills }: Destination): string {
+  return JSON.stringify({ stream, match, alerts, locations, where, backfill, refills } satisfies Filter);
 }
 
 type Heads = Record<Filter["stream"], number>;
@@ -60,8 +61,10 @@ export function register(context: Context, configured: Destination[], held: (str
     const row = destinationRow(store, name);
     if (row && row.stream !== stream) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
-    const head = (firstHeld.get(name) ?? misnamed?.[1] ?? heads)[stream];
-    saveSettings(store, { name, fingerprint, stream, filter: filterOf(destination) }, head);
+    const start = firstHeld.get(name) ?? misnamed?.[1] ?? heads;
+    saveSettings(store, { name, fingerprint, stream, filter: filterOf(destination) }, start[stream]);
+    const heard = destinationRow(store, name)?.event_cursor ?? start.events;
+    moveEventCursor(store, name, alsoHearsEvents(destination) ? heard : null);
   }
 
   for (const row of destinationRows(store)) {
@@ -101,22 +104,27 @@ function forgetFailures(store: Store, name: string): void {
 /** Queues what the old filter was still owed, and stops following its stream. */
 function closeStream(context: Context, row: DestinationRow, heads: Heads): void {
   const { store } = context;
-  const head = heads[row.stream];
-  let matches: Matcher;
+  for (const follower of followersOf(row)) {
+    const matches = storedMatcher(store, row, follower.stream);
+    const head = heads[follower.stream];
+    while (follower.cursor < head) {
+      const chosen = choose(context, follower, matches, head);
+      fanOut(store, follower, chosen);
+      follower.cursor = chosen.reached;
+    }
+  }
+  moveCursor(store, row.name, null);
+  moveEventCursor(store, row.name, null);
+}
+
+function storedMatcher(store: Store, { name, filter }: DestinationRow, stream: Filter["stream"]): Matcher {
   try {
-    matches = matcherFor(store.sqlite, JSON.parse(row.filter));
+    return matcherFor(store.sqlite, { ...JSON.parse(filter), name }, stream);
   } catch (error) {
     // Nobody will mend a `where` that has left the settings, so each row that it was owed is kept as dead.
-    matches = (id) => {
+    return (id) => {
       if (id === 0) return false;
       throw error;
     };
   }
-  const follower = followerOf(row);
-  while (follower && follower.cursor < head) {
-    const chosen = choose(context, follower, matches, head);
-    fanOut(store, follower, chosen);
-    follower.cursor = chosen.reached;
-  }
-  moveCursor(store, row.name, null);
 }

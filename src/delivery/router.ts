@@ -4,8 +4,8 @@ import { isDamage, isLocked } from "../support/errors.ts";
 import { IDLE } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
-import { type Chosen, choose, type Follower, fanOut, followerOf } from "./fan-out.ts";
-import { type Matcher, matcherFor, whereFault } from "./filter.ts";
+import { type Chosen, choose, type Follower, fanOut, followersOf } from "./fan-out.ts";
+import { alsoHearsEvents, type Matcher, matcherFor, whereFault } from "./filter.ts";
 import type { SenderOptions } from "./sender.ts";
 
 const GATHER_MS = 50;
@@ -30,7 +30,11 @@ export class Router {
     const worker = options.spawn("routing", () => this.step());
     const gatherMs = Math.max(GATHER_MS, destinations.length * GATHER_MS_PER_DESTINATION);
     for (const stream of STREAMS) {
-      if (destinations.some((destination) => destination.stream === stream))
+      if (
+        destinations.some(
+          (destination) => destination.stream === stream || (stream === "events" && alsoHearsEvents(destination)),
+        )
+      )
         options.store.committed.on(stream, () => worker.wake(gatherMs));
     }
   }
@@ -42,41 +46,55 @@ export class Router {
 
   private step(): number {
     const { store } = this.options;
-    const moves = destinationRows(store).flatMap((row) => {
-      const [follower, destination] = [followerOf(row), this.destinations.get(row.name)];
-      if (!follower || !destination) return [];
+    const followers = destinationRows(store).flatMap(followersOf);
+    const wereBehind = this.behind;
+    // Events are queued first, so that the filters can see that a change only repeats one of them.
+    this.behind = new Set([
+      ...this.route(followers.filter(({ isSecond }) => isSecond)),
+      ...this.route(followers.filter(({ isSecond }) => !isSecond)),
+    ]);
+    for (const name of wereBehind) if (!this.isBehind(name)) store.committed.emit(`due:${name}`);
+    if (this.behind.size > 0) return 0;
+    return this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE;
+  }
+
+  /** Queues one batch for each follower, and names those that have more to come. */
+  private route(followers: Follower[]): string[] {
+    const { store } = this.options;
+    const moves = followers.flatMap((follower) => {
+      const destination = this.destinations.get(follower.name);
+      if (!destination) return [];
       const head = store.head(follower.stream);
       const chosen = this.choose(destination, follower, head);
       return chosen && chosen.reached !== follower.cursor ? { follower, chosen, isBehind: chosen.reached < head } : [];
     });
-    const wereBehind = this.behind;
-    this.behind = new Set(moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name));
     if (moves.length > 0) {
       store.write(() => {
         for (const { follower, chosen } of moves) fanOut(store, follower, chosen);
       });
     }
-    for (const name of wereBehind) if (!this.isBehind(name)) store.committed.emit(`due:${name}`);
-    if (this.behind.size > 0) return 0;
-    return this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE;
+    return moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name);
   }
 
   /** Null if the `where` cannot be run. */
   private choose(destination: Destination, follower: Follower, head: number): Chosen | null {
     const { store, pulse, log } = this.options;
     const { name } = destination;
+    const key = `${follower.stream} ${name}`;
     try {
       const matches =
-        this.matchers.get(name) ??
-        pulse.during(`the where of destination "${name}"`, () => matcherFor(store.sqlite, destination));
-      this.matchers.set(name, matches);
+        this.matchers.get(key) ??
+        pulse.during(`the where of destination "${name}"`, () =>
+          matcherFor(store.sqlite, destination, follower.stream),
+        );
+      this.matchers.set(key, matches);
       const chosen = choose(this.options, follower, matches, head);
       this.whereFaults.delete(name);
       return chosen;
     } catch (error) {
       if (isDamage(error) || isLocked(error)) throw error;
       const fault = whereFault(destination, error);
-      this.matchers.delete(name);
+      this.matchers.delete(key);
       this.whereFaults.set(name, fault);
       log.error(`${fault}. It is held until that is mended`);
       return null;

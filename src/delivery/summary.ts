@@ -2,6 +2,7 @@
 import type { Store } from "../store/store.ts";
 import { numeral, shorten } from "../support/text.ts";
 import { contentOf } from "./contents.ts";
+import { countedChanges } from "./messages/changes.ts";
 import { type Message, message, words } from "./messages/message.ts";
 import { longestWaiting, type Waiting, waitingFor } from "./queue.ts";
 
@@ -43,7 +44,11 @@ function summarise(store: Store, deliveries: Waiting[]): Message {
   });
   return message(`${numeral(deliveries.length)} routine updates`, [
     "None of them needs attention. Anything that does comes in a message of its own.",
-    ...[...counts].map(([type, count]) => `${numeral(count)} × ${shorten(words(type), 60)}`),
+    ...[...counts].map(([type, count]) =>
+      deliveries[0]?.stream === "changes"
+        ? countedChanges(count, type)
+        : `${numeral(count)} × ${shorten(words(type), 60)}`,
+    ),
     `The first ${examples.length}:`,
     ...examples,
   ]);

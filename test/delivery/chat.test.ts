@@ -75,8 +75,8 @@ it("says what changed from what", async () => {
   h.account.submit(h.location, SITES[1], "No website.");
   await h.run(5 * SECOND);
   expect(ntfyTexts(chat)).toEqual([
-    `Review changed at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com\nRating: ★★★★★ → ★★☆☆☆\n${review.content}`,
-    "Bing listing changed at Kettle & Crumb Harbor Street\nStatus: failed\nNo website.\nSync status: IN_PROGRESS → FAILED\nSync issue: (none) → No website.",
+    `Review changed at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com (was ★★★★★)\n${review.content}`,
+    "Bing listing needs attention at Kettle & Crumb Harbor Street\nStatus: failed (was in progress)\nNo website.\nFix it in the Listings dashboard.",
   ]);
 });
 
@@ -106,7 +106,7 @@ it("has words for every type of change", async () => {
   );
   expect(h.column("SELECT DISTINCT type FROM deliveries WHERE status = 'delivered'").sort()).toEqual(types.sort());
   for (const text of ntfyTexts(chat)) {
-    expect(text).toMatch(/Kettle & Crumb|several locations|hello@/);
+    expect(text).toMatch(/Kettle & Crumb|hello@/);
     expect(text).not.toMatch(/undefined|null|\[object|[{}]/);
   }
 });
@@ -138,7 +138,7 @@ it.each([
   expect([chat.accepted.length, busiest(chat.accepted, SECOND)]).toEqual([messages, 1]);
   expect(h.count("deliveries WHERE status = 'delivered'")).toBe(reviews);
   if (messages === 1)
-    expect(chat.accepted[0].body.text).toMatch(/^21 routine updates\n.*\n21 × review created\nThe first 10:\n.*★★★★★/);
+    expect(chat.accepted[0].body.text).toMatch(/^21 routine updates\n.*\n21 new reviews\nThe first 10:\n.*★★★★★/);
 });
 
 it("sends each urgent item of a flood by itself, with its link, and sums up only the rest", async () => {
@@ -167,7 +167,7 @@ it("shows the part of a long text that changed", async () => {
     h.account.editLocation(h.location, { description: `${"Bread and buns. ".repeat(30)}Closed on ${end}` });
     await h.run(2 * MINUTE);
   }
-  expect(ntfyTexts(chat)[1]).toMatch(/Description: …[^→]{20,60}on Mondays\. → ….*on Sundays\.$/);
+  expect(ntfyTexts(chat)[1]).toMatch(/Description: …[^(]{20,60}on Sundays\. \(was ….*on Mondays\.\)$/);
 });
 
 it("keeps to ntfy's burst, and then to one in 5 s", async () => {

@@ -7,7 +7,9 @@ import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
 
 const manual = readFileSync("docs/recipes.md", "utf8");
-const recipes = [...manual.matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => parse(toml).destination[0]);
+const inManual = [...manual.matchAll(/```toml\n(.*?)```/gs)].flatMap(([, toml]) => parse(toml).destination ?? []);
+const released = parse(readFileSync("test/fixtures/released-recipes.toml", "utf8")).destination;
+const recipes = [...inManual, ...released];
 
 async function cooking(name) {
   const h = await backfilled();
@@ -26,16 +28,17 @@ async function cooking(name) {
 }
 
 it("tests every recipe in the manual", () => {
-  expect(recipes.map(({ name }) => name)).toEqual([
-    "bad-reviews",
-    "bad-reviews-maine",
-    "failing-listings",
-    "broken-connections",
+  expect(inManual.map(({ name }) => name)).toEqual([
+    "harbor-street",
+    "mill-pond",
+    "on-call",
+    "head-office",
+    "maine",
     "my-app",
   ]);
 });
 
-it.each(["bad-reviews", "bad-reviews-maine"])("%s: new or newly lowered, and not again", async (name) => {
+it.each(["maine", "bad-reviews", "bad-reviews-maine"])("%s: new or newly lowered, and not again", async (name) => {
   const { h, messagesAfter } = await cooking(name);
   const { account, location } = h;
   let review: ReturnType<typeof account.addReview>;
@@ -54,8 +57,8 @@ it.each(["bad-reviews", "bad-reviews-maine"])("%s: new or newly lowered, and not
   );
 });
 
-it("failing-listings: when one starts failing, and not while it goes on", async () => {
-  const { h, messagesAfter } = await cooking("failing-listings");
+it.each(["head-office", "failing-listings"])("%s: when a listing starts failing, and not again", async (name) => {
+  const { h, messagesAfter } = await cooking(name);
   const submit = (error) => () => h.account.submit(h.location, SITES[1], error);
   expect(await messagesAfter(submit(null))).toBe(0);
   expect(await messagesAfter(submit("No website."))).toBe(1);
@@ -63,14 +66,24 @@ it("failing-listings: when one starts failing, and not while it goes on", async 
   expect(await messagesAfter(submit(null))).toBe(0);
 });
 
-it("broken-connections: with the location and the reason", async () => {
-  const { h, target, messagesAfter } = await cooking("broken-connections");
+it.each(["head-office", "broken-connections"])("%s: a broken connection, with its shop and reason", async (name) => {
+  const { h, target, messagesAfter } = await cooking(name);
   const connection = h.account.connect(h.location);
   expect(await messagesAfter(() => h.account.expire(connection, h.location))).toBe(1);
   expect(target.accepted[0].body).toMatchObject({
     title: "Google needs signing in again at Kettle & Crumb Harbor Street",
     message: "The Google sign-in has expired.\nReconnect the account in the Listings dashboard.",
   });
+});
+
+it("on-call: when a problem is raised, and when it clears", async () => {
+  const { h, target, messagesAfter } = await cooking("on-call");
+  expect(await messagesAfter(() => h.restart({ retention: { events: "6m" } }))).toBe(1);
+  expect(await messagesAfter(() => h.restart({ retention: { events: "6mo" } }))).toBe(1);
+  expect(target.accepted.map(({ body }) => body.text.split("\n")[0])).toEqual([
+    "Problem: retention unclear",
+    "Cleared: retention unclear",
+  ]);
 });
 
 it("my-app: everything", async () => {

@@ -2,13 +2,14 @@
 
 import { and, desc, eq, gte, inArray, sql } from "drizzle-orm";
 import { retentionDoubts } from "../../config/keeping.ts";
+import { unknownLocations } from "../../delivery/shops.ts";
 import type { ReceiverReport } from "../../receiver/protocol.ts";
 import { countOf } from "../../store/queries.ts";
 import { changes } from "../../store/schema.ts";
 import { DAY, SECOND } from "../../support/clock.ts";
 import { isDamage, isLocked } from "../../support/errors.ts";
 import { counted, fileSize } from "../../support/text.ts";
-import { databaseLocked, problem, type Trouble } from "../../support/trouble.ts";
+import { databaseLocked, problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { Parts } from "../parts.ts";
 import { backupTroubles } from "./backups.ts";
 import { destinationTroubles } from "./destination-troubles.ts";
@@ -42,6 +43,13 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
     ...(parts.sync?.oddities.warnings() ?? []),
     ...destinationTroubles(facts.destinations, parts.forwarder.held()),
     ...parts.reporter.troubles(),
+    ...unknownLocations(parts.store, parts.config.destination).map((fault) =>
+      warning(
+        "unknown_location",
+        `${fault}.`,
+        "Use an `id` or `store_id` from the `locations` table, and run `listingsd reload`.",
+      ),
+    ),
   ];
   // Read last, because the queries above may meet damage too.
   const damage = parts.damage.trouble();

@@ -6,9 +6,10 @@ import type { Destination } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
 import { post } from "../../delivery/post.ts";
+import { unknownLocations } from "../../delivery/shops.ts";
 import { SHAPE_NAMES } from "../../resources/index.ts";
 import { LOG_TABLES } from "../../store/logs.ts";
-import { VERBS } from "../../store/schema.ts";
+import { type Stream, VERBS } from "../../store/schema.ts";
 import { iso } from "../../support/clock.ts";
 import { messageOf } from "../../support/errors.ts";
 import { WORLD } from "../../support/outbound.ts";
@@ -30,10 +31,10 @@ function whyNoChanges({ match = [] }: Destination, sqlite: Database, hasMirror: 
 }
 
 /** A misspelt JSON key is valid SQL that matches nothing, so the filter is tried on real rows. */
-export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
-  const { name, stream, type, secret } = destination;
-  if (stream === "none") return [];
-  const matches = checkedMatcher(sqlite, destination);
+function tryFilter(destination: Destination, stream: Stream, sqlite: Database): Finding[] {
+  // Just after the backfill there is nothing but history, so that is tried too, even if it would not be sent.
+  const matches = checkedMatcher(sqlite, { ...destination, backfill: true });
+  const isSent = checkedMatcher(sqlite, destination);
   const table = LOG_TABLES[stream];
   const sample = drizzle(sqlite).select({ id: table.id }).from(table).orderBy(desc(table.id)).limit(SAMPLE).all();
   const errors: string[] = [];
@@ -44,19 +45,37 @@ export function checkFilter(destination: Destination, sqlite: Database, hasMirro
       errors.push(messageOf(error));
       return false;
     }
-  }).length;
+  });
+  const history = matched.filter(({ id }) => !isSent(id)).length;
 
-  const about = `destination "${name}"`;
-  const count = `${about} matches ${numeral(matched)} of the last ${numeral(sample.length)} ${stream}`;
+  const about = `destination "${destination.name}"`;
+  const count =
+    `${about} matches ${numeral(matched.length)} of the last ${numeral(sample.length)} ${stream}` +
+    (history > 0 ? `, counting ${numeral(history)} from the backfill, which it is not sent` : "");
+  const typed = (["match", "where"] as const).filter((key) => destination[key] !== undefined);
+  const isSuspect = matched.length === 0 && sample.length > 0 && typed.length > 0;
   const findings = [
-    matched > 0 || sample.length === 0 ? ok(count) : note(`${count}: check the spelling in match and where`),
+    isSuspect
+      ? note(`${count}: check the spelling in ${typed.join(" and ")}, unless no such thing has happened yet`)
+      : ok(count),
   ];
   if (errors[0])
     findings.push(
       problem(`${about}: where fails on ${numeral(errors.length)} of them (${errors[0]}): guard that part`),
     );
+  return findings;
+}
+
+export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
+  const { name, stream, type, secret } = destination;
+  if (stream === "none") return [];
+  const about = `destination "${name}"`;
+  const findings = tryFilter(destination, stream, sqlite);
   if (stream === "changes")
     findings.push(...whyNoChanges(destination, sqlite, hasMirror).map((why) => note(`${about}: ${why}`)));
+  findings.push(
+    ...unknownLocations({ db: drizzle(sqlite) }, [destination]).map((fault) => note(`${fault}: check its spelling`)),
+  );
   if (type === "http" && !secret) findings.push(note(`${about} has no secret, so its deliveries are not signed`));
   return findings;
 }

@@ -1,117 +1,173 @@
-import type { Stats } from "../../resources/review-stats.ts";
 import type { ChangeRow, Verb } from "../../store/schema.ts";
 import { type JsonObject, objectOf, textOf } from "../../support/json.ts";
-import { contrasted, type Message, message, sentence, shown, stars, words } from "./message.ts";
+import { counted } from "../../support/text.ts";
+import { editsOf, figuresByName, listOf, REPLY_FIELDS } from "./edits.ts";
+import { byline, DASHBOARD, type Message, message, sentence, shown, stars, words } from "./message.ts";
 
-interface Facts {
+/** What a message needs besides the change itself. */
+export interface Setting {
+  /** The shops that it concerns, by name. */
+  places: string[];
+  /** The mirror's copy of the review that this is, or answers, with its link. */
+  review: JsonObject;
+  isAlert: boolean;
+}
+
+interface Story extends Setting {
   verb: Verb;
   record: JsonObject;
   previous: JsonObject;
-  /** The location's name. */
-  place: string;
-  /** The mirror's copy of the review that this is, or answers, with its link. */
-  review: JsonObject;
+  /** " at <shop>", " at 3 locations", or nothing. */
+  at: string;
 }
 
-const BLOCKED = ["REQUIRING_ACTION", "FAILED", "CANNOT_SUBMIT"];
+const MAX_PLACES = 25;
+const RECONNECT = "Reconnect the account in the Listings dashboard.";
+const NOUNS = new Map([
+  ["review_response", ["reply", "replies"]],
+  ["review_stats", ["review total", "review totals"]],
+]);
+const LISTING_STATUSES = new Map([
+  ["synced", "live"],
+  ["completed", "live"],
+  ["requiring action", "waiting for you to act"],
+  ["cannot submit", "cannot be submitted"],
+]);
+const ACCOUNT_STATES = new Map([
+  ["expired", "must sign in again, as its sign-in has expired"],
+  ["credentials invalidated", "must sign in again, as its sign-in is no longer accepted"],
+  ["connected locations issue", "cannot reach some of its locations"],
+  ["connectivity issue", "has a connection problem"],
+  ["connection issue", "has a connection problem"],
+  ["disconnected", "is disconnected"],
+  ["not connected", "is disconnected"],
+  ["match in progress", "is being matched to its locations"],
+  ["connected", "is connected"],
+]);
 
-/** One line for each field that changed, saying what from. */
-function edits({ record, previous }: Facts): string[] {
-  return Object.entries(previous).map(([field, before]) => {
-    const edit =
-      field === "rating" ? contrasted(stars(before), stars(record.rating)) : contrasted(before, record[field]);
-    return `${sentence(words(field))}: ${edit}`;
-  });
+function headline(noun: string, verb: Verb): string {
+  return { created: `New ${noun}`, updated: `${sentence(noun)} changed`, deleted: `${sentence(noun)} removed` }[verb];
 }
 
-function headline(noun: string, { verb, place }: Facts): string {
-  return { created: `New ${noun}`, updated: `${sentence(noun)} changed`, deleted: `${sentence(noun)} removed` }[
-    verb
-  ].concat(place ? ` at ${place}` : "");
+/** "3 new reviews", "1 listing changed". */
+export function countedChanges(count: number, type: string): string {
+  const [resource = "", verb] = type.split(".");
+  const [one, many] = NOUNS.get(resource) ?? [words(resource), `${words(resource)}s`];
+  if (verb === "created") return counted(count, `new ${one}`, `new ${many}`);
+  return `${counted(count, one as string, many)} ${verb === "updated" ? "changed" : "removed"}`;
 }
 
-function byline(review: JsonObject): string {
-  return `${stars(review.rating)} by ${review.authorName ?? "someone"} on ${review.source ?? "an unknown site"}`;
+/** A title has room for only one shop, so several get a line. */
+function placesLine({ places }: Story): string | false {
+  const more = places.length > MAX_PLACES ? `; and ${places.length - MAX_PLACES} more` : "";
+  return places.length > 1 && `Locations: ${places.slice(0, MAX_PLACES).join("; ")}${more}`;
 }
 
-function figuresOf(record: JsonObject): Map<string, unknown> {
-  return new Map(((record as Partial<Stats>).stats ?? []).map(({ name, value }) => [name, value]));
-}
-
-const DESCRIBE: Record<string, (facts: Facts) => Message> = {
-  location(facts) {
-    const { record, previous, verb } = facts;
-    const noun = "archived" in previous ? `Location ${record.archived ? "archived" : "reactivated"}` : null;
+const DESCRIBE: Record<string, (story: Story) => Message> = {
+  location({ record, previous, verb, places }) {
+    const news = "archived" in previous && `Location ${record.archived ? "archived" : "reactivated"}`;
     const address = [record.street, record.city, record.phone].filter(Boolean).map(shown).join(", ");
-    const title = `${noun ?? headline("location", { ...facts, place: "" })}: ${record.name ?? facts.place}`;
-    return message(title, verb === "updated" ? edits(facts) : [address], record.bizUrl);
-  },
-  listing(facts) {
-    const { record, verb } = facts;
-    const isBlocked = BLOCKED.includes(String(record.syncStatus).toUpperCase()) || record.actionRequired === true;
-    const status = `Status: ${record.displayStatus ?? words(record.syncStatus)}`;
-    const title = headline(`${objectOf(record.site).name ?? "directory"} listing`, facts);
+    const lines = verb === "updated" ? editsOf(record, previous, "archived", "archivedAt") : [];
     return message(
-      title,
-      [status, record.syncIssue, ...edits(facts)],
-      record.listingUrl,
-      isBlocked && verb !== "deleted",
+      `${news || headline("location", verb)}: ${places[0]}`,
+      lines.length > 0 ? lines : [address],
+      record.bizUrl,
     );
   },
-  review(facts) {
-    const { record, verb } = facts;
-    const isBad = typeof record.rating === "number" && record.rating <= 2 && verb !== "deleted" && !record.responded;
-    // The edits come before the text, which is the part that may be cut.
-    return message(
-      headline("review", facts),
-      [byline(record), ...edits(facts), record.content],
-      facts.review.permalink,
-      isBad,
-    );
-  },
-  review_response(facts) {
-    const { record, review } = facts;
-    const lines = [`In answer to ${byline(review)}`, ...edits(facts), record.content];
-    return message(headline("reply", facts), lines, review.permalink, words(record.interactionStatus) === "failed");
-  },
-  post(facts) {
-    const { record } = facts;
-    const listed = (field: string): JsonObject[] => [record[field]].flat().map(objectOf);
-    const errors = listed("publishDetails").flatMap(({ site, submissionError }) =>
-      submissionError ? `${sentence(words(site))} refused it: ${shown(submissionError)}` : [],
-    );
-    const lines = [`${record.name ?? "Untitled"} (${words(record.status)})`, ...errors, ...edits(facts)];
-    const link = listed("postLinks")[0]?.link;
-    return message(headline("post", facts), [...lines, listed("message")[0]?.message], link, errors.length > 0);
-  },
-  connected_account(facts) {
-    const { record } = facts;
-    const issue = textOf(record.connectivityIssue) ?? objectOf(record.connectivityIssue).issue;
-    const isBroken = Boolean(issue) || record.status === "DISCONNECTED";
+  listing({ record, previous, verb, at, isAlert }) {
+    const site = textOf(objectOf(record.site).name) || "Directory";
+    if (isAlert && previous.connectedAccountId && !record.connectedAccountId) {
+      const lines = ["The listing is no longer linked to an account.", record.syncIssue, RECONNECT];
+      return message(`${site} disconnected${at}`, lines, DASHBOARD, true);
+    }
+    const status = (code: unknown): string => LISTING_STATUSES.get(words(code)) ?? words(code);
+    const was = previous.syncStatus ? ` (was ${status(previous.syncStatus)})` : "";
+    const told = ["syncStatus", "displayStatus", "syncIssue", "listingUrl", "actionRequired", "connectedAccountId"];
     const lines = [
-      `${record.email ?? "The account"} is ${words(record.status)}${issue ? ` (${words(issue)})` : ""}`,
-      ...edits(facts),
-      isBroken && "Reconnect it in the Listings dashboard.",
+      `Status: ${status(record.syncStatus)}${was}`,
+      record.syncIssue ?? (record.actionRequired && record.displayStatus),
+      "connectedAccountId" in previous && "It has been linked to an account.",
+      ...editsOf(record, previous, ...told),
     ];
-    return message(headline(`connected ${words(record.connectedAccountType)}`, facts), lines, null, isBroken);
+    return isAlert
+      ? message(
+          `${site} listing needs attention${at}`,
+          [...lines, "Fix it in the Listings dashboard."],
+          DASHBOARD,
+          true,
+        )
+      : message(headline(`${site} listing`, verb) + at, lines, record.listingUrl);
   },
-  review_stats(facts) {
-    const before = figuresOf(facts.previous);
-    const lines = [...figuresOf(facts.record)].map(([name, value]) => {
-      const from = before.has(name) && before.get(name) !== value ? `${shown(before.get(name))} → ` : "";
-      return `${sentence(words(name))}: ${from}${shown(value)}`;
-    });
-    return message(headline("review figures", facts), lines);
+  review({ record, previous, verb, at, review, isAlert }) {
+    const fields = Object.keys(previous);
+    const isAnswer = record.responded && fields.length > 0 && fields.every((field) => REPLY_FIELDS.includes(field));
+    const edits = isAnswer ? [] : editsOf(record, previous, "content", "rating");
+    const was = "rating" in previous ? ` (was ${stars(previous.rating)})` : "";
+    // The edits come before the text, which is the part that may be cut.
+    const lines = [reviewLine(record) + was, ...edits, "content" in previous && "The text now reads:", record.content];
+    const link = verb !== "deleted" && (review.permalink ?? (isAlert && DASHBOARD));
+    return message((isAnswer ? "Review answered" : headline("review", verb)) + at, lines, link, isAlert);
+  },
+  review_response({ record, previous, verb, at, review }) {
+    const hasFailed = verb !== "deleted" && words(record.interactionStatus ?? record.responseStatus) === "failed";
+    const lines = [
+      `In answer to: ${reviewLine(review)}`,
+      ...(hasFailed
+        ? ["The site did not take this reply. Send it again:"]
+        : editsOf(record, previous, "content", "editedResponse")),
+      record.content,
+    ];
+    const link = review.permalink ?? (hasFailed && DASHBOARD);
+    return message((hasFailed ? "Reply not published" : headline("reply", verb)) + at, lines, link, hasFailed);
+  },
+  post(story) {
+    const { record, previous, verb, at } = story;
+    const refusals = listOf(record.publishDetails).flatMap(({ site, submissionError }) =>
+      submissionError && verb !== "deleted" ? `${sentence(words(site))} refused it: ${shown(submissionError)}` : [],
+    );
+    const isRefused = refusals.length > 0;
+    const isPublished = "status" in previous && record.status === "SUCCESS";
+    const title = isRefused ? "Post refused" : isPublished ? "Post published" : headline("post", verb);
+    const told = ["publishDetails", "postLinks", "message", ...(isRefused || isPublished ? ["status"] : [])];
+    const lines = [record.name, ...refusals, placesLine(story), ...editsOf(record, previous, ...told)];
+    const link = isRefused ? DASHBOARD : listOf(record.postLinks)[0]?.link;
+    return message(title + at, [...lines, listOf(record.message)[0]?.message], link, isRefused);
+  },
+  connected_account(story) {
+    const { record, previous, verb, at, isAlert } = story;
+    const platform = sentence(words(record.connectedAccountType).replace(/ ?account$/, ""));
+    const issue = textOf(record.connectivityIssue) || objectOf(record.connectivityIssue).issue;
+    const code = verb === "deleted" ? "disconnected" : words(issue || record.status);
+    const state = ACCOUNT_STATES.get(code) ?? `reports "${code}"`;
+    const isConnectedAnew = code === "connected" && (verb === "created" || "status" in previous);
+    const news = isAlert ? "needs reconnecting" : isConnectedAnew ? "connected" : "changed";
+    const lines = [
+      `${textOf(record.email) ? `The account ${record.email}` : "The account"} ${state}.`,
+      ...editsOf(record, previous, "status", "connectivityIssue"),
+      isAlert && RECONNECT,
+      placesLine(story),
+    ];
+    return message(`${platform} account ${news}${at}`, lines, isAlert && DASHBOARD, isAlert);
+  },
+  review_stats({ record, previous, verb, at }) {
+    const figures = [...figuresByName(record.stats)].map(([name, value]) => `${name}: ${value}`);
+    return message(headline("review totals", verb) + at, verb === "updated" ? editsOf(record, previous) : figures);
   },
 };
 
-export function describeChange(change: ChangeRow, place: string, review: JsonObject): Message {
+function reviewLine({ rating, authorName, source }: JsonObject): string {
+  return `${stars(rating)}${byline(authorName, source)}`;
+}
+
+export function describeChange(change: ChangeRow, setting: Setting): Message {
   const [resource, verb] = change.type.split(".") as [string, Verb];
   const [record, previous] = [JSON.parse(change.record), JSON.parse(change.previous ?? "{}")];
+  const { places } = setting;
+  const at = places.length === 0 ? "" : ` at ${places.length > 1 ? `${places.length} locations` : places[0]}`;
   if (record.forgotten === true && "forgotten" in previous) {
-    const title = `${resource === "review" ? "Review" : "Reply"} erased${place && ` at ${place}`}`;
+    const title = `${resource === "review" ? "Review" : "Reply"} erased${at}`;
     return message(title, ["Its author and text are no longer kept, on request."]);
   }
-  const facts = { verb, record, previous, place, review };
-  return DESCRIBE[resource]?.(facts) ?? message(headline(words(resource), facts), edits(facts));
+  const story = { ...setting, verb, record, previous, at };
+  return DESCRIBE[resource]?.(story) ?? message(headline(words(resource), verb) + at, editsOf(record, previous));
 }

@@ -1,20 +1,61 @@
 // Looks up in the mirror what a message needs besides the row itself.
-import { eq, sql } from "drizzle-orm";
-import { given, prepared } from "../../store/queries.ts";
-import { type ChangeRow, type EventRow, locations, reviewResponses, reviews } from "../../store/schema.ts";
+import { and, eq, isNull, ne, sql } from "drizzle-orm";
+import { given, placeholders, prepared } from "../../store/queries.ts";
+import {
+  type ChangeRow,
+  changes,
+  type EventRow,
+  events,
+  listings,
+  locations,
+  reviewResponses,
+  reviews,
+} from "../../store/schema.ts";
 import type { Store } from "../../store/store.ts";
 import { objectOf, parseJson } from "../../support/json.ts";
+import { alertsOfChange, alertsOfEvent, anyOf } from "../alerts.ts";
+import { ALERTS } from "../destination.ts";
+import { isLinkedTo } from "../shops.ts";
 import { describeChange } from "./changes.ts";
 import { describeEvent } from "./events.ts";
 import type { Message } from "./message.ts";
 
-const locationName = prepared((db) =>
+const SHOP = {
+  name: locations.name,
+  storeId: locations.store_id,
+  address: sql<string>`concat_ws(', ', nullif(${locations.record} ->> 'street', ''), nullif(${locations.city}, ''))`,
+};
+
+const shopById = prepared((db) =>
   db
-    .select({ name: locations.name })
+    .select(SHOP)
     .from(locations)
     .where(eq(locations.id, given("id")))
     .prepare(),
 );
+const namesakes = prepared((db) =>
+  db
+    .select(SHOP)
+    .from(locations)
+    .where(and(eq(locations.name, given("name")), ne(locations.id, given("id")), isNull(locations.deleted_at)))
+    .prepare(),
+);
+const linkedTo = prepared((db) =>
+  db
+    .selectDistinct({ id: listings.location_id })
+    .from(listings)
+    .where(isLinkedTo(given("id")))
+    .orderBy(listings.location_id)
+    .prepare(),
+);
+const alertTests = prepared((db) => {
+  const test = (conditions: Parameters<typeof anyOf>[0]) =>
+    db.select({ one: sql`1` }).from(sql`(SELECT 1)`).where(anyOf(conditions, ALERTS)).prepare();
+  return {
+    change: test(alertsOfChange(placeholders(changes, "type", "record", "previous"))),
+    event: test(alertsOfEvent(placeholders(events, "type", "body"))),
+  };
+});
 /** The review with this id, or the one that the reply with this id answers. */
 const reviewAbout = prepared((db) => {
   const answered = db
@@ -28,17 +69,35 @@ const reviewAbout = prepared((db) => {
     .prepare();
 });
 
-function placeOf(store: Store, locationId: string | null): string {
-  if (locationId === null) return "";
-  return locationName(store).get({ id: locationId })?.name ?? `location ${locationId}`;
+/** The shop's name, and where several share it, whatever tells this one from the others. */
+function placeOf(store: Store, id: string): string {
+  const shop = shopById(store).get({ id });
+  if (!shop?.name) return `location ${id}`;
+  const others = namesakes(store).all({ id, name: shop.name });
+  if (others.length === 0) return shop.name;
+  const isOwnAddress = shop.address && others.every(({ address }) => address !== shop.address);
+  return `${shop.name} (${isOwnAddress ? shop.address : shop.storeId || `location ${id}`})`;
+}
+
+function locationsOf(store: Store, { type, location_id, resource_id, record }: ChangeRow): string[] {
+  if (location_id !== null) return [location_id];
+  if (type.startsWith("connected_account."))
+    return linkedTo(store)
+      .all({ id: resource_id })
+      .map(({ id }) => id);
+  const { locationIds } = objectOf(parseJson(record));
+  return Array.isArray(locationIds) ? locationIds.map(String) : [];
 }
 
 export function eventInWords(store: Store, event: EventRow): Message {
-  return describeEvent(event, placeOf(store, event.location_id));
+  const place = event.location_id === null ? undefined : placeOf(store, event.location_id);
+  return describeEvent(event, place, alertTests(store).event.get(event) !== undefined);
 }
 
 export function changeInWords(store: Store, change: ChangeRow): Message {
-  const review = reviewAbout(store).get({ id: change.resource_id })?.json;
-  const place = placeOf(store, change.location_id) || (change.type.startsWith("post.") ? "several locations" : "");
-  return describeChange(change, place, objectOf(parseJson(review ?? "")));
+  return describeChange(change, {
+    places: locationsOf(store, change).map((id) => placeOf(store, id)),
+    review: objectOf(parseJson(reviewAbout(store).get({ id: change.resource_id })?.json ?? "")),
+    isAlert: alertTests(store).change.get(change) !== undefined,
+  });
 }

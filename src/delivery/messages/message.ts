@@ -1,4 +1,4 @@
-import { isObject } from "../../support/json.ts";
+import { isObject, textOf } from "../../support/json.ts";
 import { printable, shorten } from "../../support/text.ts";
 
 /** What to tell a person. Every part is plain text, and each service escapes it in its own way. */
@@ -11,6 +11,9 @@ export interface Message {
   /** All the rows behind `lines`, for a destination that has room for them. */
   table?: { columns: string[]; rows: unknown[][]; filename: string };
 }
+
+/** Where listings and connections are mended. The provider documents no address for a single one. */
+export const DASHBOARD = "https://listingsapi.com/dashboard";
 
 const MAX_LINK_LENGTH = 500;
 const MAX_VALUE_LENGTH = 200;
@@ -30,6 +33,13 @@ export function message(title: string, lines: unknown[], link: unknown = null, u
 export function stars(rating: unknown): string {
   if (typeof rating !== "number" || rating < 1 || rating > 5) return "No rating";
   return "★".repeat(Math.round(rating)).padEnd(5, "☆");
+}
+
+/** " by Ann on yelp.com", less any part that is missing or blank. */
+export function byline(author: unknown, site: unknown): string {
+  const part = (word: string, value: unknown): string =>
+    textOf(value)?.trim() ? ` ${word} ${shown(value).trim()}` : "";
+  return part("by", author) + part("on", site);
 }
 
 /** "syncStatus" and "REQUIRING_ACTION" as a person would write them. */
@@ -53,14 +63,14 @@ function flat(value: unknown): string {
 
 /** Any value on one short line, without JSON's punctuation. */
 export function shown(value: unknown): string {
-  return shorten(printable(flat(value)), MAX_VALUE_LENGTH) || "(none)";
+  return shorten(printable(flat(value)), MAX_VALUE_LENGTH) || "none";
 }
 
-/** "old → new". Long values start shortly before their first difference, or both would be cut to the same text. */
-export function contrasted(before: unknown, after: unknown): string {
+/** Both values as `shown`. Long values start shortly before their first difference, or both would be cut to the same text. */
+export function contrasted(before: unknown, after: unknown): string[] {
   const [was, now] = [flat(before), flat(after)];
   let same = 0;
   while (same < was.length && was[same] === now[same]) same++;
   const start = same < MAX_VALUE_LENGTH / 2 ? 0 : was.lastIndexOf(" ", same - CONTEXT_LENGTH) + 1;
-  return [was, now].map((text) => shown(start > 0 ? `…${text.slice(start)}` : text)).join(" → ");
+  return [was, now].map((text) => shown(start > 0 ? `…${text.slice(start)}` : text));
 }
