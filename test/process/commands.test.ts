@@ -8,7 +8,7 @@ import { systemClock } from "../../src/support/clock.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { ROOMY, serve, temporaryFolder } from "../support/harness.ts";
-import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
+import { eventually, FROM_SOURCE, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
 describe("serve", () => {
@@ -47,7 +47,7 @@ describe("serve", () => {
 });
 
 it("demo runs to the end with the mirror equal to the provider", async () => {
-  const { code, stdout } = await finished([...LISTINGSD, "demo"], { env: { TMPDIR: temporaryFolder() } });
+  const { code, stdout } = await finished([...FROM_SOURCE, "demo"], { env: { TMPDIR: temporaryFolder() } });
   expect(stdout).toMatch(
     /backfilled.*answers 503.*received "New review.*dropped.*healed by a sweep.*The mirror equals the provider.*sqlite3 /s,
   );

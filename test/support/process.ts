@@ -12,7 +12,9 @@ import { systemClock } from "../../src/support/clock.ts";
 import { post, ROOMY, serve, temporaryFolder } from "./harness.ts";
 
 export const BINARY = process.env.LISTINGSD_TEST_BINARY && resolve(process.env.LISTINGSD_TEST_BINARY);
-export const LISTINGSD = BINARY ? [BINARY] : [process.execPath, resolve("bin/listingsd.js")];
+export const LISTINGSD = BINARY ? [BINARY] : [process.execPath, process.env.LISTINGSD_TEST_SCRIPT];
+/** As a clone or an npm install runs it. It is slow to start, so few tests use it. */
+export const FROM_SOURCE = BINARY ? [BINARY] : [process.execPath, resolve("bin/listingsd.js")];
 
 export function eventually(read) {
   return expect.poll(read, { timeout: 40_000, interval: 50 });
