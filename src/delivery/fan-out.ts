@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { and, eq, gt, lte, sql } from "drizzle-orm";
+import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
 import { subjectOf } from "../provider/events.ts";
 import { LOG_TABLES } from "../store/logs.ts";
 import { type Db, given, prepared } from "../store/queries.ts";
@@ -11,6 +11,7 @@ import type { Pulse } from "../support/pulse.ts";
 import { moveCursor, moveEventCursor } from "./destination-state.ts";
 import { type Matcher, typeIn } from "./filter.ts";
 import { enqueue, finish, type NewDelivery } from "./queue.ts";
+import { concernsAnyOf } from "./shops.ts";
 
 const BATCH = 500;
 
@@ -20,23 +21,40 @@ interface Row {
   location_id: string | null;
 }
 
-function prepareBatch(db: Db, stream: Stream) {
+const isInRange = (stream: Stream): SQL | undefined =>
+  and(gt(LOG_TABLES[stream].id, given("cursor")), lte(LOG_TABLES[stream].id, given("through")));
+
+/** The rows after the id `cursor`, up to the id `through`, that are worth trying a filter on. */
+export type Candidates = (cursor: number, through: number) => Row[];
+
+/** With a destination for each shop nearly every row is another shop's, and one query passes over all of those. */
+export function candidatesIn(db: Db, stream: Stream, locations?: string[]): Candidates {
   const table = LOG_TABLES[stream];
   const location_id = "location_id" in table ? table.location_id : sql<null>`NULL`;
-  return db
+  const isNear = locations && stream !== "problems" ? concernsAnyOf(locations, stream) : undefined;
+  const query = db
     .select({ id: table.id, type: typeIn(stream), location_id })
     .from(table)
-    .where(and(gt(table.id, given("cursor")), lte(table.id, given("through"))))
+    .where(and(isInRange(stream), isNear))
     .orderBy(table.id)
-    .limit(BATCH)
     .prepare();
+  return (cursor, through) => query.all({ cursor, through });
 }
 
-const batches = prepared((db) => ({
-  events: prepareBatch(db, "events"),
-  changes: prepareBatch(db, "changes"),
-  problems: prepareBatch(db, "problems"),
-}));
+const lastOfBatch = prepared((db) => {
+  const prepare = (stream: Stream) => {
+    const table = LOG_TABLES[stream];
+    return db
+      .select({ id: table.id })
+      .from(table)
+      .where(isInRange(stream))
+      .orderBy(table.id)
+      .limit(1)
+      .offset(BATCH - 1)
+      .prepare();
+  };
+  return { events: prepare("events"), changes: prepare("changes"), problems: prepare("problems") };
+});
 const resourceOfChange = prepared((db) =>
   db
     .select({ id: changes.resource_id })
@@ -83,10 +101,11 @@ export function choose(
   { name, stream, cursor }: Follower,
   matches: Matcher,
   through: number,
+  candidates = candidatesIn(store.db, stream),
 ): Chosen {
-  const batch = batches(store)[stream].all({ cursor, through });
+  const reached = lastOfBatch(store)[stream].get({ cursor, through })?.id ?? through;
   const task = `the where of destination "${name}"`;
-  const rows = batch.flatMap((row): Chosen["rows"] => {
+  const rows = candidates(cursor, reached).flatMap((row): Chosen["rows"] => {
     try {
       return pulse.during(task, () => matches(row.id)) ? [{ ...row, failure: null }] : [];
     } catch (error) {
@@ -96,7 +115,7 @@ export function choose(
       return [{ ...row, failure: `where failed on this row: ${messageOf(error)}` }];
     }
   });
-  return { rows, reached: batch[BATCH - 1]?.id ?? through };
+  return { rows, reached };
 }
 
 /** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */

@@ -4,7 +4,7 @@ import { isDamage, isLocked } from "../support/errors.ts";
 import { IDLE } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
-import { type Chosen, choose, type Follower, fanOut, followersOf } from "./fan-out.ts";
+import { type Candidates, type Chosen, candidatesIn, choose, type Follower, fanOut, followersOf } from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor, whereFault } from "./filter.ts";
 import type { SenderOptions } from "./sender.ts";
 
@@ -19,7 +19,7 @@ export class Router {
   readonly whereFaults = new Map<string, string>();
 
   private readonly destinations: Map<string, Destination>;
-  private readonly matchers = new Map<string, Matcher>();
+  private readonly filters = new Map<string, { matches: Matcher; candidates: Candidates }>();
   private behind = new Set<string>();
 
   constructor(
@@ -82,19 +82,20 @@ export class Router {
     const { name } = destination;
     const key = `${follower.stream} ${name}`;
     try {
-      const matches =
-        this.matchers.get(key) ??
-        pulse.during(`the where of destination "${name}"`, () =>
+      const filter = this.filters.get(key) ?? {
+        matches: pulse.during(`the where of destination "${name}"`, () =>
           matcherFor(store.sqlite, destination, follower.stream),
-        );
-      this.matchers.set(key, matches);
-      const chosen = choose(this.options, follower, matches, head);
+        ),
+        candidates: candidatesIn(store.db, follower.stream, destination.locations),
+      };
+      this.filters.set(key, filter);
+      const chosen = choose(this.options, follower, filter.matches, head, filter.candidates);
       this.whereFaults.delete(name);
       return chosen;
     } catch (error) {
       if (isDamage(error) || isLocked(error)) throw error;
       const fault = whereFault(destination, error);
-      this.matchers.delete(key);
+      this.filters.delete(key);
       this.whereFaults.set(name, fault);
       log.error(`${fault}. It is held until that is mended`);
       return null;
