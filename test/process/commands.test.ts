@@ -190,6 +190,12 @@ it("status, the lists and the repairs work from the terminal", async () => {
   const [printedTime] = /\d{4}-\d\d-\d\d \S+/.exec(tail.stdout);
   const abroad = { env: { ...s.env, TZ: "America/New_York" } };
   expect((await finished([...LISTINGSD, "changes", "--since", printedTime], abroad)).stdout).toContain("Awful");
+  for (const end of ["10:00pm", "09:00pm"]) {
+    const businessHours = [{ day: "FRIDAY", type: "OPEN", slots: [{ start: "11:00am", end }] }];
+    s.account.quietly(() => s.account.editLocation(s.locations[0], { businessHours }));
+    await s.run("reconcile", "locations");
+  }
+  expect((await s.run("changes")).stdout).toContain("Friday: 11:00am–9:00pm (was 11:00am–10:00pm)");
   service.child.kill();
   await eventually(() => tail.stderr).toContain("the service is down");
 });

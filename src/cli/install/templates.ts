@@ -146,7 +146,6 @@ listen = "127.0.0.1:${ports.admin}"
 # name = "bad-reviews"
 # type = "slack"
 # url = "https://hooks.slack.com/services/…"
-# match = ["review.created"]
-# where = "record ->> 'rating' <= 2"
+# alerts = ["bad_reviews"]
 `;
 }
