@@ -87,14 +87,16 @@ export class ReportJob {
       const answer = await ask(questionOf(this.report, store.path), signal).catch((error) => {
         throw namingReport(this.report, error);
       });
-      // The query may have read a review that has been forgotten since.
-      if (scrubbedCount(store) !== scrubbedBefore) continue;
       // A key that differs on every run would never be used up.
       const isLast = answer.rowsLeft === 0 || answer.rowsLeft >= leftBefore;
-      store.write(() => {
+      const isStored = await store.writeWhenFree(() => {
+        // The query may have read a review that has been forgotten since.
+        if (scrubbedCount(store) !== scrubbedBefore) return false;
         this.queue(answer);
         if (isLast) onEnd();
-      });
+        return true;
+      }, signal);
+      if (!isStored) continue;
       queued += answer.rows.length;
       leftBefore = answer.rowsLeft;
       if (isLast) break;

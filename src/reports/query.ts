@@ -5,7 +5,7 @@ import { drizzle } from "drizzle-orm/better-sqlite3";
 import { openExisting, versionOf } from "../store/identity.ts";
 import { openBlank } from "../store/open.ts";
 import { wasReported } from "../store/report-log.ts";
-import { OperatorError } from "../support/errors.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
 import { fileSize, numeral } from "../support/text.ts";
 import type { SizeLimit } from "./limits.ts";
 import { blamedOnSql, type Compiled, compile } from "./statement.ts";
@@ -31,12 +31,29 @@ export function runQuery({ database, sql, limit, oncePer }: Question): Answer {
   try {
     // A sort then counts against the limit on memory, and cannot fill the disk.
     sqlite.pragma("temp_store = MEMORY");
-    const compiled = compile(sqlite, sql, oncePer?.column);
+    const compiled = compileOnFormat(sqlite, sql, oncePer?.column);
     const { columns } = compiled;
     if (!oncePer) return { columns, rows: allRows(compiled, limit), keys: [], rowsLeft: 0 };
     return { columns, ...newRows(compiled, limit, columns.indexOf(oncePer.column), sentBy(sqlite, oncePer.report)) };
   } finally {
     sqlite.close();
+  }
+}
+
+function awaitsUpgrade(sqlite: Database): boolean {
+  const { applied, latest } = versionOf(sqlite);
+  return applied < latest;
+}
+
+/** A table or view of this version is not there until the service has upgraded the file. */
+function compileOnFormat(sqlite: Database, sql: string, oncePer: string | undefined): Compiled {
+  try {
+    return compile(sqlite, sql, oncePer);
+  } catch (error) {
+    if (!messageOf(error).startsWith("no such") || !awaitsUpgrade(sqlite)) throw error;
+    throw new OperatorError(
+      `${messageOf(error)}. The database is from an earlier version: start the service to upgrade it`,
+    );
   }
 }
 
@@ -81,10 +98,10 @@ function allRows(compiled: Compiled, limit: SizeLimit): Cell[][] {
 }
 
 function sentBy(sqlite: Database, report: string): (key: string) => boolean {
-  const { applied, latest } = versionOf(sqlite);
+  // Such a file may lack the table.
+  if (awaitsUpgrade(sqlite)) return () => false;
   const store = { db: drizzle(sqlite) };
-  // A file that awaits its upgrade may lack the table.
-  return (key) => applied === latest && wasReported(store, report, key);
+  return (key) => wasReported(store, report, key);
 }
 
 /** As many of the rows that were never sent as fit. Those that share a key go together, as the key is then used up. */
