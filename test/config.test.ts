@@ -82,6 +82,18 @@ it.each([
   ],
   [destination('url = "https://example.com"\nmatch = "review.*"'), 'destination "app": match must be a list'],
   [destination('url = "https://example.com"\ntype = "ntfy"'), 'destination "app": url must end with the ntfy topic'],
+  [destination('type = "fax"'), "type must be one of http, slack, discord, ntfy, teams, google_chat, email"],
+  [destination('url = "https://example.com"\nto = ["a@example.com"]'), "to is only for type email"],
+  [destination('type = "Teams"\nurl = "https://example.com"\nsecret = "hunter2"'), "secret is only for type http"],
+  [
+    destination('type = "email"\nurl = "smtp://me:hunter2@example.com?secure=false"'),
+    "url must be smtp:// or smtps://",
+  ],
+  [
+    destination('type = "email"\nurl = "smtp://example.com"\nfrom = "a@example.com"'),
+    "to must be a list of one or more",
+  ],
+  [destination('type = "email"\nurl = "smtp://example.com"\nfrom = "Ann"'), "from must be one address"],
   [destination('url = "https://example.com"\n').repeat(2), 'destination "app": name is used twice'],
   [Buffer.from('\ufeffname = "x"', "utf16le"), "is not UTF-8: save it again"],
 ])("explains %j in one line that quotes no value", (contents, explanation) => {

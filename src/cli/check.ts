@@ -12,7 +12,7 @@ import { openBlank } from "../store/open.ts";
 import { iso } from "../support/clock.ts";
 import { isLocked } from "../support/errors.ts";
 import { WORLD } from "../support/outbound.ts";
-import { checkFilter, sendTest } from "./check/destinations.ts";
+import { checkFilter, checkLogin, checkSettings, sendTest } from "./check/destinations.ts";
 import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
 import { checkAssumptions } from "./check/probe/command.ts";
@@ -100,9 +100,12 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     ...checkBackupFolder(config),
   ];
   findings.push(...(await checkProvider(config, sqlite)));
+  const triedLogins = new Set<string>();
   for (const destination of config.destination) {
     findings.push(...guarded(() => checkFilter(destination, sqlite, config.provider.key !== undefined)));
+    findings.push(...checkSettings(destination));
     if (options.send) findings.push(await sendTest(destination, config.name));
+    else findings.push(...(await checkLogin(destination, triedLogins)));
   }
   sqlite.close();
   findings.push(...reports);
@@ -112,7 +115,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
 
 export function addCheck(program: Command): void {
   const description =
-    "Check the settings and the database, and try the API key with one request. Exits 1 if there is a problem.";
+    "Check the settings and the database, try the API key with one request, and log in to any mail server. Exits 1 if there is a problem.";
   const command = define(program, "check", description, "check --url https://hooks.example.com/webhooks")
     .option("--send", "also send each destination a test message")
     .option("--url <url>", "also do to this public URL what the provider would")

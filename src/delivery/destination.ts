@@ -1,7 +1,6 @@
 import type { Stream } from "../store/schema.ts";
-
-export const DESTINATION_TYPES = ["http", "slack", "discord", "ntfy"] as const;
-export type DestinationType = (typeof DESTINATION_TYPES)[number];
+import type { Channel, Format } from "./formats/format.ts";
+import { type DestinationType, FORMATS } from "./formats/index.ts";
 
 export const ALERTS = ["bad_reviews", "failing_listings", "broken_connections"] as const;
 export type Alert = (typeof ALERTS)[number];
@@ -20,10 +19,27 @@ export interface Filter {
   refills?: boolean | undefined;
 }
 
+/** It also holds the keys of its type, which only that type reads. */
 export interface Destination extends Filter {
   name: string;
   type: DestinationType;
-  url: string;
-  secret?: string | undefined;
-  headers: Record<string, string>;
+}
+
+export function isForPeople({ type }: Destination): boolean {
+  return FORMATS[type].reader === "person";
+}
+
+export function channelTo(destination: Destination): Channel {
+  const format: Format = FORMATS[destination.type];
+  return format.open({ ...destination });
+}
+
+/** A sentence for each setting that was accepted but cannot take effect. They are not refused, since all else works. */
+export function ignoredSettings(destination: Destination): string[] {
+  const { stream, backfill, alerts } = destination;
+  const isBackfillSet = !alerts && backfill === isForPeople(destination);
+  return [
+    ...(channelTo(destination).ignored ?? []),
+    ...(isBackfillSet && stream !== "changes" ? [`backfill has no effect, because ${stream} have no backfill`] : []),
+  ];
 }

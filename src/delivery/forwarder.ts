@@ -1,6 +1,8 @@
 import type { Held } from "../config.ts";
 import { HOUR } from "../support/clock.ts";
-import type { Destination } from "./destination.ts";
+import { type Trouble, warning } from "../support/trouble.ts";
+import { type Destination, ignoredSettings } from "./destination.ts";
+import type { Pace } from "./pacing.ts";
 import { expire } from "./queue.ts";
 import { headsOf, register } from "./registry.ts";
 import { Router } from "./router.ts";
@@ -27,7 +29,8 @@ export class Forwarder {
       store.write(() => register(options, destinations, heldNames, heads));
       const router = new Router(destinations, options);
       this.router = router;
-      this.senders = destinations.map((destination) => new Sender(destination, router, options));
+      const paceByServer = new Map<string, Pace>();
+      this.senders = destinations.map((destination) => new Sender(destination, router, paceByServer, options));
       // After a long stop, what is overdue gets its chance before it expires.
       return HOUR;
     });
@@ -39,6 +42,20 @@ export class Forwarder {
       ([name, fault]): Held => ({ list: "destination", name, fault }),
     );
     return [...this.heldBySettings, ...byWhere];
+  }
+
+  *warnings(): Generator<Trouble> {
+    for (const { destination, shortfall } of this.senders) {
+      const about = `destination "${destination.name}"`;
+      for (const ignored of ignoredSettings(destination))
+        yield warning("setting_ignored", `In ${about}, ${ignored}.`, "Remove it, and run `listingsd reload`.");
+      if (shortfall)
+        yield warning(
+          "recipient_refused",
+          `The last message to ${about} did not reach everyone: ${shortfall}.`,
+          "Correct or remove that address, and run `listingsd reload`.",
+        );
+    }
   }
 
   async stop(): Promise<void> {

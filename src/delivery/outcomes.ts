@@ -1,10 +1,29 @@
 import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { doubling, MINUTE } from "../support/clock.ts";
-import type { Outcome } from "./post.ts";
+import { doubling, HOUR, MINUTE, SECOND } from "../support/clock.ts";
 import { countAttempt, finish, postpone, retryLater, type Waiting } from "./queue.ts";
 
+export const ANSWER_TIMEOUT_MS = 15 * SECOND;
 const LONGEST_PAUSE_MS = MINUTE;
+const LONGEST_ASKED_PAUSE_MS = HOUR;
+
+export type Outcome =
+  /** `shortfall` says which of several readers will never get it. */
+  | { kind: "delivered"; shortfall?: string | undefined }
+  /** The destination's fault, not the delivery's. */
+  | { kind: "unavailable"; error: string; waitMs: number | null }
+  /** This delivery is worth trying again later. */
+  | { kind: "failed"; error: string; reachedSome?: boolean }
+  /** This delivery will never be accepted, or no delivery will. */
+  | { kind: "bad" | "gone"; error: string };
+
+/** A summary has no retry schedule of its own, so its failure is waited out like an outage. */
+export function forSummary(outcome: Outcome): Outcome {
+  if (outcome.kind !== "failed") return outcome;
+  const { error, reachedSome } = outcome;
+  // The next try would be another summary, and those who have this one would get it over and over.
+  return reachedSome ? { kind: "delivered", shortfall: error } : { kind: "unavailable", error, waitMs: null };
+}
 
 export function recordOnDelivery(store: Store, delivery: Waiting, outcome: Outcome): void {
   if (outcome.kind === "unavailable" || outcome.kind === "gone") {
@@ -30,6 +49,7 @@ export function afterOutcome(store: Store, row: DestinationRow, outcome: Outcome
 
   // Attempts that were in flight together count as one failure.
   const failures = isPaused ? row.failures : row.failures + 1;
-  const until = now + (outcome.waitMs ?? doubling(failures, LONGEST_PAUSE_MS));
+  const waitMs = outcome.waitMs ?? doubling(failures, LONGEST_PAUSE_MS);
+  const until = now + Math.ceil(Math.min(waitMs, LONGEST_ASKED_PAUSE_MS));
   return { ...failing, failures, paused_until_ms: Math.max(row.paused_until_ms ?? 0, until) };
 }

@@ -1,55 +1,64 @@
+// What the types that take a POST have in common.
 import { STATUS_CODES } from "node:http";
-import { HOUR, SECOND } from "../support/clock.ts";
-import { objectOf, parseJson } from "../support/json.ts";
-import { NoAnswer, request, retryAfterMs, type World } from "../support/outbound.ts";
+import * as value from "../config/values.ts";
+import { type Answer, NoAnswer, request, retryAfterMs, type World } from "../support/outbound.ts";
 import { USER_AGENT } from "../support/version.ts";
-import type { Destination, DestinationType } from "./destination.ts";
-import { discord } from "./formats/discord.ts";
-import type { Format, Letter } from "./formats/format.ts";
-import { http } from "./formats/http.ts";
-import { ntfy } from "./formats/ntfy.ts";
-import { slack } from "./formats/slack.ts";
+import type { Channel, Letter } from "./formats/format.ts";
+import { ANSWER_TIMEOUT_MS, type Outcome } from "./outcomes.ts";
+import type { Rate } from "./pacing.ts";
 
-export const FORMATS: Record<DestinationType, Format> = { http, slack, discord, ntfy };
+export const WEB_KEYS = { url: value.webUrl, headers: value.headers.default({}) };
 
-const TIMEOUT_MS = 15 * SECOND;
 const UNAVAILABLE = [429, 502, 503, 504];
+/** Node sets these itself, and either overrides them or refuses the request. */
+const TRANSPORT_HEADERS = ["host", "content-length", "transfer-encoding", "keep-alive", "upgrade", "expect"];
 
-export type Outcome =
-  | { kind: "delivered" }
-  /** The destination's fault, not the delivery's. */
-  | { kind: "unavailable"; error: string; waitMs: number | null }
-  | { kind: "failed" | "bad" | "gone"; error: string };
+interface Hook {
+  rates: Rate[];
+  /** The statuses that mean the destination is gone for good. */
+  gone: number[];
+  /** The statuses that mean this message will never be accepted. */
+  bad: number[];
+  /** Headers that the settings cannot give, because each message has its own. */
+  reserved?: string[];
+  request(letter: Letter, now: number): { url?: string; headers?: Record<string, string>; body: string };
+  /** For a refusal whose body says more than its status. */
+  read?(answer: Answer, error: string): Outcome | undefined;
+}
 
-/** One attempt. An error never quotes the answer, which may echo the URL or a secret. */
-export async function post(
-  world: World,
-  destination: Destination,
-  letter: Letter,
-  signal?: AbortSignal,
-): Promise<Outcome> {
-  const format = FORMATS[destination.type];
-  const { url, headers, body } = format.post(destination, letter, world.clock.now());
-  const answer = await request(world, {
-    url,
-    method: "POST",
-    headers: { "content-type": "application/json", "user-agent": USER_AGENT, ...destination.headers, ...headers },
-    body,
-    timeoutMs: TIMEOUT_MS,
-    isBodyOptional: true,
-    signal,
-  }).catch((error: NoAnswer) => error);
-  if (answer instanceof NoAnswer) return { kind: "unavailable", error: answer.message, waitMs: null };
+export function posting(settings: { url: string; headers: Record<string, string> }, hook: Hook): Channel {
+  const isReserved = (name: string): boolean => [...TRANSPORT_HEADERS, ...(hook.reserved ?? [])].includes(name);
+  const given = Object.fromEntries(Object.entries(settings.headers).filter(([name]) => !isReserved(name)));
+  return {
+    identity: settings.url,
+    rates: hook.rates,
+    ignored: Object.keys(settings.headers)
+      .filter(isReserved)
+      .map((name) => `the header ${name} has no effect, because listingsd sets that itself`),
+    async send(world, letter, signal) {
+      const { url = settings.url, headers, body } = hook.request(letter, world.clock.now());
+      const answer = await request(world, {
+        url,
+        method: "POST",
+        headers: { "content-type": "application/json", "user-agent": USER_AGENT, ...given, ...headers },
+        body,
+        timeoutMs: ANSWER_TIMEOUT_MS,
+        isBodyOptional: true,
+        signal,
+      }).catch((error: NoAnswer) => error);
+      if (answer instanceof NoAnswer) return { kind: "unavailable", error: answer.message, waitMs: null };
+      return outcomeOf(world, hook, answer);
+    },
+  };
+}
+
+function outcomeOf({ clock }: World, hook: Hook, answer: Answer): Outcome {
   if (answer.ok) return { kind: "delivered" };
-
   const { status } = answer;
   const error = `HTTP ${status} ${STATUS_CODES[status] ?? ""}`.trimEnd();
-  if (UNAVAILABLE.includes(status)) {
-    // Discord puts a more exact figure in the body.
-    const statedMs = Number(objectOf(parseJson(answer.text)).retry_after) * SECOND || 0;
-    const waitMs = Math.ceil(Math.max(retryAfterMs(answer, world.clock) ?? 0, statedMs));
-    return { kind: "unavailable", error, waitMs: waitMs > 0 ? Math.min(waitMs, HOUR) : null };
-  }
-  if (format.gone.includes(status)) return { kind: "gone", error };
-  return { kind: format.bad.includes(status) ? "bad" : "failed", error };
+  const particular = hook.read?.(answer, error);
+  if (particular) return particular;
+  if (UNAVAILABLE.includes(status)) return { kind: "unavailable", error, waitMs: retryAfterMs(answer, clock) };
+  if (hook.gone.includes(status)) return { kind: "gone", error };
+  return { kind: hook.bad.includes(status) ? "bad" : "failed", error };
 }

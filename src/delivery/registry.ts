@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import type { Destination, Filter } from "./destination.ts";
+import { channelTo, type Destination, type Filter } from "./destination.ts";
 import {
   clearFailures,
   destinationRow,
@@ -18,8 +18,8 @@ import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
 
-function fingerprintOf({ type, url }: Destination): string {
-  return hash("sha256", `${type} ${url}`).slice(0, 6);
+function fingerprintOf(destination: Destination): string {
+  return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
 }
 
 function filterOf({ stream, match, alerts, locations, where, backfill, refills }: Destination): string {

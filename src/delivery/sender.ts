@@ -9,17 +9,16 @@ import type { World } from "../support/outbound.ts";
 import type { Pulse } from "../support/pulse.ts";
 import { IDLE, type Spawn, type Worker } from "../support/worker.ts";
 import { payloadOf, requiredContent } from "./contents.ts";
-import type { Destination } from "./destination.ts";
+import { channelTo, type Destination, isForPeople } from "./destination.ts";
 import { destinationRow, saveHealth } from "./destination-state.ts";
-import type { Letter, Rate } from "./formats/format.ts";
-import { afterOutcome, recordOnDelivery } from "./outcomes.ts";
-import { afterSending, nextSendMs } from "./pacing.ts";
-import { FORMATS, type Outcome, post } from "./post.ts";
+import type { Channel, Letter } from "./formats/format.ts";
+import { afterOutcome, forSummary, type Outcome, recordOnDelivery } from "./outcomes.ts";
+import { Pace } from "./pacing.ts";
 import { type Due, soonest, type Waiting } from "./queue.ts";
 import type { Router } from "./router.ts";
 import { summaryFor } from "./summary.ts";
 
-const HTTP_IN_FLIGHT = 16;
+const PROGRAM_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
 
 export interface SenderOptions {
@@ -33,9 +32,12 @@ export interface SenderOptions {
 
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
+  /** Who did not get the last message that was delivered, if anyone. */
+  shortfall: string | undefined;
   private readonly worker: Worker;
-  private readonly isChat: boolean;
-  private readonly rates: Rate[];
+  private readonly isForPeople: boolean;
+  private readonly channel: Channel;
+  private readonly pace: Pace;
   private readonly cutOff = new AbortController();
   /** By the id of the first delivery in each attempt, until its outcome is stored. */
   private readonly inFlight = new Map<number, Promise<void>>();
@@ -44,12 +46,16 @@ export class Sender {
   constructor(
     readonly destination: Destination,
     private readonly router: Router,
+    paceByServer: Map<string, Pace>,
     private readonly options: SenderOptions,
   ) {
-    const format = FORMATS[destination.type];
-    this.isChat = format.isChat;
-    this.rates = format.rates(destination.url);
-    setMaxListeners(HTTP_IN_FLIGHT, this.cutOff.signal);
+    this.isForPeople = isForPeople(destination);
+    this.channel = channelTo(destination);
+    const { server, rates } = this.channel;
+    this.pace = (server && paceByServer.get(server)) || new Pace(rates);
+    if (server) paceByServer.set(server, this.pace);
+    this.pace.restore(this.row().rates);
+    setMaxListeners(PROGRAM_IN_FLIGHT, this.cutOff.signal);
     this.worker = options.spawn(`"${destination.name}" delivery`, () => this.step());
     options.store.committed.on(`due:${destination.name}`, () => this.worker.wake());
   }
@@ -72,8 +78,8 @@ export class Sender {
 
   private step(): number {
     this.record();
-    // Chat waits until the whole burst is queued, so that it makes one summary.
-    return this.isChat && this.router.isBehind(this.destination.name) ? IDLE : this.launch();
+    // A person's messages wait until the whole burst is queued, so that it makes one summary.
+    return this.isForPeople && this.router.isBehind(this.destination.name) ? IDLE : this.launch();
   }
 
   /** Starts as many attempts as may be in flight, and returns how long until the next could start. */
@@ -82,15 +88,16 @@ export class Sender {
     const row = this.row();
     const now = store.now();
     if (row.disabled) return IDLE;
-    const readyAt = Math.max(row.paused_until_ms ?? 0, nextSendMs(this.rates, row));
+    const readyAt = Math.max(row.paused_until_ms ?? 0, this.pace.nextTurnMs());
     // While the destination is down, one probe at a time.
-    const capacity = this.isChat || row.failures > 0 ? 1 : HTTP_IN_FLIGHT;
+    const capacity = this.isForPeople || row.failures > 0 ? 1 : PROGRAM_IN_FLIGHT;
 
     for (const delivery of soonest(store, row.name, capacity + 1)) {
       if (this.inFlight.has(delivery.id)) continue;
       if (this.inFlight.size >= capacity) break;
       const waitMs = Math.max(readyAt, delivery.due_ms) - now;
       if (waitMs > 0) return waitMs;
+      this.pace.takeTurn(now);
       this.inFlight.set(delivery.id, this.attempt(delivery));
     }
     return IDLE;
@@ -102,22 +109,28 @@ export class Sender {
     let deliveries: Waiting[] = [first];
     let outcome: Outcome;
     try {
-      const summary = this.isChat ? summaryFor(store, first) : null;
+      const summary = this.isForPeople ? summaryFor(store, first) : null;
       if (summary) deliveries = summary.deliveries;
       const letter: Letter = {
-        webhookId: first.webhook_id,
+        // Mail programs hide a repeated id, so a summary that has grown needs a new one.
+        webhookId: summary ? `${first.webhook_id}-${deliveries.length}` : first.webhook_id,
         instance,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),
         message: () => summary?.message ?? requiredContent(store, first).message(),
       };
-      outcome = await post(world, this.destination, letter, this.cutOff.signal);
+      outcome = await this.channel.send(world, letter, this.cutOff.signal);
+      if (summary) outcome = forSummary(outcome);
     } catch (error) {
       outcome = { kind: "bad", error: `the message could not be built: ${messageOf(error)}` };
     }
     if (this.cutOff.signal.aborted) return;
-    if (outcome.kind !== "delivered") log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
-    // A summary has no schedule of its own, so its failure is waited out like an outage.
-    if (outcome.kind === "failed" && deliveries.length > 1) outcome = { ...outcome, kind: "unavailable", waitMs: null };
+    if (outcome.kind === "delivered") {
+      this.shortfall = outcome.shortfall;
+      if (this.shortfall) log.warn({ reason: this.shortfall }, `a delivery to "${name}" did not reach everyone`);
+    } else {
+      if (outcome.kind !== "failed" || !outcome.reachedSome) this.pace.giveBackTurn(store.now());
+      log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
+    }
     const isFinal = outcome.kind === "delivered" || outcome.kind === "bad";
     this.answered.push({ id: first.id, outcome, deliveries: isFinal ? deliveries : [first] });
     this.worker.wake();
@@ -131,9 +144,9 @@ export class Sender {
       let row = this.row();
       for (const { outcome, deliveries } of this.answered) {
         for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
-        row = { ...afterOutcome(store, row, outcome), rates: afterSending(this.rates, row, store.now()) };
+        row = afterOutcome(store, row, outcome);
       }
-      saveHealth(store, row);
+      saveHealth(store, { ...row, rates: this.pace.saved() });
     });
     for (const { id } of this.answered.splice(0)) this.inFlight.delete(id);
   }

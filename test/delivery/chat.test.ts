@@ -32,12 +32,13 @@ describe("a reviewer's text", () => {
 
   it("stays text in Slack, and fits", async () => {
     const { body, review } = await messageFor("slack");
-    const [header, section, context] = body.blocks;
+    const [header, ...sections] = body.blocks;
+    const context = sections.pop();
+    const shown = sections.map(({ text }) => text.text).join("");
     expect(header.text).toMatchObject({ type: "plain_text", text: "New review at Kettle &amp; Crumb Harbor Street" });
-    expect(section.text.type).toBe("plain_text");
-    expect(section.text.text).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
-    expect(section.text.text.length).toBeLessThanOrEqual(3000);
-    expect(section.text.text + body.text).not.toMatch(/[<>]/);
+    expect(sections.filter(({ text }) => text.type !== "plain_text" || text.text.length > 3000)).toEqual([]);
+    expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
+    expect(shown + body.text.replace(context.elements[0].text, "")).not.toMatch(/[<>]/);
     expect(context.elements[0].text).toBe(`<${review.permalink}|Open>`);
   });
 
@@ -192,6 +193,12 @@ it.each([
   ["slack", 404, "pending", "disabled"],
   ["discord", 400, "dead", "ok"],
   ["discord", 404, "pending", "disabled"],
+  ["discord", 401, "pending", "disabled"],
+  ["teams", 400, "dead", "ok"],
+  ["teams", 404, "pending", "disabled"],
+  ["google_chat", 400, "dead", "ok"],
+  ["google_chat", 403, "pending", "disabled"],
+  ["google_chat", 404, "pending", "failing"],
   ["ntfy", 413, "dead", "ok"],
   ["ntfy", 404, "pending", "failing"],
 ])("takes %s's %i to leave the delivery %s and the destination %s", async (type, answer, status, state) => {

@@ -32,7 +32,7 @@ function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
     yield problem(
       "destination_disabled",
       `Destination "${name}" answered that it is gone (${last_error}) and is disabled, with ${queued}.`,
-      `Give it a new URL and reload, or run \`listingsd retry destination ${shellWord(name)} --enable\`.`,
+      `Give it a new URL or address and reload, or run \`listingsd retry destination ${shellWord(name)} --enable\`.`,
       name,
     );
   } else if (state !== "removed" && (failing_seconds ?? 0) * SECOND >= FAILING_GRACE_MS) {

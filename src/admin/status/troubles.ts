@@ -41,6 +41,7 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
     ...stalledWorkers(report, parts),
     ...(facts.mirror ? mirrorTroubles(facts.mirror, facts.now) : []),
     ...(parts.sync?.oddities.warnings() ?? []),
+    ...parts.forwarder.warnings(),
     ...destinationTroubles(facts.destinations, parts.forwarder.held()),
     ...parts.reporter.troubles(),
     ...unknownLocations(parts.store, parts.config.destination).map((fault) =>

@@ -2,10 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { Database } from "better-sqlite3";
 import { desc } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import type { Destination } from "../../delivery/destination.ts";
+import { channelTo, type Destination, ignoredSettings } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
-import { post } from "../../delivery/post.ts";
 import { unknownLocations } from "../../delivery/shops.ts";
 import { SHAPE_NAMES } from "../../resources/index.ts";
 import { LOG_TABLES } from "../../store/logs.ts";
@@ -67,7 +66,7 @@ function tryFilter(destination: Destination, stream: Stream, sqlite: Database): 
 }
 
 export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
-  const { name, stream, type, secret } = destination;
+  const { name, stream } = destination;
   if (stream === "none") return [];
   const about = `destination "${name}"`;
   const findings = tryFilter(destination, stream, sqlite);
@@ -76,20 +75,40 @@ export function checkFilter(destination: Destination, sqlite: Database, hasMirro
   findings.push(
     ...unknownLocations({ db: drizzle(sqlite) }, [destination]).map((fault) => note(`${fault}: check its spelling`)),
   );
-  if (type === "http" && !secret) findings.push(note(`${about} has no secret, so its deliveries are not signed`));
   return findings;
 }
 
+export function checkSettings(destination: Destination): Finding[] {
+  const about = `destination "${destination.name}"`;
+  return [
+    ...(channelTo(destination).notes ?? []).map((text) => note(`${about} ${text}`)),
+    ...ignoredSettings(destination).map((text) => note(`${about}: ${text}: remove it`)),
+  ];
+}
+
+/** Logs in where a type can do that without sending anything. `tried` keeps it to once for each login. */
+export async function checkLogin(destination: Destination, tried: Set<string>): Promise<Finding[]> {
+  const { login, server } = channelTo(destination);
+  if (!login || tried.has(login.key)) return [];
+  tried.add(login.key);
+  const error = await login.attempt();
+  const about = `destination "${destination.name}"`;
+  return [
+    error ? problem(`${about} cannot use ${server} (${error}): check its url`) : ok(`${about} can use ${server}`),
+  ];
+}
+
 export async function sendTest(destination: Destination, instance: string): Promise<Finding> {
-  const outcome = await post(WORLD, destination, {
+  const outcome = await channelTo(destination).send(WORLD, {
     webhookId: `msg_${randomUUID()}`,
     instance,
     payload: () => JSON.stringify({ type: "test", timestamp: iso(WORLD.clock.now()), instance, data: {} }),
     message: () => message(`Test from ${instance}`, [`Destination "${destination.name}" is set up correctly.`]),
   });
-  return outcome.kind === "delivered"
-    ? ok(`destination "${destination.name}" accepted a test message`)
-    : problem(
-        `destination "${destination.name}" did not take a test message (${outcome.error}): check its url, secret and headers`,
-      );
+  const about = `destination "${destination.name}"`;
+  if (outcome.kind !== "delivered")
+    return problem(`${about} did not take a test message (${outcome.error}): check its settings`);
+  return outcome.shortfall
+    ? problem(`${about} took a test message, but ${outcome.shortfall}: correct that address`)
+    : ok(`${about} accepted a test message`);
 }

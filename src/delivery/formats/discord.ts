@@ -1,30 +1,71 @@
-import { SECOND } from "../../support/clock.ts";
-import { type Format, fitted } from "./format.ts";
+import { MINUTE, SECOND } from "../../support/clock.ts";
+import { objectOf, parseJson } from "../../support/json.ts";
+import type { Answer } from "../../support/outbound.ts";
+import { shorten } from "../../support/text.ts";
+import { inPieces } from "../markup.ts";
+import type { Outcome } from "../outcomes.ts";
+import { ONE_A_SECOND, type Rate } from "../pacing.ts";
+import { posting, WEB_KEYS } from "../post.ts";
+import { format, type Letter } from "./format.ts";
 
 const RED = 0xd93025;
+/** At most 30 in any minute. */
+const CHANNEL: Rate = { burst: 5, everyMs: MINUTE / 25 };
+/** A message holds 6,000 characters in all, and this leaves room for the title and the footer. */
+const MAX_DESCRIPTIONS = 5600;
+const NEEDS_THREAD = 220001;
 
 function disarm(text: string): string {
   return text.replace(/[\\*_~`|<>[\]()#@:-]/g, "\\$&");
 }
 
-export const discord: Format = {
-  isChat: true,
-  gone: [404],
-  bad: [400],
-  // Discord states its limit only in a 429, which is obeyed. This pace is to avoid earning one.
-  rates: () => [{ burst: 1, everyMs: SECOND }],
-  post(destination, letter) {
-    const { title, lines, link, urgent } = letter.message();
-    const embed = {
-      title: fitted(title, 256, disarm),
-      description: fitted(lines.join("\n"), 4096, disarm) || undefined,
-      url: link ?? undefined,
-      color: urgent ? RED : undefined,
-      footer: { text: letter.instance },
-    };
-    const url = new URL(destination.url);
-    // Without this, a message that Discord drops raises no error.
-    url.searchParams.set("wait", "true");
-    return { url: url.href, body: JSON.stringify({ embeds: [embed], allowed_mentions: { parse: [] } }) };
-  },
-};
+/** Discord refuses the whole message if it thinks the link malformed, as it does one with no real domain. */
+function isAcceptable(link: string): boolean {
+  return /^https?:\/\/([a-z\d]([a-z\d-]*[a-z\d])?\.)+[a-z][a-z\d-]+(:\d+)?\//.test(link);
+}
+
+function endpointOf(copied: string): string {
+  const url = new URL(copied);
+  // The URL that Discord hands out names no version, and so reaches one that states its waits in milliseconds.
+  url.pathname = url.pathname.replace(/\/api(\/v\d+)?\/webhooks\//, "/api/v10/webhooks/");
+  // Without this, a message that Discord drops raises no error.
+  url.searchParams.set("wait", "true");
+  return url.href;
+}
+
+function bodyFor({ message, instance }: Letter): string {
+  const { title, lines, link, urgent } = message();
+  const text = shorten(lines.join("\n"), MAX_DESCRIPTIONS, (part) => disarm(part).length);
+  const [first, ...rest] = inPieces(text, 4096, disarm);
+  const embeds = [
+    // A title cannot mention anyone, and would show the backslashes.
+    { title: shorten(title, 256), url: link && isAcceptable(link) ? link : undefined, description: first },
+    ...rest.map((description) => ({ description })),
+  ].map((embed, index) => ({
+    ...embed,
+    color: urgent ? RED : undefined,
+    footer: index === rest.length ? { text: instance } : undefined,
+  }));
+  return JSON.stringify({ embeds, allowed_mentions: { parse: [] } });
+}
+
+function read({ status, text }: Answer, error: string): Outcome | undefined {
+  const { code, retry_after } = objectOf(parseJson(text));
+  if (code === NEEDS_THREAD) return { kind: "gone", error: `${error}: a forum channel needs ?thread_id= in the url` };
+  // This figure is more exact than the header's.
+  const waitMs = Number(retry_after) * SECOND;
+  return status === 429 && waitMs > 0 ? { kind: "unavailable", error, waitMs } : undefined;
+}
+
+export const discord = format({
+  reader: "person",
+  keys: WEB_KEYS,
+  open: (settings) =>
+    posting(settings, {
+      rates: [ONE_A_SECOND, CHANNEL],
+      gone: [401, 404],
+      bad: [400],
+      request: (letter) => ({ url: endpointOf(settings.url), body: bodyFor(letter) }),
+      read,
+    }),
+});

@@ -1,29 +1,42 @@
-import { SECOND } from "../../support/clock.ts";
-import { type Format, fitted } from "./format.ts";
+import { bodyOf, fitted, inPieces, withEntities } from "../markup.ts";
+import { ONE_A_SECOND } from "../pacing.ts";
+import { posting, WEB_KEYS } from "../post.ts";
+import { format, type Letter } from "./format.ts";
 
-/** Without these three characters there can be no mention and no link. */
-function disarm(text: string): string {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const ZERO_WIDTH_SPACE = "\u200b";
+const LOOK_ALIKES: Record<string, string> = { "*": "∗", "~": "∼", "`": "ˋ", _: "ˍ" };
+
+/**
+ * Mattermost and Rocket.Chat show `text` as Markdown, and act on a bare @channel. Backslashes would show in Slack's
+ * notifications, so a mention, link or heading is broken invisibly, and a mark of emphasis is swapped for its like.
+ */
+function withoutMarkdown(text: string): string {
+  return withEntities(text)
+    .replace(/[@\]]/g, `$&${ZERO_WIDTH_SPACE}`)
+    .replace(/^(?=[ #=|+-])/gm, ZERO_WIDTH_SPACE)
+    .replace(/[*~`]|\b_+|_+\b/g, (marks) => [...marks].map((mark) => LOOK_ALIKES[mark]).join(""));
 }
 
-function plain(text: string, limit: number): object {
-  return { type: "plain_text", text: fitted(text, limit, disarm), emoji: false };
+function plain(text: string): object {
+  return { type: "plain_text", text, emoji: false };
 }
 
-export const slack: Format = {
-  isChat: true,
-  gone: [403, 404, 410],
-  bad: [400],
-  rates: () => [{ burst: 1, everyMs: SECOND }],
-  post({ url }, letter) {
-    const { title, lines, link } = letter.message();
-    const open = link && { type: "mrkdwn", verbatim: true, text: `<${disarm(link.replaceAll("|", "%7C"))}|Open>` };
-    const blocks = [
-      { type: "header", text: plain(title, 150) },
-      lines.length > 0 && { type: "section", text: plain(lines.join("\n"), 3000) },
-      { type: "context", elements: [open, plain(letter.instance, 150)].filter(Boolean) },
-    ].filter(Boolean);
-    const text = fitted([title, ...lines].join("\n"), 1000, disarm);
-    return { url, body: JSON.stringify({ text, mrkdwn: false, unfurl_links: false, blocks }) };
-  },
-};
+/** In a block, there can be no mention and no link without the three characters that become entities. */
+function request({ message, instance }: Letter): { body: string } {
+  const { title, lines, link } = message();
+  const open = link && `<${withEntities(link.replaceAll("|", "%7C"))}|Open>`;
+  const context = [open && { type: "mrkdwn", verbatim: true, text: open }, plain(fitted(instance, 150, withEntities))];
+  const blocks = [
+    { type: "header", text: plain(fitted(title, 150, withEntities)) },
+    ...inPieces(bodyOf(lines), 3000, withEntities).map((piece) => ({ type: "section", text: plain(piece) })),
+    { type: "context", elements: context.filter(Boolean) },
+  ];
+  const text = [fitted([title, ...lines].join("\n"), 4000, withoutMarkdown), open].filter(Boolean).join("\n");
+  return { body: JSON.stringify({ text, mrkdwn: false, unfurl_links: false, blocks }) };
+}
+
+export const slack = format({
+  reader: "person",
+  keys: WEB_KEYS,
+  open: (settings) => posting(settings, { rates: [ONE_A_SECOND], gone: [403, 404, 410], bad: [400], request }),
+});

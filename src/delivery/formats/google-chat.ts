@@ -1,0 +1,37 @@
+import type { Answer } from "../../support/outbound.ts";
+import { shorten } from "../../support/text.ts";
+import { bodyOf, fitted, withEntities } from "../markup.ts";
+import type { Outcome } from "../outcomes.ts";
+import { ONE_A_SECOND } from "../pacing.ts";
+import { posting, WEB_KEYS } from "../post.ts";
+import { format, type Letter } from "./format.ts";
+
+/** A card, because a message's `text` is read for mentions and links and has no way to escape them. */
+function request({ message, instance }: Letter): { body: string } {
+  const { title, lines, link, urgent } = message();
+  const heading = `<b>${fitted(title, 500, withEntities)}</b>`;
+  const paragraphs = [
+    urgent ? `<font color="#d93025">${heading}</font>` : heading,
+    withEntities(bodyOf(lines)).replaceAll("\n", "<br>"),
+    `<font color="#80868b">${withEntities(instance)}</font>`,
+  ];
+  const widgets = [
+    ...paragraphs.filter(Boolean).map((text) => ({ textParagraph: { text } })),
+    ...(link ? [{ buttonList: { buttons: [{ text: "Open", onClick: { openLink: { url: link } } }] } }] : []),
+  ];
+  const fallbackText = shorten(title, 250).replaceAll("<", "‹").replaceAll(">", "›");
+  return {
+    body: JSON.stringify({ fallbackText, cardsV2: [{ cardId: "message", card: { sections: [{ widgets }] } }] }),
+  };
+}
+
+function read({ status, text }: Answer, error: string): Outcome | undefined {
+  const isWrongKey = status === 400 && text.includes("API_KEY_INVALID");
+  return isWrongKey ? { kind: "gone", error: `${error}: the key in the url is not valid` } : undefined;
+}
+
+export const googleChat = format({
+  reader: "person",
+  keys: WEB_KEYS,
+  open: (settings) => posting(settings, { rates: [ONE_A_SECOND], gone: [403], bad: [400], request, read }),
+});
