@@ -7,7 +7,10 @@ import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
 
 const manual = readFileSync("docs/recipes.md", "utf8");
-const inManual = [...manual.matchAll(/```toml\n(.*?)```/gs)].flatMap(([, toml]) => parse(toml).destination ?? []);
+/** Those with a report are tested beside the reports. */
+const inManual = [...manual.matchAll(/```toml\n(.*?)```/gs)]
+  .map(([, toml]) => parse(toml))
+  .flatMap(({ destination, report }) => (report ? [] : destination));
 const released = parse(readFileSync("test/fixtures/released-recipes.toml", "utf8")).destination;
 const recipes = [...inManual, ...released];
 

@@ -1,0 +1,78 @@
+// The recipes are read from the manual, so that what is tested is what people copy.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "smol-toml";
+import { expect, it } from "vitest";
+import { recorder } from "../support/destination.ts";
+import { backfilled, DAY, HOUR, MINUTE, SECOND } from "../support/harness.ts";
+import { mailServer } from "../support/mail.ts";
+import { eventually, finished, LISTINGSD } from "../support/process.ts";
+
+const manual = readFileSync("docs/recipes.md", "utf8");
+const recipes = [...manual.matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => parse(toml));
+
+/** It is shortly before 8 on a Monday in New York. SQLite's 'now' is real time, so that is what reviews are dated by. */
+async function withReviews(reviews) {
+  const h = await backfilled({ account: { locations: 2, reviews: 0 }, at: "2026-03-02T12:50:00Z" });
+  const added = reviews.map(({ age, ...fields }) =>
+    h.account.addReview(h.location, { postedAt: Date.now() - age, ...fields }),
+  );
+  await h.run(MINUTE);
+  return { h, added };
+}
+
+function cook(h, name, url) {
+  const { destination, report } = recipes.find((recipe) => recipe.report?.[0].name === name);
+  return h.restart({ destination: [{ ...destination[0], url }], report });
+}
+
+it("unanswered: a bad review is raised after a day, once, and history is not", async () => {
+  const { h, added } = await withReviews([
+    { content: "Answered.", rating: 1, age: 25 * HOUR },
+    { content: "Overdue.", rating: 2, age: 25 * HOUR, permalink: "https://reviews.example/overdue" },
+    { content: "Fresh.", rating: 1, age: 23 * HOUR },
+    { content: "Fair.", rating: 3, age: 25 * HOUR },
+    { content: "Ancient.", rating: 1, age: 900 * DAY },
+  ]);
+  h.account.reply(added[0], "Sorry.");
+  await h.run(MINUTE);
+  const teams = await recorder();
+  await cook(h, "unanswered", teams.url);
+  await h.run(HOUR);
+  expect(teams.accepted.map(({ text }) => text.match(/(?<=Review: )\w+/g))).toEqual([["Overdue"]]);
+  expect(teams.accepted[0].text).toContain("https://reviews.example/overdue");
+});
+
+it("weekly: the owner gets a mail at 8, local time, with a row for each shop attached", async () => {
+  const { h } = await withReviews([
+    { rating: 1, age: DAY },
+    { rating: 4, age: 6 * DAY },
+    { rating: 5, age: 8 * DAY },
+  ]);
+  const inbox = await mailServer();
+  await cook(h, "weekly", inbox.url);
+  await h.run(HOUR, () => h.count("reports") > 0);
+  await h.run(SECOND);
+  await eventually(() => inbox.mails).toHaveLength(1);
+  const [{ subject, attachments }] = inbox.mails;
+  expect([subject, h.column("SELECT ran_at FROM reports")]).toEqual([
+    "Last week's reviews, by shop",
+    ["2026-03-02T13:00:00.000Z"],
+  ]);
+  expect(attachments[0].filename).toBe("weekly-2026-03-02.csv");
+  expect(new TextDecoder().decode(attachments[0].content).trim().split(/\r?\n/)).toEqual([
+    "shop,reviews,rating,rating_before,bad_reviews,percent_answered,unanswered",
+    `${h.locations[0].name},2,2.5,5,1,0,3`,
+    `${h.locations[1].name},0,,,0,,0`,
+  ]);
+});
+
+it("the spreadsheet keeps accents, and runs no formula", async () => {
+  const { h } = await withReviews([{ authorName: "Zoë", content: '=HYPERLINK("a")\nCafé', age: DAY }]);
+  const [, command] = /```sh\nsudo listingsd (query --csv.*?)```/s.exec(manual);
+  const options = { cwd: h.folder, env: { LISTINGSD_DB: h.database } };
+  await finished(["sh", "-c", `"$@" ${command}`, "sh", ...LISTINGSD], options);
+  const file = readFileSync(join(h.folder, "reviews.csv"), "utf8");
+  expect(file).toMatch(/^\ufeffshop,day,site,rating,author_name,content,url\n/);
+  expect(file).toContain(`,Zoë,"'=HYPERLINK(""a"")\nCafé",`);
+}, 60_000);
