@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import PostalMime from "postal-mime";
 import { SMTPServer } from "smtp-server";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 
 export const PASSWORD = "p#ss/w@rd hunter2";
 
@@ -13,8 +13,6 @@ export async function mailServer({ host = "127.0.0.1", ...options } = {}) {
     const [code, detail] = inbox.refuse?.(stage, address)?.split(" ") ?? [];
     return code && Object.assign(new Error(`${detail} no, ${PASSWORD}`), { responseCode: Number(code) });
   };
-  // It warns at each start that its built-in certificate is public.
-  const warn = vi.spyOn(console, "warn").mockImplementation(() => {});
   const server = new SMTPServer({
     disableReverseLookup: true,
     closeTimeout: 50,
@@ -33,7 +31,6 @@ export async function mailServer({ host = "127.0.0.1", ...options } = {}) {
     },
     ...options,
   });
-  warn.mockRestore();
   server.on("error", () => {});
   await once(server.listen(0, host), "listening");
   onTestFinished(() => new Promise((closed) => server.close(closed)));
