@@ -13,6 +13,7 @@ import { addMirrorRepairs } from "./mirror-repairs.ts";
 import { CONTENT_SECURITY_POLICY, recentChanges, statusPage } from "./page.ts";
 import type { Parts } from "./parts.ts";
 import { addReports } from "./reports.ts";
+import { addState } from "./state.ts";
 import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
 
@@ -40,6 +41,7 @@ export function createAdmin(parts: Parts): OpenAPIHono {
     responses: answers("The changed keys that need a restart", z.object({ needs_restart: z.array(z.string()) })),
   });
   addLists(app, parts);
+  addState(app, parts);
   addMirrorRepairs(app, parts);
   addDeliveryRepairs(app, parts);
   addReports(app, parts);

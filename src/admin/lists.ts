@@ -6,18 +6,15 @@ import { prunedThrough } from "../store/retention.ts";
 import { changes, DELIVERY_STATUSES, deliveries, EVENT_STATUSES, events, type Log, SOURCES } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
-import { answers, Refusal, time } from "./http.ts";
+import { answers, limit, MAX_PAGE_CHARACTERS, Refusal, time } from "./http.ts";
 import type { Parts } from "./parts.ts";
 import { changeSchema, deliverySchema, eventSchema, rowAsJson } from "./rows.ts";
 import { scan } from "./scan.ts";
 
-/** A page stops early at this size. */
-const MAX_PAGE_CHARACTERS = 2_000_000;
-
 const whole = z.coerce.number().int();
 const common = z.strictObject({
   after: whole.min(0).optional().describe("A row id. Leave it out to start from the oldest row kept"),
-  limit: whole.min(1).max(1000).default(100),
+  limit,
   latest: z.enum(["true", "false"]).optional().describe("Take the last rows that match, still in rising order"),
   type: z.string().max(200).optional().describe("A type, or a glob such as review.*"),
   location: z.string().max(64).optional(),
@@ -93,22 +90,23 @@ function conditionOf(list: List, query: Query): SQL | undefined {
   );
 }
 
+const START_AGAIN = "load the present state again with GET /v1/<table>, and follow its changes_after";
+
 function refuseUnlessInLog(store: Store, log: Log, after: number): void {
+  // Only changes can be made up for. The mirror says nothing of lost events or deliveries.
+  const remedy = log === "changes" ? START_AGAIN : "leave after out to start from the oldest that is kept";
   if (after < prunedThrough(store, log)) {
-    throw new Refusal(
-      410,
-      `retention has removed ${log} after ${after}: start again from a backup, or leave after out`,
-    );
+    throw new Refusal(410, `retention has removed ${log} after ${after}: ${remedy}`);
   }
   const resumesAfter = historyResumesAfter(store);
   if (after < resumesAfter) {
     throw new Refusal(
       410,
-      `the database was restored or replaced, so some ${log} after ${after} may be lost: load the present state again, or go on from after=${resumesAfter} without them`,
+      `the database was restored or replaced, so some ${log} after ${after} may be lost: ${remedy}, or go on from after=${resumesAfter} without them`,
     );
   }
   if (after > store.head(log)) {
-    throw new Refusal(410, `${after} is ahead of the log, so it is from another database: start again from a backup`);
+    throw new Refusal(410, `${after} is ahead of the log, so it is from another database: ${remedy}`);
   }
 }
 

@@ -4,16 +4,13 @@ import { reconcileLocation, standingOf } from "../resources/locations.ts";
 import type { Sweep } from "../sync/resource.ts";
 import { loadSweeps } from "../sync/sweep-log.ts";
 import { KEY_MISSING, type Sync } from "../sync/sync.ts";
-import { answers, counted, json, Refusal } from "./http.ts";
+import { answers, counted, json, locationNumber, Refusal } from "./http.ts";
 import type { Parts } from "./parts.ts";
 
 const reconcileRequest = z
   .strictObject({
     family: z.enum(FAMILIES).optional(),
-    location: z
-      .string()
-      .regex(/^\d{1,20}$/, "must be a location's number")
-      .optional(),
+    location: locationNumber.optional(),
   })
   .refine(({ family, location }) => !family || !location, "give a family or a location, not both");
 const reconcileAnswer = z.object({ sweeps: z.array(z.enum(SWEEP_NAMES)), location: z.string().nullable() });

@@ -23,7 +23,11 @@ export const receiver = value
   .refine(({ tls_cert, tls_key }) => !tls_cert === !tls_key, "needs both tls_cert and tls_key, or neither")
   .prefault({});
 
-export const adminKeys = { listen: value.address.prefault("127.0.0.1:8788"), token: value.headerSafeSecret };
+export const adminKeys = {
+  listen: value.address.prefault("127.0.0.1:8788"),
+  token: value.headerSafeSecret,
+  read_token: value.headerSafeSecret,
+};
 
 const receiving = z.object({ database, receiver });
 /** An unknown key is passed over here, so that `status` can still be reached to report it. */

@@ -26,6 +26,7 @@ const VARIABLES = {
   "provider.plan": "LISTINGSD_PLAN",
   "admin.listen": "LISTINGSD_ADMIN_LISTEN",
   "admin.token": "LISTINGSD_ADMIN_TOKEN",
+  "admin.read_token": "LISTINGSD_ADMIN_READ_TOKEN",
 };
 
 /** Holds every fault in the settings, so that they can all be put right at once. */

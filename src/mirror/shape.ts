@@ -1,5 +1,5 @@
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
-import type { ZodType } from "zod";
+import type { ZodRawShape, ZodType } from "zod";
 import type { Store } from "../store/store.ts";
 import { type JsonObject, nestsTooDeeply, objectOf } from "../support/json.ts";
 import type { Comparison } from "./compare.ts";
@@ -20,7 +20,10 @@ export interface Shape<R extends JsonObject = JsonObject> extends Comparison, Si
   /** The first part of its changes' `type`. */
   name: string;
   table: Sightings["table"] & { record: SQLiteColumn };
+  /** The fields that listingsd reads. A record that does not fit is not stored. */
   schema: ZodType<R>;
+  /** Every field that the provider documents, for the OpenAPI document. No record is checked against these. */
+  knownFields: ZodRawShape;
   /** `key` is that of the read which returned the item. */
   idOf(item: JsonObject, key: string): string | null;
   columns(record: R, id: string): JsonObject;

@@ -26,6 +26,7 @@ export class AdminPort {
   fault: string | null = null;
 
   private token: string | undefined;
+  private readOnlyToken: string | undefined;
   private listener: Listener | undefined;
   private opening: Promise<void> = Promise.resolve();
   private cancelRetry: Cancel = () => {};
@@ -61,10 +62,15 @@ export class AdminPort {
     if (this.isClosed) return;
     try {
       const config = this.configIn(running.settings);
+      this.readOnlyToken = config.admin.read_token;
       this.token = ensureToken(config);
       this.fault = null;
       if (this.listener) return;
-      const routes = adminRoutes(this.options, { inUse: () => this.token, onDisk: () => this.tokenOnDisk() });
+      const routes = adminRoutes(this.options, {
+        inUse: () => this.token,
+        readOnly: () => this.readOnlyToken,
+        onDisk: () => this.tokenOnDisk(),
+      });
       this.listener = await listen(routes, { on: config.admin.listen, setting: "admin.listen" });
       connections.watch(this.listener.server);
       this.address = config.admin.listen;

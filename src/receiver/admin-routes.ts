@@ -14,6 +14,8 @@ import type { Workers } from "./protocol.ts";
 
 const MAX_BODY_BYTES = 16 * 1024;
 
+const isReading = (method: string): boolean => method === "GET" || method === "HEAD";
+
 export interface Reloaded {
   /** The settings that were changed but keep their old value until a restart. */
   needs_restart: string[];
@@ -29,6 +31,8 @@ export interface AdminServices {
 
 export interface Tokens {
   inUse(): string | undefined;
+  /** `admin.read_token`, which is good for GET only. */
+  readOnly(): string | undefined;
   /** The token in the settings as they are on disk now. It is good for the reload that would bring it in. */
   onDisk(): string | undefined;
 }
@@ -41,11 +45,14 @@ export function adminRoutes(services: AdminServices, tokens: Tokens): RequestLis
     const isPage = c.req.path === "/";
     const bearer = /^Bearer +(.+)$/i.exec(c.req.header("authorization") ?? "")?.[1];
     const given = bearer ?? (isPage ? auth(c.req.raw)?.password : undefined);
-    if (isToken(tokens.inUse(), given) || (c.req.path === "/v1/reload" && isToken(tokens.onDisk(), given))) {
+    const mayWrite = isToken(tokens.inUse(), given) || (c.req.path === "/v1/reload" && isToken(tokens.onDisk(), given));
+    const mayRead = isToken(tokens.readOnly(), given);
+    if (mayWrite || (mayRead && isReading(c.req.method))) {
       services.connections.trust(c.env.outgoing);
       c.env.outgoing.setHeader("cache-control", "no-store");
       return next();
     }
+    if (mayRead) return problemResponse(403, "admin.read_token is good for GET only: send the admin token");
     const detail = isPage
       ? "sign in with any user name, and the admin token as the password"
       : "send the admin token as Authorization: Bearer <token>";
@@ -64,7 +71,7 @@ export function adminRoutes(services: AdminServices, tokens: Tokens): RequestLis
   );
   app.all("*", async (c) => {
     const { method, url, headers } = c.req.raw;
-    const body = method === "GET" || method === "HEAD" ? undefined : await c.req.arrayBuffer();
+    const body = isReading(method) ? undefined : await c.req.arrayBuffer();
     const request = { method, url, headers: [...headers], body: body?.byteLength ? body : undefined };
     const answer = await services.withWorkers((workers) => workers.answer(request));
     return new Response(answer.body, answer);

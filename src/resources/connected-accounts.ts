@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Columns, Shape } from "../mirror/shape.ts";
 import { type Endpoint, PAGE_SIZE } from "../provider/client.ts";
-import { text } from "../provider/fields.ts";
+import { fieldsOf, flag, number, text, textSuchAs } from "../provider/fields.ts";
 import { opaqueIdOf } from "../provider/ids.ts";
 import { BY_OFFSET } from "../provider/paging.ts";
 import { connectedAccounts } from "../store/schema.ts";
@@ -16,11 +16,30 @@ const schema = z.looseObject({
   connectivityIssue: z.union([z.string(), z.looseObject({ issue: text })]).nullish(),
 });
 
+const knownFields = {
+  ...fieldsOf(text, "connectedAccountId accountId email clientName remarks requestMatchesStatus"),
+  connectedAccountType: textSuchAs("GoogleAccount FacebookAccount"),
+  status: textSuchAs("CONNECTED MATCH_IN_PROGRESS CONNECTIVITY_ISSUE DISCONNECTED"),
+  connectivityIssue: z
+    .union([
+      z.string(),
+      z.looseObject({
+        issue: textSuchAs("CREDENTIALS_INVALIDATED EXPIRED CONNECTED_LOCATIONS_ISSUE"),
+        impactedLocationsCount: number,
+      }),
+    ])
+    .nullish(),
+  connectedLocationsCount: number,
+  requestMatches: flag,
+  lastFetchMatchesRequestedAt: text.describe("Not ISO 8601: 2026-07-06 21:43:07 UTC"),
+};
+
 const CONNECTED_ACCOUNT: Shape<z.infer<typeof schema>> = {
   name: "connected_account",
   table: connectedAccounts,
   id: connectedAccounts.id,
   schema,
+  knownFields,
   idOf: (item) => opaqueIdOf(item.connectedAccountId),
   quiet: new Set(["lastFetchMatchesRequestedAt"]),
   columns: ({ connectedAccountType, email, status, connectivityIssue: issue }): Columns<typeof connectedAccounts> => ({

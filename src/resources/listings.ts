@@ -2,7 +2,7 @@ import { eq } from "drizzle-orm";
 import * as z from "zod";
 import type { Columns, Shape } from "../mirror/shape.ts";
 import type { Endpoint } from "../provider/client.ts";
-import { flag, text } from "../provider/fields.ts";
+import { code, fieldsOf, flag, list, number, object, text, textSuchAs } from "../provider/fields.ts";
 import { listingId, siteIdOf } from "../provider/ids.ts";
 import { unpaged } from "../provider/paging.ts";
 import { given } from "../store/queries.ts";
@@ -21,6 +21,17 @@ const schema = z.looseObject({
   actionRequired: flag,
 });
 
+const knownFields = {
+  ...fieldsOf(text, "id databaseId displayStatus syncIssue issueType listingUrl connectedAccountId lastUpdate"),
+  ...fieldsOf(flag, "actionRequired verified indexStatus"),
+  site: object({ ...fieldsOf(code, "id databaseId"), ...fieldsOf(text, "name url syScore addOn") }),
+  syncStatus: textSuchAs(
+    "SYNCED COMPLETED AVAILABLE IN_PROGRESS PENDING_APPROVAL REQUIRING_ACTION FAILED CANNOT_SUBMIT",
+  ),
+  errors: list(z.looseObject({ message: text, code })),
+  httpStatus: number,
+};
+
 const LISTING: Shape<z.infer<typeof schema>> = {
   name: "listing",
   table: listings,
@@ -29,6 +40,7 @@ const LISTING: Shape<z.infer<typeof schema>> = {
   // A small account has too few locations to be held by their number, but their listings go with them.
   parent: { name: "location", column: listings.location_id, canHold: true },
   schema,
+  knownFields,
   idOf({ site }, locationId) {
     const siteId = siteIdOf(objectOf(site).databaseId ?? objectOf(site).id);
     return siteId && listingId(locationId, siteId);

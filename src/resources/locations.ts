@@ -4,7 +4,7 @@ import { SECOND_LOOK_MS } from "../mirror/absences.ts";
 import type { Origin } from "../mirror/mirror.ts";
 import { type Columns, parse, type Shape } from "../mirror/shape.ts";
 import { type Endpoint, MAX_IDS, PAGE_SIZE } from "../provider/client.ts";
-import { code, flag, text } from "../provider/fields.ts";
+import { code, fieldsOf, flag, list as listOf, number, object, text, textSuchAs } from "../provider/fields.ts";
 import { encodeId, locationIdOf } from "../provider/ids.ts";
 import { BY_CURSOR, pagesFor, unpaged } from "../provider/paging.ts";
 import { type Db, exists, given, prepared } from "../store/queries.ts";
@@ -20,6 +20,44 @@ import type { Sync } from "../sync/sync.ts";
 const schema = z.looseObject({ name: text, storeId: code, city: text, stateIso: text, phone: code, archived: flag });
 type Location = z.infer<typeof schema>;
 
+const knownFields = {
+  ...fieldsOf(
+    text,
+    `id uid name description tagline street street1 city stateIso stateName postalCode countryIso countryCode
+     googleAdsPhone ownerName ownerEmail accountName clientName defaultAgencyTag subCategoryName planName package
+     primaryGbpSiteCategoryId primaryGbpSiteCategoryName approved contentPreferredLanguage status website bizUrl
+     bookingUrl offeringsUrl reservationUrl facebookUrl googleplusUrl instagramUrl linkedinUrl pinterestUrl tiktokUrl
+     twitterUrl youtubeUrl updatedAt createdDate lastUpdatedDate`,
+  ),
+  ...fieldsOf(code, "storeId phone latitude longitude"),
+  ...fieldsOf(number, "databaseId accountId categoryId subCategoryId planId voiceStatus yearOfIncorporation"),
+  ...fieldsOf(flag, "archived hideAddress temporarilyClosed isRestaurant franchise bizUrlUtm aiAnalyticsEnabled"),
+  ...fieldsOf(
+    listOf(z.unknown()),
+    `additionalPhones additionalCategoryIds additionalCategoryNames additionalGbpSiteCategoryIds addOns createErrors
+     additionalGbpSiteCategoryNames customAttributes enabledSiteIds locationPhotos managedServiceSites moreHours videos
+     managedServiceSiteBuckets paymentMethods publisherAttributes serviceItems`,
+  ),
+  // The provider's examples show these only as null.
+  ...fieldsOf(
+    z.unknown(),
+    "archivedAt archivalScheduledAt cancellationScheduledAt additionalInfo toplineMessage serviceArea",
+  ),
+  ...fieldsOf(
+    listOf(z.looseObject({ placeActionType: text, uri: text })),
+    "placeActionLinks discoveredPlaceActionLinks",
+  ),
+  googleVerificationStatus: object({ status: text, message: text }),
+  businessHours: listOf(
+    z.looseObject({
+      day: textSuchAs("MONDAY SUNDAY SPECIAL"),
+      type: textSuchAs("OPEN CLOSED"),
+      slots: listOf(z.looseObject({ start: textSuchAs("09:00am"), end: text })),
+      specialDate: text,
+    }),
+  ),
+};
+
 const coordinate = (value: unknown): unknown => (typeof value === "string" ? Number(value) : value);
 
 const LOCATION: Shape<Location> = {
@@ -28,6 +66,7 @@ const LOCATION: Shape<Location> = {
   id: locations.id,
   location: locations.id,
   schema,
+  knownFields,
   idOf: (item) => locationIdOf(item.databaseId) ?? locationIdOf(item.id),
   quiet: new Set(["updatedAt", "lastUpdatedDate", "lastSubmittedAt"]),
   // The fields in the provider's examples of both the list and the read by id.

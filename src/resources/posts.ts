@@ -3,7 +3,7 @@ import * as z from "zod";
 import { clearAbsence, SECOND_LOOK_MS } from "../mirror/absences.ts";
 import type { Columns, Shape } from "../mirror/shape.ts";
 import type { Endpoint } from "../provider/client.ts";
-import { code, text } from "../provider/fields.ts";
+import { code, fieldsOf, list, number, object, text, textSuchAs } from "../provider/fields.ts";
 import { locationIdOf, opaqueIdOf } from "../provider/ids.ts";
 import { BY_OFFSET } from "../provider/paging.ts";
 import { countOf, exists, given, placeholders, prepared } from "../store/queries.ts";
@@ -16,6 +16,30 @@ import { isActiveLocation, standingOf, sweepOfEachLocation } from "./locations.t
 
 const schema = z.looseObject({ name: text, status: text, type: text, locationIds: z.array(code).nullish() });
 
+const forEachSite = (fields: z.ZodRawShape): z.ZodType => list(z.looseObject({ site: text, ...fields }));
+const knownFields = {
+  ...fieldsOf(text, "id name clientName createdAt deletedAt expiredAt scheduledStartDate scheduledEndDate"),
+  ...fieldsOf(number, "views clicks shares reactions comments"),
+  status: textSuchAs("INPROGRESS SCHEDULED SUCCESS ERROR DELETED EXPIRED"),
+  type: textSuchAs("ANNOUNCEMENT EVENT OFFER COVID19 PRODUCT"),
+  sites: list(z.string()),
+  locationIds: list(code),
+  message: forEachSite({ message: text }),
+  postLinks: forEachSite({ link: text }),
+  cta: forEachSite({ type: object({ value: text, label: text }), url: text, tinyUrl: text }),
+  mediaUrl: forEachSite({ url: text, type: textSuchAs("IMAGE VIDEO") }),
+  publishDetails: forEachSite({
+    status: textSuchAs("PUBLISHING PUBLISHED DELETED EXPIRED ERROR"),
+    ...fieldsOf(text, "createdDate publishedDate deletedDate expiredDate submissionError"),
+  }),
+  contextInfo: object(
+    fieldsOf(
+      text,
+      "title couponCode redeemUrl termsConditions discount locationType startDay startTime endDay endTime",
+    ),
+  ),
+};
+
 const POST: Shape<z.infer<typeof schema>> = {
   name: "post",
   table: posts,
@@ -24,6 +48,7 @@ const POST: Shape<z.infer<typeof schema>> = {
   links: { table: links, id: links.post_id, location: links.location_id, unlink },
   parent: { name: "location", column: links.location_id },
   schema,
+  knownFields,
   idOf: (item) => opaqueIdOf(item.id),
   quiet: new Set(["views", "clicks", "shares", "reactions", "comments", "clientName"]),
   // A link to a picture may be signed anew on every read.

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Columns, Shape } from "../mirror/shape.ts";
 import type { Endpoint } from "../provider/client.ts";
-import { number } from "../provider/fields.ts";
+import { list, number, textSuchAs } from "../provider/fields.ts";
 import { unpaged } from "../provider/paging.ts";
 import { reviewStats } from "../store/schema.ts";
 import { pagedRead } from "../sync/pager.ts";
@@ -10,6 +10,17 @@ import { standingOf, sweepOfEachLocation } from "./locations.ts";
 
 const schema = z.looseObject({ stats: z.array(z.looseObject({ name: z.string(), value: number })) });
 export type Stats = z.infer<typeof schema>;
+
+const knownFields = {
+  stats: list(
+    z.looseObject({
+      name: textSuchAs("total-reviews new-reviews overall-rating review-response-rate"),
+      value: number,
+      delta: number,
+      abs: number,
+    }),
+  ),
+};
 
 /** The figures by name, less `new-reviews`, which moves as its window slides. */
 function figures(stats: unknown): Map<string, number> {
@@ -24,6 +35,7 @@ const STATS: Shape<Stats> = {
   location: reviewStats.location_id,
   parent: { name: "location", column: reviewStats.location_id },
   schema,
+  knownFields,
   idOf: (_, locationId) => locationId,
   isAlwaysMoving: true,
   meaning: new Map([["stats", figures]]),

@@ -7,7 +7,7 @@ import { scrubReply, scrubReview } from "../../erasure/scrub.ts";
 import type { Mirror, Origin, Saved } from "../../mirror/mirror.ts";
 import type { Columns, Parsed, Shape } from "../../mirror/shape.ts";
 import { type Endpoint, PAGE_SIZE, type Query } from "../../provider/client.ts";
-import { flag, number, text, timeOf } from "../../provider/fields.ts";
+import { code, fieldsOf, flag, list, number, text, textSuchAs, timeOf } from "../../provider/fields.ts";
 import { locationIdOf, opaqueIdOf } from "../../provider/ids.ts";
 import { BY_CURSOR } from "../../provider/paging.ts";
 import { type Db, given, prepared } from "../../store/queries.ts";
@@ -30,6 +30,27 @@ const schema = z.looseObject({
 const replySchema = z.looseObject({ content: text, authorName: text, date: text });
 export type Review = z.infer<typeof schema>;
 
+const forgotten = flag.describe("Added by listingsd once `forget` has erased the name and words");
+const knownReplyFields = {
+  ...replySchema.shape,
+  ...fieldsOf(text, "id respondedWith remarks responseStatus"),
+  interactionId: text.describe("The id of its review"),
+  interactionStatus: textSuchAs("CREATED COMPLETED CONFIRMED FAILED"),
+  respondedBy: number,
+  editedResponse: flag,
+  forgotten,
+};
+const knownFields = {
+  ...schema.shape,
+  ...fieldsOf(text, "id interactionId title notes flaggedReason category type"),
+  ...fieldsOf(text, "authorAvatar authorUrl photoUrl photoThumbnailUrl"),
+  rating: number.describe("Stars, from 1 to 5"),
+  canRespond: flag,
+  locationId: code,
+  responses: list(z.looseObject(knownReplyFields)).describe("Not kept up to date by changes: replies have their own"),
+  forgotten,
+};
+
 const upperCase = (value: unknown): string | null => textOf(value)?.toUpperCase() ?? null;
 const instant = (value: unknown): unknown => timeOf(value) ?? value;
 
@@ -42,6 +63,7 @@ export const REVIEW: Shape<Review> = {
   id: reviews.id,
   location: reviews.location_id,
   schema,
+  knownFields,
   idOf: (item) => opaqueIdOf(item.id),
   // Replies log their own changes.
   quiet: new Set(["responses", ...PICTURES]),
@@ -69,6 +91,7 @@ export const REPLY: Shape<z.infer<typeof replySchema>> = {
   location: replies.location_id,
   parent: { name: "review", column: replies.review_id },
   schema: replySchema,
+  knownFields: knownReplyFields,
   quiet: new Set(PICTURES),
   idOf: (item) => opaqueIdOf(item.id),
   meaning: new Map([
