@@ -15,6 +15,7 @@ import { checkedMatcher } from "./delivery/filter.ts";
 import { Forwarder } from "./delivery/forwarder.ts";
 import { Eraser } from "./erasure/eraser.ts";
 import type { RunErrand } from "./errands.ts";
+import { SECOND_LOOK_MS } from "./mirror/absences.ts";
 import type { AdminRequest, AdminResponse, Brief, Host, InboxEvent, Marker, Workers } from "./receiver/protocol.ts";
 import { checkReport } from "./reports/report.ts";
 import { Reporter } from "./reports/reporter.ts";
@@ -39,6 +40,7 @@ import { DISPATCH_GATHER_MS, dispatchEvents } from "./sync/dispatch.ts";
 import { KEY_MISSING, Sync } from "./sync/sync.ts";
 
 const MEMO_GATHER_MS = 200;
+const SANDBOX_SECOND_LOOK_MS = 200;
 
 export interface ServiceOptions {
   world: World;
@@ -89,7 +91,8 @@ export class Service implements Workers {
     return this.notingDamage(() => this.wire(brief, damage));
   }
 
-  private wire({ settings, database, memo, forgotten, installedAs, outage }: Brief, damage: DamageNote): Marker | null {
+  private wire(brief: Brief, damage: DamageNote): Marker | null {
+    const { settings, database, memo, forgotten, installedAs, isSandbox, outage } = brief;
     const { host, log, spawn } = this;
     const { world, pulse, runErrand, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
@@ -113,6 +116,7 @@ export class Service implements Workers {
       spawn,
       pulse,
       instance: config.name,
+      isSandbox,
     });
     const provider = key && { ...config.provider, key };
     const sync = provider
@@ -125,6 +129,7 @@ export class Service implements Workers {
           identity: IDENTITY,
           provider,
           patterns: config.sweeps,
+          secondLookMs: isSandbox ? SANDBOX_SECOND_LOOK_MS : SECOND_LOOK_MS,
         })
       : null;
     const fitOf = fitter(config.sweeps, world.clock.now());

@@ -9,12 +9,16 @@ import { addReconcile } from "./reconcile.ts";
 import { addReload } from "./reload.ts";
 import { addRestore } from "./restore.ts";
 import { addRetry } from "./retry.ts";
+import { addSandbox } from "./sandbox.ts";
 import { addSend } from "./send.ts";
 import { addStatus } from "./status.ts";
+import { addTrigger } from "./trigger.ts";
 
 /** Every command but `serve`, in the order of the help. */
 export const COMMANDS = [
   addDemo,
+  addSandbox,
+  addTrigger,
   addSend,
   addCheck,
   addStatus,

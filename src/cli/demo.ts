@@ -5,9 +5,10 @@ import { differences, mirrored } from "../simulator/audit.ts";
 import { WORLD } from "../support/outbound.ts";
 import { counted } from "../support/text.ts";
 import { define, onRun } from "./command.ts";
-import { type Narrate, setStage } from "./demo/stage.ts";
+import { setStage } from "./demo/stage.ts";
 import { changeNarrator, tellStory, until } from "./demo/story.ts";
 import { report } from "./output.ts";
+import { type Narrate, SELF } from "./stage.ts";
 
 const QUERY = "SELECT location_name, rating, content FROM unanswered_reviews ORDER BY rating LIMIT 5";
 
@@ -46,15 +47,14 @@ export function addDemo(program: Command): void {
     if (options.keep) {
       const { receiver, admin } = service.urls;
       const token = readToken(config);
-      const self = process.env.npm_command ? "npx listingsd" : "listingsd";
       report(
         options,
         { receiver, admin, token, secret: simulator.secret },
         "",
         "Still running, until Ctrl-C:",
         `  ${admin}/ is the status page (any user name; the password is ${token})`,
-        `  LISTINGSD_DB=${database} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} ${self} status`,
-        `  LISTINGSAPI_WEBHOOK_SECRET=${simulator.secret} ${self} send profile.updated --url ${receiver}`,
+        `  LISTINGSD_DB=${database} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} ${SELF} status`,
+        `  LISTINGSAPI_WEBHOOK_SECRET=${simulator.secret} ${SELF} send profile.updated --url ${receiver}`,
       );
       await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
     }

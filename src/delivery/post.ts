@@ -31,6 +31,7 @@ export function posting(settings: { url: string; headers: Record<string, string>
   const given = Object.fromEntries(Object.entries(settings.headers).filter(([name]) => !isReserved(name)));
   return {
     identity: settings.url,
+    audience: new URL(settings.url).origin,
     rates: hook.rates,
     ignored: Object.keys(settings.headers)
       .filter(isReserved)

@@ -12,6 +12,7 @@ import { payloadOf, requiredContent } from "./contents.ts";
 import { channelTo, type Destination, isForPeople } from "./destination.ts";
 import { destinationRow, saveHealth } from "./destination-state.ts";
 import type { Channel, Letter } from "./formats/format.ts";
+import { markedAsTest } from "./messages/message.ts";
 import { afterOutcome, forSummary, type Outcome, recordOnDelivery } from "./outcomes.ts";
 import { Pace } from "./pacing.ts";
 import { type Due, soonest, type Waiting } from "./queue.ts";
@@ -28,6 +29,7 @@ export interface SenderOptions {
   spawn: Spawn;
   pulse: Pulse;
   instance: string;
+  isSandbox?: boolean | undefined;
 }
 
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
@@ -104,7 +106,7 @@ export class Sender {
   }
 
   private async attempt(first: Due): Promise<void> {
-    const { store, world, instance, log } = this.options;
+    const { store, world, instance, log, isSandbox } = this.options;
     const { name } = this.destination;
     let deliveries: Waiting[] = [first];
     let outcome: Outcome;
@@ -116,7 +118,10 @@ export class Sender {
         webhookId: summary ? `${first.webhook_id}-${deliveries.length}` : first.webhook_id,
         instance,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),
-        message: () => summary?.message ?? requiredContent(store, first).message(),
+        message() {
+          const told = summary?.message ?? requiredContent(store, first).message();
+          return isSandbox ? markedAsTest(told) : told;
+        },
       };
       outcome = await this.channel.send(world, letter, this.cutOff.signal);
       if (summary) outcome = forSummary(outcome);

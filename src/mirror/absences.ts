@@ -61,14 +61,18 @@ export function confirm(store: Store, resource: string, id: string, locationId: 
 }
 
 /** Confirms what an earlier read lacked too. Returns when to read again to be sure of the rest, or null. */
-export function confirmBySecondLook(store: Store, missing: AbsenceRow[], startedMs: number): number | null {
-  let secondLookMs: number | null = null;
+export function confirmBySecondLook(
+  { store, secondLookMs }: { store: Store; secondLookMs: number },
+  missing: AbsenceRow[],
+  startedMs: number,
+): number | null {
+  let lookAgainMs: number | null = null;
   for (const { resource, id, location_id, state, since_ms } of missing) {
-    const sureMs = since_ms + SECOND_LOOK_MS;
+    const sureMs = since_ms + secondLookMs;
     if (sureMs <= startedMs) confirm(store, resource, id, location_id);
-    else if (state === "suspected") secondLookMs = Math.max(secondLookMs ?? 0, sureMs);
+    else if (state === "suspected") lookAgainMs = Math.max(lookAgainMs ?? 0, sureMs);
   }
-  return secondLookMs;
+  return lookAgainMs;
 }
 
 export function clearAbsence(store: Store, { name }: Shape, id: string, locationId: string | null = null): void {

@@ -35,6 +35,8 @@ export interface Brief {
   /** The reviews that the inbox file knows to be forgotten. */
   forgotten: string[];
   installedAs: string | undefined;
+  /** The provider is simulated, so messages are marked as tests, and its answers never lag. */
+  isSandbox?: boolean | undefined;
   /** Why the workers have been down, if that has lasted. */
   outage: Trouble | null;
 }

@@ -40,6 +40,7 @@ export interface ReceiverOptions {
   socket?: { fd: number } | undefined;
   /** The `--name` that it was installed with. */
   installedAs?: string | undefined;
+  isSandbox?: boolean | undefined;
 }
 
 /** The main thread. It keeps webhooks whatever becomes of the workers, and keeps the workers running. */
@@ -225,8 +226,8 @@ export class Receiver {
     const { notes, forgotten } = this.file;
     const fault = this.supervisor.lastingFault;
     const outage = fault ? workersDown(fault, this.report().backlog.size, true, database) : null;
-    const { installedAs } = this.options;
-    return { settings, database, memo: notes.memo, forgotten: [...forgotten], installedAs, outage };
+    const { installedAs, isSandbox } = this.options;
+    return { settings, database, memo: notes.memo, forgotten: [...forgotten], installedAs, isSandbox, outage };
   }
 
   private report(): ReceiverReport {

@@ -1,4 +1,5 @@
 // Everything that is mirrored. Settings, status and commands all take their names from this list.
+import { VERBS } from "../store/schema.ts";
 import type { Resource } from "../sync/resource.ts";
 import { CONNECTED_ACCOUNTS } from "./connected-accounts.ts";
 import { LISTINGS } from "./listings.ts";
@@ -11,6 +12,7 @@ export const RESOURCES: readonly Resource[] = [LOCATIONS, CONNECTED_ACCOUNTS, RE
 
 export const SHAPES = RESOURCES.flatMap(({ shapes }) => shapes);
 export const SHAPE_NAMES = SHAPES.map(({ name }) => name);
+export const CHANGE_TYPES = SHAPE_NAMES.flatMap((resource) => VERBS.map((verb) => `${resource}.${verb}`));
 export const SWEEPS = RESOURCES.flatMap(({ sweeps }) => sweeps);
 export const SWEEP_NAMES = SWEEPS.map(({ name }) => name);
 export const FAMILIES = SWEEPS.flatMap(({ family }) => family ?? []);

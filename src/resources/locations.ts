@@ -1,6 +1,5 @@
 import { and, eq, isNull } from "drizzle-orm";
 import * as z from "zod";
-import { SECOND_LOOK_MS } from "../mirror/absences.ts";
 import type { Origin } from "../mirror/mirror.ts";
 import { type Columns, parse, type Shape } from "../mirror/shape.ts";
 import { type Endpoint, MAX_IDS, PAGE_SIZE } from "../provider/client.ts";
@@ -213,9 +212,7 @@ export const LOCATIONS: Resource = {
   events: {
     any: ({ locationId: key }, _, store) => (key && standingOf(store, key) === "unknown" ? [{ kind: byId, key }] : []),
     // The provider drops further edits for 60 s, so look again once that has passed.
-    profile: ({ locationId: key }, type) => [
-      { kind: byId, key, againInMs: type === "profile.updated" ? SECOND_LOOK_MS : undefined },
-    ],
+    profile: ({ locationId: key }, type) => [{ kind: byId, key, needsSecondLook: type === "profile.updated" }],
     // Only the list is known to carry the verification status.
     connection: ({ locationId }, type) =>
       type.includes("verification") ? [{ kind: list, key: "", named: locationId }] : [],

@@ -1,6 +1,6 @@
 import { and, eq, inArray, isNull, type SQL } from "drizzle-orm";
 import * as z from "zod";
-import { clearAbsence, SECOND_LOOK_MS } from "../mirror/absences.ts";
+import { clearAbsence } from "../mirror/absences.ts";
 import type { Columns, Shape } from "../mirror/shape.ts";
 import type { Endpoint } from "../provider/client.ts";
 import { code, fieldsOf, list, number, object, text, textSuchAs } from "../provider/fields.ts";
@@ -135,5 +135,5 @@ export const POSTS: Resource = {
   reads: [kind],
   sweeps: [sweepOfEachLocation(kind, "35 * * * *", true)],
   // The post lists come from a search index, which lags.
-  events: { local_post: ({ locationId }) => [{ kind, key: locationId, againInMs: SECOND_LOOK_MS }] },
+  events: { local_post: ({ locationId }) => [{ kind, key: locationId, needsSecondLook: true }] },
 };

@@ -71,9 +71,11 @@ export class Account {
     });
   }
 
-  addLocation(): bakery.SimLocation {
+  addLocation(number?: number): bakery.SimLocation {
     const index = this.locationsMade++;
-    const location = bakery.newLocation(7001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + index, index, this.id);
+    let next = 7001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + index;
+    while (this.listings.has(next)) next++;
+    const location = bakery.newLocation(number ?? next, index, this.id);
     this.additions.push({ id: location.id, at: this.clock.now() });
     const { databaseId } = location;
     this.locations.set(databaseId, location);
@@ -171,6 +173,11 @@ export class Account {
     if (google) google.connectedAccountId = connection.connectedAccountId;
     this.announceConnection("connection.location_connected", location, connection);
     return connection;
+  }
+
+  renew(connection: bakery.SimConnection, location: bakery.SimLocation): void {
+    Object.assign(connection, { status: "CONNECTED", connectivityIssue: null });
+    this.announceConnection("connection.location_connected", location, connection);
   }
 
   expire(connection: bakery.SimConnection, location: bakery.SimLocation): void {

@@ -16,7 +16,7 @@ export const SITES = [
   { id: 180, name: "Bing", url: "www.bing.com" },
   { id: 902, name: "Town Guide", url: "townguide.example" },
 ] as const;
-export type Site = (typeof SITES)[number];
+export type Site = { id: number; name: string; url: string };
 
 const AUTHORS = ["Early Riser", "Weekend Walker", "Night Nurse", "Two Dogs", "Ferry Commuter", "Book Club"];
 export const OPINIONS = [

@@ -38,6 +38,8 @@ export class WebhookSender {
   /** Events are dropped until this is set. */
   url: string | null = null;
   mischief: Mischief = { drop: 0, repeat: 0, maxDelayMs: 0 };
+  /** After one `profile.updated`, how long the next for that location is dropped. */
+  debounceMs = MINUTE;
   onFate: (payload: Payload, fate: Fate) => void = () => {};
 
   private readonly profileUpdatedAt = new Map<unknown, number>();
@@ -64,7 +66,7 @@ export class WebhookSender {
   private fateOf({ event, location_id }: Payload): Fate {
     const now = this.world.clock.now();
     if (event === "profile.updated") {
-      if (now - (this.profileUpdatedAt.get(location_id) ?? 0) < MINUTE) return "debounced";
+      if (now - (this.profileUpdatedAt.get(location_id) ?? 0) < this.debounceMs) return "debounced";
       this.profileUpdatedAt.set(location_id, now);
     }
     if (this.meter.take(now)) return "rate limited";

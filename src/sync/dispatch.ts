@@ -47,8 +47,9 @@ function askFor(store: Store, sync: Sync, type: EventType, event: { body: string
   const common = { priority: PRIORITY.webhook, locationId, url, byRefill: event.refilled === 1 };
   for (const { events: touchedBy, sweeps } of sync.resources) {
     const wanted = [touchedBy.any, touchedBy[familyOf(type)]].flatMap((reads) => reads?.(subject, type, store) ?? []);
-    for (const { key, ...read } of wanted) {
-      if (key !== null) sync.queue.ask({ ...read, key, ...common });
+    for (const { key, needsSecondLook, ...read } of wanted) {
+      const againInMs = needsSecondLook ? sync.secondLookMs : undefined;
+      if (key !== null) sync.queue.ask({ ...read, key, againInMs, ...common });
       else if (sweeps[0]) sync.schedule.bringForward(sweeps[0].name);
     }
   }

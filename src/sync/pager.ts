@@ -128,7 +128,7 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
       for (const { id } of missing) reading.follow(id);
       queue.stopGathering(byId.name);
     }
-    const secondLookMs = byId ? null : confirmBySecondLook(store, missing, startedMs);
+    const secondLookMs = byId ? null : confirmBySecondLook(reading, missing, startedMs);
     if (flaw) queue.park(read, flaw);
     else conclude(reading, read, shape, lookAgainMs ?? secondLookMs);
   }

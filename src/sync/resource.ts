@@ -15,6 +15,8 @@ import type { Priority } from "./priority.ts";
 import type { Ask, ReadQueue } from "./read-queue.ts";
 
 export interface Context {
+  /** How long the provider may take to show a change. Only a read that much later can confirm an absence. */
+  secondLookMs: number;
   store: Store;
   mirror: Mirror;
   queue: ReadQueue;
@@ -70,7 +72,7 @@ export interface Sweep {
 }
 
 /** A read that an event calls for. If the event gave no id, the key is null and the resource's first sweep runs. */
-export type Wanted = Pick<Ask, "againInMs" | "named"> & { kind: ReadKind; key: string | null };
+export type Wanted = Pick<Ask, "named"> & { kind: ReadKind; key: string | null; needsSecondLook?: boolean };
 
 /** How to tell which account a key is for. */
 export interface Identity {

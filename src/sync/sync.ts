@@ -30,6 +30,7 @@ export interface SyncOptions {
   provider: { url: string; key: string; limits: Limits; share: number; ignore_fields: string[] };
   identity: Identity;
   patterns: Patterns;
+  secondLookMs: number;
 }
 
 /** Keeps the mirror true: one worker that moves the sweeps on, settles deletions and makes the requests. */
@@ -44,15 +45,17 @@ export class Sync {
   readonly health: ProviderHealth;
   readonly guard: KeyGuard;
   readonly oddities: Oddities;
+  readonly secondLookMs: number;
 
   private readonly context: Context;
   private readonly requester: Requester;
   private readonly worker: Worker;
   private mayHaveMissedEvents = false;
 
-  constructor({ store, world, log, spawn, resources, identity, provider, patterns }: SyncOptions) {
+  constructor({ store, world, log, spawn, resources, identity, provider, patterns, secondLookMs }: SyncOptions) {
     const sweeps = resources.flatMap((resource) => resource.sweeps);
     this.resources = resources;
+    this.secondLookMs = secondLookMs;
     this.kinds = resources.flatMap(({ reads }) => reads);
     this.mirror = new Mirror(
       store,
@@ -66,7 +69,7 @@ export class Sync {
     this.health = new ProviderHealth(store, log);
     this.oddities = new Oddities(store, log);
     const { mirror, queue, budget, oddities, health } = this;
-    this.context = { store, mirror, queue, budget, oddities, log, sweeps };
+    this.context = { store, mirror, queue, budget, oddities, log, sweeps, secondLookMs };
     this.guard = new KeyGuard(this.context, identity, health, provider.key);
     const byName = new Map(this.kinds.map((kind) => [kind.name, kind]));
     this.sweeper = new Sweeper(this.context, byName, this.schedule);

@@ -6,9 +6,9 @@ import { channelTo, type Destination, ignoredSettings } from "../../delivery/des
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { message } from "../../delivery/messages/message.ts";
 import { unknownLocations } from "../../delivery/shops.ts";
-import { SHAPE_NAMES } from "../../resources/index.ts";
+import { CHANGE_TYPES } from "../../resources/index.ts";
 import { LOG_TABLES } from "../../store/logs.ts";
-import { type Stream, VERBS } from "../../store/schema.ts";
+import type { Stream } from "../../store/schema.ts";
 import { iso } from "../../support/clock.ts";
 import { messageOf } from "../../support/errors.ts";
 import { WORLD } from "../../support/outbound.ts";
@@ -16,8 +16,6 @@ import { numeral } from "../../support/text.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";
 
 const SAMPLE = 1000;
-
-const CHANGE_TYPES = SHAPE_NAMES.flatMap((resource) => VERBS.map((verb) => `${resource}.${verb}`));
 
 /** The mistakes that show even before there are rows to try. */
 function whyNoChanges({ match = [] }: Destination, sqlite: Database, hasMirror: boolean): string[] {

@@ -8,7 +8,7 @@ import { Store } from "../../store/store.ts";
 import { SECOND, sleep } from "../../support/clock.ts";
 import { WORLD } from "../../support/outbound.ts";
 import { counted, shorten } from "../../support/text.ts";
-import type { Narrate, Stage } from "./stage.ts";
+import type { Narrate, Stage } from "../stage.ts";
 
 const pause = (seconds: number): Promise<void> => sleep(WORLD.clock, seconds * SECOND);
 

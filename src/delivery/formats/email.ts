@@ -204,6 +204,7 @@ function open({ url: server, from, to }: { url: Server; from: Mailbox; to: Mailb
   return {
     // Without the password: unlike a webhook's URL, one could be guessed from even a short hash.
     identity: [place, server.auth?.user, ...everyone.map((address) => address.toLowerCase()).sort()].join(" "),
+    audience: everyone.join(", "),
     rates: [SERVER],
     server: place,
     send: (_world, letter, signal) => send(letter, signal),

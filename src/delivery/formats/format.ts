@@ -27,6 +27,8 @@ export interface Format<Keys extends z.ZodRawShape = z.ZodRawShape> {
 export interface Channel {
   /** Tells that a new name is the same destination. A few digits of its hash are stored. */
   identity: string;
+  /** Where messages end up, as far as that can be said without a secret. */
+  audience: string;
   rates: Rate[];
   /** Destinations that give the same server share one pace. */
   server?: string;

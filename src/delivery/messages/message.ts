@@ -30,6 +30,11 @@ export function message(title: string, lines: unknown[], link: unknown = null, u
   };
 }
 
+/** The mark goes first in the title, which every type of destination shows and none cuts from the start. */
+export function markedAsTest(told: Message): Message {
+  return { ...told, title: `[Test] ${told.title}` };
+}
+
 export function stars(rating: unknown): string {
   if (typeof rating !== "number" || rating < 1 || rating > 5) return "No rating";
   return "★".repeat(Math.round(rating)).padEnd(5, "☆");

@@ -56,7 +56,7 @@ export const byId: ReadKind = readById({
     const hasAll = isListed && !page.error && replies.unreadable.every(({ id }) => id !== null);
     const startedMs = read.started_ms ?? 0;
     const missing = hasAll ? suspectReplies(store, { key, startedMs }, origin.source) : [];
-    conclude(context, read, REPLY, confirmBySecondLook(store, missing, startedMs));
+    conclude(context, read, REPLY, confirmBySecondLook(context, missing, startedMs));
   },
 });
 

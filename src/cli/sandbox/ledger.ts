@@ -1,0 +1,146 @@
+// Reads the scratch database: what has happened, and what each destination made of it.
+import { and, eq, gt, lte, max, ne, or } from "drizzle-orm";
+import { requiredContent } from "../../delivery/contents.ts";
+import type { Destination } from "../../delivery/destination.ts";
+import { destinationRow } from "../../delivery/destination-state.ts";
+import { judgeFor, type Part } from "../../delivery/filter.ts";
+import { countOf, exists } from "../../store/queries.ts";
+import { absences, changes, type DeliveryRow, deliveries, events, reads, sweeps } from "../../store/schema.ts";
+import { Store } from "../../store/store.ts";
+import { messageOf } from "../../support/errors.ts";
+import { WORLD } from "../../support/outbound.ts";
+import { shorten } from "../../support/text.ts";
+import type { Stage } from "../stage.ts";
+
+const TABLES = { events, changes };
+type Stream = keyof typeof TABLES;
+
+/** The last id of each log. */
+export type Heads = Record<Stream, number>;
+
+/** An event or a change. */
+export interface Entry {
+  stream: Stream;
+  id: number;
+  type: string;
+  resource_id?: string;
+  summary: string;
+}
+
+export interface Result {
+  destination: string;
+  /** `queued` has not been tried yet. `waiting` cannot be sent for now. */
+  status: "delivered" | "dead" | "waiting" | "queued" | "left out";
+  reason?: string | undefined;
+}
+
+const WHY_LEFT_OUT: Record<Exclude<Part, "stream">, string> = {
+  match: "its type is not in `match`",
+  backfill: "it is history, and `backfill` is off",
+  refill: "it was sent before",
+  alerts: "it is none of the `alerts`",
+  locations: "its location is not in `locations`",
+  repeat: "another message tells the same news",
+  where: "`where` does not hold",
+};
+
+export function resultInWords({ destination, status, reason }: Result): string {
+  return `${destination}: ${status}${reason ? `, ${reason}` : ""}`;
+}
+
+export class Ledger {
+  private readonly store: Store;
+  private readonly destinations: Destination[];
+
+  constructor({ sqlite, config }: Stage) {
+    this.store = new Store(sqlite, WORLD.clock);
+    this.destinations = config.destination;
+  }
+
+  heads(): Heads {
+    const headOf = (table: (typeof TABLES)[Stream]): number =>
+      this.store.db
+        .select({ id: max(table.id) })
+        .from(table)
+        .get()?.id ?? 0;
+    return { events: headOf(events), changes: headOf(changes) };
+  }
+
+  /** Whether this many events have come in, and the mirror has done all that they and the sweeps asked of it. */
+  isAtRest(eventsSent: number): boolean {
+    const { store } = this;
+    const isSweeping = or(ne(sweeps.phase, "idle"), eq(sweeps.backfilled, 0), lte(sweeps.wanted_ms, WORLD.clock.now()));
+    // One snapshot, or work could slip from a table that is yet to be checked into one that has been.
+    return store.db.transaction(
+      () =>
+        countOf(store, events, ne(events.status, "pending")) >= eventsSent &&
+        exists(store, sweeps) &&
+        !exists(store, sweeps, isSweeping) &&
+        !exists(store, reads, and(eq(reads.misses, 0), eq(reads.failures, 0))) &&
+        !exists(store, absences, eq(absences.state, "confirmed")),
+    );
+  }
+
+  entriesAfter(heads: Heads): Entry[] {
+    const { store } = this;
+    const newEvents = store.db.select().from(events).where(gt(events.id, heads.events)).all();
+    const newChanges = store.db.select().from(changes).where(gt(changes.id, heads.changes)).all();
+    return [
+      ...newEvents.map(({ id, type, location_id }): Entry => {
+        return { stream: "events", id, type: type ?? "malformed", summary: `location ${location_id}` };
+      }),
+      ...newChanges.map(({ id, type, resource_id }): Entry => {
+        const { title, lines } = requiredContent(store, { stream: "changes", row_id: id, type }).message();
+        return { stream: "changes", id, type, resource_id, summary: shorten([title, ...lines].join(" · "), 120) };
+      }),
+    ];
+  }
+
+  deliveries(): DeliveryRow[] {
+    return this.store.db.select().from(deliveries).all();
+  }
+
+  resultOf({ destination, status, last_error, due_ms }: DeliveryRow): Result {
+    if (status === "delivered") return { destination, status };
+    if (status === "dead") return { destination, status, reason: last_error ?? undefined };
+    const row = destinationRow(this.store, destination);
+    const isDown = row && (row.disabled || row.failures > 0);
+    const reason =
+      last_error ?? (isDown ? row.last_error : null) ?? (due_ms === null ? this.blockage(destination) : null);
+    return reason ? { destination, status: "waiting", reason } : { destination, status: "queued" };
+  }
+
+  /** What each destination that follows the entry's stream did with it. */
+  resultsOf({ stream, id }: Entry): Result[] {
+    const { db, sqlite } = this.store;
+    const sent = db
+      .select()
+      .from(deliveries)
+      .where(and(eq(deliveries.stream, stream), eq(deliveries.row_id, id)))
+      .all();
+    return this.destinations.flatMap((filter): Result | [] => {
+      const destination = filter.name;
+      const delivery = sent.find((each) => each.destination === destination);
+      if (delivery) return this.resultOf(delivery);
+      try {
+        const part = judgeFor(sqlite, filter, stream)(id);
+        if (part === "stream") return [];
+        return part
+          ? { destination, status: "left out", reason: WHY_LEFT_OUT[part] }
+          : { destination, status: "queued" };
+      } catch (error) {
+        return { destination, status: "waiting", reason: `\`where\` fails: ${messageOf(error)}` };
+      }
+    });
+  }
+
+  /** Deliveries about one record go in order, so one that has failed holds up the next. */
+  private blockage(destination: string): string | null {
+    const hasFailed = and(
+      eq(deliveries.destination, destination),
+      eq(deliveries.status, "pending"),
+      gt(deliveries.attempts, 0),
+    );
+    return exists(this.store, deliveries, hasFailed) ? "behind an earlier delivery about this record" : null;
+  }
+}

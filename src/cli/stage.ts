@@ -1,0 +1,98 @@
+// What `demo` and `sandbox` share: the real service on free ports, reading from a simulated provider.
+import type { Database } from "better-sqlite3";
+import { Hono } from "hono";
+import type { Settings } from "../config/source.ts";
+import { type Config, parseConfig } from "../config.ts";
+import type { Limits } from "../provider/plans.ts";
+import { Receiver } from "../receiver/receiver.ts";
+import { realThread } from "../receiver/thread.ts";
+import { serveLocally } from "../simulator/serve.ts";
+import type { Simulator } from "../simulator/simulator.ts";
+import { openReadOnly } from "../store/identity.ts";
+import { objectOf } from "../support/json.ts";
+import { WORLD } from "../support/outbound.ts";
+
+export type Narrate = (who: string, what: string) => void;
+
+/** How the reader of a hint would run this program. */
+export const SELF = process.env.npm_command ? "npx listingsd" : "listingsd";
+
+const ANY_PORT = "127.0.0.1:0";
+const API_PATH = "/api/v4";
+
+export interface StageOptions {
+  simulator: Simulator;
+  limits: Limits;
+  /** The addresses, key, secret and limits are added to these. The database goes in their folder. */
+  settings: Settings;
+  narrate: Narrate;
+  isSandbox?: boolean;
+}
+
+export interface Stage {
+  simulator: Simulator;
+  service: Receiver;
+  config: Config;
+  sqlite: Database;
+  stop(): Promise<void>;
+}
+
+export async function openStage({
+  simulator,
+  limits,
+  settings: own,
+  narrate,
+  isSandbox,
+}: StageOptions): Promise<Stage> {
+  const provider = await serveLocally(new Hono().mount(API_PATH, simulator.rest.fetch).fetch);
+  let service: Receiver | undefined;
+  async function stop(): Promise<void> {
+    await Promise.all([service?.stop(), provider.close()]);
+  }
+
+  const given = {
+    ...own.given,
+    receiver: { ...objectOf(own.given.receiver), listen: ANY_PORT, secret: simulator.secret },
+    admin: { listen: ANY_PORT },
+    provider: {
+      ...objectOf(own.given.provider),
+      url: provider.url + API_PATH,
+      key: simulator.key,
+      per_minute: limits.minute,
+      per_hour: limits.hour,
+      per_day: limits.day,
+    },
+  };
+  const settings = { ...own, given };
+  try {
+    const config = parseConfig(settings);
+    service = new Receiver({
+      readSettings: () => settings,
+      launch: realThread(WORLD.clock),
+      clock: WORLD.clock,
+      isSandbox,
+      output: {
+        write(line) {
+          const { level, msg } = JSON.parse(line);
+          if (level === "error") narrate("log", msg);
+        },
+      },
+    });
+    await service.start();
+    simulator.webhooks.url = service.urls.receiver;
+    const sqlite = openReadOnly(config.database);
+    return {
+      simulator,
+      service,
+      config,
+      sqlite,
+      stop() {
+        sqlite.close();
+        return stop();
+      },
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

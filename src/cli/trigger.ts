@@ -1,0 +1,54 @@
+import type { Command } from "commander";
+import { CHANGE_TYPES } from "../resources/index.ts";
+import { VERBS } from "../store/schema.ts";
+import { OperatorError } from "../support/errors.ts";
+import { define, onRun, type Shared } from "./command.ts";
+import { report } from "./output.ts";
+import type { Aftermath } from "./sandbox/director.ts";
+import { EDITS } from "./sandbox/edits.ts";
+import { callSandbox } from "./sandbox/home.ts";
+import { resultInWords } from "./sandbox/ledger.ts";
+import { orderOf } from "./sandbox/order.ts";
+
+function listTypes(options: Shared): void {
+  const lines = Object.entries(EDITS).flatMap(([resource, { fields }]) => [
+    VERBS.map((verb) => `${resource}.${verb}`).join("  "),
+    `    --set takes ${Object.keys(fields).join(", ") || "nothing"}`,
+  ]);
+  report(options, { types: CHANGE_TYPES }, ...lines);
+}
+
+function linesOf({ entries }: Aftermath): string[] {
+  return entries.flatMap(({ stream, id, type, summary, results }) => [
+    `${stream === "events" ? "event " : "change"}  ${type} ${id}: ${summary}`,
+    ...results.map((result) => `          → ${resultInWords(result)}`),
+    ...(stream === "changes" && results.length === 0 ? ["          → no destination follows changes"] : []),
+  ]);
+}
+
+export function addTrigger(program: Command): void {
+  const description = "Make a change happen in the running sandbox, and print what it led to. With no type, list them.";
+  const command = define(program, "trigger [type]", description, "trigger review.created --set rating=1")
+    .option("--location <id>", "a location's number or store id (default: the first that the sandbox lists)")
+    .option("--set <field=value>", "a field of the record; may be repeated", (each, all: string[] = []) => [
+      ...all,
+      each,
+    ]);
+
+  onRun<{ location?: string; set?: string[] }>(command, async (options, type) => {
+    if (type === undefined) return listTypes(options);
+    const asked = { type, location: options.location, set: options.set ?? [] };
+    // A mistake in the command is worth hearing of even with no sandbox.
+    orderOf(asked);
+    const answer = await callSandbox(asked);
+    if (!answer)
+      throw new OperatorError("no sandbox is running: start `listingsd sandbox` in another terminal, as this user");
+    const { aftermath, error }: { aftermath: Aftermath; error?: string } = JSON.parse(answer.text);
+    if (error) throw new OperatorError(error);
+    report(options, aftermath, ...linesOf(aftermath));
+    if (!aftermath.happened)
+      throw new OperatorError(
+        `no ${type} was logged: set a field to a new value, and not only a counter or one in provider.ignore_fields, at a location that is not archived`,
+      );
+  });
+}

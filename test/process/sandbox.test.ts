@@ -1,0 +1,111 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { stringify } from "smol-toml";
+import { Webhook } from "standardwebhooks";
+import { expect, it } from "vitest";
+import { recorder } from "../support/destination.ts";
+import { temporaryFolder } from "../support/harness.ts";
+import { eventually, finished, LISTINGSD, launch } from "../support/process.ts";
+
+function user(toml, variables = {}) {
+  const cwd = temporaryFolder();
+  const env = { XDG_STATE_HOME: temporaryFolder(), TMPDIR: temporaryFolder(), ...variables };
+  writeFileSync(join(cwd, "app.toml"), toml);
+  const run = (...args) => finished([...LISTINGSD, ...args], { cwd, env });
+  async function sandbox() {
+    const running = launch([...LISTINGSD, "sandbox", "--config", "app.toml"], { cwd, env });
+    await eventually(() => running.stdout + running.stderr).toContain("Ready, until");
+    return running;
+  }
+  return { cwd, env, run, sandbox };
+}
+
+it("sends an app every documented type of change, signed, from the three lines in the manual", async () => {
+  const app = await recorder();
+  const [, toml] = /```toml\n(.*?)```/s.exec(readFileSync("docs/apps.md", "utf8"));
+  expect(toml.trim().split("\n")).toHaveLength(3);
+  const { run, sandbox } = user(toml.replace(/http:[^"]+/, app.url));
+  const running = await sandbox();
+  const webhook = new Webhook(/whsec_[\w+/=]+/.exec(running.stdout)[0]);
+
+  const [, resources, verbs] = /\| (`location`, .*), a dot, and (.*?)\./.exec(readFileSync("docs/tables.md", "utf8"));
+  const names = (text) => text.match(/\w+(?=`)/g);
+  const types = names(resources).flatMap((resource) => names(verbs).map((verb) => `${resource}.${verb}`));
+  expect(JSON.parse((await run("trigger", "--json")).stdout).types.sort()).toEqual([...types].sort());
+
+  // The last two find nothing left to act on, and have to make it first.
+  for (const type of [...types, "connected_account.updated", "location.deleted"]) {
+    const { code, stdout, stderr } = await run("trigger", type, "--json");
+    expect({ type, code, stderr }).toEqual({ type, code: 0, stderr: "" });
+    const { id, results } = JSON.parse(stdout).entries.findLast((each) => each.type === type);
+    expect(results).toEqual([{ destination: "app", status: "delivered" }]);
+    const { text, headers } = app.accepted.find(({ body }) => body.data.id === id);
+    expect(webhook.verify(text, headers)).toMatchObject({ type, instance: "sandbox" });
+  }
+}, 240_000);
+
+it("tries a shop's alerts as tests, explains each result, and leaves the real service alone", async () => {
+  const [chat, app, real] = [await recorder(), await recorder(), await recorder()];
+  app.respond = () => 503;
+  const slack = { type: "slack", url: chat.url, alerts: ["bad_reviews"] };
+  const settings = {
+    database: "real.db",
+    receiver: { listen: new URL(real.url).host, secret: "real-secret" },
+    admin: { listen: new URL(real.url).host, token: "real-token" },
+    provider: { url: real.url, key: "real-key" },
+    heartbeat: { url: real.url },
+    backup: { folder: "backups", schedule: "* * * * * *" },
+    destination: [
+      { name: "north", ...slack, locations: [1800289] },
+      { name: "south", ...slack, locations: ["S-12"] },
+      { name: "app", url: app.url, match: ["review.created"] },
+    ],
+    report: [{ name: "count", schedule: "0 0 1 1 *", query: "SELECT count(*) FROM locations", to: ["north"] }],
+  };
+  const variables = { LISTINGSD_DB: "other.db", LISTINGSD_PROVIDER_URL: real.url, LISTINGSAPI_KEY: "real-key" };
+  const { cwd, env, run, sandbox } = user(stringify(settings), variables);
+  const refusal = async (...args) => {
+    const { code, stderr } = await run(...args);
+    expect(code).toBe(1);
+    return stderr;
+  };
+  expect(await refusal("trigger", "review.created")).toContain("no sandbox is running");
+  const running = await sandbox();
+  expect(running.stdout).toContain(new URL(chat.url).origin);
+
+  const { stdout } = await run("trigger", "review.created", "--set", "rating=1", "--set", "content=Cold = sad");
+  expect(stdout).toContain("north: delivered");
+  expect(stdout).toContain("south: left out, its location is not in `locations`");
+  expect(stdout).toContain("app: waiting, HTTP 503");
+  expect(chat.accepted.map(({ body }) => body.text)).toEqual([expect.stringMatching(/^\[.?Test\].*Cold = sad/s)]);
+  await eventually(() => running.stdout).toMatch(/event +interaction\.review.*review\.created \d+ → north: delivered/s);
+
+  app.respond = null;
+  const second = await run("trigger", "review.created", "--location", "s-12");
+  expect(second.stdout).toContain("south: left out, it is none of the `alerts`");
+  expect(second.stdout).toContain("app: delivered");
+
+  expect(await refusal("trigger", "review.made")).toContain("is no type of change");
+  expect(await refusal("trigger", "review.created", "--set", "stars=1")).toMatch(/no field "stars".*rating/);
+  expect(await refusal("trigger", "review.created", "--set", "rating=9")).toContain("from 1 to 5");
+  expect(await refusal("trigger", "review.created", "--location", "9")).toMatch(/no location "9".*1800289/);
+  expect(await refusal("trigger", "review.updated", "--set", "rating=1")).toContain("no review.updated was logged");
+  expect(await refusal("sandbox")).toContain("running already");
+
+  const [, provider, key] = /Provider +(\S+\/api\/v4), with the key (\S+)/.exec(running.stdout);
+  const locations = await fetch(`${provider}/locations`, { headers: { authorization: `API ${key}` } });
+  expect((await locations.json()).data.allLocations.edges).toHaveLength(5);
+  const [, admin, token] = /Admin +(\S+), with the token (\S+)/.exec(running.stdout);
+  await fetch(`${admin}v1/reports/count/send`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
+  await eventually(() => chat.accepted[1]?.body.text).toMatch(/^\[.?Test\].* count/);
+
+  const [, database] = /LISTINGSD_DB='(.*?)'/.exec(running.stdout);
+  expect(existsSync(database)).toBe(true);
+  running.child.kill("SIGINT");
+  expect(await running.exit).toBe(0);
+  expect(existsSync(dirname(database))).toBe(false);
+  expect(readdirSync(join(env.XDG_STATE_HOME, "listingsd"))).toEqual(["sandbox.secret"]);
+  expect(readdirSync(cwd)).toEqual(["app.toml"]);
+  expect(real.attempts).toEqual([]);
+  expect(running.stdout).not.toMatch(/real-|private-path/);
+}, 120_000);
