@@ -11,6 +11,7 @@ import { manyDestinations } from "./stress/many-destinations.ts";
 import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
 import { millionRows } from "./stress/million-rows.ts";
+import { pages } from "./stress/pages.ts";
 import { restarts } from "./stress/restarts.ts";
 import { salvage } from "./stress/salvage.ts";
 import { slowSyncs } from "./stress/slow-syncs.ts";
@@ -28,6 +29,7 @@ const SCENARIOS = {
   "million-rows": millionRows,
   forget,
   views,
+  pages,
   "many-destinations": manyDestinations,
   backup,
   "damage-check": damageCheck,

@@ -1,20 +1,19 @@
-import { OpenAPIHono, z } from "@hono/zod-openapi";
+import { OpenAPIHono } from "@hono/zod-openapi";
 import { HTTPException } from "hono/http-exception";
 import { isLocked } from "../support/errors.ts";
 import { problemResponse } from "../support/problem-response.ts";
 import { inWords } from "../support/trouble.ts";
-import { VERSION } from "../support/version.ts";
 import { addDeliveryRepairs } from "./delivery-repairs.ts";
 import { addForget } from "./forget.ts";
-import { answers, Refusal } from "./http.ts";
+import { Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
 import { addMirrorRepairs } from "./mirror-repairs.ts";
+import { addDocument } from "./openapi.ts";
 import { CONTENT_SECURITY_POLICY, recentChanges, statusPage } from "./page.ts";
 import type { Parts } from "./parts.ts";
 import { addReports } from "./reports.ts";
 import { addState } from "./state.ts";
-import { statusSchema } from "./status/schema.ts";
 import { statusOf } from "./status/status.ts";
 
 /** The routes that the workers answer. The main thread has checked the token and the size of the body. */
@@ -27,32 +26,14 @@ export function createAdmin(parts: Parts): OpenAPIHono {
     },
   });
 
-  // The main thread answers these two, so here they are only described.
-  app.openAPIRegistry.registerPath({
-    method: "get",
-    path: "/v1/status",
-    summary: "Is it working?",
-    responses: answers("The status", statusSchema),
-  });
-  app.openAPIRegistry.registerPath({
-    method: "post",
-    path: "/v1/reload",
-    summary: "Take the edited settings. If they are wrong the answer is 409, and the old ones stay",
-    responses: answers("The changed keys that need a restart", z.object({ needs_restart: z.array(z.string()) })),
-  });
   addLists(app, parts);
   addState(app, parts);
   addMirrorRepairs(app, parts);
   addDeliveryRepairs(app, parts);
   addReports(app, parts);
   addForget(app, parts);
+  addDocument(app);
 
-  app.openAPIRegistry.registerComponent("securitySchemes", "token", { type: "http", scheme: "bearer" });
-  app.doc31("/v1/openapi.json", {
-    openapi: "3.1.0",
-    info: { title: "listingsd admin API", version: VERSION },
-    security: [{ token: [] }],
-  });
   app.get("/metrics", async (c) => {
     const registry = metricsOf(await statusOf(parts));
     return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });

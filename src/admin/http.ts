@@ -21,12 +21,13 @@ export function json<Schema extends z.ZodType>(
   return { content: { "application/json": { schema } } };
 }
 
+export const refusals = {
+  default: { description: "What is wrong, and what to do", content: { [PROBLEM_TYPE]: { schema: problemSchema } } },
+};
+
 /** What a route answers: this schema, or a problem. */
 export function answers<Schema extends z.ZodType>(description: string, schema: Schema) {
-  return {
-    200: { description, ...json(schema) },
-    default: { description: "What is wrong, and what to do", content: { [PROBLEM_TYPE]: { schema: problemSchema } } },
-  };
+  return { 200: { description, ...json(schema) }, ...refusals };
 }
 
 const TIME = "must be an ISO 8601 date or time, such as 2026-07-15T09:00:00Z";

@@ -1,8 +1,9 @@
-// The schemas that the OpenAPI document gives for each kind of mirrored record, and for its row.
+// The schemas that the OpenAPI document gives for each kind of mirrored record, its row and its changes.
 import { z } from "@hono/zod-openapi";
 import type { Shape } from "../mirror/shape.ts";
 import { documentedColumns } from "../mirror/state.ts";
 import { SHAPES } from "../resources/index.ts";
+import { SOURCES, type Verb } from "../store/schema.ts";
 
 const RECORD = "As the provider's REST API gives it. Any field may be missing or null, and there may be others";
 
@@ -28,3 +29,15 @@ function describe(shape: Shape): Described {
 }
 
 export const RECORDS: readonly Described[] = SHAPES.map(describe);
+
+/** What a change has both in `/v1/changes` and in a payload's `data`. */
+export function changeFields(record: z.ZodObject, verb: Verb) {
+  return {
+    id: z.int(),
+    resource_id: z.string(),
+    location_id: z.string().nullable(),
+    source: z.enum(SOURCES),
+    record,
+    previous: verb === "updated" ? record : z.null(),
+  };
+}

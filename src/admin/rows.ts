@@ -7,14 +7,14 @@ import {
   type EventRow,
   type Log,
   SENDABLE,
-  SOURCES,
+  VERBS,
 } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { iso } from "../support/clock.ts";
 import { stringifyWith } from "../support/json.ts";
+import { changeFields, RECORDS } from "./records.ts";
 
 const text = z.string().nullable();
-const record = z.record(z.string(), z.unknown());
 
 export const eventSchema = z
   .object({
@@ -29,18 +29,12 @@ export const eventSchema = z
   })
   .openapi("Event");
 
-export const changeSchema = z
-  .object({
-    id: z.int(),
-    changed_at: z.string(),
-    type: z.string(),
-    resource_id: z.string(),
-    location_id: text,
-    source: z.enum(SOURCES),
-    record,
-    previous: record.nullable(),
-  })
-  .openapi("Change");
+const changeTypes = RECORDS.flatMap(({ shape, record }) =>
+  VERBS.map((verb) =>
+    z.object({ type: z.literal(`${shape.name}.${verb}`), changed_at: z.string(), ...changeFields(record, verb) }),
+  ),
+);
+export const changeSchema = z.union(changeTypes).openapi("Change");
 
 export const deliverySchema = z
   .object({

@@ -34,6 +34,9 @@ const KNOWN_TYPES = new Map<string, EventType>([
   ["analytics.weekly_snapshot", "review_analytics.weekly_snapshot"],
 ]);
 
+/** With the other spellings. */
+export const KNOWN_EVENT_NAMES = [...KNOWN_TYPES.keys()];
+
 /** The event's usual name, or null if it is not one that listingsd acts on. */
 export function knownType(type: string | null): EventType | null {
   return KNOWN_TYPES.get(type ?? "") ?? null;

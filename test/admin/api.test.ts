@@ -12,7 +12,7 @@ describe("the token", () => {
     const { paths } = await h.admin("/v1/openapi.json");
     const routes = Object.entries(paths).map(([path, methods]) => [path.replace(/\{\w+\}/, "1"), methods.post && {}]);
     expect(routes).toContainEqual(["/v1/reconcile", {}]);
-    for (const [path, body] of [...routes, ["/"], ["/metrics"], ["/v1/openapi.json"], ["/nowhere"]]) {
+    for (const [path, body] of [...routes, ["/nowhere"]]) {
       for (const headers of [{}, { authorization: "Bearer wrong" }, { authorization: `Bearer ${TOKEN}x` }]) {
         const answer = await h.fetchAdmin(path, body, headers);
         expect([path, answer.status, answer.headers.get("content-type")]).toEqual([

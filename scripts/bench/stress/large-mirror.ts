@@ -5,13 +5,13 @@ export const LARGE_MIRROR_REVIEWS = 100_000;
 const EVENTS = 10_000;
 
 /**
- * Leaves the site stopped, with 100,000 more reviews, a change for each, and 10,000 events. The reviews are by
- * "Reviewer 0" to "Reviewer 9999", ten each. The simulated provider does not have them.
+ * Leaves the site stopped, with that many more reviews, a change for each, and 10,000 events. The reviews are by
+ * "Reviewer 0" to "Reviewer 9999" in turn. The simulated provider does not have them.
  */
-export async function buildLargeMirror(site: Site): Promise<void> {
+export async function buildLargeMirror(site: Site, reviews = LARGE_MIRROR_REVIEWS): Promise<void> {
   await (await site.start()).stop();
   const now = iso(Date.now());
-  const made = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${LARGE_MIRROR_REVIEWS}),
+  const made = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${reviews}),
     made AS MATERIALIZED (
       SELECT 'large-' || lower(hex(randomblob(15))) AS id, 7001 + i % 4 AS location, 'Reviewer ' || (i % 10000) AS author,
         1 + i % 5 AS rating, 'Visit ' || i || '.' || replace(hex(zeroblob(26)), '00', ' And so on.') AS content,
