@@ -6,6 +6,7 @@ import type { Command } from "commander";
 import { Hono } from "hono";
 import { bearerAuth } from "hono/bearer-auth";
 import { adminConfig } from "../config/receiving.ts";
+import type { Settings } from "../config/source.ts";
 import { parseConfig } from "../config.ts";
 import { ensureToken } from "../receiver/admin-token.ts";
 import { serveLocally } from "../simulator/serve.ts";
@@ -47,8 +48,8 @@ async function runSandbox(options: Shared, folder: string): Promise<void> {
   const narrate: Narrate = (who, what) =>
     report(options, { who, what }, `${new Date().toTimeString().slice(0, 8)}  ${who.padEnd(8)}  ${what}`);
   const secret = signingSecret();
-  const settings = sandboxSettings(settingsPath(options, { isOptional: true }), folder, secret);
-  const config = parseConfig(settings);
+  const ownSettings = (): Settings => sandboxSettings(settingsPath(options, { isOptional: true }), folder, secret);
+  const config = parseConfig(ownSettings());
   tellDestinations(options, config, secret);
 
   const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
@@ -56,7 +57,7 @@ async function runSandbox(options: Shared, folder: string): Promise<void> {
     simulator.account,
     config.destination.flatMap(({ locations = [] }) => locations),
   );
-  const stage = await openStage({ simulator, limits: LIMITS, settings, narrate, isSandbox: true });
+  const stage = await openStage({ simulator, limits: LIMITS, ownSettings, narrate, isSandbox: true });
   try {
     const token = ensureToken(stage.config);
     const admin = adminConfig({ given: { admin: { listen: new URL(stage.service.urls.admin).host, token } }, folder });

@@ -24,7 +24,7 @@ export interface StageOptions {
   simulator: Simulator;
   limits: Limits;
   /** The addresses, key, secret and limits are added to these. The database goes in their folder. */
-  settings: Settings;
+  ownSettings(): Settings;
   narrate: Narrate;
   isSandbox?: boolean;
 }
@@ -32,42 +32,41 @@ export interface StageOptions {
 export interface Stage {
   simulator: Simulator;
   service: Receiver;
+  /** As it was at the start. */
   config: Config;
   sqlite: Database;
   stop(): Promise<void>;
 }
 
-export async function openStage({
-  simulator,
-  limits,
-  settings: own,
-  narrate,
-  isSandbox,
-}: StageOptions): Promise<Stage> {
+export async function openStage({ simulator, limits, ownSettings, narrate, isSandbox }: StageOptions): Promise<Stage> {
   const provider = await serveLocally(new Hono().mount(API_PATH, simulator.rest.fetch).fetch);
   let service: Receiver | undefined;
   async function stop(): Promise<void> {
     await Promise.all([service?.stop(), provider.close()]);
   }
 
-  const given = {
-    ...own.given,
-    receiver: { ...objectOf(own.given.receiver), listen: ANY_PORT, secret: simulator.secret },
-    admin: { listen: ANY_PORT },
-    provider: {
-      ...objectOf(own.given.provider),
-      url: provider.url + API_PATH,
-      key: simulator.key,
-      per_minute: limits.minute,
-      per_hour: limits.hour,
-      per_day: limits.day,
-    },
-  };
-  const settings = { ...own, given };
+  function readSettings(): Settings {
+    const own = ownSettings();
+    const given = {
+      ...own.given,
+      receiver: { ...objectOf(own.given.receiver), listen: ANY_PORT, secret: simulator.secret },
+      admin: { listen: ANY_PORT },
+      provider: {
+        ...objectOf(own.given.provider),
+        url: provider.url + API_PATH,
+        key: simulator.key,
+        per_minute: limits.minute,
+        per_hour: limits.hour,
+        per_day: limits.day,
+      },
+    };
+    return { ...own, given };
+  }
+
   try {
-    const config = parseConfig(settings);
+    const config = parseConfig(readSettings());
     service = new Receiver({
-      readSettings: () => settings,
+      readSettings,
       launch: realThread(WORLD.clock),
       clock: WORLD.clock,
       isSandbox,

@@ -120,6 +120,11 @@ export class Receiver {
     return { receiver: listener ? listener.url + running.config.receiver.path : "", admin: admin.url };
   }
 
+  /** The last that were accepted. */
+  get settings(): Settings {
+    return this.running.settings;
+  }
+
   /** Resolves once webhooks are being kept. If it fails, it leaves nothing running. */
   async listen(): Promise<void> {
     const { running, inbox, rejections, connections, verification } = this;

@@ -99,6 +99,12 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   await fetch(`${admin}v1/reports/count/send`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
   await eventually(() => chat.accepted[1]?.body.text).toMatch(/^\[.?Test\].* count/);
 
+  settings.destination[0].where = "record ->> 'rating' = 2";
+  writeFileSync(join(cwd, "app.toml"), stringify(settings));
+  await fetch(`${admin}v1/reload`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
+  const reloaded = await run("trigger", "review.created", "--set", "rating=1");
+  expect(reloaded.stdout).toContain("north: left out, `where` does not hold");
+
   const [, database] = /LISTINGSD_DB='(.*?)'/.exec(running.stdout);
   expect(existsSync(database)).toBe(true);
   running.child.kill("SIGINT");

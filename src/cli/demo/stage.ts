@@ -44,6 +44,6 @@ export async function setStage(narrate: Narrate): Promise<Stage> {
     ],
   };
   const folder = mkdtempSync(join(tmpdir(), "listingsd-demo-"));
-  const stage = await openStage({ simulator, limits: LIMITS, settings: { given, folder }, narrate });
+  const stage = await openStage({ simulator, limits: LIMITS, ownSettings: () => ({ given, folder }), narrate });
   return { ...stage, stop: () => stage.stop().finally(phone.close) };
 }

@@ -1,7 +1,7 @@
 // Reads the scratch database: what has happened, and what each destination made of it.
 import { and, eq, gt, lte, max, ne, or } from "drizzle-orm";
+import { parseConfig } from "../../config.ts";
 import { requiredContent } from "../../delivery/contents.ts";
-import type { Destination } from "../../delivery/destination.ts";
 import { destinationRow } from "../../delivery/destination-state.ts";
 import { judgeFor, type Part } from "../../delivery/filter.ts";
 import { countOf, exists } from "../../store/queries.ts";
@@ -50,11 +50,11 @@ export function resultInWords({ destination, status, reason }: Result): string {
 
 export class Ledger {
   private readonly store: Store;
-  private readonly destinations: Destination[];
+  private readonly service: Stage["service"];
 
-  constructor({ sqlite, config }: Stage) {
+  constructor({ sqlite, service }: Stage) {
     this.store = new Store(sqlite, WORLD.clock);
-    this.destinations = config.destination;
+    this.service = service;
   }
 
   heads(): Heads {
@@ -118,13 +118,14 @@ export class Ledger {
       .from(deliveries)
       .where(and(eq(deliveries.stream, stream), eq(deliveries.row_id, id)))
       .all();
-    return this.destinations.flatMap((filter): Result | [] => {
+    return parseConfig(this.service.settings).destination.flatMap((filter): Result | [] => {
       const destination = filter.name;
       const delivery = sent.find((each) => each.destination === destination);
       if (delivery) return this.resultOf(delivery);
       try {
         const part = judgeFor(sqlite, filter, stream)(id);
-        if (part === "stream") return [];
+        // One that follows changes hears a few events too, and passing over the others is no news.
+        if (part === "stream" || (part && stream !== filter.stream)) return [];
         return part
           ? { destination, status: "left out", reason: WHY_LEFT_OUT[part] }
           : { destination, status: "queued" };
