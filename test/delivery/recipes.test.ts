@@ -1,10 +1,11 @@
 // The recipes are read from the manual, so that what is tested is what people copy.
 import { readFileSync } from "node:fs";
 import { parse } from "smol-toml";
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { SITES } from "../../src/simulator/bakery.ts";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
+import { mailServer } from "../support/mail.ts";
 
 const manual = readFileSync("docs/recipes.md", "utf8");
 /** Those with a report are tested beside the reports. */
@@ -39,6 +40,28 @@ it("tests every recipe in the manual", () => {
     "maine",
     "my-app",
   ]);
+});
+
+it("harbor-street and mill-pond: each manager is mailed that shop's bad reviews, and no others", async () => {
+  const [h, inbox] = [await backfilled(), await mailServer()];
+  const shops = recipes.filter(({ name }) => ["harbor-street", "mill-pond"].includes(name));
+  await h.restart({ destination: shops.map((shop) => ({ ...shop, url: inbox.url })) });
+  await h.run(SECOND);
+  const reviews = h.locations.map((shop) => h.account.addReview(shop, { rating: 1 }));
+  h.account.addReview(h.location, { rating: 4 });
+  await h.run(5 * SECOND);
+  // Fake time does not wait for a mail server.
+  const isDone = () => h.count("deliveries WHERE status = 'delivered'") === 2;
+  await vi.waitUntil(() => h.run(SECOND / 10).then(isDone), { timeout: 15_000 });
+
+  expect(h.count("deliveries")).toBe(2);
+  for (const [index, { to }] of shops.entries()) {
+    expect(inbox.mails.find(({ recipients }) => recipients[0] === to[0])).toMatchObject({
+      recipients: to,
+      subject: expect.stringContaining(h.locations[index].name),
+      text: expect.stringContaining(reviews[index].permalink),
+    });
+  }
 });
 
 it.each(["maine", "bad-reviews", "bad-reviews-maine"])("%s: new or newly lowered, and not again", async (name) => {
