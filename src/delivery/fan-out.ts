@@ -10,7 +10,7 @@ import { objectOf, parseJson } from "../support/json.ts";
 import type { Pulse } from "../support/pulse.ts";
 import { moveCursor, moveEventCursor } from "./destination-state.ts";
 import { type Matcher, typeIn } from "./filter.ts";
-import { enqueue, finish, type NewDelivery } from "./queue.ts";
+import { enqueue, finish, type NewDelivery, WHERE_FAILED } from "./queue.ts";
 import { concernsAnyOf } from "./shops.ts";
 
 const BATCH = 500;
@@ -112,7 +112,7 @@ export function choose(
       // No row has this id, so a filter that fails on it too is broken, as when a table that it uses has gone.
       matches(0);
       // It may have been wanted, so it is kept as dead, where it can be seen and replayed.
-      return [{ ...row, failure: `where failed on this row: ${messageOf(error)}` }];
+      return [{ ...row, failure: `${WHERE_FAILED}: ${messageOf(error)}` }];
     }
   });
   return { rows, reached };

@@ -7,8 +7,10 @@ import {
   eq,
   exists,
   gt,
+  inArray,
   isNotNull,
   isNull,
+  like,
   lte,
   min,
   ne,
@@ -27,6 +29,8 @@ import { DAY, HOUR, MINUTE, SECOND } from "../support/clock.ts";
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];
 const GIVE_UP_AFTER_MS = 4 * DAY;
 const BATCH = 500;
+
+export const WHERE_FAILED = "where failed on this row";
 
 export type NewDelivery = Pick<
   DeliveryRow,
@@ -236,6 +240,27 @@ export function restartRetries(store: Store, destination: string): void {
 /** Gives a renamed destination its deliveries, finished ones too. */
 export function readdress({ db }: Store, from: string, to: string): void {
   db.update(deliveries).set({ destination: to }).where(eq(deliveries.destination, from)).run();
+}
+
+/** A delivery holds no copy of what it sends, but SQLite's complaint about an owner's `where` can quote the row. */
+export function scrubErrors({ db }: Store, subjects: string[]): void {
+  db.update(deliveries)
+    .set({ last_error: WHERE_FAILED })
+    .where(and(like(deliveries.last_error, `%${WHERE_FAILED}%`), inArray(deliveries.subject, subjects)))
+    .run();
+}
+
+/** For a salvaged database. A delivery waits for the one before it on its subject, which may have been lost. */
+export function releaseBlocked({ db }: Store): void {
+  const firstOnEachSubject = db
+    .select({ id: min(deliveries.id) })
+    .from(deliveries)
+    .where(IS_PENDING)
+    .groupBy(deliveries.destination, deliveries.subject);
+  db.update(deliveries)
+    .set({ due_ms: UNTRIED })
+    .where(and(isNull(deliveries.due_ms), inArray(deliveries.id, firstOnEachSubject)))
+    .run();
 }
 
 /** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */

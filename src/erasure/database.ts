@@ -1,16 +1,17 @@
 // Erases forgotten reviews from the database. Each stage is recorded as it ends, so the work can be killed and resumed.
-
-import { and, eq, inArray, like } from "drizzle-orm";
+import { eq, inArray } from "drizzle-orm";
+import { scrubErrors } from "../delivery/queue.ts";
 import { appendChange, rewriteChanges } from "../store/change-log.ts";
 import { scrubEvents } from "../store/event-log.ts";
 import { versionOf } from "../store/identity.ts";
-import { deliveries, reads, reviewResponses, reviews } from "../store/schema.ts";
+import { reviewResponses, reviews } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { sizeOf } from "../support/files.ts";
 import { parseJson } from "../support/json.ts";
 import { Pulse } from "../support/pulse.ts";
 import { fileSize } from "../support/text.ts";
+import { scrubLinks } from "../sync/read-queue.ts";
 import { advance, idsAt, rememberForgotten } from "./forgotten.ts";
 import { scrubReports } from "./reports.ts";
 import { scrubPrevious, scrubReply, scrubReview } from "./scrub.ts";
@@ -18,17 +19,22 @@ import { scrubPrevious, scrubReply, scrubReview } from "./scrub.ts";
 /** Well under SQLite's limit on the values in one statement. */
 const IDS_AT_ONCE = 2000;
 const READER_PATIENCE_MS = 2000;
-const WHERE_FAILED = "where failed on this row";
 
 const KINDS = [
   { name: "review", table: reviews, reviewId: reviews.id, scrub: scrubReview },
   { name: "review_response", table: reviewResponses, reviewId: reviewResponses.review_id, scrub: scrubReply },
 ];
 
-/** For a file that is about to take the database's place. One of an older format has to wait for its upgrade. */
+/** For a file that is about to take the database's place. */
 export function forgetAgain(store: Store, ids: readonly string[]): void {
+  if (ids.length === 0) return;
   const { applied, latest } = versionOf(store.sqlite);
-  if (applied < latest) return;
+  if (applied < latest) {
+    // It keeps its format, so that an older version can take it. The next start records the erasure.
+    store.write(() => scrubEverywhere(store, ids));
+    vacuum(store);
+    return;
+  }
   const pulse = new Pulse();
   rememberForgotten(store, ids);
   scrubRows(store, pulse);
@@ -40,16 +46,25 @@ export function scrubRows(store: Store, pulse: Pulse): void {
   const ids = idsAt(store, "remembered");
   if (ids.length === 0) return;
   function scrubAll(): void {
-    for (let from = 0; from < ids.length; from += IDS_AT_ONCE) scrubSome(store, ids.slice(from, from + IDS_AT_ONCE));
-    scrubEvents(store, new Set(ids));
+    scrubEverywhere(store, ids);
     advance(store, "remembered", "scrubbed");
   }
   pulse.during("erasing a review", () => store.write(scrubAll), { isLong: true });
 }
 
+/** Works on a file of any format. */
+function scrubEverywhere(store: Store, ids: readonly string[]): void {
+  const hasReports = store.sqlite.prepare("SELECT 1 FROM pragma_table_info('reports') WHERE name = 'rows'").get();
+  for (let from = 0; from < ids.length; from += IDS_AT_ONCE) {
+    const some = ids.slice(from, from + IDS_AT_ONCE);
+    if (hasReports) scrubReports(store, some);
+    scrubSome(store, some);
+  }
+  scrubEvents(store, new Set(ids));
+}
+
 function scrubSome(store: Store, reviewIds: string[]): void {
   const { db } = store;
-  scrubReports(store, reviewIds);
   const subjects = reviewIds.map((id) => `interaction ${id}`);
   for (const { name, table, reviewId, scrub } of KINDS) {
     const scrubbed = (json: string): string => JSON.stringify(scrub(parseJson(json)));
@@ -69,12 +84,8 @@ function scrubSome(store: Store, reviewIds: string[]): void {
     }
   }
   db.update(reviews).set({ url: null }).where(inArray(reviews.id, reviewIds)).run();
-  db.update(reads).set({ url: null }).where(inArray(reads.key, reviewIds)).run();
-  // A delivery holds no copy of what it sends, but SQLite's complaint about an owner's `where` can quote the row.
-  db.update(deliveries)
-    .set({ last_error: WHERE_FAILED })
-    .where(and(like(deliveries.last_error, `${WHERE_FAILED}%`), inArray(deliveries.subject, subjects)))
-    .run();
+  scrubLinks(store, reviewIds);
+  scrubErrors(store, subjects);
 }
 
 /**

@@ -1,5 +1,5 @@
 // The one module that writes `reads`. Each method is a step in the life of a read, and needs a transaction.
-import { and, eq, gt, isNotNull, isNull, lt, lte, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, gt, inArray, isNotNull, isNull, lt, lte, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import { given, placeholders, prepared } from "../store/queries.ts";
 import { type ReadRow, reads, type Source } from "../store/schema.ts";
@@ -300,4 +300,15 @@ export class ReadQueue {
   private set({ id }: ReadRow, fields: Partial<ReadRow>): void {
     this.store.db.update(reads).set(fields).where(eq(reads.id, id)).run();
   }
+}
+
+/** The read of a review carries the link that its event gave, which leads to the reviewer. */
+export function scrubLinks({ db }: Store, reviewIds: string[]): void {
+  db.update(reads).set({ url: null }).where(inArray(reads.key, reviewIds)).run();
+}
+
+/** For a salvaged database. A walk that went on from its middle would count as complete, though records are missing. */
+export function restartWalks({ db }: Store): void {
+  db.delete(reads).where(eq(reads.by_event, 0)).run();
+  db.update(reads).set({ position: null }).run();
 }

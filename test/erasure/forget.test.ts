@@ -141,6 +141,41 @@ describe("forget", () => {
     expect(tracesIn(h.database, PRIVATE)).toEqual([]);
   });
 
+  it.each([1, 2])("is not undone by restoring a backup of older format %i, which keeps its format", async (format) => {
+    const backup = join(temporaryFolder(), "backup.db");
+    const older = new Sqlite(backup).exec(readFileSync(`test/fixtures/format-${format}.sql`, "utf8"));
+    const id = older.prepare("SELECT min(id) FROM reviews").pluck().get();
+    const event = reviewEvent({ id, content: AUTHOR });
+    older.prepare("UPDATE reviews SET content = ? WHERE id = ?").run(AUTHOR, id);
+    older.prepare("UPDATE events SET body = ? WHERE id = 1").run(JSON.stringify(event));
+    older.close();
+    const h = await inboxOnly();
+    await h.send(event);
+    await erase(h, { review: id });
+    await h.stop();
+
+    restore(backup, h.database);
+    expect(tracesIn(h.database, PRIVATE)).toEqual([]);
+    await h.start();
+    expect(readFileSync(`${h.database}.format-${format}.backup`, "latin1")).not.toMatch(PRIVATE);
+    expect(h.column("SELECT id FROM forgotten_reviews")).toEqual([id]);
+  });
+
+  it("erases the words from the error of a where that quoted them", async () => {
+    const { url } = await recorder();
+    const quoting = (name, stream, words) => ({ name, url, stream, where: `json_extract('{}', ${words})` });
+    const { h, review } = await withReview({
+      destination: [
+        quoting("events", "events", "body ->> '$.data.interaction.content'"),
+        { ...quoting("changes", "changes", "record ->> 'content'"), match: ["review.*", "review_response.*"] },
+      ],
+    });
+    const quoted = () => h.column("SELECT DISTINCT stream FROM deliveries WHERE last_error LIKE '%quillfeather%'");
+    expect(quoted().sort()).toEqual(["changes", "events"]);
+    await erase(h, { review: review.id });
+    expect(tracesIn(h.database, PRIVATE)).toEqual([]);
+  });
+
   it("is not undone by the loss of the inbox file", async () => {
     const { h, review } = await withReview();
     await erase(h, { review: review.id });
