@@ -1,4 +1,13 @@
-import { chownSync, copyFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  chownSync,
+  copyFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { backUp } from "../../src/store/backup.ts";
@@ -97,6 +106,21 @@ it.skipIf(lacks("strace"))("upgrades at the next start if it is killed while mak
   await s.serve();
   await eventually(() => s.column("SELECT count(*) > 2 FROM __drizzle_migrations")).toEqual([1]);
   expect([stateOf(`${s.database}.format-2.backup`), s.leftovers()]).toEqual(["live", []]);
+});
+
+it.skipIf(lacks("strace")).each([
+  ["its backup", 40, false],
+  ["the change of format", 100, true],
+])("keeps the old format whole if the disk fills during %s, and upgrades later", async (_, from, hasBackup) => {
+  const s = await withFiles();
+  const format = () => s.column("SELECT count(*) FROM __drizzle_migrations")[0];
+  const full = await s.serve([...inject("pwrite64", `error=ENOSPC:when=${from}+`), "-f"]);
+  expect(full.stdout).toContain("has room");
+  process.kill(-full.child.pid, "SIGKILL");
+  await full.exit;
+  expect([stateOf(s.database), format(), existsSync(`${s.database}.format-2.backup`)]).toEqual(["live", 2, hasBackup]);
+  await s.serve();
+  expect([format() > 2, stateOf(`${s.database}.format-2.backup`), s.leftovers()]).toEqual([true, "live", []]);
 });
 
 it("keeps the good copy when one bit of an index has flipped", async () => {
