@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { readMigrationFiles } from "drizzle-orm/migrator";
@@ -50,6 +50,7 @@ export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Datab
 
 export function openExisting(path: string, what: string): Database {
   if (!existsSync(path)) throw new OperatorError(`there is no ${what} at ${path}: check the path and your permissions`);
+  if (statSync(path).isDirectory()) throw new OperatorError(`${path} is a folder: name the ${what} in it`);
   return openReadOnly(path);
 }
 

@@ -222,6 +222,7 @@ it("backs up while serving, and restores with ids far ahead and every sweep due"
   await service.exit;
 
   writeFileSync(`${s.folder}/other.db`, "not a database, though long enough to be taken for one".repeat(9));
+  expect((await s.run("restore", s.folder)).stderr).toContain("is a folder");
   expect((await s.run("restore", `${s.folder}/other.db`)).stderr).toContain("is not a listingsd database");
   writeFileSync(`${s.folder}/damaged.db`, readFileSync(backup).fill(0xff, 12 * 4096, 13 * 4096));
   expect((await s.run("restore", `${s.folder}/damaged.db`)).stderr).toContain("is damaged");
