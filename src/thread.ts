@@ -10,6 +10,8 @@ import { WORLD } from "./support/outbound.ts";
 import { Pulse } from "./support/pulse.ts";
 
 const pulse = new Pulse(workerData);
+// The first beat says that the code has loaded.
+pulse.beat();
 const service = new Service({ world: WORLD, pulse, runErrand: runInChild });
 service.host = connect<Host>(parentPort as MessagePort, service).remote;
 

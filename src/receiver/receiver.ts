@@ -185,7 +185,13 @@ export class Receiver {
     await this.admin.open();
     const { needRestart: needs_restart } = running;
     log.info({ needs_restart }, "reloaded the settings");
-    const { fault } = this.supervisor;
+    const { fault, canEndThread } = this.supervisor;
+    if (!canEndThread) {
+      throw new OperatorError(
+        "the settings were taken, but the old workers have not yet stopped, and new ones start only then: " +
+          "if `listingsd status` goes on saying that they are down, run `systemctl restart listingsd`",
+      );
+    }
     if (fault) throw new OperatorError(`the settings were taken, but the workers cannot start: ${messageOf(fault)}`);
     return { needs_restart };
   }

@@ -58,18 +58,14 @@ export class Supervisor {
 
   /**
    * Has a new thread check the brief, and only then calls `adopt` and puts that thread in the old one's place. If it
-   * throws, the old thread has not been touched, or cannot be ended.
+   * throws, `adopt` has not been called. If the old thread is slow to end, another starts once it has.
    */
   replace(brief: Brief, adopt: () => void): Promise<void> {
     return this.inTurn(async () => {
       const next = this.launch();
       try {
         await next.workers.check(brief);
-        if (!(await this.end())) {
-          throw new OperatorError(
-            "the workers' thread is stuck and cannot be ended: run `systemctl restart listingsd`",
-          );
-        }
+        await this.end();
         if (this.isStopping) throw new OperatorError("the service is stopping: it takes the settings when it starts");
       } catch (error) {
         void next.end();
@@ -78,7 +74,8 @@ export class Supervisor {
       adopt();
       this.failures = 0;
       this.crash = null;
-      await this.run(next);
+      if (this.hasEnded) await this.run(next);
+      else void next.end();
     });
   }
 

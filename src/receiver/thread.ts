@@ -12,6 +12,8 @@ const ENTRY = join(import.meta.dirname, typeof BUNDLED_THREAD === "string" ? BUN
 /** With a heap limit of its own, a leak or a huge answer ends only the thread, and not the whole process. */
 const HEAP_MB = { maxOldGenerationSizeMb: 384, maxYoungGenerationSizeMb: 12 };
 const STUCK_AFTER_SECONDS = 30;
+/** A thread cannot beat until its code has loaded, which on a busy machine takes longer than any one task. */
+const LOADING_SECONDS = 300;
 const STOP_GRACE_MS = 3 * SECOND;
 
 /** Runs the workers on a thread of their own, and watches its pulse. */
@@ -31,7 +33,7 @@ export function realThread(clock: Clock, entry = ENTRY): Launch {
 
     /** Silence is counted in ticks, so that a machine which was suspended does not look like a stuck thread. */
     function watch(beats: number, silentSeconds: number): void {
-      if (silentSeconds >= STUCK_AFTER_SECONDS) {
+      if (silentSeconds >= (beats === 0 ? LOADING_SECONDS : STUCK_AFTER_SECONDS)) {
         lose(pulse.task ? `it is stuck in ${pulse.task}` : `it did nothing else for ${silentSeconds} seconds`);
         return;
       }

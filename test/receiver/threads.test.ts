@@ -6,6 +6,7 @@ import { build } from "esbuild";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { statusSchema } from "../../src/admin/status/schema.ts";
 import { realThread } from "../../src/receiver/thread.ts";
+import { sameThread } from "../../src/simulator/same-thread.ts";
 import { reviewEvent, STORED_IDS } from "../support/events.ts";
 import { MINUTE, prepared, SECOND } from "../support/harness.ts";
 import { eventually } from "../support/process.ts";
@@ -75,6 +76,37 @@ it("tries a thread that cannot start less and less often", async () => {
   }
   h.reopen();
   await eventually(() => h.column(STORED_IDS)).toEqual(["kept"]);
+});
+
+it("gives a thread five minutes to load, as a busy machine may need them", async () => {
+  const h = await prepared();
+  const onLost = vi.fn();
+  const neverLoads = new URL("data:text/javascript,setInterval(() => {}, 1000)");
+  const thread = realThread(h.world.clock, neverLoads)({}, onLost);
+  onTestFinished(() => thread.end());
+  await h.run(4 * MINUTE);
+  expect(onLost).not.toHaveBeenCalled();
+  await h.run(2 * MINUTE);
+  expect(onLost).toHaveBeenCalledOnce();
+});
+
+it("takes the settings of a reload even if the old thread is slow to end", async () => {
+  const h = await prepared({ settings: { name: "north", provider: { key: "" } } });
+  const launch = sameThread({ world: h.world });
+  let letEnd = () => {};
+  const mayEnd = new Promise((resolve) => (letEnd = resolve));
+  h.launch = (...args) => {
+    const thread = launch(...args);
+    return { ...thread, end: () => mayEnd.then(() => thread.end()) };
+  };
+  await h.start();
+  h.settings.name = "south";
+  let refusal = "";
+  h.service.reload().catch(({ message }) => (refusal = message));
+  await eventually(() => h.run(SECOND).then(() => refusal)).toContain("the settings were taken");
+  letEnd();
+  await eventually(() => h.run(SECOND).then(() => h.service.supervisor.isUp)).toBe(true);
+  expect(await h.status()).toMatchObject({ name: "south" });
 });
 
 it("lets none of the workers' code be reached from the receiver's imports", async () => {
