@@ -31,6 +31,7 @@ for (const body of ["not JSON", '{"event":"profile.updated","location_id":"7001"
 await service.stop();
 new Sqlite(sqlite.name)
   .exec(`INSERT INTO forgotten_reviews VALUES ('long-gone', '2026-03-01T09:00:00.000Z', 'erased', '3fa9');
+    INSERT INTO snapshots VALUES (1, '2026-03-01T09:00:00.000Z', 0, 'location.created', '7001', '7001', '{}');
     INSERT INTO problems VALUES (1, '2026-03-01T09:00:00.000Z', 'problem.raised', 'disk_low', 'It is full.', 'Make room.');
     INSERT INTO reports VALUES (1, '2026-03-01T09:00:00.000Z', 'shops', 'Shops', '["name"]', '[["Harbor Street"]]');
     INSERT INTO reported_keys VALUES ('shops', '5f0c2a7be1d94c36a8b07e41c9d3f265')`)

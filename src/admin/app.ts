@@ -13,6 +13,7 @@ import { addDocument } from "./openapi.ts";
 import { CONTENT_SECURITY_POLICY, recentChanges, statusPage } from "./page.ts";
 import type { Parts } from "./parts.ts";
 import { addReports } from "./reports.ts";
+import { addResend } from "./resend.ts";
 import { addState } from "./state.ts";
 import { statusOf } from "./status/status.ts";
 
@@ -30,6 +31,7 @@ export function createAdmin(parts: Parts): OpenAPIHono {
   addState(app, parts);
   addMirrorRepairs(app, parts);
   addDeliveryRepairs(app, parts);
+  addResend(app, parts);
   addReports(app, parts);
   addForget(app, parts);
   addDocument(app);

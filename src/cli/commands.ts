@@ -7,6 +7,7 @@ import { addLists } from "./lists.ts";
 import { addQuery, addReport } from "./query.ts";
 import { addReconcile } from "./reconcile.ts";
 import { addReload } from "./reload.ts";
+import { addResend } from "./resend.ts";
 import { addRestore } from "./restore.ts";
 import { addRetry } from "./retry.ts";
 import { addSandbox } from "./sandbox.ts";
@@ -28,6 +29,7 @@ export const COMMANDS = [
   addReport,
   addReconcile,
   addRetry,
+  addResend,
   addBackup,
   addRestore,
   addForget,

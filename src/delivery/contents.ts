@@ -3,7 +3,8 @@ import { objectsIn } from "../reports/table.ts";
 import { changeById, eventById } from "../store/logs.ts";
 import { problemById } from "../store/problem-log.ts";
 import { reportById } from "../store/report-log.ts";
-import type { DeliveryRow, Sendable } from "../store/schema.ts";
+import type { ChangeRow, DeliveryRow, Sendable } from "../store/schema.ts";
+import { asChange, snapshotById } from "../store/snapshot-log.ts";
 import type { Store } from "../store/store.ts";
 import { stringifyWith } from "../support/json.ts";
 import { changeInWords, eventInWords } from "./messages/describe.ts";
@@ -20,6 +21,15 @@ export interface Content {
   message(): Message;
 }
 
+function contentOfChange(store: Store, change: ChangeRow): Content {
+  const { changed_at, id, resource_id, location_id, source, record, previous } = change;
+  return {
+    timestamp: changed_at,
+    data: () => stringifyWith({ id, resource_id, location_id, source, record, previous }, ["record", "previous"]),
+    message: () => changeInWords(store, change),
+  };
+}
+
 const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefined> = {
   events(store, id) {
     const event = eventById(store).get({ id });
@@ -33,13 +43,11 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
   },
   changes(store, id) {
     const change = changeById(store).get({ id });
-    if (!change) return undefined;
-    const { changed_at, resource_id, location_id, source, record, previous } = change;
-    return {
-      timestamp: changed_at,
-      data: () => stringifyWith({ id, resource_id, location_id, source, record, previous }, ["record", "previous"]),
-      message: () => changeInWords(store, change),
-    };
+    return change && contentOfChange(store, change);
+  },
+  snapshots(store, id) {
+    const snapshot = snapshotById(store, id);
+    return snapshot && contentOfChange(store, asChange(snapshot));
   },
   problems(store, id) {
     const row = problemById(store, id);

@@ -1,8 +1,8 @@
 // The one module that writes `destinations`. Each write needs a transaction.
-import { desc, eq, min, sql } from "drizzle-orm";
+import { desc, eq, isNotNull, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import { given, prepared } from "../store/queries.ts";
-import { type DestinationRow, destinations, type Stream } from "../store/schema.ts";
+import { type DestinationRow, destinations, type Resend, type Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 
 type Settings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
@@ -64,10 +64,13 @@ export function withFingerprint({ db }: Store, fingerprint: string, filter: stri
 
 /** The first row of the stream that some destination has yet to consider. Null if none follows the stream. */
 export function firstUnconsideredRow({ db }: Store, stream: Stream): number | null {
+  const second = stream === "events" ? destinations.event_cursor : null;
   const slowest = db
-    .select({ cursor: min(destinations.cursor) })
+    .select({
+      cursor: sql<number | null>`min(iif(${eq(destinations.stream, stream)}, ${destinations.cursor}, ${second}))`,
+    })
     .from(destinations)
-    .where(eq(destinations.stream, stream))
+    .where(isNotNull(destinations.cursor))
     .get();
   return slowest?.cursor == null ? null : slowest.cursor + 1;
 }
@@ -96,6 +99,11 @@ export function moveEventCursor(store: Store, name: string, event_cursor: number
 /** Stores what attempts have shown: failures, pauses, rates and the last success. */
 export function saveHealth(store: Store, row: DestinationRow): void {
   setHealth(store).run(row);
+}
+
+/** With null, the resend is over. */
+export function saveResend(store: Store, name: string, resend: Resend | null): void {
+  update(store, name, { resend });
 }
 
 export function clearFailures(store: Store, name: string): void {

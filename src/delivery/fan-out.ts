@@ -77,13 +77,16 @@ export interface Follower {
   cursor: number;
   /** These are the events that it hears beside its own stream. */
   isSecond: boolean;
+  /** The rows after this id must wait, because a resend goes ahead of them. */
+  heldAfter?: number | undefined;
 }
 
 /** None for a destination that follows no stream, and two for one that also hears events. */
-export function followersOf({ name, stream, cursor, event_cursor }: DestinationRow): Follower[] {
+export function followersOf({ name, stream, cursor, event_cursor, resend }: DestinationRow): Follower[] {
   if (stream === "none" || cursor === null) return [];
-  const own = { name, stream, cursor, isSecond: false };
-  return event_cursor === null ? [own] : [{ name, stream: "events", cursor: event_cursor, isSecond: true }, own];
+  const own = { name, stream, cursor, isSecond: false, heldAfter: resend?.heads[stream] };
+  if (event_cursor === null) return [own];
+  return [{ name, stream: "events", cursor: event_cursor, isSecond: true, heldAfter: resend?.heads.events }, own];
 }
 
 /** The rows of one batch that a destination wants, and the last row that was considered. */
@@ -112,25 +115,33 @@ export function choose(
       // No row has this id, so a filter that fails on it too is broken, as when a table that it uses has gone.
       matches(0);
       // It may have been wanted, so it is kept as dead, where it can be seen and replayed.
-      return [{ ...row, failure: `${WHERE_FAILED}: ${messageOf(error)}` }];
+      return [{ ...row, failure: whereFailure(error) }];
     }
   });
   return { rows, reached };
 }
 
+/** The error of a delivery that is dead because `where` failed on its row. */
+export function whereFailure(error: unknown): string {
+  return `${WHERE_FAILED}: ${messageOf(error)}`;
+}
+
 /** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */
-export function fanOut(
-  store: Store,
-  { name: destination, stream, isSecond }: Follower,
-  { rows, reached }: Chosen,
-): void {
+export function fanOut(store: Store, follower: Follower, { rows, reached }: Chosen): void {
+  queueRows(store, follower, rows);
+  (follower.isSecond ? moveEventCursor : moveCursor)(store, follower.name, reached);
+}
+
+/** Needs a transaction. A row that `isResent` gets a new `webhook-id`, or its reader would take it for a repeat. */
+export function queueRows(store: Store, follower: Follower, rows: Chosen["rows"], { isResent = false } = {}): void {
+  const { name: destination, stream } = follower;
   for (const row of rows) {
     const { id: row_id, type, location_id, failure } = row;
-    const about = identify(store, destination, stream, row);
-    const delivery = enqueue(store, { destination, stream, row_id, type, location_id, ...about });
+    const { subject, webhook_id } = identify(store, destination, stream, row);
+    const queued = { destination, stream, row_id, type, location_id, subject };
+    const delivery = enqueue(store, isResent ? queued : { ...queued, webhook_id });
     if (failure) finish(store, delivery, failure);
   }
-  (isSecond ? moveEventCursor : moveCursor)(store, destination, reached);
 }
 
 /** Names the record that a row is about. An event also fixes its `webhook-id`, which is then the same after a refill. */

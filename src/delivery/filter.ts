@@ -1,9 +1,9 @@
 import type { Database } from "better-sqlite3";
-import { and, eq, getTableName, ne, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, getTableName, ne, or, type SQL, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { LOG_TABLES } from "../store/logs.ts";
 import { given } from "../store/queries.ts";
-import { changes, events, type Stream } from "../store/schema.ts";
+import { type ChangeRow, changes, events, type Stream } from "../store/schema.ts";
 import { messageOf, OperatorError } from "../support/errors.ts";
 import { alertsOfChange, alertsOfEvent, anyOf, isBreakAlreadyTold } from "./alerts.ts";
 import type { Destination, Filter } from "./destination.ts";
@@ -81,18 +81,32 @@ function demandsOf(sqlite: Database, filter: NamedFilter, stream: Stream): Deman
   };
 }
 
-export function judgeFor(sqlite: Database, filter: NamedFilter, stream = filter.stream): Judge {
-  const isFollowed = stream === filter.stream || (stream === "events" && alsoHearsEvents(filter));
-  if (stream === "none" || !isFollowed) return () => "stream";
+/** The SQL for the first part that leaves a row out, which is null for a row that is wanted. */
+function firstRefusal(sqlite: Database, filter: NamedFilter, stream: Stream): SQL<Part | null> {
   const refusals = Object.entries(demandsOf(sqlite, filter, stream)).flatMap(([part, demand]) =>
     demand ? sql`WHEN (${demand}) IS NOT TRUE THEN ${part}` : [],
   );
   // On lines of its own, so that a trailing comment ends there. As a result column, so that it cannot widen the query.
   const where = sql.raw(`(\n${filter.where ?? "1"}\n)`);
-  const part = sql<Part | null>`CASE ${sql.join(refusals, sql` `)} WHEN ${where} THEN NULL ELSE 'where' END`;
+  return sql`CASE ${sql.join(refusals, sql` `)} WHEN ${where} THEN NULL ELSE 'where' END`;
+}
+
+/** Tries the filter on a change that is not in the log, as if it were. It throws if `where` fails on that change. */
+export function unloggedMatcher(sqlite: Database, filter: NamedFilter): (change: ChangeRow) => boolean {
+  const columns = Object.keys(getTableColumns(changes)).map((name) => sql`${given(name)} AS ${sql.identifier(name)}`);
+  const query = drizzle(sqlite)
+    .select({ part: firstRefusal(sqlite, filter, "changes") })
+    .from(sql`(SELECT ${sql.join(columns, sql`, `)}) AS ${changes}`)
+    .prepare();
+  return (change) => query.get(change)?.part === null;
+}
+
+export function judgeFor(sqlite: Database, filter: NamedFilter, stream = filter.stream): Judge {
+  const isFollowed = stream === filter.stream || (stream === "events" && alsoHearsEvents(filter));
+  if (stream === "none" || !isFollowed) return () => "stream";
   const table = LOG_TABLES[stream];
   const query = drizzle(sqlite)
-    .select({ part })
+    .select({ part: firstRefusal(sqlite, filter, stream) })
     .from(table)
     .where(eq(table.id, given("id")))
     .prepare();

@@ -5,11 +5,15 @@ import { type Destination, ignoredSettings } from "./destination.ts";
 import type { Pace } from "./pacing.ts";
 import { expire } from "./queue.ts";
 import { headsOf, register } from "./registry.ts";
+import { Resender } from "./resender.ts";
 import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
 
 /** Keeps the router running, and a sender for each destination. */
 export class Forwarder {
+  /** Null until the destinations have been registered. */
+  resender: Resender | null = null;
+
   private router: Router | null = null;
   private senders: Sender[] = [];
 
@@ -29,6 +33,7 @@ export class Forwarder {
       store.write(() => register(options, destinations, heldNames, heads));
       const router = new Router(destinations, options);
       this.router = router;
+      this.resender = new Resender(destinations, options);
       const paceByServer = new Map<string, Pace>();
       this.senders = destinations.map((destination) => new Sender(destination, router, paceByServer, options));
       // After a long stop, what is overdue gets its chance before it expires.

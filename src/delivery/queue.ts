@@ -138,7 +138,7 @@ const setPendingAgain = prepared((db) =>
     .prepare(),
 );
 
-function wakeSender(store: Store, destination: string): void {
+export function wakeSender(store: Store, destination: string): void {
   store.announce(`due:${destination}`);
 }
 

@@ -64,7 +64,7 @@ export class Router {
     const moves = followers.flatMap((follower) => {
       const destination = this.destinations.get(follower.name);
       if (!destination) return [];
-      const head = store.head(follower.stream);
+      const head = Math.max(follower.cursor, follower.heldAfter ?? store.head(follower.stream));
       const chosen = this.choose(destination, follower, head);
       return chosen && chosen.reached !== follower.cursor ? { follower, chosen, isBehind: chosen.reached < head } : [];
     });

@@ -81,7 +81,8 @@ export class Sender {
   private step(): number {
     this.record();
     // A person's messages wait until the whole burst is queued, so that it makes one summary.
-    return this.isForPeople && this.router.isBehind(this.destination.name) ? IDLE : this.launch();
+    const isWaiting = this.isForPeople && (this.router.isBehind(this.destination.name) || this.row().resend !== null);
+    return isWaiting ? IDLE : this.launch();
   }
 
   /** Starts as many attempts as may be in flight, and returns how long until the next could start. */

@@ -10,7 +10,7 @@ const SUMMARISE_ABOVE = 20;
 /** This bounds the memory that a summary takes. A longer queue makes several. */
 const MAX_SUMMARISED = 10_000;
 const EXAMPLES = 10;
-const SUMMARISED_STREAMS = ["changes", "events"];
+const SUMMARISED_STREAMS = ["changes", "events", "snapshots"];
 
 export interface Summary {
   deliveries: Waiting[];
@@ -45,7 +45,7 @@ function summarise(store: Store, deliveries: Waiting[]): Message {
   return message(`${numeral(deliveries.length)} routine updates`, [
     "None of them needs attention. Anything that does comes in a message of its own.",
     ...[...counts].map(([type, count]) =>
-      deliveries[0]?.stream === "changes"
+      deliveries[0]?.stream !== "events"
         ? countedChanges(count, type)
         : `${numeral(count)} × ${shorten(words(type), 60)}`,
     ),

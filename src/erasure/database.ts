@@ -5,6 +5,7 @@ import { appendChange, rewriteChanges } from "../store/change-log.ts";
 import { scrubEvents } from "../store/event-log.ts";
 import { versionOf } from "../store/identity.ts";
 import { reviewResponses, reviews } from "../store/schema.ts";
+import { rewriteSnapshots } from "../store/snapshot-log.ts";
 import type { Store } from "../store/store.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../support/errors.ts";
 import { sizeOf } from "../support/files.ts";
@@ -54,16 +55,17 @@ export function scrubRows(store: Store, pulse: Pulse): void {
 
 /** Works on a file of any format. */
 function scrubEverywhere(store: Store, ids: readonly string[]): void {
-  const hasReports = store.sqlite.prepare("SELECT 1 FROM pragma_table_info('reports') WHERE name = 'rows'").get();
+  const has = (table: string, column: string): boolean =>
+    store.sqlite.prepare("SELECT 1 FROM pragma_table_info(?) WHERE name = ?").get(table, column) !== undefined;
   for (let from = 0; from < ids.length; from += IDS_AT_ONCE) {
     const some = ids.slice(from, from + IDS_AT_ONCE);
-    if (hasReports) scrubReports(store, some);
-    scrubSome(store, some);
+    if (has("reports", "rows")) scrubReports(store, some);
+    scrubSome(store, some, has("snapshots", "change_id"));
   }
   scrubEvents(store, new Set(ids));
 }
 
-function scrubSome(store: Store, reviewIds: string[]): void {
+function scrubSome(store: Store, reviewIds: string[], hasSnapshots: boolean): void {
   const { db } = store;
   const subjects = reviewIds.map((id) => `interaction ${id}`);
   for (const { name, table, reviewId, scrub } of KINDS) {
@@ -75,6 +77,7 @@ function scrubSome(store: Store, reviewIds: string[]): void {
       record: scrubbed(record),
       previous: previous && JSON.stringify(scrubPrevious(parseJson(previous))),
     }));
+    if (hasSnapshots) rewriteSnapshots(store, name, ids, scrubbed);
     for (const { id, location_id, deleted_at, record: whole } of rows) {
       const record = scrubbed(whole);
       db.update(table).set({ author_name: null, content: null, record }).where(eq(table.id, id)).run();

@@ -6,7 +6,7 @@ import { HOUR, iso } from "../support/clock.ts";
 import type { Step } from "../support/worker.ts";
 import { LOG_TABLES } from "./logs.ts";
 import { is } from "./queries.ts";
-import { changes, deliveries, events, LOGS, type Log, problems, reports } from "./schema.ts";
+import { changes, deliveries, events, LOGS, type Log, problems, reports, STREAMS, snapshots } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { pruneTallies } from "./tallies.ts";
 
@@ -20,6 +20,7 @@ const SETTLED_AT: Record<Log, SQL<string | null>> = {
   changes: sql`${changes.changed_at}`,
   problems: sql`${problems.noted_at}`,
   reports: sql`${reports.ran_at}`,
+  snapshots: sql`${snapshots.changed_at}`,
   deliveries: sql`${deliveries.finished_at}`,
 };
 
@@ -29,6 +30,11 @@ type Retention = Record<"events" | "changes" | "deliveries", Keeping> & Partial<
 /** The highest id that retention has removed. Everything after it is still there. */
 export function prunedThrough(store: Store, log: Log): number {
   return store.recall(`pruned_${log}`) ?? 0;
+}
+
+/** The time of the newest row that retention has removed. It is undefined if none has been, or an older version did. */
+export function prunedUntil(store: Store, log: Log): string | undefined {
+  return store.recall(`pruned_until_${log}`);
 }
 
 /** A worker's step. Once an hour it goes through each log from its oldest row, a batch at a time. */
@@ -52,7 +58,8 @@ export function pruner(store: Store, retention: Retention): Step {
 /** Of these rows, those that no destination has yet to consider, and that no delivery could still send or replay. */
 function unneeded(store: Store, log: Log, ids: number[]): number[] {
   if (log === "deliveries" || ids.length === 0) return ids;
-  const firstUnconsidered = (log === "reports" ? null : firstUnconsideredRow(store, log)) ?? Infinity;
+  const stream = STREAMS.find((each) => each === log);
+  const firstUnconsidered = (stream && firstUnconsideredRow(store, stream)) ?? Infinity;
   const unsent = unsentRows(store, log, ids[0] as number, ids.at(-1) as number);
   return ids.filter((id) => id < firstUnconsidered && !unsent.has(id));
 }
@@ -78,6 +85,7 @@ function pruneBatch(store: Store, log: Log, keepMs: number, afterId: number): nu
     store.write(() => {
       store.db.delete(table).where(inArray(table.id, expired)).run();
       store.remember(`pruned_${log}`, Math.max(prunedThrough(store, log), ...expired));
+      store.remember(`pruned_until_${log}`, batch.find(({ id }) => id === expired.at(-1))?.at);
     });
   }
   // A row that is waiting, or that a wrong clock stamped, says nothing about the age of those after it.

@@ -23,6 +23,7 @@ const RELEASED = {
   "0005_problems": "b82ae43bd28f78ac",
   "0006_summaries_and_alerts": "3106f4a7878db897",
   "0007_reports": "7618415665f49648",
+  "0008_resend": "edd72d0c6723c607",
 };
 
 async function withFixture(format, options = {}) {

@@ -1,7 +1,7 @@
 // The service's own working state. Columns that end in _ms are in steady time: see timeline.ts.
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
-import { SOURCES, STREAMS } from "./logs.ts";
+import { SOURCES, STREAMS, type Stream } from "./logs.ts";
 
 const zero = () => integer().notNull().default(0);
 
@@ -106,6 +106,17 @@ export const absences = sqliteTable(
   ],
 );
 
+/** One stretch of a resend: a stream after an id, or the live records of one kind after an id. */
+export type Leg = { stream: Stream; after: number } | { resource: string; after: string };
+
+/** A resend that is still being queued. */
+export interface Resend {
+  /** Where the streams stood when it was asked for. Later rows are queued after it. */
+  heads: Record<Stream, number>;
+  legs: Leg[];
+  queued: number;
+}
+
 export const destinations = sqliteTable("destinations", {
   name: text().primaryKey(),
   /** Recognises a renamed destination. Too short to give the URL away. */
@@ -126,6 +137,7 @@ export const destinations = sqliteTable("destinations", {
   rates: text().notNull().default("[]"),
   last_error: text(),
   delivered_at: text(),
+  resend: text({ mode: "json" }).$type<Resend>(),
 });
 
 /** Counts by the hour, so that status never scans a log. */

@@ -9,7 +9,7 @@ export const PROBLEM_TYPES = ["problem.raised", "problem.cleared"] as const;
 /** The logs that a destination can follow. */
 export const STREAMS = ["changes", "events", "problems"] as const;
 /** The logs whose rows can be sent. */
-export const SENDABLE = [...STREAMS, "reports"] as const;
+export const SENDABLE = [...STREAMS, "reports", "snapshots"] as const;
 export const LOGS = [...SENDABLE, "deliveries"] as const;
 export const VERBS = ["created", "updated", "deleted"] as const;
 
@@ -79,6 +79,18 @@ export const reports = sqliteTable("reports", {
   rows: text({ mode: "json" }).$type<Table["rows"]>().notNull(),
 });
 
+/** Each record as it was when `resend --state` queued it. The columns are those of the change that it passes for. */
+export const snapshots = sqliteTable("snapshots", {
+  id: integer().primaryKey({ autoIncrement: true }),
+  changed_at: text().notNull(),
+  /** The last change that came before it. */
+  change_id: integer().notNull(),
+  type: text().notNull(),
+  resource_id: text().notNull(),
+  location_id: text(),
+  record: text().notNull(),
+});
+
 export const deliveries = sqliteTable(
   "deliveries",
   {
@@ -115,4 +127,5 @@ export type EventRow = typeof events.$inferSelect;
 export type ChangeRow = typeof changes.$inferSelect;
 export type ProblemRow = typeof problems.$inferSelect;
 export type ReportRow = typeof reports.$inferSelect;
+export type SnapshotRow = typeof snapshots.$inferSelect;
 export type DeliveryRow = typeof deliveries.$inferSelect;

@@ -1,0 +1,151 @@
+// Queues a resend in batches, so that other work goes on meanwhile and a restart takes it up where it was.
+import { EventEmitter } from "node:events";
+import { and, gt, isNull, sql } from "drizzle-orm";
+import type { Shape } from "../mirror/shape.ts";
+import { SHAPES } from "../resources/index.ts";
+import type { DestinationRow, Leg, Resend, Stream } from "../store/schema.ts";
+import { appendSnapshot, asChange, type Snapshot } from "../store/snapshot-log.ts";
+import { SECOND } from "../support/clock.ts";
+import { isDamage, isLocked } from "../support/errors.ts";
+import { IDLE, type Worker } from "../support/worker.ts";
+import type { Destination } from "./destination.ts";
+import { destinationRows, saveResend } from "./destination-state.ts";
+import { choose, followersOf, queueRows, whereFailure } from "./fan-out.ts";
+import { matcherFor, unloggedMatcher } from "./filter.ts";
+import { enqueue, finish, wakeSender } from "./queue.ts";
+import { headsOf } from "./registry.ts";
+import type { SenderOptions } from "./sender.ts";
+
+const BATCH = 500;
+
+/** What one batch found. `queue` needs a transaction. */
+interface Batch {
+  count: number;
+  queue(): void;
+  /** Null once the leg is done. */
+  rest: Leg | null;
+}
+
+export const STATE_LEGS: Leg[] = SHAPES.map(({ name }) => ({ resource: name, after: "" }));
+
+export class Resender {
+  /** Gives how many were queued, under the destination's name. */
+  readonly finished = new EventEmitter<Record<`queued:${string}`, [number]>>();
+
+  private readonly worker: Worker;
+
+  constructor(
+    private readonly destinations: Destination[],
+    private readonly options: SenderOptions,
+  ) {
+    this.worker = options.spawn("resend", () => this.step());
+  }
+
+  begin(name: string, legs: Leg[]): void {
+    const { store } = this.options;
+    store.write(() => saveResend(store, name, { heads: headsOf(store), legs, queued: 0 }));
+    this.worker.wake();
+  }
+
+  private step(): number {
+    const rests = destinationRows(this.options.store).map((row) => {
+      const destination = row.resend && this.destinations.find(({ name }) => name === row.name);
+      return destination && row.resend ? this.advance(destination, row, row.resend) : IDLE;
+    });
+    return Math.min(...rests, IDLE);
+  }
+
+  /** Returns how long to rest. */
+  private advance(destination: Destination, row: DestinationRow, resend: Resend): number {
+    const { store } = this.options;
+    const { name } = destination;
+    // What came before the resend is queued before it.
+    if (followersOf(row).some(({ stream, cursor }) => cursor < resend.heads[stream])) return SECOND / 10;
+
+    const [leg, ...later] = resend.legs;
+    if (!leg) {
+      store.write(() => {
+        saveResend(store, name, null);
+        wakeSender(store, name);
+        // The router has held back what came meanwhile.
+        for (const { stream } of followersOf(row)) store.announce(stream);
+      });
+      this.finished.emit(`queued:${name}`, resend.queued);
+      return IDLE;
+    }
+    const { count, queue, rest } =
+      "stream" in leg ? this.rowsAfter(destination, leg, resend) : this.recordsAfter(destination, leg, resend);
+    store.write(() => {
+      queue();
+      saveResend(store, name, { ...resend, legs: rest ? [rest, ...later] : later, queued: resend.queued + count });
+    });
+    return 0;
+  }
+
+  private rowsAfter(
+    destination: Destination,
+    { stream, after }: { stream: Stream; after: number },
+    { heads }: Resend,
+  ): Batch {
+    const { store } = this.options;
+    const follower = { name: destination.name, stream, cursor: after, isSecond: false };
+    const { rows, reached } = choose(
+      this.options,
+      follower,
+      matcherFor(store.sqlite, destination, stream),
+      heads[stream],
+    );
+    return {
+      count: rows.length,
+      queue: () => queueRows(store, follower, rows, { isResent: true }),
+      rest: reached < heads[stream] ? { stream, after: reached } : null,
+    };
+  }
+
+  private recordsAfter(
+    destination: Destination,
+    { resource, after }: { resource: string; after: string },
+    { heads }: Resend,
+  ): Batch {
+    const { store, pulse } = this.options;
+    const { name } = destination;
+    const { table, id, location } = SHAPES.find((shape) => shape.name === resource) as Shape;
+    const records = store.db
+      .select({
+        resource_id: sql<string>`${id}`,
+        location_id: sql<string | null>`${location ?? null}`,
+        record: sql<string>`${table.record}`,
+      })
+      .from(table)
+      // People open the database directly, so a stored record may be anything. Its next read mends it.
+      .where(and(gt(id, after), isNull(table.deleted_at), sql`json_valid(${table.record})`))
+      .orderBy(id)
+      .limit(BATCH)
+      .all();
+    const matches = unloggedMatcher(store.sqlite, { ...destination, backfill: true });
+    const common = { changed_at: store.stamp(), change_id: heads.changes, type: `${resource}.created` };
+    const chosen = records.flatMap((record): { snapshot: Snapshot; failure?: string }[] => {
+      const snapshot = { ...common, ...record };
+      try {
+        return pulse.during(`the where of destination "${name}"`, () => matches(asChange(snapshot)))
+          ? [{ snapshot }]
+          : [];
+      } catch (error) {
+        if (isDamage(error) || isLocked(error)) throw error;
+        return [{ snapshot, failure: whereFailure(error) }];
+      }
+    });
+    function queue(): void {
+      for (const { snapshot, failure } of chosen) {
+        const { type, location_id, resource_id } = snapshot;
+        const row_id = appendSnapshot(store, snapshot);
+        // With the subject that the record's changes have, those wait behind it.
+        const subject = `${resource} ${resource_id}`;
+        const delivery = enqueue(store, { destination: name, stream: "snapshots", row_id, type, location_id, subject });
+        if (failure) finish(store, delivery, failure);
+      }
+    }
+    const last = records[BATCH - 1];
+    return { count: chosen.length, queue, rest: last ? { resource, after: last.resource_id } : null };
+  }
+}
