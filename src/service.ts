@@ -158,6 +158,7 @@ export class Service implements Workers {
       store,
       log,
       host,
+      pulse,
       heartbeat: config.heartbeat.url ? { accepted_at: null, error: null } : null,
       installedAs,
       sync,

@@ -4,13 +4,14 @@ import { isLocked } from "../support/errors.ts";
 import { problemResponse } from "../support/problem-response.ts";
 import { inWords } from "../support/trouble.ts";
 import { addDeliveryRepairs } from "./delivery-repairs.ts";
+import { addExplain } from "./explain.ts";
 import { addForget } from "./forget.ts";
 import { Refusal } from "./http.ts";
 import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
 import { addMirrorRepairs } from "./mirror-repairs.ts";
 import { addDocument } from "./openapi.ts";
-import { CONTENT_SECURITY_POLICY, recentChanges, statusPage } from "./page.ts";
+import { addPage } from "./page/routes.ts";
 import type { Parts } from "./parts.ts";
 import { addReports } from "./reports.ts";
 import { addResend } from "./resend.ts";
@@ -34,17 +35,14 @@ export function createAdmin(parts: Parts): OpenAPIHono {
   addResend(app, parts);
   addReports(app, parts);
   addForget(app, parts);
+  addExplain(app, parts);
   addDocument(app);
 
   app.get("/metrics", async (c) => {
     const registry = metricsOf(await statusOf(parts));
     return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });
   });
-  app.get("/", async (c) => {
-    c.header("content-security-policy", CONTENT_SECURITY_POLICY);
-    const recent = parts.damage.orElse(() => recentChanges(parts.store), null);
-    return c.html(statusPage(await statusOf(parts), recent));
-  });
+  addPage(app, parts);
 
   app.notFound(() => problemResponse(404, "no such route: /v1/openapi.json lists them"));
   app.onError((error) => {

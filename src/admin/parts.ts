@@ -10,6 +10,7 @@ import type { DamageNote } from "../store/damage-note.ts";
 import type { Store } from "../store/store.ts";
 import type { Remote } from "../support/calls.ts";
 import type { Logger } from "../support/log.ts";
+import type { Pulse } from "../support/pulse.ts";
 import type { Worker } from "../support/worker.ts";
 import type { Sync } from "../sync/sync.ts";
 import type { Status } from "./status/schema.ts";
@@ -19,6 +20,7 @@ export interface Parts {
   config: Config;
   store: Store;
   log: Logger;
+  pulse: Pulse;
   /** The main thread. */
   host: Remote<Host>;
   heartbeat: Status["heartbeat"];

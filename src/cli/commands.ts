@@ -1,6 +1,7 @@
 import { addBackup } from "./backup.ts";
 import { addCheck } from "./check.ts";
 import { addDemo } from "./demo.ts";
+import { addExplain } from "./explain.ts";
 import { addForget } from "./forget.ts";
 import { addInstall } from "./install.ts";
 import { addLists } from "./lists.ts";
@@ -25,6 +26,7 @@ export const COMMANDS = [
   addStatus,
   addReload,
   addLists,
+  addExplain,
   addQuery,
   addReport,
   addReconcile,

@@ -17,6 +17,7 @@ import { choose, fanOut, followersOf } from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
+import { noteFilter, renameTenure, tenures } from "./tenure.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
@@ -62,7 +63,14 @@ export function register(context: Context, configured: Destination[], held: (str
     if (row && row.stream !== stream) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
     const start = firstHeld.get(name) ?? misnamed?.[1] ?? heads;
-    saveSettings(store, { name, fingerprint, stream, filter: filterOf(destination) }, start[stream]);
+    const filter = filterOf(destination);
+    if (row?.filter !== filter || row.cursor === null || !tenures(store).has(name)) {
+      // The new filter also gets the rows that the old one had yet to consider.
+      const followers = row?.stream === stream ? followersOf(row) : [];
+      const cursors = Object.fromEntries(followers.map((follower) => [follower.stream, follower.cursor]));
+      noteFilter(store, name, { ...start, ...cursors }, { isNew: !row });
+    }
+    saveSettings(store, { name, fingerprint, stream, filter }, start[stream]);
     const heard = destinationRow(store, name)?.event_cursor ?? start.events;
     moveEventCursor(store, name, alsoHearsEvents(destination) ? heard : null);
   }
@@ -91,6 +99,7 @@ function followRename(
   if (!old) return;
   renameDestination(store, old.name, name);
   readdress(store, old.name, name);
+  renameTenure(store, old.name, name);
   log.info({ from: old.name, to: name }, "a destination was renamed, and keeps its queue");
 }
 

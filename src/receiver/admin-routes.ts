@@ -4,6 +4,8 @@ import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { auth } from "hono/utils/basic-auth";
+import { respond } from "../admin/page/frame.ts";
+import { refusalPage, signInPage } from "../admin/page/refusals.ts";
 import type { Status } from "../admin/status/schema.ts";
 import type { Remote } from "../support/calls.ts";
 import { messageOf } from "../support/errors.ts";
@@ -53,10 +55,10 @@ export function adminRoutes(services: AdminServices, tokens: Tokens): RequestLis
       return next();
     }
     if (mayRead) return problemResponse(403, "admin.read_token is good for GET only: send the admin token");
-    const detail = isPage
-      ? "sign in with any user name, and the admin token as the password"
-      : "send the admin token as Authorization: Bearer <token>";
-    return problemResponse(401, detail, { "www-authenticate": isPage ? 'Basic realm="listingsd"' : "Bearer" });
+    if (isPage) return respond(signInPage(), 401, { "www-authenticate": 'Basic realm="listingsd"' });
+    return problemResponse(401, "send the admin token as Authorization: Bearer <token>", {
+      "www-authenticate": "Bearer",
+    });
   });
   app.use(
     bodyLimit({ maxSize: MAX_BODY_BYTES, onError: () => problemResponse(413, "the body is over the limit of 16 KiB") }),
@@ -76,8 +78,9 @@ export function adminRoutes(services: AdminServices, tokens: Tokens): RequestLis
     const answer = await services.withWorkers((workers) => workers.answer(request));
     return new Response(answer.body, answer);
   });
-  app.onError((error) =>
-    problemResponse(503, `the workers are not running (${error.message}): \`listingsd status\` says more`),
-  );
+  app.onError((error, c) => {
+    const detail = `the workers are not running (${error.message}): \`listingsd status\` says more`;
+    return c.req.path === "/" ? respond(refusalPage(detail, { isLive: true }), 503) : problemResponse(503, detail);
+  });
   return getRequestListener(app.fetch);
 }

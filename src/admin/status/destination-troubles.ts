@@ -1,7 +1,9 @@
 import type { Held } from "../../config.ts";
+import type { Destination } from "../../delivery/destination.ts";
+import { alsoHearsEvents } from "../../delivery/filter.ts";
 import { MINUTE, SECOND } from "../../support/clock.ts";
 import { counted, duration, shellWord } from "../../support/text.ts";
-import { problem, type Trouble } from "../../support/trouble.ts";
+import { problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { DestinationStatus } from "./schema.ts";
 
 const FAILING_GRACE_MS = 5 * MINUTE;
@@ -16,6 +18,18 @@ export function* destinationTroubles(destinations: DestinationStatus[], held: He
     );
   }
   for (const destination of destinations) yield* troublesOf(destination);
+}
+
+/** With the mirror off there are no changes. */
+export function* starvedDestinations(configured: Destination[]): Generator<Trouble> {
+  for (const destination of configured.filter(({ stream }) => stream === "changes")) {
+    const gets = alsoHearsEvents(destination) ? "only broken connections" : "nothing";
+    yield warning(
+      "destination_needs_key",
+      `Destination "${destination.name}" will get ${gets}: it follows changes, and there are none without an API key.`,
+      'Set provider.key or LISTINGSAPI_KEY to a Read key, or give it stream = "events". Then run `listingsd reload`.',
+    );
+  }
 }
 
 function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
@@ -41,6 +55,12 @@ function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
       `Destination "${name}" has been failing for ${duration((failing_seconds ?? 0) * SECOND)} (${last_error}), with ${queued}.`,
       `Repair it and they go out by themselves, or at once with \`listingsd retry destination ${shellWord(name)}\`.`,
       name,
+    );
+  } else if (state === "failing" || state === "paused") {
+    yield warning(
+      "destination_failing",
+      `Destination "${name}" is failing (${last_error}), with ${queued} for up to ${duration((waiting.oldest_seconds ?? 0) * SECOND)}.`,
+      "They go out by themselves once it answers. If it fails for 5 minutes, this becomes a problem.",
     );
   }
   if (died_last_day > 0 && state !== "removed") {

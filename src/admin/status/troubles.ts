@@ -8,11 +8,11 @@ import { countOf } from "../../store/queries.ts";
 import { changes } from "../../store/schema.ts";
 import { DAY, SECOND } from "../../support/clock.ts";
 import { isDamage, isLocked } from "../../support/errors.ts";
-import { counted, fileSize } from "../../support/text.ts";
+import { counted, duration, fileSize } from "../../support/text.ts";
 import { databaseLocked, problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { Parts } from "../parts.ts";
 import { backupTroubles } from "./backups.ts";
-import { destinationTroubles } from "./destination-troubles.ts";
+import { destinationTroubles, starvedDestinations } from "./destination-troubles.ts";
 import { mirrorTroubles } from "./mirror-troubles.ts";
 import type { Facts } from "./schema.ts";
 
@@ -43,6 +43,8 @@ export function troublesIn(facts: Facts, report: ReceiverReport, parts: Parts): 
     ...(parts.sync?.oddities.warnings() ?? []),
     ...parts.forwarder.warnings(),
     ...destinationTroubles(facts.destinations, parts.forwarder.held()),
+    ...(parts.sync ? [] : starvedDestinations(parts.config.destination)),
+    ...heartbeatTroubles(facts),
     ...parts.reporter.troubles(),
     ...unknownLocations(parts.store, parts.config.destination).map((fault) =>
       warning(
@@ -93,6 +95,18 @@ function* silence({ receiver, mirror, now }: Facts): Generator<Trouble> {
       "Run `listingsd check --url <public URL>`, and see that the dashboard shows the endpoint as verified.",
     );
   }
+}
+
+/** Only a warning, since a problem would stop the heartbeat from being tried again. */
+function* heartbeatTroubles({ heartbeat, uptime_seconds, now }: Facts): Generator<Trouble> {
+  if (!heartbeat?.error) return;
+  const { accepted_at, error } = heartbeat;
+  const waitMs = accepted_at ? Date.parse(now) - Date.parse(accepted_at) : uptime_seconds * SECOND;
+  yield warning(
+    "heartbeat_failing",
+    `The heartbeat has not been accepted for ${duration(waitMs)} (${error}).`,
+    "Check heartbeat.url and this machine's network. It is tried again each minute.",
+  );
 }
 
 function* storageTroubles({ storage }: Facts): Generator<Trouble> {

@@ -25,6 +25,19 @@ function queueInWords({ size, oldest_seconds }: QueueStatus): string {
   return size === 0 ? "0" : `${numeral(size)}${oldest_seconds ? `, oldest ${duration(oldest_seconds * SECOND)}` : ""}`;
 }
 
+const QUEUES: Record<keyof Status["queues"], string> = {
+  spill: "webhooks to file",
+  events: "webhooks to look at",
+  reads: "reads to make",
+  deliveries: "messages to send",
+};
+
+function waitingInWords(queues: Status["queues"]): string {
+  const names = Object.keys(QUEUES) as (keyof typeof QUEUES)[];
+  const busy = names.filter((name) => queues[name].size > 0);
+  return busy.map((name) => `${QUEUES[name]}: ${queueInWords(queues[name])}`).join(" · ") || "nothing";
+}
+
 export function progressInWords(sweep: SweepStatus): string {
   if (sweep.state !== "running") return sweep.state;
   const { pages_done, pages_expected, reads_waiting, seconds_left } = sweep;
@@ -56,19 +69,14 @@ export function overview({ receiver, queues, mirror, heartbeat, backup, storage,
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
-    ["Last event", relative(receiver.last_event_at, now)],
-    ["Last handshake", relative(receiver.last_handshake_at, now)],
+    ["Last webhook", relative(receiver.last_event_at, now)],
+    ["Address verified", relative(receiver.last_handshake_at, now)],
     [
       "Refused",
       rejections.map(([reason, count]) => `${numeral(count)} ${reason.replaceAll("_", " ")}`).join(", ") || "none",
     ],
     ["Certificate", receiver.certificate_expires_at && `expires ${relative(receiver.certificate_expires_at, now)}`],
-    [
-      "Waiting",
-      Object.entries(queues)
-        .map(([name, queue]) => `${name === "spill" ? "inbox" : name} ${queueInWords(queue)}`)
-        .join(" · "),
-    ],
+    ["Waiting", waitingInWords(queues)],
     ["Mirror", mirror ? stateInWords(mirror, now) : KEY_MISSING],
     ["Caught by sweeps", mirror && caughtInWords(mirror)],
     [
@@ -78,7 +86,7 @@ export function overview({ receiver, queues, mirror, heartbeat, backup, storage,
     ],
     ["Backup", backup ? backupInWords(backup, now) : "off: backup.folder is not set"],
     ["Checked for damage", relative(storage.checked_at, now)],
-    ["Storage", `database ${fileSize(database_bytes)} · WAL ${fileSize(wal_bytes)} · free ${fileSize(free_bytes)}`],
+    ["Storage", `${fileSize(database_bytes + wal_bytes)} used · ${fileSize(free_bytes)} free`],
   ];
   return rows.filter((row): row is [string, string] => row[1] !== null);
 }
@@ -101,5 +109,5 @@ export function destinationTable({ destinations, now }: Status): Table {
     numeral(dead),
     relative(delivered_at, now),
   ]);
-  return { head: ["Destination", "State", "Waiting", "Dead", "Last delivery"], rows };
+  return { head: ["Destination", "State", "Waiting", "Given up", "Last delivery"], rows };
 }

@@ -1,15 +1,22 @@
 export const STYLE = `
-:root { color-scheme: light dark; --ink: light-dark(#1c2430, #e4e8ee); --faint: light-dark(#5d6877, #98a3b3);
-  --paper: light-dark(#f4f6f8, #12161c); --card: light-dark(#fff, #1b212a); --line: light-dark(#e1e5ea, #2c3541);
-  --accent: light-dark(#2f6fd0, #6ea5f5); --good: light-dark(#18794e, #4cc38a); --bad: light-dark(#c4321c, #ff8a76);
-  --warn: light-dark(#8a5a00, #f0c05a); }
+:root { color-scheme: light dark; --ink: #1c2430; --faint: #5d6877; --paper: #f4f6f8; --card: #fff; --line: #e1e5ea;
+  --accent: #2f6fd0; --good: #18794e; --bad: #c4321c; --warn: #8a5a00; }
+@media (prefers-color-scheme: dark) {
+  :root { --ink: #e4e8ee; --faint: #98a3b3; --paper: #12161c; --card: #1b212a; --line: #2c3541;
+    --accent: #6ea5f5; --good: #4cc38a; --bad: #ff8a76; --warn: #f0c05a; }
+}
 * { box-sizing: border-box; }
 body { margin: 0 auto; padding: 1.25rem 1rem; max-width: 68rem; background: var(--paper); color: var(--ink);
   font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; }
 header { display: flex; flex-wrap: wrap; gap: 0 1rem; align-items: baseline; margin-bottom: 1rem; }
 h1 { margin: 0; font-size: 1.4rem; }
 h2 { margin: 0 0 .6rem; font-size: 1rem; }
-p { margin: 0; }
+p { margin: 0; } .prose p + p { margin-top: .6rem; }
+a { color: var(--accent); } td a { color: inherit; text-decoration-color: var(--accent); }
+.drawn { margin-left: auto; }
+.delivered { color: var(--good); } .failed { color: var(--bad); } .waiting { color: var(--warn); }
+.left_out, .not_configured, .unknown { color: var(--faint); }
+ol { margin: 0 0 .6rem; padding: 0; list-style: none; } ol li { padding-left: .75rem; border-left: 2px solid var(--line); }
 main { display: grid; gap: 1rem; grid-template-columns: repeat(2, minmax(0, 1fr)); }
 section { padding: 1rem; background: var(--card); border: 1px solid var(--line); border-radius: 8px; }
 .wide { grid-column: 1 / -1; }
@@ -26,13 +33,18 @@ dl { display: grid; grid-template-columns: auto 1fr; gap: .35rem 1rem; margin: 0
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: .35rem .75rem .35rem 0; text-align: left; vertical-align: top; }
 td { border-top: 1px solid var(--line); }
-th, td:first-child, td:last-child { white-space: nowrap; }
-@media (max-width: 44rem) {
+th { white-space: nowrap; }
+td:first-child { min-width: 7.5rem; }
+.lately table { table-layout: fixed; } .lately th:first-child { width: 8.5rem; } .lately th:last-child { width: 27%; }
+@media (max-width: 62rem) {
   main { grid-template-columns: minmax(0, 1fr); }
+}
+@media (max-width: 44rem) {
   thead { display: none; }
   tr { display: block; padding: .4rem 0; border-top: 1px solid var(--line); }
   td { display: block; padding: 0; border: 0; }
-  td:first-child, td:last-child { white-space: normal; }
   td:first-child { font-weight: 600; }
   td + td::before { content: attr(data-label) ": "; color: var(--faint); }
+  td p { display: inline; } td p + p::before { content: " · "; }
+  .drawn { margin-left: 0; }
 }`;

@@ -1,0 +1,109 @@
+// What has happened lately. An open tab asks every 30 s, so no search here reads a whole log.
+import { and, gte, ne, or, sql } from "drizzle-orm";
+import { alertsOfChange, alertsOfEvent, anyOf } from "../../delivery/alerts.ts";
+import { ALERTS } from "../../delivery/destination.ts";
+import { eventById } from "../../store/logs.ts";
+import { changes, type DeliveryRow, events } from "../../store/schema.ts";
+import { type Entry, entriesIn, idBefore, STAMPS } from "../../story/entries.ts";
+import { carries, deliveriesOf } from "../../story/fates.ts";
+import { owedReads } from "../../story/reads.ts";
+import { type Topic, topicOfEvent } from "../../story/topics.ts";
+import { DAY, iso } from "../../support/clock.ts";
+import type { Parts } from "../parts.ts";
+
+const SHOWN = 10;
+const URGENT_FOR_MS = 7 * DAY;
+const MAX_SEARCHED = 50_000;
+
+export interface Item extends Entry {
+  deliveries: DeliveryRow[];
+}
+
+/** Each list is newest first. */
+export interface Activity {
+  urgent: Item[];
+  changes: Item[];
+  events: (Item & { ledTo: string })[];
+}
+
+/** A quick test that every urgent change passes. Its message then says whether it is. */
+const MAY_BE_URGENT = and(
+  ne(changes.source, "backfill"),
+  or(
+    anyOf(alertsOfChange(changes), ALERTS),
+    sql`${changes.type} GLOB 'review_response.*' AND ${changes.record} LIKE '%"failed"%'`,
+    sql`${changes.type} GLOB 'post.*' AND ${changes.record} GLOB '*"submissionError":[^n]*'`,
+  ),
+);
+
+async function urgentEntries(parts: Parts): Promise<Entry[]> {
+  const { store, sync } = parts;
+  const since = iso(store.clock.now() - URGENT_FOR_MS);
+  // With the mirror on, a change tells of each urgent event, but for some broken connections.
+  const isUrgentEvent = anyOf(alertsOfEvent(events), sync ? ["broken_connections"] : ALERTS);
+  const found: Entry[] = [];
+  for (const [log, condition] of [
+    ["changes", MAY_BE_URGENT],
+    ["events", isUrgentEvent],
+  ] as const) {
+    const after = Math.max(idBefore(store, log, since), store.head(log) - MAX_SEARCHED);
+    const where = and(gte(STAMPS[log], since), condition);
+    found.push(...(await entriesIn(parts, log, { where, after, limit: 3 * SHOWN, newestFirst: true })));
+  }
+  return found
+    .filter(({ isUrgent }) => isUrgent)
+    .sort((a, b) => b.at.localeCompare(a.at))
+    .slice(0, SHOWN);
+}
+
+/** The changes to what an event named, up to the next event that named the same. */
+async function ledTo(parts: Parts, event: Entry, topic: Topic, next: Entry | undefined): Promise<string> {
+  const { store, sync } = parts;
+  if (!sync) return "Kept. With no API key, nothing is read";
+  const lastBefore = idBefore(store, "changes", event.at);
+  const after = Math.max(lastBefore, store.head("changes") - MAX_SEARCHED);
+  const isInTime = and(gte(changes.changed_at, event.at), next && sql`${changes.changed_at} < ${next.at}`);
+  const where = and(isInTime, ne(changes.source, "sweep"), topic.changes);
+  const [first, ...more] = await entriesIn(parts, "changes", { where, after, limit: SHOWN });
+  if (first) return more.length > 0 ? `${first.title}, and more` : first.title;
+  if (next) return "No change before the next such webhook";
+  const [owed] = owedReads(parts, topic);
+  if (owed) return owed.type === "parked" ? "A read that keeps failing" : "A read, which is waiting";
+  const status = eventById(store).get({ id: event.id })?.status;
+  if (status === "pending") return "Nothing yet";
+  return after > lastBefore ? "Too long ago to tell here" : "No change";
+}
+
+async function latestEvents(parts: Parts): Promise<(Entry & { ledTo: string })[]> {
+  const { store } = parts;
+  const nextByTopic = new Map<string, Entry>();
+  const told = [];
+  for (const entry of await entriesIn(parts, "events", { limit: SHOWN, newestFirst: true })) {
+    const event = eventById(store).get({ id: entry.id });
+    if (!event) continue;
+    const topic = topicOfEvent(store, event);
+    told.push({ ...entry, ledTo: await ledTo(parts, entry, topic, nextByTopic.get(topic.name)) });
+    nextByTopic.set(topic.name, entry);
+  }
+  return told;
+}
+
+export async function activityOf(parts: Parts): Promise<Activity> {
+  const { store } = parts;
+  const urgent = await urgentEntries(parts);
+  const changed = await entriesIn(parts, "changes", { limit: SHOWN, newestFirst: true });
+  const heard = await latestEvents(parts);
+
+  const entries = [...urgent, ...changed, ...heard];
+  const [earliest = store.stamp()] = entries.map(({ at }) => at).sort();
+  const sent = await deliveriesOf(parts, entries, idBefore(store, "deliveries", earliest));
+  const withDeliveries = <Each extends Entry>(entry: Each): Each & Item => ({
+    ...entry,
+    deliveries: sent.filter((delivery) => carries(delivery, entry)),
+  });
+  return {
+    urgent: urgent.map(withDeliveries),
+    changes: changed.map(withDeliveries),
+    events: heard.map(withDeliveries),
+  };
+}

@@ -1,0 +1,39 @@
+// What a story cannot tell.
+import { historyResumesAfter } from "../store/continuity.ts";
+import { prunedThrough } from "../store/retention.ts";
+import type { DestinationRow } from "../store/schema.ts";
+import type { Store } from "../store/store.ts";
+import { DAY } from "../support/clock.ts";
+import { stampAfter } from "./entries.ts";
+import type { Note, Step } from "./schema.ts";
+import { moment } from "./wording.ts";
+
+/** The losses that may touch a story which began at this time. Without one, it may have begun at any time. */
+export function* losses(store: Store, beganAt: string | undefined): Generator<Note> {
+  for (const log of ["events", "changes", "deliveries"] as const) {
+    const pruned = prunedThrough(store, log);
+    const wholeFrom = stampAfter(store, log, pruned) ?? store.stamp();
+    if (pruned > 0 && (beganAt ?? "") < wholeFrom) {
+      const text = `Retention has removed ${log} from before ${moment(wholeFrom)} UTC, so some may be missing here.`;
+      yield { code: "retention", text };
+    }
+  }
+  const resumesAfter = historyResumesAfter(store);
+  if (resumesAfter === 0) return;
+  // A lost record is found again, as if it were new, within a day of sweeps.
+  const resumedAt = stampAfter(store, "changes", resumesAfter) ?? store.stamp();
+  if (!beganAt || Date.parse(beganAt) < Date.parse(resumedAt) + DAY) {
+    const text = `The database was restored or replaced before ${moment(resumedAt)} UTC, so part of this story may be lost.`;
+    yield { code: "restore", text };
+  }
+}
+
+/** Accounts for the destinations that no step mentions. */
+export function* bystanders(destinations: DestinationRow[], steps: Step[]): Generator<Note> {
+  const mentioned = new Set(steps.flatMap((step) => step.destinations.map(({ destination }) => destination)));
+  const others = destinations.filter(({ name, cursor }) => cursor !== null && !mentioned.has(name));
+  for (const stream of new Set(others.map((row) => row.stream))) {
+    const names = others.filter((row) => row.stream === stream).map(({ name }) => name);
+    yield { code: "stream", text: `Nothing here is for ${names.join(", ")}, whose \`stream\` is "${stream}".` };
+  }
+}
