@@ -73,7 +73,8 @@ const htmlOf = async (h, path = "/") => (await h.fetchAdmin(path)).text();
 const wordsIn = (html) =>
   html
     .replace(/<style>.*<\/style>|<[^>]+>/gs, " ")
-    .replaceAll("&quot;", '"').replaceAll("&amp;", "&")
+    .replaceAll("&quot;", '"')
+    .replaceAll("&amp;", "&")
     .replace(/\s+/g, " ");
 const sectionOf = async (h, heading) =>
   (await htmlOf(h)).split("<section").find((part) => part.includes(`<h2>${heading}`));

@@ -179,6 +179,11 @@ it("status, the lists and the repairs work from the terminal", async () => {
   expect((await s.run("deliveries", "--since", "1h")).stdout).toMatch(
     /app +review.created +delivered +1 +HTTP 410 Gone/,
   );
+  const [{ resource_id }] = (await s.json("changes", "--type", "review.created", "--limit", "1")).data;
+  expect((await s.run("explain", resource_id)).stdout).toMatch(
+    /change \d+, review.created\n.*Awful.*\n {2}✓ app: delivered at/,
+  );
+  expect(await s.run("explain")).toMatchObject({ code: 1, stderr: expect.stringContaining("--event N") });
   expect(await s.json("retry", "delivery", "1")).toEqual({ count: 1 });
   await eventually(() => app.accepted.length).toBe(2);
   expect((await s.run("reconcile", "--location", "7001")).stdout).toContain("location 7001: done");
