@@ -130,6 +130,7 @@ it("describes what the routes really answer", async () => {
     await expectDescribed(`${path}/{id}`, 404, `${path}/0`);
   }
   await expectDescribed("/v1/changes", 200, "/v1/changes?limit=1000");
+  await expectDescribed("/v1/explain", 200, "/v1/explain?event=1");
   await expectDescribed("/v1/changes", 410, "/v1/changes?after=999999");
   await expectDescribed("/v1/forget", 200, undefined, { review: h.value("SELECT id FROM reviews") });
   await expectDescribed("/v1/reports/{name}/send", 200, "/v1/reports/weekly/send", {});
