@@ -7,6 +7,7 @@ import type { Message } from "../delivery/messages/message.ts";
 import { timeOf } from "../provider/fields.ts";
 import { SHAPES } from "../resources/index.ts";
 import { changeById, eventById, LOG_TABLES } from "../store/logs.ts";
+import { prunedThrough, prunedUntil } from "../store/retention.ts";
 import { type ChangeRow, changes, deliveries, type EventRow, events, type Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { objectOf, parseJson } from "../support/json.ts";
@@ -74,6 +75,13 @@ function changeEntry(store: Store, change: ChangeRow): Entry {
   const imported = (text: string): string => text.replace(/^New /, "Imported ");
   const remark = date ? `History from ${date}, not news.` : SOURCE_REMARKS.backfill;
   return { ...entry, title: imported(entry.title), text: imported(entry.text), remark, isUrgent: false };
+}
+
+/** When the last row that retention removed was logged, or as near as is known. Undefined if it has removed none. */
+export function removedUpTo(store: Store, log: keyof typeof STAMPS): string | undefined {
+  const pruned = prunedThrough(store, log);
+  if (pruned === 0) return undefined;
+  return prunedUntil(store, log) ?? stampAfter(store, log, pruned) ?? store.stamp();
 }
 
 export interface Search {

@@ -11,13 +11,12 @@ import { type Follower, followersOf } from "../delivery/fan-out.ts";
 import { type Judge, judgeFor, type Part } from "../delivery/filter.ts";
 import { type Tenure, tenures } from "../delivery/tenure.ts";
 import { deliveryById } from "../store/logs.ts";
-import { prunedThrough } from "../store/retention.ts";
 import { type DeliveryRow, type DestinationRow, deliveries } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { iso } from "../support/clock.ts";
 import { isDamage, messageOf } from "../support/errors.ts";
 import { counted } from "../support/text.ts";
-import { type Entry, stampAfter } from "./entries.ts";
+import { type Entry, removedUpTo } from "./entries.ts";
 import type { Fate } from "./schema.ts";
 import { moment } from "./wording.ts";
 
@@ -97,8 +96,7 @@ function whyNoDelivery(
   if (id <= (tenure?.added?.[log] ?? 0)) return { outcome: "not_configured", text: "it was not yet in the settings" };
 
   const part = judge(id);
-  const pruned = prunedThrough(store, "deliveries");
-  const mayBePruned = pruned > 0 && at <= (stampAfter(store, "deliveries", pruned) ?? at);
+  const mayBePruned = at <= (removedUpTo(store, "deliveries") ?? "");
   if (id <= (tenure?.filtered[log] ?? Infinity)) {
     const today = part ? `leave it out, as ${REASONS[part]}` : "send it";
     const past = mayBePruned ? "no delivery is still kept" : "not sent";

@@ -1,20 +1,19 @@
 // What a story cannot tell.
 import { historyResumesAfter } from "../store/continuity.ts";
-import { prunedThrough } from "../store/retention.ts";
 import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
-import { DAY } from "../support/clock.ts";
-import { stampAfter } from "./entries.ts";
+import { DAY, HOUR } from "../support/clock.ts";
+import { removedUpTo, stampAfter } from "./entries.ts";
 import type { Note, Step } from "./schema.ts";
 import { moment } from "./wording.ts";
 
 /** The losses that may touch a story which began at this time. Without one, it may have begun at any time. */
 export function* losses(store: Store, beganAt: string | undefined): Generator<Note> {
   for (const log of ["events", "changes", "deliveries"] as const) {
-    const pruned = prunedThrough(store, log);
-    const wholeFrom = stampAfter(store, log, pruned) ?? store.stamp();
-    if (pruned > 0 && (beganAt ?? "") < wholeFrom) {
-      const text = `Retention has removed ${log} from before ${moment(wholeFrom)} UTC, so some may be missing here.`;
+    const until = removedUpTo(store, log);
+    // The event that began a story comes a little before its first change.
+    if (until && (!beganAt || Date.parse(beganAt) - HOUR <= Date.parse(until))) {
+      const text = `Retention has removed ${log} up to ${moment(until)} UTC, so some may be missing here.`;
       yield { code: "retention", text };
     }
   }

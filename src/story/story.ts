@@ -1,5 +1,5 @@
 // `explain`: one record's story, put together from what the logs still hold.
-import { and, eq, gte, lte, sql } from "drizzle-orm";
+import { and, eq, gte, lte } from "drizzle-orm";
 import { Refusal } from "../admin/http.ts";
 import type { Parts } from "../admin/parts.ts";
 import { destinationRows } from "../delivery/destination-state.ts";
@@ -102,13 +102,13 @@ export async function explain(parts: Parts, question: Question): Promise<Story> 
 
   const rows = destinationRows(store);
   const isResent =
-    record && and(sql`${deliveries.stream} = 'state'`, eq(deliveries.subject, `${record.resource} ${record.id}`));
+    record && and(eq(deliveries.stream, "snapshots"), eq(deliveries.subject, `${record.resource} ${record.id}`));
   const sent = await deliveriesOf(parts, entries, 0, isResent);
   const fates = await fatesOf(parts, entries, { rows, sent });
   const steps = [
     ...[...fates].map(([entry, destinations]) => stepOf(entry, destinations)),
     ...readSteps(parts, topic, lastAskedAt(store, entries)),
-    ...sent.filter(({ stream }) => stream !== "events" && stream !== "changes").map((each) => resendStep(store, each)),
+    ...sent.filter(({ stream }) => stream === "snapshots").map((each) => resendStep(store, each)),
   ]
     .filter(({ at }) => at >= (event?.received_at ?? ""))
     .sort((a, b) => a.at.localeCompare(b.at) || ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));

@@ -76,6 +76,17 @@ it("does not blame a filter that came later, and follows a rename", async () => 
   });
 });
 
+it("includes what a resend of the state sent", async () => {
+  const { h, review } = await afterBadReview({ app: { match: ["review.*"] } });
+  let isQueued = false;
+  const asked = h.admin("/v1/destinations/app/resend", { state: true }).then(() => (isQueued = true));
+  while (!isQueued) await h.run(SECOND / 10);
+  await asked;
+  await h.run(10 * SECOND);
+  const { steps } = await explain(h, { id: review.id });
+  expect(steps.at(-1)).toMatchObject({ kind: "resend", destinations: [{ destination: "app", outcome: "delivered" }] });
+});
+
 it("finds a record by its id as people copy it", async () => {
   const { h, app, review } = await afterBadReview({ app: {} });
   const reply = h.account.reply(review, "Sorry.");

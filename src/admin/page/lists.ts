@@ -22,8 +22,8 @@ export function table({ head, rows }: { head: string[]; rows: Cell[][] }, whenEm
   </table>`;
 }
 
-function linkToStory({ log, id, text, remark }: Item): Html {
-  return html`<a href="?${log === "events" ? "event" : "change"}=${id}">${text}</a>${remark && html` <p class="faint">${remark}</p>`}`;
+function linkToStory({ log, id, title, text, remark }: Item): Html {
+  return html`<a href="?${log === "events" ? "event" : "change"}=${id}">${title}</a>${text.slice(title.length)}${remark && html` <p class="faint">${remark}</p>`}`;
 }
 
 function outcomes({ deliveries }: Item): Html[] {
