@@ -35,6 +35,7 @@ import type { Remote } from "./support/calls.ts";
 import { createLogger, type Logger } from "./support/log.ts";
 import type { World } from "./support/outbound.ts";
 import type { Pulse } from "./support/pulse.ts";
+import type { Trouble } from "./support/trouble.ts";
 import { IDLE, type Spawn, Worker } from "./support/worker.ts";
 import { DISPATCH_GATHER_MS, dispatchEvents } from "./sync/dispatch.ts";
 import { KEY_MISSING, Sync } from "./sync/sync.ts";
@@ -100,7 +101,8 @@ export class Service implements Workers {
 
     refuseWhileOlderRuns(database);
     setAsideForeignWal(database, memo, world.clock.now());
-    const store = openStore(database, { clock: world.clock, log, pulse, migrationsFolder });
+    const onIncident = (trouble: Trouble): void => void host.keepIncident(trouble);
+    const store = openStore(database, { clock: world.clock, log, pulse, onIncident, migrationsFolder });
     this.store = store;
     if (leapIfBehind(store, memo)) void host.keepIncident(databaseReplaced("is new, or older than the one last used"));
     const eraser = new Eraser({ store, pulse, inbox: host, backupFolder: config.backup.folder });
@@ -137,7 +139,7 @@ export class Service implements Workers {
     if (sync) watchFit(fit, store, spawn, log);
     else log.warn(KEY_MISSING);
     const events = new EventLog(store, config.receiver.duplicate_window);
-    emptySpill(database, events, pulse, (trouble) => void host.keepIncident(trouble));
+    emptySpill(database, events, pulse, onIncident);
 
     const dispatch = spawn("dispatch", () => dispatchEvents(store, sync));
     store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));

@@ -6,7 +6,9 @@ import type { Clock } from "../support/clock.ts";
 import { isDamage } from "../support/errors.ts";
 import type { Logger } from "../support/log.ts";
 import type { Pulse } from "../support/pulse.ts";
+import type { Trouble } from "../support/trouble.ts";
 import { explained, MIGRATIONS, versionOf } from "./identity.ts";
+import { despiteBrokenViews, makeRoom } from "./make-room.ts";
 import { APPLICATION_ID } from "./ownership.ts";
 import { putCopyInPlace } from "./put-in-place.ts";
 import { Store } from "./store.ts";
@@ -34,6 +36,7 @@ export interface OpenOptions {
   clock: Clock;
   log: Logger;
   pulse: Pulse;
+  onIncident?(trouble: Trouble): void;
   migrationsFolder?: string | undefined;
 }
 
@@ -53,7 +56,7 @@ export function openStore(path: string, options: OpenOptions): Store {
   }
 }
 
-function prepare(sqlite: Database, { log, pulse, migrationsFolder = MIGRATIONS }: OpenOptions): void {
+function prepare(sqlite: Database, { log, pulse, onIncident, migrationsFolder = MIGRATIONS }: OpenOptions): void {
   const { applied, latest } = versionOf(sqlite, migrationsFolder);
   applyPragmas(sqlite, applied === 0);
   if (applied === latest) return;
@@ -67,7 +70,11 @@ function prepare(sqlite: Database, { log, pulse, migrationsFolder = MIGRATIONS }
       log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
     }
     try {
-      migrate(drizzle(sqlite), { migrationsFolder });
+      despiteBrokenViews(sqlite, () => {
+        const renamed = makeRoom(sqlite, applied, migrationsFolder);
+        if (renamed) onIncident?.(renamed);
+        migrate(drizzle(sqlite), { migrationsFolder });
+      });
     } catch (error) {
       // drizzle wraps the driver's error, whose code says whether this was only a lock.
       throw error instanceof Error && error.cause ? error.cause : error;

@@ -112,6 +112,12 @@ it("reads as the snapshot shows", async () => {
   await scene("A problem is raised", () => h.restart({ retention: { events: "6m" } }));
   await scene("It clears", () => h.restart({ retention: { events: "6mo" } }), 2 * MINUTE);
 
+  await listen({ stream: "none" });
+  const query = "SELECT name AS shop, city, 3 AS unanswered FROM locations ORDER BY id LIMIT 2";
+  await h.restart({ report: [{ name: "monday", title: "Shops to call", schedule: "0 8 * * 1", query, to: ["team"] }] });
+  await scene("A report", () => h.admin("/v1/reports/monday/send", {}), SECOND);
+  h.settings.report = [];
+
   await listen({});
   const praise = { rating: 5, authorName: "Book Club" };
   await scene("Many routine changes at once", () =>

@@ -17,13 +17,7 @@ const INBOX_ONLY = { provider: { key: "" } };
 const RELEASED = {
   "0000_initial": "05c4b3df4550c5b9",
   "0001_unindex_changes": "dbb52073a8c6144d",
-  "0002_inbox_tokens": "9934a93edd8994d3",
-  "0003_one_read_engine": "8128ce0a63c385a4",
-  "0004_forgotten_reviews": "2d130290fdb6763c",
-  "0005_problems": "b82ae43bd28f78ac",
-  "0006_summaries_and_alerts": "3106f4a7878db897",
-  "0007_reports": "7618415665f49648",
-  "0008_resend": "edd72d0c6723c607",
+  "0002_inbox_reports_and_erasure": "ab6e3dcfd78eecc9",
 };
 
 async function withFixture(format, options = {}) {
@@ -121,6 +115,24 @@ it("upgrades a file whose owner replaced an index with their own", async () => {
   expect(h.count("__drizzle_migrations")).toBe(formats.length);
   expect(h.count("sqlite_schema WHERE name = 'mine'")).toBe(1);
   expect(h.all("SELECT * FROM changes")).toMatchObject(rows.changes);
+});
+
+it("upgrades a file whose owner has used the new format's names, or left a broken view, and keeps all of that", async () => {
+  const { h } = await withFixture(2);
+  new Sqlite(h.database)
+    .exec(`CREATE TABLE Reports (title); INSERT INTO Reports VALUES ('mine');
+           CREATE VIEW weekly_summary AS SELECT title FROM Reports;
+           CREATE VIEW "problems" (answer) AS SELECT 42;
+           CREATE VIEW stale AS SELECT * FROM long_gone`)
+    .close();
+  await h.start();
+  expect(h.count("__drizzle_migrations")).toBe(formats.length);
+  const kept = ["my_reports", "weekly_summary", "my_problems"].map((name) => h.all(`SELECT * FROM ${name}`));
+  expect(kept).toEqual([[{ title: "mine" }], [{ title: "mine" }], [{ answer: 42 }]]);
+  expect([h.count("reports"), h.count("sqlite_schema WHERE name = 'stale'")]).toEqual([0, 1]);
+  expect((await h.status()).warnings).toContainEqual(
+    expect.objectContaining({ code: "tables_renamed", problem: expect.stringContaining("reports is now my_reports") }),
+  );
 });
 
 it("backs up first, and loses no child row to a migration that rebuilds a table", async () => {
