@@ -2,6 +2,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import Ajv from "ajv/dist/2020.js";
 import { Webhook } from "standardwebhooks";
 import { expect, it, onTestFinished } from "vitest";
@@ -44,6 +45,14 @@ async function busyService() {
   return { h, app };
 }
 
+/** Some routes answer only after work that waits on the clock. */
+async function whileTimePasses(h, request) {
+  let answer;
+  const answered = request.then((value) => (answer = value));
+  while (!answer) await Promise.all([h.run(SECOND), Promise.race([answered, delay(5)])]);
+  return answer;
+}
+
 it("serves the document that is in docs/openapi.json", async () => {
   const served = await (await inboxOnly()).admin("/v1/openapi.json");
   await expect(
@@ -74,6 +83,7 @@ it("has exactly one webhook for each payload that is really sent", async () => {
     await h.reload({ retention: { events } });
     await h.run(2 * MINUTE);
   }
+  await whileTimePasses(h, h.admin("/v1/destinations/changes/resend", { state: true }));
   await sendTest(parseConfig(h.written()).destination[0], "listingsd");
 
   const { webhooks, components, faults } = await documentOf(h);
@@ -106,7 +116,7 @@ it("describes what the routes really answer", async () => {
   const { h } = await busyService();
   const { paths, faults } = await documentOf(h);
   async function expectDescribed(template, status, path = template, body = undefined) {
-    const answer = await h.fetchAdmin(path, body);
+    const answer = await whileTimePasses(h, h.fetchAdmin(path, body));
     const [type] = answer.headers.get("content-type").split(";");
     const value = type.endsWith("json") ? await answer.json() : await answer.text();
     const place = [
@@ -123,7 +133,7 @@ it("describes what the routes really answer", async () => {
   }
 
   const needsNothing = ({ get }) => get && !get.parameters?.some(({ required }) => required);
-  for (const path of Object.keys(paths).filter((path) => needsNothing(paths[path]) && !path.includes("explain"))) {
+  for (const path of Object.keys(paths).filter((path) => needsNothing(paths[path]) && path !== "/v1/explain")) {
     const { data } = await expectDescribed(path, 200);
     if (!paths[`${path}/{id}`]?.get) continue;
     await expectDescribed(`${path}/{id}`, 200, `${path}/${encodeURIComponent(data[0].id ?? data[0].location_id)}`);
@@ -133,6 +143,7 @@ it("describes what the routes really answer", async () => {
   await expectDescribed("/v1/explain", 200, "/v1/explain?event=1");
   await expectDescribed("/v1/changes", 410, "/v1/changes?after=999999");
   await expectDescribed("/v1/forget", 200, undefined, { review: h.value("SELECT id FROM reviews") });
+  await expectDescribed("/v1/destinations/{name}/resend", 200, "/v1/destinations/changes/resend", { state: true });
   await expectDescribed("/v1/reports/{name}/send", 200, "/v1/reports/weekly/send", {});
   for (const path of ["/v1/reconcile", "/v1/reads/retry", "/v1/reload"]) await expectDescribed(path, 200, path, {});
 });
