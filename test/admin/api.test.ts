@@ -18,7 +18,7 @@ describe("the token", () => {
         expect([path, answer.status, answer.headers.get("content-type")]).toEqual([
           path,
           401,
-          "application/problem+json",
+          path === "/" ? "text/html; charset=utf-8" : "application/problem+json",
         ]);
       }
       const init = {
