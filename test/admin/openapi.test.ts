@@ -47,7 +47,7 @@ async function busyService() {
 
 /** Some routes answer only after work that waits on the clock. */
 async function whileTimePasses(h, request) {
-  let answer;
+  let answer = null;
   const answered = request.then((value) => (answer = value));
   while (!answer) await Promise.all([h.run(SECOND), Promise.race([answered, delay(5)])]);
   return answer;
