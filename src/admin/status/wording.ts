@@ -69,7 +69,7 @@ export function overview({ receiver, queues, mirror, heartbeat, backup, storage,
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
-    ["Last webhook", relative(receiver.last_event_at, now)],
+    ["Last event", relative(receiver.last_event_at, now)],
     ["Address verified", relative(receiver.last_handshake_at, now)],
     [
       "Refused",
