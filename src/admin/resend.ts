@@ -1,15 +1,17 @@
 import { once } from "node:events";
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { gte } from "drizzle-orm";
-import { isForPeople } from "../delivery/destination.ts";
+import { type Destination, isForPeople } from "../delivery/destination.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
 import { followersOf } from "../delivery/fan-out.ts";
+import { matcherFor, whereFault } from "../delivery/filter.ts";
 import { STATE_LEGS } from "../delivery/resender.ts";
 import { historyResumesAfter } from "../store/continuity.ts";
 import { prunedThrough, prunedUntil } from "../store/retention.ts";
 import { changes, events, problems, type Stream } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND, within } from "../support/clock.ts";
+import { isDamage, isLocked } from "../support/errors.ts";
 import { answers, json, Refusal, time } from "./http.ts";
 import type { Parts } from "./parts.ts";
 import { scan } from "./scan.ts";
@@ -42,6 +44,16 @@ function* missingFrom(store: Store, stream: Stream, since: string, after: number
     yield `The database was restored or replaced, so some ${stream} since then may be lost.`;
 }
 
+/** A `where` can break unnoticed while no row arrives, as when a table that it uses is dropped. */
+function requireWorkingWhere({ sqlite }: Store, destination: Destination): void {
+  try {
+    matcherFor(sqlite, destination);
+  } catch (error) {
+    if (isDamage(error) || isLocked(error)) throw error;
+    throw new Refusal(409, whereFault(destination, error));
+  }
+}
+
 export function addResend(app: OpenAPIHono, parts: Parts): void {
   const { store, config, forwarder, stopping } = parts;
   const route = createRoute({
@@ -72,6 +84,7 @@ export function addResend(app: OpenAPIHono, parts: Parts): void {
       );
     if (isForPeople(destination) && !yes)
       throw new Refusal(409, `people read "${name}", and may get many messages: add --yes to send them`);
+    requireWorkingWhere(store, destination);
 
     const legs = state ? [...STATE_LEGS] : [];
     const missing: string[] = [];

@@ -43,9 +43,8 @@ export class Forwarder {
 
   /** The destinations whose settings or `where` are at fault. */
   held(): Held[] {
-    const byWhere = [...(this.router?.whereFaults ?? [])].map(
-      ([name, fault]): Held => ({ list: "destination", name, fault }),
-    );
+    const faults = new Map([...(this.router?.whereFaults ?? []), ...(this.resender?.whereFaults ?? [])]);
+    const byWhere = [...faults].map(([name, fault]): Held => ({ list: "destination", name, fault }));
     return [...this.heldBySettings, ...byWhere];
   }
 

@@ -10,6 +10,7 @@ import {
   moveEventCursor,
   renameDestination,
   renew,
+  saveResend,
   saveSettings,
   withFingerprint,
 } from "./destination-state.ts";
@@ -110,9 +111,9 @@ function forgetFailures(store: Store, name: string): void {
   renew(store, name);
 }
 
-/** Queues what the old filter was still owed, and stops following its stream. */
+/** Queues what the old filter was still owed, and stops following its stream, which ends a resend of it too. */
 function closeStream(context: Context, row: DestinationRow, heads: Heads): void {
-  const { store } = context;
+  const { store, log } = context;
   for (const follower of followersOf(row)) {
     const matches = storedMatcher(store, row, follower.stream);
     const head = heads[follower.stream];
@@ -124,6 +125,9 @@ function closeStream(context: Context, row: DestinationRow, heads: Heads): void 
   }
   moveCursor(store, row.name, null);
   moveEventCursor(store, row.name, null);
+  if (!row.resend) return;
+  saveResend(store, row.name, null);
+  log.warn({ queued: row.resend.queued }, `the resend to "${row.name}" is cut short, as it has left that stream`);
 }
 
 function storedMatcher(store: Store, { name, filter }: DestinationRow, stream: Filter["stream"]): Matcher {

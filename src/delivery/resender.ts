@@ -5,15 +5,15 @@ import type { Shape } from "../mirror/shape.ts";
 import { SHAPES } from "../resources/index.ts";
 import type { DestinationRow, Leg, Resend, Stream } from "../store/schema.ts";
 import { appendSnapshot, asChange, type Snapshot } from "../store/snapshot-log.ts";
-import { SECOND } from "../support/clock.ts";
 import { isDamage, isLocked } from "../support/errors.ts";
 import { IDLE, type Worker } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows, saveResend } from "./destination-state.ts";
 import { choose, followersOf, queueRows, whereFailure } from "./fan-out.ts";
-import { matcherFor, unloggedMatcher } from "./filter.ts";
+import { matcherFor, unloggedMatcher, whereFault } from "./filter.ts";
 import { enqueue, finish, wakeSender } from "./queue.ts";
 import { headsOf } from "./registry.ts";
+import { RETRY_WHERE_MS } from "./router.ts";
 import type { SenderOptions } from "./sender.ts";
 
 const BATCH = 500;
@@ -31,6 +31,8 @@ export const STATE_LEGS: Leg[] = SHAPES.map(({ name }) => ({ resource: name, aft
 export class Resender {
   /** Gives how many were queued, under the destination's name. */
   readonly finished = new EventEmitter<Record<`queued:${string}`, [number]>>();
+  /** Why a destination's `where` cannot be run, by its name. Its resend waits, and the others go on. */
+  readonly whereFaults = new Map<string, string>();
 
   private readonly worker: Worker;
 
@@ -39,6 +41,7 @@ export class Resender {
     private readonly options: SenderOptions,
   ) {
     this.worker = options.spawn("resend", () => this.step());
+    options.store.committed.on("routed", () => this.worker.wake());
   }
 
   begin(name: string, legs: Leg[]): void {
@@ -59,8 +62,8 @@ export class Resender {
   private advance(destination: Destination, row: DestinationRow, resend: Resend): number {
     const { store } = this.options;
     const { name } = destination;
-    // What came before the resend is queued before it.
-    if (followersOf(row).some(({ stream, cursor }) => cursor < resend.heads[stream])) return SECOND / 10;
+    // What came before the resend is queued before it. The router says when it has moved on.
+    if (followersOf(row).some(({ stream, cursor }) => cursor < resend.heads[stream])) return IDLE;
 
     const [leg, ...later] = resend.legs;
     if (!leg) {
@@ -73,13 +76,28 @@ export class Resender {
       this.finished.emit(`queued:${name}`, resend.queued);
       return IDLE;
     }
-    const { count, queue, rest } =
-      "stream" in leg ? this.rowsAfter(destination, leg, resend) : this.recordsAfter(destination, leg, resend);
+    const batch = this.nextBatch(destination, leg, resend);
+    if (!batch) return RETRY_WHERE_MS;
+    const { count, queue, rest } = batch;
     store.write(() => {
       queue();
       saveResend(store, name, { ...resend, legs: rest ? [rest, ...later] : later, queued: resend.queued + count });
     });
     return 0;
+  }
+
+  /** Null if the `where` cannot be run. */
+  private nextBatch(destination: Destination, leg: Leg, resend: Resend): Batch | null {
+    this.whereFaults.delete(destination.name);
+    try {
+      return "stream" in leg ? this.rowsAfter(destination, leg, resend) : this.recordsAfter(destination, leg, resend);
+    } catch (error) {
+      if (isDamage(error) || isLocked(error)) throw error;
+      const fault = whereFault(destination, error);
+      this.whereFaults.set(destination.name, fault);
+      this.options.log.error(`${fault}. Its resend is held until that is mended`);
+      return null;
+    }
   }
 
   private rowsAfter(

@@ -11,7 +11,7 @@ import type { SenderOptions } from "./sender.ts";
 const GATHER_MS = 50;
 /** Each round tries every filter, so with many destinations it pays to gather more rows first. */
 const GATHER_MS_PER_DESTINATION = 2;
-const RETRY_WHERE_MS = MINUTE;
+export const RETRY_WHERE_MS = MINUTE;
 
 /** Queues each new row for the destinations that want it. One commit serves them all, however many there are. */
 export class Router {
@@ -71,6 +71,7 @@ export class Router {
     if (moves.length > 0) {
       store.write(() => {
         for (const { follower, chosen } of moves) fanOut(store, follower, chosen);
+        if (moves.some(({ follower }) => follower.heldAfter !== undefined)) store.announce("routed");
       });
     }
     return moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name);

@@ -10,8 +10,11 @@ import { type Db, given, prepared } from "./queries.ts";
 import { type Log, state } from "./schema.ts";
 import { type SavedTimeline, Timeline } from "./timeline.ts";
 
-/** What a transaction can announce to the workers. Each destination has a topic, so that only its sender is woken. */
-export type Topic = Log | "reads" | `due:${string}`;
+/**
+ * What a transaction can announce to the workers. Each destination has a topic, so that only its sender is woken.
+ * "routed" is for a resend that waits for the rows before it to be queued.
+ */
+export type Topic = Log | "reads" | "routed" | `due:${string}`;
 
 const stateValue = prepared((db) =>
   db

@@ -1,4 +1,4 @@
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 
@@ -100,6 +100,64 @@ it("survives a crash halfway, and keeps a later change behind the state that it 
   const story = sent(app).filter(({ data }) => data.resource_id === review.id);
   expect(story.map(({ type }) => type)).toEqual(["review.created", "review.updated"]);
   expect(story[1].data.id).toBeGreaterThan(story[0].data.id);
+});
+
+/** Its `where` uses a table of the owner's, which a resend loses as soon as it has begun. */
+async function withBrokenResend(body, { isBehind = false } = {}) {
+  const { h, app, other } = await withApp();
+  const mend = () => h.db.exec("CREATE TABLE wanted AS SELECT 'location.created' AS type");
+  mend();
+  h.settings.destination[0].where = "type IN (SELECT type FROM wanted)";
+  await h.reload();
+  await h.run(SECOND);
+  if (isBehind) h.db.exec("UPDATE destinations SET cursor = 0 WHERE name = 'app'");
+  const asked = h.admin("/v1/destinations/app/resend", body);
+  await vi.waitUntil(() => h.count("destinations WHERE resend IS NOT NULL"), { interval: 5 });
+  h.db.exec("DROP TABLE wanted");
+  h.account.addReview(h.location);
+  await h.run(2 * MINUTE);
+  expect(await asked).toMatchObject({ count: 0, finished: false });
+  return { h, app, other, mend };
+}
+
+it.each([
+  [{ state: true }, { isBehind: false }, 2],
+  [{ since: "2020-01-01" }, { isBehind: false }, 2],
+  [{ state: true }, { isBehind: true }, 4],
+])("holds a resend of %j (%j) alone while its where is broken", async (body, options, owed) => {
+  const { h, app, other, mend } = await withBrokenResend(body, options);
+  expect((await h.admin("/v1/status")).problems.map(({ code }) => code)).toEqual(["destination_held"]);
+  const startedAt = h.world.clock.now();
+  const { count } = await resend(h, { state: true }, "other");
+  expect(h.world.clock.now() - startedAt).toBeLessThan(SECOND);
+  await h.run(SECOND);
+  expect(sent(other).filter(({ data }) => data.source === "backfill")).toHaveLength(count);
+  expect(app.attempts).toEqual([]);
+
+  mend();
+  await h.run(2 * MINUTE);
+  expect(sent(app).map(({ type }) => type)).toEqual(Array(owed).fill("location.created"));
+  expect((await h.admin("/v1/status")).problems).toEqual([]);
+});
+
+it("ends a resend when its destination changes stream, so that the new stream is not held", async () => {
+  const { h, app } = await withBrokenResend({ state: true });
+  Object.assign(h.settings.destination[0], { stream: "events", where: "status <> 'malformed'" });
+  await h.reload();
+  await h.run(SECOND);
+  await h.send({ event: "campaign.sent" });
+  await h.run(SECOND);
+  expect(sent(app).map(({ type }) => type)).toEqual(["campaign.sent"]);
+});
+
+it("refuses to begin with a where that has broken unnoticed", async () => {
+  const { h } = await withApp();
+  h.db.exec("CREATE TABLE wanted (type)");
+  h.settings.destination[0].where = "type IN (SELECT type FROM wanted)";
+  await h.reload();
+  await h.run(SECOND);
+  h.db.exec("DROP TABLE wanted");
+  expect((await resend(h, { state: true })).detail).toContain("no such table: wanted");
 });
 
 it("sends the stream again from a time, under new ids, and says what retention has taken", async () => {
