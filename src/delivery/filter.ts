@@ -16,6 +16,18 @@ import { concernsAnyOf } from "./shops.ts";
  */
 export type Part = "stream" | "match" | "backfill" | "refill" | "alerts" | "locations" | "repeat" | "where";
 
+/** Worded to follow the destination's name. */
+export const WHY_LEFT_OUT: Record<Part, string> = {
+  stream: "it follows another `stream`",
+  match: "its `match` does not list this type",
+  backfill: "this is history, and its `backfill` is false",
+  refill: "it was told before the database was restored",
+  alerts: "this is none of its `alerts`",
+  locations: "this is at none of its `locations`",
+  repeat: "another message tells it the same news",
+  where: "its `where` does not hold",
+};
+
 /** The first part that leaves out the row with this id, null if it is wanted, or undefined if there is no such row. */
 export type Judge = (id: number) => Part | null | undefined;
 

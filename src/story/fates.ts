@@ -8,7 +8,7 @@ import { relative } from "../admin/status/wording.ts";
 import type { Filter } from "../delivery/destination.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
 import { type Follower, followersOf } from "../delivery/fan-out.ts";
-import { type Judge, judgeFor, type Part } from "../delivery/filter.ts";
+import { type Judge, judgeFor, type Part, WHY_LEFT_OUT } from "../delivery/filter.ts";
 import { type Tenure, tenures } from "../delivery/tenure.ts";
 import { deliveryById } from "../store/logs.ts";
 import { type DeliveryRow, type DestinationRow, deliveries } from "../store/schema.ts";
@@ -21,17 +21,6 @@ import type { Fate } from "./schema.ts";
 import { moment } from "./wording.ts";
 
 export const MAX_DELIVERIES = 5000;
-
-const REASONS: Record<Part, string> = {
-  stream: "it follows another `stream`",
-  match: "its `match` does not list this type",
-  backfill: "this is history, and its `backfill` is false",
-  refill: "it was told before the database was restored",
-  alerts: "this is none of its `alerts`",
-  locations: "this is at none of its `locations`",
-  repeat: "another message tells it the same news",
-  where: "its `where` does not hold",
-};
 
 /** The deliveries of these entries, and any that meet `orElse`, oldest first. */
 export async function deliveriesOf(parts: Parts, entries: Entry[], after = 0, orElse?: SQL): Promise<DeliveryRow[]> {
@@ -98,14 +87,14 @@ function whyNoDelivery(
   const part = judge(id);
   const mayBePruned = at <= (removedUpTo(store, "deliveries") ?? "");
   if (id <= (tenure?.filtered[log] ?? Infinity)) {
-    const today = part ? `leave it out, as ${REASONS[part]}` : "send it";
+    const today = part ? `leave it out, as ${WHY_LEFT_OUT[part]}` : "send it";
     const past = mayBePruned ? "no delivery is still kept" : "not sent";
     return {
       outcome: "unknown",
       text: `${past}, and its settings or the version have changed since. Today's would ${today}`,
     };
   }
-  if (part) return { outcome: "left_out", filter: part, text: `left out: ${REASONS[part]}` };
+  if (part) return { outcome: "left_out", filter: part, text: `left out: ${WHY_LEFT_OUT[part]}` };
   const text = mayBePruned
     ? "its filter wants this, but retention has removed the deliveries of that time"
     : "not sent, though its filter wants this now: it depends on the time or on other records, which have changed";

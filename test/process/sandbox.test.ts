@@ -75,14 +75,14 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
 
   const { stdout } = await run("trigger", "review.created", "--set", "rating=1", "--set", "content=Cold = sad");
   expect(stdout).toContain("north: delivered");
-  expect(stdout).toContain("south: left out, its location is not in `locations`");
+  expect(stdout).toContain("south: left out, this is at none of its `locations`");
   expect(stdout).toContain("app: waiting, HTTP 503");
   expect(chat.accepted.map(({ body }) => body.text)).toEqual([expect.stringMatching(/^\[.?Test\].*Cold = sad/s)]);
   await eventually(() => running.stdout).toMatch(/event +interaction\.review.*review\.created \d+ → north: delivered/s);
 
   app.respond = null;
   const second = await run("trigger", "review.created", "--location", "s-12");
-  expect(second.stdout).toContain("south: left out, it is none of the `alerts`");
+  expect(second.stdout).toContain("south: left out, this is none of its `alerts`");
   expect(second.stdout).toContain("app: delivered");
 
   expect(await refusal("trigger", "review.made")).toContain("is no type of change");
@@ -103,7 +103,7 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   writeFileSync(join(cwd, "app.toml"), stringify(settings));
   await fetch(`${admin}v1/reload`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
   const reloaded = await run("trigger", "review.created", "--set", "rating=1");
-  expect(reloaded.stdout).toContain("north: left out, `where` does not hold");
+  expect(reloaded.stdout).toContain("north: left out, its `where` does not hold");
 
   const [, database] = /LISTINGSD_DB='(.*?)'/.exec(running.stdout);
   expect(existsSync(database)).toBe(true);

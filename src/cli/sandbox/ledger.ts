@@ -3,7 +3,7 @@ import { and, eq, gt, lte, max, ne, or } from "drizzle-orm";
 import { parseConfig } from "../../config.ts";
 import { requiredContent } from "../../delivery/contents.ts";
 import { destinationRow } from "../../delivery/destination-state.ts";
-import { judgeFor, type Part } from "../../delivery/filter.ts";
+import { judgeFor, WHY_LEFT_OUT } from "../../delivery/filter.ts";
 import { countOf, exists } from "../../store/queries.ts";
 import { absences, changes, type DeliveryRow, deliveries, events, reads, sweeps } from "../../store/schema.ts";
 import { Store } from "../../store/store.ts";
@@ -33,16 +33,6 @@ export interface Result {
   status: "delivered" | "dead" | "waiting" | "queued" | "left out";
   reason?: string | undefined;
 }
-
-const WHY_LEFT_OUT: Record<Exclude<Part, "stream">, string> = {
-  match: "its type is not in `match`",
-  backfill: "it is history, and `backfill` is off",
-  refill: "it was sent before",
-  alerts: "it is none of the `alerts`",
-  locations: "its location is not in `locations`",
-  repeat: "another message tells the same news",
-  where: "`where` does not hold",
-};
 
 export function resultInWords({ destination, status, reason }: Result): string {
   return `${destination}: ${status}${reason ? `, ${reason}` : ""}`;
