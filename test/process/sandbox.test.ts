@@ -5,6 +5,7 @@ import { Webhook } from "standardwebhooks";
 import { expect, it } from "vitest";
 import { recorder } from "../support/destination.ts";
 import { temporaryFolder } from "../support/harness.ts";
+import { mailServer } from "../support/mail.ts";
 import { eventually, finished, LISTINGSD, launch } from "../support/process.ts";
 
 function user(toml, variables = {}) {
@@ -46,6 +47,8 @@ it("sends an app every documented type of change, signed, from the three lines i
 
 it("tries a shop's alerts as tests, explains each result, and leaves the real service alone", async () => {
   const [chat, app, real] = [await recorder(), await recorder(), await recorder()];
+  const inbox = await mailServer();
+  const email = { type: "email", url: inbox.url, from: "alerts@example.com", to: ["ann@example.com"] };
   app.respond = () => 503;
   const slack = { type: "slack", url: chat.url, alerts: ["bad_reviews"] };
   const settings = {
@@ -59,6 +62,7 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
       { name: "north", ...slack, locations: [1800289] },
       { name: "south", ...slack, locations: ["S-12"] },
       { name: "app", url: app.url, match: ["review.created"] },
+      { name: "owner", ...email, alerts: ["bad_reviews"] },
     ],
     report: [{ name: "count", schedule: "0 0 1 1 *", query: "SELECT count(*) FROM locations", to: ["north"] }],
   };
@@ -78,6 +82,7 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(stdout).toContain("south: left out, this is at none of its `locations`");
   expect(stdout).toContain("app: waiting, HTTP 503");
   expect(chat.accepted.map(({ body }) => body.text)).toEqual([expect.stringMatching(/^\[.?Test\].*Cold = sad/s)]);
+  expect(inbox.mails.map(({ subject }) => subject)).toEqual([expect.stringMatching(/^\[Test\] New review/)]);
   await eventually(() => running.stdout).toMatch(/event +interaction\.review.*review\.created \d+ → north: delivered/s);
 
   app.respond = null;
@@ -98,6 +103,19 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   const [, admin, token] = /Admin +(\S+), with the token (\S+)/.exec(running.stdout);
   await fetch(`${admin}v1/reports/count/send`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
   await eventually(() => chat.accepted[1]?.body.text).toMatch(/^\[.?Test\].* count/);
+
+  const resend = (body) =>
+    fetch(`${admin}v1/destinations/app/resend`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    });
+  await resend({ state: true });
+  await eventually(() => running.stdout).toMatch(/state of review \S+ → app: delivered/);
+  const { id: oldest } = app.accepted.find(({ body }) => body.data.source === "backfill").body.data;
+  expect(running.stdout).not.toContain(`review.created ${oldest} →`);
+  await resend({ since: "2020-01-01" });
+  await eventually(() => running.stdout).toContain(`review.created ${oldest} → app: delivered`);
 
   settings.destination[0].where = "record ->> 'rating' = 2";
   writeFileSync(join(cwd, "app.toml"), stringify(settings));

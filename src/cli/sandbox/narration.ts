@@ -12,12 +12,18 @@ export function narrator(ledger: Ledger, narrate: Narrate): () => void {
       seen[stream] = id;
       narrate(stream === "events" ? "event" : "change", `${type} ${id}: ${summary}`);
     }
+    const queued = new Set<string>();
     for (const delivery of ledger.deliveries()) {
+      const { id, attempts, destination, stream, row_id, type, subject } = delivery;
       const result = ledger.resultOf(delivery);
-      const isHistory = delivery.stream === "changes" && delivery.row_id <= history.changes;
+      const sending = `${destination} ${stream} ${row_id}`;
+      const isResent = queued.has(sending);
+      queued.add(sending);
+      const isHistory = stream === "changes" && row_id <= history.changes && !isResent;
+      const what = stream === "snapshots" ? `state of ${subject}` : `${type} ${row_id}`;
       // The history is told as one thing, or it would bury the rest.
-      const line = `${isHistory ? "history" : `${delivery.type} ${delivery.row_id}`} → ${resultInWords(result)}`;
-      const telling = isHistory ? line : `${line} ${delivery.id} ${delivery.attempts}`;
+      const line = `${isHistory ? "history" : what} → ${resultInWords(result)}`;
+      const telling = isHistory ? line : `${line} ${id} ${attempts}`;
       if (result.status === "queued" || told.has(telling)) continue;
       told.add(telling);
       narrate("delivery", line);
