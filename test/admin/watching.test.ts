@@ -105,6 +105,7 @@ describe("the metrics", () => {
     gone.respond = () => 410;
     const h = await backfilled({
       settings: {
+        backup: { folder: temporaryFolder() },
         destination: [
           { name: 'my "app"', url: app.url },
           { name: "gone", url: gone.url, stream: "events" },
