@@ -1,6 +1,8 @@
+import "./cli/early-hangup.ts";
 import { Command } from "commander";
 import { addServe } from "./cli/serve.ts";
 import { codeOf, isDamage, OperatorError } from "./support/errors.ts";
+import { complain } from "./support/journal.ts";
 import { forInstance, printable } from "./support/text.ts";
 import { VERSION } from "./support/version.ts";
 
@@ -35,6 +37,6 @@ process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? 0
 
 run().catch((error: unknown) => {
   if (!(error instanceof OperatorError)) throw error;
-  console.error(`listingsd: ${printable(forInstance(program.opts().name, error.message))}`);
+  complain(`listingsd: ${printable(forInstance(program.opts().name, error.message))}`);
   process.exitCode = 1;
 });

@@ -20,10 +20,14 @@ export async function callAdmin<T>(config: AdminConfig, path: string, body?: obj
     timeoutMs: (path === "/v1/status" ? 10 : 120) * SECOND,
     maxBytes: Number.POSITIVE_INFINITY,
   }).catch(({ code, message }: NoAnswer) => {
-    const state = code === "TIMEOUT" ? "is not answering" : "is not running";
-    throw new ServiceDown(
-      `the service ${state}: ${message} at ${base}. Start it with \`systemctl start listingsd\` or \`listingsd serve\``,
-    );
+    const [state, remedy] =
+      code === "TIMEOUT"
+        ? [
+            "is not answering",
+            "If that lasts, run `systemctl restart listingsd`, or kill `listingsd serve` and run it again",
+          ]
+        : ["is not running", "Start it with `systemctl start listingsd` or `listingsd serve`"];
+    throw new ServiceDown(`the service ${state}: ${message} at ${base}. ${remedy}`);
   });
 
   const json = parseJson(answer.text);

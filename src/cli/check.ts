@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import { type Command, Option } from "commander";
@@ -15,12 +15,12 @@ import { WORLD } from "../support/outbound.ts";
 import { checkFilter, checkLogin, checkSettings, sendTest } from "./check/destinations.ts";
 import { checkEndpoint } from "./check/endpoint.ts";
 import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
+import { checkInstallation } from "./check/installation.ts";
 import { checkAssumptions } from "./check/probe/command.ts";
 import { checkProvider } from "./check/provider.ts";
 import { checkReports } from "./check/reports.ts";
 import { checkBackupFolder, checkForDamage } from "./check/storage.ts";
 import { define, onRun, type Shared, settingsOf, settingsPath } from "./command.ts";
-import { SETTINGS_FOLDER } from "./install/layout.ts";
 import { report } from "./output.ts";
 
 interface Options extends Shared {
@@ -40,16 +40,6 @@ function checkReceiver({ receiver }: Config): Finding[] {
       ? ok(`certificate is valid until ${expiry}`)
       : problem(`certificate is valid only until ${expiry}: renew it`),
   ];
-}
-
-/** Root may read and write anything, so under sudo the files are tried as the user who owns the settings. */
-function becomeServiceUser(settings: string | undefined): void {
-  if (process.getuid?.() !== 0 || !settings?.startsWith(`${SETTINGS_FOLDER}/`)) return;
-  const { uid, gid } = statSync(settings);
-  // Node's types lack initgroups.
-  (process as unknown as { initgroups(user: number, group: number): void }).initgroups(uid, gid);
-  process.setgid?.(gid);
-  process.setuid?.(uid);
 }
 
 /** Hands over the database if it has tables, even before an upgrade: it holds the account's size and people's own. */
@@ -90,9 +80,9 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   let sqlite = openBlank();
   // For the same reason, as each query is a process of its own.
   const reports = await checkReports(config);
-  becomeServiceUser(settingsPath(options));
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
+    ...checkInstallation(settingsPath(options), config),
     config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
     ...retentionDoubts(config.retention).map(problem),
     ...guarded(() => checkReceiver(config)),

@@ -19,7 +19,7 @@ import { define, onRun } from "./command.ts";
 import { grantBackupFolder, refuseHiddenFolder } from "./install/backup-folder.ts";
 import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
 import { freePorts } from "./install/ports.ts";
-import { serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
+import { addressIn, serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
 import { report } from "./output.ts";
 
 interface Installed {
@@ -52,24 +52,28 @@ async function writeFiles(root: string, layout: Layout, binary: string, name: st
   const config = loadConfig(join(root, layout.settings), {});
   refuseHiddenFolder(config.backup.folder);
   const socket = socketUnit(layout, config.receiver.listen);
-  const listensOn = (unit: string): string | undefined => /^ListenStream=.*/m.exec(unit)?.[0];
   const oldSocket = existsSync(join(root, layout.socket)) ? readFileSync(join(root, layout.socket), "utf8") : "";
 
   put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
   putText(layout.sysusers, 0o644, sysusersFile(layout));
-  putText(layout.service, 0o644, serviceUnit(layout, dirname(config.database), config.backup.folder));
+  putText(layout.service, 0o644, serviceUnit(layout, config));
   putText(layout.socket, 0o644, socket);
   const isEnabled = lstatSync(join(root, layout.enabled), { throwIfNoEntry: false }) !== undefined;
-  return { config, isUpgrade, isEnabled, hasNewSocket: listensOn(oldSocket) !== listensOn(socket) };
+  return { config, isUpgrade, isEnabled, hasNewSocket: addressIn(oldSocket) !== addressIn(socket) };
 }
 
-function registerWithSystem({ unit, sysusers, settings }: Layout, { database, backup }: Config): void {
+function registerWithSystem({ unit, sysusers, settings }: Layout, { config, hasNewSocket }: Installed): void {
+  const { database, backup } = config;
   const databaseFolder = dirname(database);
   const run = (program: string, ...args: string[]): unknown => execFileSync(program, args, { stdio: "pipe" });
   run("systemd-sysusers", sysusers);
   run("chown", `${unit}:${unit}`, settings);
   if (!existsSync(databaseFolder)) run("install", "-d", "-m", "0750", "-o", unit, "-g", unit, databaseFolder);
-  if (existsSync("/run/systemd/system")) run("systemctl", "daemon-reload");
+  if (existsSync("/run/systemd/system")) {
+    run("systemctl", "daemon-reload");
+    // Once systemd has read a new address, the socket listens nowhere until it is restarted.
+    if (hasNewSocket) run("systemctl", "try-restart", "--no-block", `${unit}.socket`);
+  }
   if (backup.folder) grantBackupFolder(backup.folder, unit);
 }
 
@@ -124,7 +128,7 @@ export function addInstall(program: Command): void {
     let installed: Installed;
     try {
       installed = await writeFiles(resolve(root ?? "/"), layout, binary, name);
-      if (!root) registerWithSystem(layout, installed.config);
+      if (!root) registerWithSystem(layout, installed);
     } catch (error) {
       if (error instanceof OperatorError) throw error;
       throw new OperatorError(`could not install (${messageOf(error)}): put that right and run install again`);

@@ -2,10 +2,14 @@ import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { readSettings } from "../config/source.ts";
 import { Receiver } from "../receiver/receiver.ts";
+import { inheritedSocket, keepSystemdInformed, tellSystemdOfFailure } from "../receiver/systemd.ts";
 import { realThread } from "../receiver/thread.ts";
 import { systemClock } from "../support/clock.ts";
+import { messageOf } from "../support/errors.ts";
+import { complain } from "../support/journal.ts";
 import { standardOutput } from "../support/log.ts";
-import { define, onRun, settingsPath } from "./command.ts";
+import { printable } from "../support/text.ts";
+import { define, onRun, type Shared, settingsPath } from "./command.ts";
 import { nameOfInstance } from "./install/layout.ts";
 
 /**
@@ -14,38 +18,41 @@ import { nameOfInstance } from "./install/layout.ts";
  */
 const KEEP_YOUNG_HEAP_SMALL = "--semi-space-growth-factor=1";
 
-/** systemd passes its sockets from descriptor 3 up, and says so in the environment. */
-function inheritedSocket(): { fd: number } | undefined {
-  const { LISTEN_PID, LISTEN_FDS } = process.env;
-  return Number(LISTEN_PID) === process.pid && Number(LISTEN_FDS) > 0 ? { fd: 3 } : undefined;
+async function serve(options: Shared): Promise<void> {
+  setFlagsFromString(KEEP_YOUNG_HEAP_SMALL);
+  const path = settingsPath(options, { isOptional: true });
+  const output = standardOutput(options.json);
+  const receiver = new Receiver({
+    readSettings: () => readSettings(path, process.env),
+    launch: realThread(systemClock),
+    clock: systemClock,
+    output,
+    socket: inheritedSocket(),
+    installedAs: nameOfInstance(path),
+  });
+
+  for (const signal of ["SIGTERM", "SIGINT"]) {
+    process.on(signal, async () => {
+      const hasEnded = await receiver.stop();
+      receiver.log.info({ signal }, "stopped");
+      const isFlushed = await output.flushed();
+      // An ordinary exit waits for every thread, even one that is stuck in SQLite or on a stopped terminal.
+      if (!hasEnded || !isFlushed) process.kill(process.pid, "SIGKILL");
+      process.exit();
+    });
+  }
+  // A refusal has been logged already.
+  process.on("SIGHUP", () => receiver.reload().catch(() => {}));
+  process.on("uncaughtExceptionMonitor", (error) => complain(`listingsd: crashed: ${printable(messageOf(error))}`));
+  await receiver.start();
+  await keepSystemdInformed(receiver, systemClock);
 }
 
 export function addServe(program: Command): void {
-  onRun(define(program, "serve", "Run the service.", "serve --config listingsd.toml"), async (options) => {
-    setFlagsFromString(KEEP_YOUNG_HEAP_SMALL);
-    const path = settingsPath(options, { isOptional: true });
-    const output = standardOutput(options.json);
-    const receiver = new Receiver({
-      readSettings: () => readSettings(path, process.env),
-      launch: realThread(systemClock),
-      clock: systemClock,
-      output,
-      socket: inheritedSocket(),
-      installedAs: nameOfInstance(path),
-    });
-
-    for (const signal of ["SIGTERM", "SIGINT"]) {
-      process.on(signal, async () => {
-        const hasEnded = await receiver.stop();
-        receiver.log.info({ signal }, "stopped");
-        const isFlushed = await output.flushed();
-        // An ordinary exit waits for every thread, even one that is stuck in SQLite or on a stopped terminal.
-        if (!hasEnded || !isFlushed) process.kill(process.pid, "SIGKILL");
-        process.exit();
-      });
-    }
-    // A refusal has been logged already.
-    process.on("SIGHUP", () => receiver.reload().catch(() => {}));
-    await receiver.start();
-  });
+  onRun(define(program, "serve", "Run the service.", "serve --config listingsd.toml"), (options) =>
+    serve(options).catch(async (error) => {
+      await tellSystemdOfFailure(error);
+      throw error;
+    }),
+  );
 }

@@ -76,7 +76,8 @@ function whyUnreadable(error: unknown): string {
     return `is not valid TOML at line ${error.line} (${cause}): write key = "text", with straight quotes, and a Windows path in 'single quotes'`;
   }
   if (codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA") return "is not UTF-8: save it again with that encoding";
-  if (codeOf(error) === "EACCES") return "may not be read by this user: run the command with sudo";
+  if (codeOf(error) === "EACCES")
+    return "may not be read by this user: run the command with sudo. If the service is that user, run `listingsd install`";
   return `cannot be read (${codeOf(error)}): check --config, --name or LISTINGSD_CONFIG`;
 }
 

@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
 import type { Server as HttpsServer } from "node:https";
-import type { DestinationStream } from "pino";
 import type { Status } from "../admin/status/schema.ts";
 import type { Settings } from "../config/source.ts";
 import { InboxPurger } from "../erasure/inbox.ts";
 import { refuseForeign } from "../store/ownership.ts";
 import type { Remote } from "../support/calls.ts";
-import { type Clock, iso, SECOND, seconds, within } from "../support/clock.ts";
+import { iso, SECOND, seconds, within } from "../support/clock.ts";
 import { messageOf, OperatorError } from "../support/errors.ts";
 import { type Listener, listen } from "../support/listener.ts";
 import { createLogger, type Logger } from "../support/log.ts";
@@ -17,7 +16,8 @@ import { Connections } from "./connections.ts";
 import { Inbox } from "./inbox.ts";
 import { InboxFile, inboxPathOf } from "./inbox-file.ts";
 import { Mover } from "./mover.ts";
-import type { Brief, Host, Launch, ReceiverReport, Workers } from "./protocol.ts";
+import type { ReceiverOptions } from "./options.ts";
+import type { Brief, Host, ReceiverReport, Workers } from "./protocol.ts";
 import { publicPort } from "./public-port.ts";
 import { Rejections, SECRET_MISSING } from "./rejections.ts";
 import { RunningSettings } from "./running-settings.ts";
@@ -28,20 +28,8 @@ import { Verification } from "./verification.ts";
 
 /** How long an admin request waits for workers that are starting, and how long `status` waits for busy ones. */
 const PATIENCE_MS = 4 * SECOND;
-
-export interface ReceiverOptions {
-  /** Reads the settings as they are now. */
-  readSettings(): Settings;
-  launch: Launch;
-  clock: Clock;
-  /** Where both threads' log lines go. */
-  output: DestinationStream;
-  /** The public socket, when systemd holds it. */
-  socket?: { fd: number } | undefined;
-  /** The `--name` that it was installed with. */
-  installedAs?: string | undefined;
-  isSandbox?: boolean | undefined;
-}
+/** A long migration must not outlast the 90 s that systemd allows for a start. */
+const START_PATIENCE_MS = 45 * SECOND;
 
 /** The main thread. It keeps webhooks whatever becomes of the workers, and keeps the workers running. */
 export class Receiver {
@@ -146,10 +134,10 @@ export class Receiver {
     await this.admin.open();
   }
 
-  /** Listens, and resolves once the workers are up too, or have failed to start and will be tried again. */
+  /** Listens, and resolves once the workers are up too, have failed and will be tried again, or are slow to start. */
   async start(): Promise<void> {
     await this.listen();
-    await this.supervisor.settled;
+    await within(this.options.clock, START_PATIENCE_MS, this.supervisor.settled);
     const { database, receiver } = this.running.config;
     this.log.info({ ...this.urls, database }, "listening");
     if (!receiver.secret) this.log.warn(SECRET_MISSING);
@@ -208,6 +196,11 @@ export class Receiver {
       const cause = workersDown(error, report.backlog.size, this.supervisor.canEndThread, this.running.config.database);
       return standInStatus({ last: this.lastStatus, report, cause, now: iso(clock.now()), installedAs });
     }
+  }
+
+  /** Up to a minute old while the workers are running, and so it costs them nothing. */
+  async recentStatus(): Promise<Status> {
+    return (this.supervisor.isUp && this.lastStatus) || this.status();
   }
 
   private async withWorkers<Result>(use: (workers: Remote<Workers>) => Promise<Result>): Promise<Result> {

@@ -4,6 +4,7 @@ import { type DestinationStream, type LogFn, type Logger, pino } from "pino";
 import { prettyFactory } from "pino-pretty";
 import sonicBoom from "sonic-boom";
 import { type Clock, iso, MINUTE, SECOND, systemClock, within } from "./clock.ts";
+import { isJournal, withPriority } from "./journal.ts";
 import { printable } from "./text.ts";
 
 export type { Logger };
@@ -54,8 +55,10 @@ export function standardOutput(alwaysJson = false): DestinationStream & { flushe
   stream.on("error", () => {});
   const pretty =
     isatty(1) && !alwaysJson && prettyFactory({ singleLine: true, colorize: false, translateTime: "SYS:HH:MM:ss" });
+  const plain = (line: string): string => (pretty ? `${printable(pretty(line)).trimEnd()}\n` : line);
+  const format = isJournal(1) ? withPriority : plain;
   return {
-    write: (line) => void stream.write(pretty ? `${printable(pretty(line)).trimEnd()}\n` : line),
+    write: (line) => void stream.write(format(line)),
     async flushed() {
       const drained = once(stream, "drain").then(
         () => true,

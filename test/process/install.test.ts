@@ -84,7 +84,7 @@ it.skipIf(lacks("systemd-analyze"))("writes units that systemd verifies, and sco
   const root = temporaryFolder();
   await install(root);
   const [service, socket] = ["service", "socket"].map((kind) => `${root}/etc/systemd/system/listingsd.${kind}`);
-  writeFileSync(service, readFileSync(service, "utf8").replace("ExecStart=", `ExecStart=${root}`));
+  writeFileSync(service, readFileSync(service, "utf8").replace(/^Exec\w+=/gm, `$&${root}`));
   expect(await finished(["systemd-analyze", "verify", "--recursive-errors=no", service, socket])).toMatchObject({
     code: 0,
     stderr: "",

@@ -1,3 +1,5 @@
+import { dirname } from "node:path";
+import type { Config } from "../../config.ts";
 import { type Address, hostAndPort } from "../../support/listener.ts";
 import { BINARY, type Layout } from "./layout.ts";
 
@@ -19,20 +21,27 @@ Description=Webhook socket of ${unit}
 ListenStream=${hostAndPort({ ...address, host })}
 Backlog=4096
 FreeBind=yes
+# While the database's disk is missing every start fails, and at its limit the socket would close for good.
+TriggerLimitIntervalSec=0
 
 [Install]
 WantedBy=sockets.target
 `;
 }
 
+/** Where the text of a socket unit says to listen. */
+export function addressIn(unitText: string): string | undefined {
+  return /^ListenStream=(.*)/m.exec(unitText)?.[1];
+}
+
 function quoted(path: string): string {
   return JSON.stringify(path).replaceAll("%", "%%");
 }
 
-export function serviceUnit({ unit, settings }: Layout, databaseFolder: string, backupFolder?: string): string {
-  const folder = quoted(databaseFolder);
+export function serviceUnit({ unit, settings }: Layout, { database, backup }: Config): string {
+  const folder = quoted(dirname(database));
   // The dash lets the service start, and so keep webhooks, when the backups' drive is missing.
-  const writable = backupFolder ? `${folder} ${quoted(`-${backupFolder}`)}` : folder;
+  const writable = backup.folder ? `${folder} ${quoted(`-${backup.folder}`)}` : folder;
   return `${GENERATED}
 [Unit]
 Description=Listings API webhook receiver (${unit})
@@ -43,9 +52,14 @@ RequiresMountsFor=${folder}
 StartLimitIntervalSec=0
 
 [Service]
-Type=exec
+Type=notify
+# The messages come from systemd-notify, which runs as a child.
+NotifyAccess=all
 ExecStart=${BINARY} serve --config ${settings}
-ExecReload=/bin/kill -HUP $MAINPID
+ExecReload=${BINARY} reload --config ${settings}
+WatchdogSec=30
+# The default signal would dump core, with the secrets in it.
+WatchdogSignal=SIGKILL
 Restart=always
 RestartSec=1
 TimeoutStopSec=10
