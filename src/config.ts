@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import { backupFolderIn, withPathsResolved } from "./config/receiving.ts";
 import { schemaFor } from "./config/schema.ts";
-import { type Environment, faultsIn, parseSettings, readSettings, type Settings } from "./config/source.ts";
+import { type Environment, holdsUnresolved, withoutUnresolved } from "./config/secrets.ts";
+import { faultsIn, parseSettings, readSettings, type Settings } from "./config/source.ts";
 import { objectOf, textOf } from "./support/json.ts";
 
 type Schema = ReturnType<typeof schemaFor>;
@@ -18,8 +19,9 @@ export interface Held {
   fault: string;
 }
 
+/** For a command that uses none of the secrets, such as `install`. */
 export function loadConfig(path: string | undefined, environment: Environment): Config {
-  return parseConfig(readSettings(path, environment));
+  return parseWithoutSecrets(readSettings(path, environment));
 }
 
 function nameOf(entry: unknown): string | null {
@@ -35,6 +37,13 @@ export function parseConfig(settings: Settings, schema = schemaOf(settings)): Co
   const config = withPathsResolved(parseSettings(schema, settings), settings.folder);
   config.backup.folder = backupFolderIn(settings);
   return config;
+}
+
+/** Passes over each key and destination whose variable is not set here, except in the section that is `needed`. */
+export function parseWithoutSecrets(settings: Settings, needed?: "provider"): Config {
+  const given = withoutUnresolved(settings.given, needed);
+  if (Array.isArray(given.destination)) given.destination = given.destination.filter((each) => !holdsUnresolved(each));
+  return parseConfig({ ...settings, given }, schemaOf(settings));
 }
 
 /** Sets aside each entry of a list that is at fault. It refuses any other fault. */

@@ -74,7 +74,8 @@ it.each([
   [destination(""), 'destination "app": url is missing'],
   [destination('url = "example.com/hunter2"'), 'destination "app": url must be a whole URL'],
   [destination('type = "ntfy"\nurl = "hunter2"'), 'destination "app": url must be a whole URL'],
-  [destination('url = "https://me:hunter2@example.com"'), 'destination "app": url must not hold a user or password'],
+  [destination('url = "https://me:hunter2#@example.com"'), "in a password write / as %2F, ? as %3F, # as %23"],
+  ['[provider]\nurl = "https://me:hunter2@example.com"', "provider.url cannot hold a user or password"],
   [destination('url = "https://example.com"\nsecret = "hunter2"'), 'destination "app": secret must be whsec_'],
   [
     destination('url = "https://example.com"\nheaders = { a = "hunter2\\nb" }'),

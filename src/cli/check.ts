@@ -4,7 +4,8 @@ import type { Database } from "better-sqlite3";
 import { type Command, Option } from "commander";
 import { retentionDoubts } from "../config/keeping.ts";
 import { SettingsError } from "../config/source.ts";
-import { type Config, parseConfig } from "../config.ts";
+import { type Config, parseConfig, parseWithoutSecrets } from "../config.ts";
+import { checkReadOnlyToken } from "../receiver/admin-token.ts";
 import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../receiver/certificate.ts";
 import { SECRET_MISSING } from "../receiver/rejections.ts";
 import { explained, openReadOnly, versionOf } from "../store/identity.ts";
@@ -30,6 +31,11 @@ interface Options extends Shared {
 }
 
 const MARKS = { ok: "✓", note: "!", problem: "✗" };
+
+function checkTokens(config: Config): Finding[] {
+  checkReadOnlyToken(config);
+  return [];
+}
 
 function checkReceiver({ receiver }: Config): Finding[] {
   const certificate = loadCertificate(receiver);
@@ -85,6 +91,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     ...checkInstallation(settingsPath(options), config),
     config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
     ...retentionDoubts(config.retention).map(problem),
+    ...guarded(() => checkTokens(config)),
     ...guarded(() => checkReceiver(config)),
     ...guarded(() => checkDatabase(config, (existing) => (sqlite = existing))),
     ...checkBackupFolder(config),
@@ -116,7 +123,7 @@ export function addCheck(program: Command): void {
     );
 
   onRun<Options>(command, async (options) => {
-    if (options.provider) return checkAssumptions(parseConfig(settingsOf(options)), options);
+    if (options.provider) return checkAssumptions(parseWithoutSecrets(settingsOf(options), "provider"), options);
     const findings = await findingsFor(options);
     const isOk = findings.every(({ level }) => level !== "problem");
     report(options, { ok: isOk, findings }, ...findings.map(({ level, text }) => `${MARKS[level]} ${text}`));

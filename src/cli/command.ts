@@ -38,10 +38,10 @@ export function settingsPath({ config, name }: Shared, { isOptional = false } = 
     accessSync(installed, constants.R_OK);
     return installed;
   } catch (error) {
+    const { LISTINGSD_DB, LISTINGSD_ADMIN_TOKEN, LISTINGSD_ADMIN_TOKEN_FILE } = process.env;
+    const findsService = LISTINGSD_DB || LISTINGSD_ADMIN_TOKEN || LISTINGSD_ADMIN_TOKEN_FILE;
     // Reading it will then fail with the advice to use sudo.
-    return codeOf(error) === "EACCES" && !isOptional && !process.env.LISTINGSD_DB && !process.env.LISTINGSD_ADMIN_TOKEN
-      ? installed
-      : undefined;
+    return codeOf(error) === "EACCES" && !isOptional && !findsService ? installed : undefined;
   }
 }
 

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import type { SentReport } from "../admin/reports.ts";
+import { withoutUnresolved } from "../config/secrets.ts";
 import { parseAroundFaults } from "../config.ts";
 import { runInChild } from "../errands/parent.ts";
 import { PROCESS_LIMITS, QUERY_LIMIT } from "../reports/limits.ts";
@@ -68,7 +69,8 @@ async function sendReport(options: Shared, name: string): Promise<void> {
 }
 
 async function printReport(options: Shared, name: string): Promise<void> {
-  const { config, held } = parseAroundFaults(settingsOf(options));
+  const settings = settingsOf(options);
+  const { config, held } = parseAroundFaults({ ...settings, given: withoutUnresolved(settings.given) });
   const wanted = config.report.find((each) => each.name === name);
   if (!wanted) {
     const fault = held.find((each) => each.list === "report" && each.name === name)?.fault;

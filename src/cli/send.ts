@@ -7,6 +7,7 @@ import { Random } from "../simulator/random.ts";
 import { postWebhook } from "../simulator/webhooks.ts";
 import { OperatorError } from "../support/errors.ts";
 import { localUrl } from "../support/listener.ts";
+import { withoutLogin } from "../support/login.ts";
 import { type NoAnswer, WORLD } from "../support/outbound.ts";
 import { shorten } from "../support/text.ts";
 import { USER_AGENT } from "../support/version.ts";
@@ -42,7 +43,7 @@ export function addSend(program: Command): void {
       : handshake(now, new Random(now));
     const { ok, status, text } = await postWebhook(WORLD, url, secret, JSON.stringify(payload), USER_AGENT).catch(
       (error: NoAnswer) => {
-        throw new OperatorError(`${url}: ${whyNoAnswer(error)}`);
+        throw new OperatorError(`${withoutLogin(url)}: ${whyNoAnswer(error)}`);
       },
     );
     const ms = WORLD.clock.now() - now;
@@ -51,7 +52,7 @@ export function addSend(program: Command): void {
     const verdict = type
       ? `The provider would count this as ${isAccepted ? "delivered" : "failed, and never send it again"}.`
       : `The handshake ${isAccepted ? "passed" : "failed: the answer must be 200 with the hex HMAC of the nonce"}.`;
-    const summary = `${payload.event} → ${url}: HTTP ${status} in ${ms} ms: ${shorten(text.trim(), 300)}`;
+    const summary = `${payload.event} → ${withoutLogin(url)}: HTTP ${status} in ${ms} ms: ${shorten(text.trim(), 300)}`;
     report(options, { ok: isAccepted, status, ms, body: text, sent: payload }, summary, verdict);
     if (!isAccepted) process.exitCode = 1;
   });

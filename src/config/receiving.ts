@@ -3,6 +3,7 @@
 import { resolve } from "node:path";
 import * as z from "zod";
 import { objectOf, textOf } from "../support/json.ts";
+import { isUnresolved, withoutUnresolved } from "./secrets.ts";
 import { parseSettings, type Settings } from "./source.ts";
 import * as value from "./values.ts";
 
@@ -34,7 +35,10 @@ const receiving = z.object({ database, receiver });
 const administering = z.object({ database, admin: z.object(adminKeys, value.NOT_A_TABLE).prefault({}) });
 
 export type ReceivingConfig = z.output<typeof receiving>;
-export type AdminConfig = z.output<typeof administering>;
+export type AdminConfig = z.output<typeof administering> & {
+  /** Why `admin.token` could not be had. It stops only what uses the token. */
+  tokenFault?: string | undefined;
+};
 
 /** A path in the file is relative to the file. */
 export function withPathsResolved<Config extends ReceivingConfig>(config: Config, folder: string): Config {
@@ -49,8 +53,10 @@ export function receivingConfig(settings: Settings): ReceivingConfig {
 }
 
 export function adminConfig(settings: Settings): AdminConfig {
-  const config = parseSettings(administering, settings);
-  return { ...config, database: resolve(settings.folder, config.database) };
+  const config = parseSettings(administering, { ...settings, given: withoutUnresolved(settings.given) });
+  const { token } = objectOf(settings.given.admin);
+  const tokenFault = isUnresolved(token) ? `admin.token ${token.unresolved}` : undefined;
+  return { ...config, tokenFault, database: resolve(settings.folder, config.database) };
 }
 
 /** Whatever faults the other settings have. */

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { type Limits, PLANS } from "../provider/plans.ts";
 import { SHAPE_NAMES, SWEEPS } from "../resources/index.ts";
+import { hasLogin } from "../support/login.ts";
 import type { Patterns } from "../sync/schedule.ts";
 import { destinations } from "./destination.ts";
 import { keeping } from "./keeping.ts";
@@ -11,10 +12,14 @@ import * as value from "./values.ts";
 
 const SHARE = "must be a number above 0 and at most 1, such as 0.8";
 const FIELDS = `must be a list such as ["review.authorUrl"]: one of ${SHAPE_NAMES.join(", ")}, a dot and a field`;
+const LOGIN = "cannot hold a user or password, since the API key takes the one Authorization header: remove them";
 const provider = value
   .table({
     key: value.headerSafeSecret,
-    url: value.webUrl.transform((url) => url.replace(/\/+$/, "")).default("https://listingsapi.com/api/v4"),
+    url: value.webUrl
+      .refine((url) => !URL.canParse(url) || !hasLogin(url), LOGIN)
+      .transform((url) => url.replace(/\/+$/, ""))
+      .default("https://listingsapi.com/api/v4"),
     plan: value.oneOf(["launch", "growth"]).default("launch"),
     per_minute: value.count.optional(),
     per_hour: value.count.optional(),

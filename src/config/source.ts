@@ -5,8 +5,7 @@ import { parse, TomlError } from "smol-toml";
 import type { z } from "zod";
 import { codeOf, OperatorError } from "../support/errors.ts";
 import { isObject, type JsonObject, objectOf } from "../support/json.ts";
-
-export type Environment = Record<string, string | undefined>;
+import { type Environment, isUnresolved, secretNamed, withSecrets } from "./secrets.ts";
 
 /** Plain data, so that it can be handed to the workers' thread. */
 export interface Settings {
@@ -20,11 +19,15 @@ export interface Settings {
 const VARIABLES = {
   database: "LISTINGSD_DB",
   "receiver.listen": "LISTINGSD_LISTEN",
+  "provider.plan": "LISTINGSD_PLAN",
+  "admin.listen": "LISTINGSD_ADMIN_LISTEN",
+};
+
+/** Each of these may be given as `NAME_FILE` instead. */
+export const SECRET_VARIABLES = {
   "receiver.secret": "LISTINGSAPI_WEBHOOK_SECRET",
   "provider.key": "LISTINGSAPI_KEY",
   "provider.url": "LISTINGSD_PROVIDER_URL",
-  "provider.plan": "LISTINGSD_PLAN",
-  "admin.listen": "LISTINGSD_ADMIN_LISTEN",
   "admin.token": "LISTINGSD_ADMIN_TOKEN",
   "admin.read_token": "LISTINGSD_ADMIN_READ_TOKEN",
 };
@@ -41,14 +44,14 @@ export class SettingsError extends OperatorError {
 
 /** The file's settings under the environment's. */
 export function readSettings(path: string | undefined, environment: Environment): Settings {
-  const given = path ? readToml(path) : {};
+  const given = withSecrets(path ? readToml(path) : {}, environment);
   const overridden: Record<string, string> = {};
-  for (const [key, variable] of Object.entries(VARIABLES)) {
-    const override = environment[variable]?.trim();
+  for (const [key, variable] of Object.entries({ ...VARIABLES, ...SECRET_VARIABLES })) {
+    const override = key in SECRET_VARIABLES ? secretNamed(variable, environment) : environment[variable]?.trim();
     if (!override) continue;
-    overridden[key] = variable;
+    if (!isUnresolved(override)) overridden[key] = environment[variable]?.trim() ? variable : `${variable}_FILE`;
     const [section, field] = key.split(".") as [string, string?];
-    if (field === undefined) given[section] = resolve(override);
+    if (field === undefined) given[section] = resolve(String(override));
     else if (isObject(given[section] ?? {})) given[section] = { ...objectOf(given[section]), [field]: override };
   }
   return { given, folder: resolve(path ? dirname(path) : "."), overridden };
@@ -61,7 +64,7 @@ export function parseSettings<Parsed>(schema: z.ZodType<Parsed>, settings: Setti
   return data;
 }
 
-function readToml(path: string): JsonObject {
+export function readToml(path: string): JsonObject {
   try {
     return parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)));
   } catch (error) {
@@ -84,7 +87,8 @@ function whyUnreadable(error: unknown): string {
 export function faultsIn(issue: z.core.$ZodIssue, { given, overridden = {} }: Settings): string[] {
   const paths = issue.code === "unrecognized_keys" ? issue.keys.map((key) => [...issue.path, key]) : [issue.path];
   const isMissing = issue.code === "invalid_type" && issue.expected === "string" && issue.input === undefined;
-  const message = isMissing ? "is missing: add it" : issue.message;
+  const unresolved = isUnresolved(issue.input) && issue.code === "invalid_type" && issue.input.unresolved;
+  const message = unresolved || (isMissing ? "is missing: add it" : issue.message);
   return paths.map((path) => {
     const [section, index, ...rest] = path;
     const entries = given[String(section)];

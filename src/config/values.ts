@@ -61,11 +61,10 @@ export const address = z.string(ADDRESS).transform((value, context): Address => 
   return { host: ipv6 ?? host ?? "", port: Number(port) };
 });
 
-export const webUrl = text.superRefine((value, context) => {
-  const url = /^https?:\/\/\S+$/i.test(value) && URL.canParse(value) ? new URL(value) : null;
-  if (!url) context.addIssue("must be a whole URL that starts with https:// or http://");
-  else if (url.username || url.password)
-    context.addIssue("must not hold a user or password: use an Authorization header");
+const WEB_URL = "must be a whole URL that starts with https:// or http://";
+const ODD_PASSWORD = ", and in a password write / as %2F, ? as %3F, # as %23 and a space as %20";
+export const webUrl = text.refine((value) => /^https?:\/\/\S+$/i.test(value) && URL.canParse(value), {
+  error: ({ input }) => WEB_URL + (/\/\/.*:.*@/.test(String(input)) ? ODD_PASSWORD : ""),
 });
 
 export function oneOf<const Choices extends readonly [string, ...string[]]>(choices: Choices) {

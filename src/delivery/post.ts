@@ -1,6 +1,7 @@
 // What the types that take a POST have in common.
 import { STATUS_CODES } from "node:http";
 import * as value from "../config/values.ts";
+import { hasLogin, withoutLogin } from "../support/login.ts";
 import { type Answer, NoAnswer, request, retryAfterMs, type World } from "../support/outbound.ts";
 import { USER_AGENT } from "../support/version.ts";
 import type { Channel, Letter } from "./formats/format.ts";
@@ -29,13 +30,17 @@ interface Hook {
 export function posting(settings: { url: string; headers: Record<string, string> }, hook: Hook): Channel {
   const isReserved = (name: string): boolean => [...TRANSPORT_HEADERS, ...(hook.reserved ?? [])].includes(name);
   const given = Object.fromEntries(Object.entries(settings.headers).filter(([name]) => !isReserved(name)));
+  const ignored = Object.keys(settings.headers)
+    .filter(isReserved)
+    .map((name) => `the header ${name} has no effect, because listingsd sets that itself`);
+  if (hasLogin(settings.url) && "authorization" in given)
+    ignored.push("the login in url has no effect, because the header authorization takes its place");
   return {
-    identity: settings.url,
+    // A password could be guessed from even a short hash.
+    identity: withoutLogin(settings.url),
     audience: new URL(settings.url).origin,
     rates: hook.rates,
-    ignored: Object.keys(settings.headers)
-      .filter(isReserved)
-      .map((name) => `the header ${name} has no effect, because listingsd sets that itself`),
+    ignored,
     async send(world, letter, signal) {
       const { url = settings.url, headers, body } = hook.request(letter, world.clock.now());
       const answer = await request(world, {

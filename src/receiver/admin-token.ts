@@ -9,8 +9,22 @@ export function tokenPath({ database }: AdminConfig): string {
 
 /** The configured token, or the one that the service generated. Undefined if it has not done so yet. */
 export function readToken(config: AdminConfig): string | undefined {
-  if (config.admin.token) return config.admin.token;
-  const path = tokenPath(config);
+  if (config.tokenFault) throw new OperatorError(config.tokenFault);
+  const token = config.admin.token ?? tokenIn(tokenPath(config));
+  if (token && token === config.admin.read_token) {
+    throw new OperatorError(
+      "admin.read_token is the same as the admin token, so it could change things too: make another with `openssl rand -hex 32`",
+    );
+  }
+  return token;
+}
+
+/** Throws unless `admin.read_token` is good only for reading. */
+export function checkReadOnlyToken(config: AdminConfig): void {
+  if (config.admin.read_token) readToken(config);
+}
+
+function tokenIn(path: string): string | undefined {
   try {
     return (existsSync(path) && readFileSync(path, "utf8").trim()) || undefined;
   } catch (error) {

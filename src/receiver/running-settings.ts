@@ -4,6 +4,7 @@ import { type AdminConfig, adminConfig, type ReceivingConfig, receivingConfig } 
 import type { Settings } from "../config/source.ts";
 import { messageOf } from "../support/errors.ts";
 import type { Address } from "../support/listener.ts";
+import { checkReadOnlyToken } from "./admin-token.ts";
 import { type Certificate, loadCertificate } from "./certificate.ts";
 
 /** Settings that have been read and are good as far as the main thread can tell. */
@@ -45,7 +46,9 @@ export class RunningSettings {
   propose(): Proposal {
     const settings = this.read();
     const config = receivingConfig(settings);
-    return { settings, config, admin: adminConfig(settings).admin, certificate: loadCertificate(config.receiver) };
+    const { admin } = adminConfig(settings);
+    checkReadOnlyToken({ admin, database: this.config.database });
+    return { settings, config, admin, certificate: loadCertificate(config.receiver) };
   }
 
   /** `adminAddress` is where the admin port is open, if it is. */

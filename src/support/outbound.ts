@@ -1,5 +1,6 @@
 import { type Clock, SECOND, systemClock } from "./clock.ts";
 import { codeOf } from "./errors.ts";
+import { loginHeader, withoutLogin } from "./login.ts";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
@@ -58,7 +59,13 @@ export async function request({ clock, fetch }: World, outbound: Outbound): Prom
   signal?.addEventListener("abort", abort);
   try {
     signal?.throwIfAborted();
-    const response = await fetch(url, { ...init, redirect: "manual", signal: controller.signal });
+    const headers = { ...loginHeader(url), ...init.headers };
+    const response = await fetch(withoutLogin(url), {
+      ...init,
+      headers,
+      redirect: "manual",
+      signal: controller.signal,
+    });
     const reading = readText(response, maxBytes);
     const text = await (isBodyOptional ? reading.catch(() => "") : reading);
     return { ok: response.ok, status: response.status, headers: response.headers, text };

@@ -5,6 +5,7 @@ import { handshake } from "../../simulator/payloads.ts";
 import { Random } from "../../simulator/random.ts";
 import { DEADLINE_MS, postWebhook } from "../../simulator/webhooks.ts";
 import { codeOf } from "../../support/errors.ts";
+import { withoutLogin } from "../../support/login.ts";
 import { type Answer, NoAnswer, WORLD } from "../../support/outbound.ts";
 import { shorten } from "../../support/text.ts";
 import { USER_AGENT } from "../../support/version.ts";
@@ -54,8 +55,9 @@ export async function checkEndpoint(given: string, secret: string | undefined): 
   if (!/^https?:\/\//i.test(given) || !URL.canParse(given))
     return [problem("--url must be a whole URL that starts with https://")];
   const url = new URL(given);
+  const shown = withoutLogin(url.href);
   const findings: Finding[] = [];
-  const refuse = (reason: string): Finding[] => [...findings, problem(`${url.href}: ${reason}`)];
+  const refuse = (reason: string): Finding[] => [...findings, problem(`${shown}: ${reason}`)];
   if (url.protocol !== "https:")
     findings.push(problem("the provider sends only to https:// URLs: set receiver.tls_cert, or use a proxy"));
 
@@ -86,5 +88,5 @@ export async function checkEndpoint(given: string, secret: string | undefined): 
     return refuse(
       `the answer is slow, at ${tookMs} ms of the provider's 5 s: look at the proxy and the machine's load`,
     );
-  return [...findings, ok(`${url.href} answered the handshake in ${tookMs} ms`)];
+  return [...findings, ok(`${shown} answered the handshake in ${tookMs} ms`)];
 }

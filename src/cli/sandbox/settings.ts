@@ -1,9 +1,10 @@
-import { readSettings, type Settings } from "../../config/source.ts";
+import { withSecrets } from "../../config/secrets.ts";
+import { readToml, SECRET_VARIABLES, type Settings } from "../../config/source.ts";
 import { DEFAULT_TYPE } from "../../delivery/formats/index.ts";
 import { isObject, objectOf } from "../../support/json.ts";
 
-/** listingsd's own variables all describe the real service. */
-const OWN_VARIABLE = /^LISTINGS(API|D)_/;
+/** The real service's secrets, which a sandbox does not read even if a destination names one. */
+const HIDDEN = Object.values(SECRET_VARIABLES).flatMap((name) => [name, `${name}_FILE`]);
 
 function lacksSecret(destination: unknown): destination is object {
   if (!isObject(destination) || destination.secret !== undefined) return false;
@@ -19,9 +20,8 @@ function lacksSecret(destination: unknown): destination is object {
  * no setting, present or future, can lead a sandbox to the real database, backups, heartbeat or provider.
  */
 export function sandboxSettings(path: string | undefined, folder: string, secret: string): Settings {
-  const environment = Object.fromEntries(Object.entries(process.env).filter(([name]) => !OWN_VARIABLE.test(name)));
-  const settings = readSettings(path, environment);
-  const { destination, report, sweeps, provider } = settings.given;
+  const environment = Object.fromEntries(Object.entries(process.env).filter(([name]) => !HIDDEN.includes(name)));
+  const { destination, report, sweeps, provider } = path ? readToml(path) : {};
   const given = {
     name: "sandbox",
     destination: Array.isArray(destination)
@@ -33,5 +33,5 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
     // The same trigger twice is two events, even if their bytes are equal.
     receiver: { duplicate_window: "1ms" },
   };
-  return { ...settings, given, folder };
+  return { given: withSecrets(given, environment), folder };
 }

@@ -1,0 +1,212 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how the settings name a variable.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { stringify } from "smol-toml";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { sandboxSettings } from "../src/cli/sandbox/settings.ts";
+import { adminConfig, receivingConfig } from "../src/config/receiving.ts";
+import { readSettings } from "../src/config/source.ts";
+import { loadConfig, parseConfig, parseWithoutSecrets } from "../src/config.ts";
+import { readToken } from "../src/receiver/admin-token.ts";
+import { serve, temporaryFolder } from "./support/harness.ts";
+import { eventually, finished, LISTINGSD, launch, site } from "./support/process.ts";
+
+function fileOf(contents) {
+  const path = join(temporaryFolder(), "file");
+  writeFileSync(path, contents);
+  return path;
+}
+
+const read = (given, environment = {}) => readSettings(fileOf(stringify(given)), environment);
+const load = (given, environment) => parseConfig(read(given, environment));
+
+it("takes a variable in each secret, key, token, URL and header, and nowhere else", () => {
+  const app = { name: "${A}", url: "https://example.com/${A}/${B}", headers: { Authorization: "Bearer ${A}" } };
+  const given = {
+    receiver: { secret: "${A}" },
+    provider: { key: "${B}", url: "${URL}" },
+    admin: { token: "$${A} $A", read_token: "${ODD}" },
+    heartbeat: { url: "${URL}" },
+    destination: [app],
+  };
+  const url = "https://example.com/x";
+  expect(load(given, { A: "a", A_FILE: "/missing", B_FILE: fileOf("b"), URL: url, ODD: "$& ${A}" })).toMatchObject({
+    receiver: { secret: "a" },
+    provider: { key: "b", url },
+    admin: { token: "${A} $A", read_token: "$& ${A}" },
+    heartbeat: { url },
+    destination: [{ name: "${A}", url: "https://example.com/a/b", headers: { authorization: "Bearer a" } }],
+  });
+});
+
+it.each(["hunter2", "hunter2\n", "hunter2\r\n", "\ufeffhunter2\r\n\r\n", "  hunter2\t\n"])(
+  "reads a file saved as %j",
+  (contents) => {
+    const path = fileOf(contents);
+    const environment = { A_FILE: path, LISTINGSAPI_KEY_FILE: path, LISTINGSAPI_WEBHOOK_SECRET_FILE: path };
+    expect(load({ heartbeat: { url: "https://example.com/${A}/ping" } }, environment)).toMatchObject({
+      heartbeat: { url: "https://example.com/hunter2/ping" },
+      provider: { key: "hunter2" },
+      receiver: { secret: "hunter2" },
+    });
+  },
+);
+
+it.each([
+  '\ufeff[receiver]\r\nsecret = "${A}"\r\n',
+  "[receiver]\nsecret = '${A}' # from ${B}",
+  '[receiver]\n\tsecret=" ${A} "',
+  '[receiver]\nsecret = """\n${A}\n"""',
+  'receiver = { secret = "${A}" }',
+])("reads settings typed as %j", (contents) => {
+  expect(parseConfig(readSettings(fileOf(contents), { A: "a" })).receiver.secret).toBe("a");
+});
+
+it("takes a password as it is, whatever a URL would make of it", () => {
+  const pass = "p#s/s?%41@:$ é";
+  const url = "smtp://me@example.com:${PASS}@example.com";
+  const mail = { name: "mail", type: "email", url, from: "a@example.com", to: "b@example.com" };
+  expect(load({ destination: [mail] }, { PASS: pass }).destination[0].url.auth).toEqual({
+    user: "me@example.com",
+    pass,
+  });
+});
+
+it.each([
+  ["${A}", () => ({}), "provider.key needs A, which is empty or not set: set it, or set A_FILE"],
+  ["${A}", () => ({ A_FILE: fileOf("\n") }), "needs A, which is empty or not set"],
+  ["${toString}", () => ({}), "needs toString, which is empty or not set"],
+  ["${A}", () => ({ A_FILE: "hunter2" }), "the file that A_FILE names, which cannot be read (ENOENT)"],
+  ["${A}", () => ({ A_FILE: fileOf(Buffer.from("\ufeffhunter2", "utf16le")) }), "which is not UTF-8"],
+  ["${A}", () => ({ A: "hunter2\nhunter2" }), "provider.key holds a line break"],
+  ["${A:-hunter2}", () => ({}), "names no variable: write ${NAME}, or $${"],
+  ["${hunter2", () => ({}), "names no variable"],
+  ["", () => ({ LISTINGSAPI_KEY_FILE: "hunter2" }), "provider.key needs the file that LISTINGSAPI_KEY_FILE names"],
+  ["", () => ({ LISTINGSAPI_KEY_FILE: fileOf("hunter2é") }), "provider.key (from LISTINGSAPI_KEY_FILE) holds"],
+])("explains the key %j without quoting a value (%#)", (key, environment, explanation) => {
+  expect(() => load({ provider: { key } }, environment())).toThrow(explanation);
+  expect(() => load({ provider: { key } }, environment())).not.toThrow("hunter2");
+});
+
+it("asks only for the values that a command needs", () => {
+  const path = fileOf(
+    stringify({
+      receiver: { secret: "${SECRET}" },
+      provider: { key: "${KEY}" },
+      admin: { token: "${TOKEN}", read_token: "${READ_TOKEN}" },
+      destination: [{ name: "app", url: "https://example.com", headers: { a: "${HEADER}" } }],
+      report: [{ name: "weekly", schedule: "0 8 * * 1", query: "SELECT 1", to: "app" }],
+    }),
+  );
+  const settings = (environment) => readSettings(path, environment);
+  expect(loadConfig(path, {}).report).toHaveLength(1);
+  expect(receivingConfig(settings({ SECRET: "s" })).receiver.secret).toBe("s");
+  expect(() => receivingConfig(settings({}))).toThrow("receiver.secret needs SECRET");
+  expect(parseWithoutSecrets(settings({ KEY: "k" }), "provider").provider.key).toBe("k");
+  expect(() => parseWithoutSecrets(settings({}), "provider")).toThrow("provider.key needs KEY");
+  expect(readToken(adminConfig(settings({ TOKEN: "t" })))).toBe("t");
+  const admin = adminConfig(settings({}));
+  expect(() => readToken(admin)).toThrow("admin.token needs TOKEN");
+});
+
+it("gives a sandbox its destinations' variables, and none of the real service's", () => {
+  onTestFinished(() => vi.unstubAllEnvs());
+  vi.stubEnv("LISTINGSD_HOOK", "https://example.com/hook");
+  vi.stubEnv("LISTINGSAPI_KEY_FILE", fileOf("hunter2"));
+  const app = { name: "app", url: "${LISTINGSD_HOOK}" };
+  const sandbox = (destination) =>
+    sandboxSettings(
+      fileOf(stringify({ receiver: { secret: "${UNSET}" }, destination })),
+      "/",
+      `whsec_${"a".repeat(32)}`,
+    );
+  expect(parseConfig(sandbox([app])).destination[0].url).toBe("https://example.com/hook");
+  expect(JSON.stringify(sandbox([{ ...app, headers: { a: "${LISTINGSAPI_KEY}" } }]))).not.toContain("hunter2");
+});
+
+it("serves with secrets that only the service has, reads them again at a reload, and shows them nowhere", async () => {
+  const paths = [];
+  const hook = await serve((request) => {
+    paths.push(new URL(request.url).pathname);
+    return new Response("hunter2", { status: paths.length === 1 ? 200 : 500 });
+  });
+  const app = { name: "app", stream: "events", url: "${HOOK}" };
+  const s = await site({ receiver: { secret: "${SECRET}" }, destination: [app, { name: "other", url: "${OTHER}" }] });
+  const [HOOK_FILE, SECRET_FILE] = [fileOf(`${hook.url}/hunter2-old\n`), fileOf(`${s.simulator.secret}\n`)];
+  const env = { ...s.env, HOOK_FILE, SECRET_FILE };
+  const service = launch([...LISTINGSD, "serve"], { env });
+  await eventually(() => service.stdout).toContain('"listening"');
+  const send = () => finished([...LISTINGSD, "send", "profile.updated"], { env });
+
+  await send();
+  await eventually(() => paths).toEqual(["/hunter2-old"]);
+  const { problems } = await s.json("status");
+  expect(problems).toMatchObject([{ code: "destination_held", problem: expect.stringContaining("url needs OTHER") }]);
+
+  s.configure({ destination: [app] });
+  writeFileSync(HOOK_FILE, `${hook.url}/hunter2-new\n`);
+  expect((await s.run("reload")).code).toBe(0);
+  await send();
+  await eventually(() => s.column("SELECT last_error FROM deliveries").join()).toContain("HTTP 500");
+  expect(paths[1]).toBe("/hunter2-new");
+
+  const headers = { authorization: `Bearer ${readFileSync(`${s.database}.token`, "utf8").trim()}` };
+  const page = await (await fetch(s.adminUrl, { headers })).text();
+  expect(page).toContain("HTTP 500");
+  const shown = [await s.run("status", "--json"), await finished([...LISTINGSD, "check", "--send"], { env }), service];
+  const stored = readdirSync(s.folder).map((file) => readFileSync(join(s.folder, file), "latin1"));
+  for (const text of [...shown.map(({ stdout, stderr }) => stdout + stderr), page, ...stored])
+    expect([text.includes("hunter2"), text.includes(s.simulator.secret)]).toEqual([false, false]);
+});
+
+it("logs in with a URL's user and password, and shows them nowhere", async () => {
+  const logins = {};
+  const server = await serve((request) => {
+    const [, base64] = request.headers.get("authorization").split(" ");
+    logins[new URL(request.url).pathname] = Buffer.from(base64, "base64").toString();
+    return new Response();
+  });
+  const at = (login, path) => server.url.replace("//", `//${login}@`) + path;
+  const destination = [
+    { name: "app", url: at("me:${PASS}", "/app") },
+    { name: "phone", type: "ntfy", url: at(":hunter2%2F100%", "/ntfy/topic") },
+    { name: "chat", type: "discord", url: at("me@example.com:hunter2", "/discord") },
+    { name: "both", url: at("me:hunter2", "/both"), headers: { Authorization: `Bearer ${btoa("header")}` } },
+  ];
+  const s = await site({ destination, heartbeat: { url: at("hunter2", "/beat") } });
+  s.env.PASS = "hunter2 #/?%41é";
+  const service = await s.serve();
+  const check = await s.run("check", "--send", "--url", at("me:hunter2", "/check"));
+  const send = await s.run("send", "profile.updated", "--url", at("me:hunter2", "/send"));
+  await eventually(() => logins).toEqual({
+    "/app": "me:hunter2 #/?%41é",
+    "/ntfy/": ":hunter2/100%",
+    "/discord": "me@example.com:hunter2",
+    "/both": "header",
+    "/check": "me:hunter2",
+    "/send": "me:hunter2",
+    "/beat": "hunter2:",
+  });
+  expect(check.stdout).toContain('destination "both": the login in url has no effect');
+  expect(send.stdout).toContain(`${server.url}/send: HTTP 200`);
+  for (const { stdout, stderr } of [service, check, send, await s.run("status", "--json")])
+    expect(stdout + stderr).not.toContain("hunter2");
+});
+
+it("refuses a read token that is the admin token, whether that was set or generated", async () => {
+  const refusal = "admin.read_token is the same as the admin token";
+  const s = await site();
+  const service = await s.serve();
+  s.configure({ admin: { read_token: readFileSync(`${s.database}.token`, "utf8") } });
+  service.child.kill("SIGHUP");
+  await eventually(() => service.stdout).toMatch(
+    /the old settings stay in use.*same as the admin|same as the admin.*the old settings stay/,
+  );
+
+  s.configure({ admin: { token: "same", read_token: "same" } });
+  expect(await s.run("check")).toMatchObject({ code: 1, stdout: expect.stringContaining(`✗ ${refusal}`) });
+  service.child.kill();
+  await service.exit;
+  expect((await s.serve()).stdout).toContain(refusal);
+  await expect(fetch(s.adminUrl)).rejects.toThrow();
+});
