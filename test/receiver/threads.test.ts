@@ -122,7 +122,7 @@ it("lets none of the workers' code be reached from the receiver's imports", asyn
   const shared = [
     /^src\/(receiver|support)\//,
     /^src\/cli\/(serve|command|install\/layout)\.ts$/,
-    /^src\/config\/(source|receiving|values)\.ts$/,
+    /^src\/config\/(source|secrets|receiving|values)\.ts$/,
     /^src\/provider\/(signature|events|ids)\.ts$/,
     /^src\/store\/ownership\.ts$/,
     /^package\.json$/,
