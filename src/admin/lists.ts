@@ -1,9 +1,18 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
-import { and, eq, gte, lt, type SQL, sql } from "drizzle-orm";
+import { and, eq, gte, inArray, isNull, lt, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import { historyResumesAfter } from "../store/continuity.ts";
 import { prunedThrough } from "../store/retention.ts";
-import { changes, DELIVERY_STATUSES, deliveries, EVENT_STATUSES, events, type Log, SOURCES } from "../store/schema.ts";
+import {
+  changes,
+  DELIVERY_STATUSES,
+  deliveries,
+  EVENT_STATUSES,
+  events,
+  type Log,
+  postLocations,
+  SOURCES,
+} from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { SECOND } from "../support/clock.ts";
 import { answers, limit, MAX_PAGE_CHARACTERS, Refusal, time } from "./http.ts";
@@ -27,6 +36,8 @@ interface List {
   log: Log;
   row: z.ZodType;
   columns: { type: SQLiteColumn; location_id: SQLiteColumn };
+  /** Which rows with no `location_id` belong to this location all the same. */
+  isSharedWith?(store: Store, location: string): SQL | undefined;
   time: SQLiteColumn;
   /** The list's own filters, each an exact match on a column. */
   filters: Record<string, [SQLiteColumn, z.ZodType]>;
@@ -44,6 +55,7 @@ const LISTS: List[] = [
     log: "changes",
     row: changeSchema,
     columns: changes,
+    isSharedWith: isChangeToSharedPost,
     time: changes.changed_at,
     filters: { source: [changes.source, z.enum(SOURCES)] },
   },
@@ -79,11 +91,24 @@ export function addLists(app: OpenAPIHono, parts: Parts): void {
   }
 }
 
-function conditionOf(list: List, query: Query): SQL | undefined {
+/** A post that spans locations has no `location_id`. Ended links count too, or its deletion would be missed. */
+function isChangeToSharedPost({ db }: Store, location: string): SQL | undefined {
+  const linked = db
+    .select({ id: postLocations.post_id })
+    .from(postLocations)
+    .where(eq(postLocations.location_id, location));
+  return and(isNull(changes.location_id), sql`${changes.type} GLOB 'post.*'`, inArray(changes.resource_id, linked));
+}
+
+function isAt(store: Store, { columns, isSharedWith }: List, location: string): SQL | undefined {
+  return or(eq(columns.location_id, location), isSharedWith?.(store, location));
+}
+
+function conditionOf(store: Store, list: List, query: Query): SQL | undefined {
   const { type, location, since, until } = query;
   return and(
     type ? sql`${list.columns.type} GLOB ${type}` : undefined,
-    location ? eq(list.columns.location_id, location) : undefined,
+    location ? isAt(store, list, location) : undefined,
     since ? gte(list.time, new Date(since).toISOString()) : undefined,
     until ? lt(list.time, new Date(until).toISOString()) : undefined,
     ...Object.entries(list.filters).map(([name, [column]]) => (query[name] ? eq(column, query[name]) : undefined)),
@@ -113,7 +138,12 @@ function refuseUnlessInLog(store: Store, log: Log, after: number): void {
 async function pageOf(parts: Parts, list: List, query: Query): Promise<string> {
   const { store, stopping } = parts;
   const { log } = list;
-  const search = { log, where: conditionOf(list, query), limit: query.limit, newestFirst: query.latest === "true" };
+  const search = {
+    log,
+    where: conditionOf(store, list, query),
+    limit: query.limit,
+    newestFirst: query.latest === "true",
+  };
   const deadline = store.clock.monotonic() + query.wait * SECOND;
   let next = query.after ?? 0;
 

@@ -59,6 +59,21 @@ it("narrows to a location, where a post that spans locations is at each of them"
   expect(posts.map((rows) => rows.map(idOf).includes(shared.id))).toEqual([true, true, false]);
 });
 
+it("lists a shared post's changes at each of its locations, up to its deletion", async () => {
+  const h = await backfilled({ account: { locations: 3, reviews: 3 } });
+  const { changes_after } = await h.admin("/v1/posts");
+  const shared = h.account.addPost(h.locations.slice(0, 2), "Two shops");
+  await h.run(2 * MINUTE);
+  h.account.deletePost(shared);
+  await h.reconcile({ family: "posts" }, 5 * MINUTE);
+  async function typesAt({ databaseId }) {
+    const { data } = await h.admin(`/v1/changes?after=${changes_after}&location=${databaseId}`);
+    return data.map(({ type }) => type);
+  }
+  const life = ["post.created", "post.deleted"];
+  expect(await Promise.all(h.locations.map(typesAt))).toEqual([life, life, []]);
+});
+
 it("leaves out a deleted row, but gives it by id and goes on from it", async () => {
   const h = await backfilled();
   const { data, next } = await h.admin("/v1/reviews?limit=1");
