@@ -92,6 +92,6 @@ export async function find(parts: Parts, { id = "", event, change }: Question): 
   if (event !== undefined) return byEvent(store, event);
   if (change !== undefined) return byChange(store, change);
   const typed = percentDecoded(id).replace(WRAPPING, "");
-  if (typed === "") throw new Refusal(400, "the id is empty: `listingsd changes` lists some");
+  if (typed === "") throw new Refusal(400, "the id is empty: `listingsd changes --json` gives some, as `resource_id`");
   return typed.startsWith("msg_") ? byWebhookId(parts, typed) : { topic: byRecordId(store, typed) };
 }

@@ -89,7 +89,7 @@ function lastAskedAt(store: Store, entries: Entry[]): string | undefined {
 
 function nothingKnown(name: string, lost: Note[]): Refusal {
   const remedy =
-    "Give an id that `listingsd changes` shows, or for an event's number use `listingsd explain --event N`.";
+    "For a number that `listingsd changes` shows, use `listingsd explain --change N`, and for an event's, `--event N`.";
   return new Refusal(404, [`nothing is known of ${name}.`, ...lost.map(({ text }) => text), remedy].join(" "));
 }
 

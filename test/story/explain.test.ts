@@ -189,6 +189,7 @@ it("says that nothing is read without a key, and refuses what names nothing", as
   expect(outline(await explain(h, { event: 2 }))).toEqual(["event malformed"]);
   for (const [question, status, words] of [
     [{ id: "2" }, 404, "--event"],
+    [{ id: "2" }, 404, "--change"],
     [{ id: "msg_x" }, 404, "webhook-id"],
     [{ id: " " }, 400, "empty"],
     [{ event: 9 }, 404, "no event 9"],
