@@ -11,6 +11,8 @@ import { addLists } from "./lists.ts";
 import { metricsOf } from "./metrics.ts";
 import { addMirrorRepairs } from "./mirror-repairs.ts";
 import { addDocument } from "./openapi.ts";
+import { respond } from "./page/frame.ts";
+import { refusalPage } from "./page/refusals.ts";
 import { addPage } from "./page/routes.ts";
 import type { Parts } from "./parts.ts";
 import { addReports } from "./reports.ts";
@@ -45,17 +47,24 @@ export function createAdmin(parts: Parts): OpenAPIHono {
   addPage(app, parts);
 
   app.notFound(() => problemResponse(404, "no such route: /v1/openapi.json lists them"));
-  app.onError((error) => {
-    if (error instanceof HTTPException && error.status === 415)
-      return problemResponse(415, "send the body with Content-Type: application/json");
-    if (error instanceof Refusal || error instanceof HTTPException) return problemResponse(error.status, error.message);
-    if (isLocked(error))
-      return problemResponse(503, "another program holds the database's write lock: close it and try again");
-    const damage = parts.damage.meet(error);
-    if (damage) return problemResponse(500, inWords(damage));
-    if (parts.stopping.aborted) return problemResponse(503, "the service is stopping: try again in a moment");
-    parts.log.error({ err: error }, "an admin request failed");
-    return problemResponse(500, "the request failed: the service's log says why");
+  app.onError((error, c) => {
+    const { status, message } = refusalFor(parts, error);
+    return c.req.path === "/"
+      ? respond(refusalPage(message, { isLive: status >= 500 }), status)
+      : problemResponse(status, message);
   });
   return app;
+}
+
+function refusalFor(parts: Parts, error: Error): Refusal {
+  if (error instanceof HTTPException && error.status === 415)
+    return new Refusal(415, "send the body with Content-Type: application/json");
+  if (error instanceof Refusal || error instanceof HTTPException) return error;
+  if (isLocked(error))
+    return new Refusal(503, "another program holds the database's write lock: close it and try again");
+  const damage = parts.damage.meet(error);
+  if (damage) return new Refusal(500, inWords(damage));
+  if (parts.stopping.aborted) return new Refusal(503, "the service is stopping: try again in a moment");
+  parts.log.error({ err: error }, "an admin request failed");
+  return new Refusal(500, "the request failed: the service's log says why");
 }

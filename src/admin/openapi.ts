@@ -1,5 +1,6 @@
 // The OpenAPI document. Most routes describe themselves; this adds those that cannot, and the payloads that we send.
 import { type OpenAPIHono, z } from "@hono/zod-openapi";
+import { questionSchema } from "../story/schema.ts";
 import { VERSION } from "../support/version.ts";
 import { answers, json, refusals } from "./http.ts";
 import { anyFixedPayload, PAYLOADS } from "./payloads.ts";
@@ -30,8 +31,8 @@ export function addDocument(app: OpenAPIHono): void {
   });
 }
 
-function answersText(description: string, type: string) {
-  return { 200: { description, content: { [type]: { schema: z.string() } } }, ...refusals };
+function textAnswer(description: string, type: string) {
+  return { description, content: { [type]: { schema: z.string() } } };
 }
 
 /** The main thread answers the first two, and the others have no schema to check. */
@@ -58,14 +59,18 @@ function describeOtherRoutes(registry: Registry): void {
     method: "get",
     path: "/metrics",
     summary: "The figures of the status, for Prometheus",
-    responses: answersText("Prometheus's text format", "text/plain"),
+    responses: { 200: textAnswer("Prometheus's text format", "text/plain"), ...refusals },
   });
   registry.registerPath({
     method: "get",
     path: "/",
-    summary: "The status page",
+    summary: "The status page or, given one of the parameters, a story",
     security: [{ token: [] }, { password: [] }],
-    responses: answersText("A page for people", "text/html"),
+    request: { query: questionSchema },
+    responses: {
+      200: textAnswer("A page for people", "text/html"),
+      default: textAnswer("A page that says what is wrong, and what to do", "text/html"),
+    },
   });
 }
 

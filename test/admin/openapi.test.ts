@@ -115,8 +115,8 @@ it("has exactly one webhook for each payload that is really sent", async () => {
 it("describes what the routes really answer", async () => {
   const { h } = await busyService();
   const { paths, faults } = await documentOf(h);
-  async function expectDescribed(template, status, path = template, body = undefined) {
-    const answer = await whileTimePasses(h, h.fetchAdmin(path, body));
+  async function expectDescribed(template, status, path = template, body = undefined, headers = undefined) {
+    const answer = await whileTimePasses(h, h.fetchAdmin(path, body, headers));
     const [type] = answer.headers.get("content-type").split(";");
     const value = type.endsWith("json") ? await answer.json() : await answer.text();
     const place = [
@@ -146,6 +146,11 @@ it("describes what the routes really answer", async () => {
   await expectDescribed("/v1/destinations/{name}/resend", 200, "/v1/destinations/changes/resend", { state: true });
   await expectDescribed("/v1/reports/{name}/send", 200, "/v1/reports/weekly/send", {});
   for (const path of ["/v1/reconcile", "/v1/reads/retry", "/v1/reload"]) await expectDescribed(path, 200, path, {});
+  await expectDescribed("/", 401, "/", undefined, {});
+  await expectDescribed("/", 400, "/?event=x");
+  await expectDescribed("/", 404, "/?event=999999");
+  h.db.exec("DROP TABLE post_locations");
+  await expectDescribed("/", 500, `/?id=${encodeURIComponent(h.value("SELECT id FROM posts"))}`);
 });
 
 it("gives types under which the examples in docs/apps.md compile, and its consumer works", async () => {

@@ -7,7 +7,6 @@ import { statusOf } from "../status/status.ts";
 import { activityOf } from "./activity.ts";
 import { respond } from "./frame.ts";
 import { overviewPage } from "./overview.ts";
-import { refusalPage } from "./refusals.ts";
 import { storyPage } from "./story.ts";
 
 async function overview(parts: Parts): Promise<Response> {
@@ -20,13 +19,8 @@ async function overview(parts: Parts): Promise<Response> {
 
 async function story(parts: Parts, asked: object): Promise<Response> {
   const { data: question } = questionSchema.safeParse(asked);
-  if (!question) return respond(refusalPage("the address must give one `id`, `event` number or `change` number"), 400);
-  try {
-    return await respond(storyPage(parts.config.name, await explain(parts, question), parts.store.stamp()));
-  } catch (error) {
-    if (error instanceof Refusal) return respond(refusalPage(error.message), error.status);
-    throw error;
-  }
+  if (!question) throw new Refusal(400, "the address must give one `id`, `event` number or `change` number");
+  return respond(storyPage(parts.config.name, await explain(parts, question), parts.store.stamp()));
 }
 
 /** A story is a query on `/`, because that is the only path where a browser's sign-in is accepted. */
