@@ -2,6 +2,8 @@
 export default {
   entry: "src/main.ts",
   threadEntry: "src/thread.ts",
+  beforePkg: "scripts/binary/home.cjs",
+  beforeBundle: "scripts/binary/addon.ts",
   assets: "drizzle",
   output: "dist",
   architectures: ["x64", "arm64"],

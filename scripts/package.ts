@@ -1,4 +1,5 @@
-// Builds the binaries described in build.config.ts. With --official, pkg fetches Node from its makers.
+// Builds the binaries described in build.config.ts, or only those named: `npm run package -- x64`.
+// With --official, pkg fetches Node from its makers.
 import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
@@ -6,13 +7,17 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { build } from "esbuild";
+import { z } from "zod";
 import config from "../build.config.ts";
 
-type Architecture = (typeof config.architectures)[number];
+type Architecture = (typeof architectures)[number];
 
 const WORK = resolve("node_modules/.cache/listingsd");
-const PKG = resolve("node_modules/@yao-pkg/pkg/lib-es5/bin.js");
-const { official } = parseArgs({ options: { official: { type: "boolean" } } }).values;
+const { values, positionals } = parseArgs({ options: { official: { type: "boolean" } }, allowPositionals: true });
+const { official } = values;
+const architectures = z
+  .array(z.enum(config.architectures))
+  .parse(positionals.length > 0 ? positionals : config.architectures);
 
 /** Downloads an npm package, checks its hash and unpacks it. Returns its folder. */
 function fetchPackage(name: string, version: string, integrity: string): string {
@@ -37,12 +42,22 @@ function fetchNode(architecture: Architecture): string {
 /** pkg downloads Node unless its cache holds an archive and an executable, each with an .ok file beside it. */
 function fillPkgCache(home: string): void {
   const cache = join(home, ".pkg-cache/sea");
-  for (const architecture of config.architectures) {
+  for (const architecture of architectures) {
     const name = join(cache, `node-v${config.node.version}-linux-${architecture}`);
     mkdirSync(join(name, "bin"), { recursive: true });
     cpSync(join(fetchNode(architecture), "bin/node"), join(name, "bin/node"));
     for (const marker of [".tar.gz", ".tar.gz.ok", "/bin/node.ok"]) writeFileSync(name + marker, "");
   }
+}
+
+/** pkg has no option to run code before its own, so a copy of it is given ours. Returns the copy's command. */
+function preparePkg(): string {
+  const folder = join(WORK, "pkg");
+  rmSync(folder, { recursive: true, force: true });
+  cpSync("node_modules/@yao-pkg/pkg", folder, { recursive: true });
+  const bootstrap = join(folder, "prelude/sea-bootstrap.bundle.js");
+  writeFileSync(bootstrap, `"use strict";\n${readFileSync(config.beforePkg)}${readFileSync(bootstrap)}`);
+  return join(folder, "lib-es5/bin.js");
 }
 
 /** Lays out the bundle as deep as the source is, so that it finds the migrations by the same relative path. */
@@ -62,6 +77,7 @@ async function stage(architecture: Architecture): Promise<string> {
     format: "cjs",
     target: `node${config.node.version}`,
     alias: { "better-sqlite3": join(sqlite, `lib/linux-${architecture}.js`) },
+    inject: [config.beforeBundle],
     loader: { ".node": "copy" },
     define: { "import.meta.dirname": "__dirname", BUNDLED_THREAD: '"thread.cjs"' },
     logLevel: "error",
@@ -85,13 +101,14 @@ if (!official) fillPkgCache(home);
 const isNewEnough = Number.parseInt(process.versions.node, 10) >= 22;
 const node = isNewEnough ? process.execPath : join(fetchNode(process.arch as Architecture), "bin/node");
 
+const pkg = preparePkg();
 const checksums: string[] = [];
-for (const architecture of config.architectures) {
+for (const architecture of architectures) {
   const name = `listingsd-linux-${architecture}`;
   const output = resolve(config.output, name);
   const target = `node${config.node.version}-linux-${architecture}`;
   const staged = await stage(architecture);
-  const args = [PKG, staged, "--sea", "--targets", target, "--output", output];
+  const args = [pkg, staged, "--sea", "--targets", target, "--output", output];
   execFileSync(node, args, { env: { ...process.env, HOME: home }, stdio: ["ignore", "ignore", "inherit"] });
   rmSync(staged, { recursive: true });
   const binary = readFileSync(output);
