@@ -1,14 +1,14 @@
 // The one module that writes `reads`. Each method is a step in the life of a read, and needs a transaction.
-import { and, eq, gt, inArray, isNotNull, isNull, lt, lte, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, gt, inArray, isNotNull, isNull, lt, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import { given, placeholders, prepared } from "../store/queries.ts";
 import { type ReadRow, reads, type Source } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { DAY, MINUTE, SECOND } from "../support/clock.ts";
-import { PRIORITIES, PRIORITY, type Priority } from "./priority.ts";
+import { PRIORITY, type Priority } from "./priority.ts";
 
 /** How long a read that an event asked for waits for others to join it. */
-const GATHER_MS = SECOND;
+export const GATHER_MS = SECOND;
 export const MAX_ATTEMPTS = 5;
 const LONGEST_RETRY_MS = 5 * MINUTE;
 /** The waits before looking again for a record that an event named but REST does not show. */
@@ -87,12 +87,11 @@ const upsert = prepared((db) =>
     .prepare(),
 );
 const isThis = eq(reads.id, given("id"));
-const ofKind = eq(reads.kind, given("kind"));
 const byKey = prepared((db) =>
   db
     .select()
     .from(reads)
-    .where(and(ofKind, eq(reads.key, given("key"))))
+    .where(and(eq(reads.kind, given("kind")), eq(reads.key, given("key"))))
     .prepare(),
 );
 const remove = prepared((db) => db.delete(reads).where(isThis).prepare());
@@ -101,23 +100,6 @@ const begin = prepared((db) =>
     .update(reads)
     .set({ state: "reading", started_ms: given("now") })
     .where(isThis)
-    .prepare(),
-);
-const nextHead = prepared((db) =>
-  db
-    .select()
-    .from(reads)
-    .where(and(ofKind, gt(reads.priority, given("priority")), isNotNull(reads.due_ms)))
-    .orderBy(reads.priority, reads.due_ms)
-    .prepare(),
-);
-const dueBy = prepared((db) =>
-  db
-    .select()
-    .from(reads)
-    .where(and(ofKind, eq(reads.priority, given("priority")), lte(reads.due_ms, given("dueMs"))))
-    .orderBy(reads.due_ms)
-    .limit(sql.placeholder("limit"))
     .prepare(),
 );
 
@@ -155,32 +137,6 @@ export class ReadQueue {
   /** The row as it is now, since an event may have arrived while the request was out. */
   refreshed(read: ReadRow): ReadRow {
     return this.find(read.kind, read.key) ?? read;
-  }
-
-  /** The earliest read of this kind at each priority. */
-  heads(kind: string): ReadRow[] {
-    const heads: ReadRow[] = [];
-    for (;;) {
-      const head = nextHead(this.store).get({ kind, priority: heads.at(-1)?.priority ?? -1 });
-      if (!head) return heads;
-      heads.push(head);
-    }
-  }
-
-  /** The read, filled up with others of its kind that are due or still gathering. */
-  batchWith(head: ReadRow, batchSize: number): [ReadRow, ...ReadRow[]] {
-    const now = this.store.now();
-    const size = head.batch_limit ?? batchSize;
-    const others: ReadRow[] = [];
-    // A second look that goes early does not count, and would have to be paid for again.
-    const isEarlySecondLook = (read: ReadRow): boolean => read.due_ms === read.again_ms && (read.due_ms ?? 0) > now;
-    const fits = (read: ReadRow): boolean => read.id !== head.id && read.batch_limit === head.batch_limit;
-    for (const priority of PRIORITIES) {
-      if (others.length + 1 >= size) break;
-      const nearest = dueBy(this.store).all({ ...head, priority, dueMs: now + GATHER_MS, limit: 2 * batchSize });
-      others.push(...nearest.filter((read) => fits(read) && !isEarlySecondLook(read)));
-    }
-    return [head, ...others.slice(0, size - 1)];
   }
 
   /** The reads of this kind that were gathering for a walk, which has now ended, are due. */

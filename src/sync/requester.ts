@@ -5,6 +5,7 @@ import { codeOf, isDamage, messageOf } from "../support/errors.ts";
 import type { World } from "../support/outbound.ts";
 import { IDLE } from "../support/worker.ts";
 import type { KeyGuard } from "./key-guard.ts";
+import { batchWith, headsOf } from "./next-reads.ts";
 import { laneOf } from "./priority.ts";
 import type { ProviderHealth } from "./provider-health.ts";
 import type { Batch, Context, ReadKind } from "./resource.ts";
@@ -35,7 +36,7 @@ export class Requester {
   async serve(kinds: ReadKind[], stopping: AbortSignal): Promise<number> {
     const { store, queue, budget } = this.context;
     const { health } = this.options;
-    const heads = kinds.flatMap((kind) => queue.heads(kind.name).map((read) => ({ kind, read })));
+    const heads = kinds.flatMap((kind) => headsOf(store, kind.name).map((read) => ({ kind, read })));
     if (heads.length === 0) return IDLE;
     const now = store.now();
     const laneReady = { webhook: budget.readyAt("webhook"), sweep: budget.readyAt("sweep") };
@@ -53,7 +54,7 @@ export class Requester {
     const { kind, read } = next;
     this.passedOver = new Map(others.map((other) => [lineOf(other.read), waited(other.read) + 1]));
     if (kind.standing?.(store, read.key) === "inactive") store.write(() => queue.drop(read));
-    else await this.perform(kind, queue.batchWith(read, kind.batchSize), stopping);
+    else await this.perform(kind, batchWith(store, read, kind.batchSize), stopping);
     return 0;
   }
 

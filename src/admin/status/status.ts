@@ -10,6 +10,7 @@ import { seconds } from "../../support/clock.ts";
 import { sizeOf } from "../../support/files.ts";
 import { type Trouble, verdictOf } from "../../support/trouble.ts";
 import { VERSION } from "../../support/version.ts";
+import { headsOf } from "../../sync/next-reads.ts";
 import type { Parts } from "../parts.ts";
 import { backupStatus } from "./backups.ts";
 import { destinationStatuses } from "./destinations.ts";
@@ -42,7 +43,7 @@ function queues({ store, sync }: Parts, report: ReceiverReport, destinations: De
     .orderBy(events.id)
     .limit(1)
     .get()?.at;
-  const heads = sync?.kinds.flatMap(({ name }) => sync.queue.heads(name)) ?? [];
+  const heads = sync?.kinds.flatMap(({ name }) => headsOf(store, name)) ?? [];
   const readAges = heads.map(({ asked_ms }) => seconds(store.now() - asked_ms));
   return {
     spill: report.backlog,
