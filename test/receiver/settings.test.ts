@@ -40,6 +40,7 @@ describe("a fault at the start", () => {
     await h.send(reviewEvent({ id: "a" }));
     await h.run(5 * DAY);
     expect([idsOf(app), idsOf(other), await h.problems()]).toEqual([[], ["a"], ["destination_held"]]);
+    expect((await h.status()).destinations.map(({ state }) => state)).toEqual(["held", "ok"]);
 
     await h.reload({ destination: [good, bystander] });
     await h.run(SECOND);
@@ -106,6 +107,7 @@ it("holds a destination while a table that its where uses is gone, and then send
   await h.send(reviewEvent({ id: "a" }));
   await h.run(SECOND);
   expect([idsOf(app), await h.problems()]).toEqual([[], ["destination_held"]]);
+  expect((await h.status()).destinations).toMatchObject([{ name: "app", state: "held" }]);
   h.db.exec("ALTER TABLE ours RENAME TO mine");
   await h.run(MINUTE);
   expect([idsOf(app), await h.problems()]).toEqual([["a"], []]);

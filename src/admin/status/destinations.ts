@@ -3,8 +3,8 @@ import { destinationRows } from "../../delivery/destination-state.ts";
 import { waitingFor } from "../../delivery/queue.ts";
 import { countOf, is } from "../../store/queries.ts";
 import { type DestinationRow, deliveries } from "../../store/schema.ts";
-import type { Store } from "../../store/store.ts";
 import { DAY, iso, seconds } from "../../support/clock.ts";
+import type { Parts } from "../parts.ts";
 import type { DestinationStatus } from "./schema.ts";
 
 function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state"] {
@@ -14,7 +14,11 @@ function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state
   return row.failures > 0 ? "paused" : "failing";
 }
 
-export function destinationStatuses(store: Store): DestinationStatus[] {
+export function destinationStatuses({ store, config, forwarder }: Parts): DestinationStatus[] {
+  const held = forwarder.held().map(({ name }) => name);
+  // One that has lost its name could be any that the settings no longer name.
+  const isHeld = (name: string): boolean =>
+    held.includes(name) || (held.includes(null) && !config.destination.some((each) => each.name === name));
   const now = store.now();
   const statuses = destinationRows(store).map((row) => {
     const { name, delivered_at, last_error, failing_since_ms } = row;
@@ -30,7 +34,7 @@ export function destinationStatuses(store: Store): DestinationStatus[] {
     const state = stateOf(row, size);
     return {
       name,
-      state,
+      state: state === "ok" && isHeld(name) ? "held" : state,
       waiting: { size, oldest_seconds: oldestMs === null ? null : seconds(now - oldestMs) },
       dead: countOf(store, deliveries, isDead),
       died_last_day: countOf(store, deliveries, and(isDead, gt(deliveries.finished_at, iso(store.clock.now() - DAY)))),

@@ -51,7 +51,7 @@ const mirror = z.object({
 
 const destination = z.object({
   name: z.string(),
-  state: z.enum(["ok", "failing", "paused", "disabled", "removed"]),
+  state: z.enum(["ok", "failing", "paused", "disabled", "removed", "held"]),
   waiting: queue,
   dead: count,
   died_last_day: count,

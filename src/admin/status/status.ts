@@ -80,7 +80,7 @@ export interface Examination {
 
 function measure(parts: Parts, report: ReceiverReport): Examination {
   const { config, store, sync } = parts;
-  const destinations = destinationStatuses(store);
+  const destinations = destinationStatuses(parts);
   const facts: Facts = {
     name: config.name,
     version: VERSION,
