@@ -86,6 +86,7 @@ function prepare(sqlite: Database, { log, pulse, onIncident, migrationsFolder = 
 /** An empty database in memory, for checking SQL against the tables before there is a file. */
 export function openBlank(): Database {
   const sqlite = new Sqlite(":memory:");
+  sqlite.pragma(`application_id = ${APPLICATION_ID}`);
   migrate(drizzle(sqlite), { migrationsFolder: MIGRATIONS });
   return sqlite;
 }

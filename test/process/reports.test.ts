@@ -17,7 +17,7 @@ it("stops a query at the limits of time and memory", async () => {
   );
 }, 90_000);
 
-it("reports and queries beside one that never ends, and while stopped", async () => {
+it("names a report that never ends, and reports and queries beside it and while stopped", async () => {
   const app = await recorder();
   const notes = { name: "my notes", schedule: "off", query: "SELECT * FROM notes", once_per: "note", to: "app" };
   const s = await site({ destination: [{ name: "app", url: app.url, stream: "none" }] });
@@ -32,6 +32,13 @@ it("reports and queries beside one that never ends, and while stopped", async ()
   expect((await s.run("report", "my notes", "--send")).stdout).toBe("Queued 2 rows for app.\n");
   await eventually(() => app.accepted.length).toBe(1);
   expect((await s.send({ event: "profile.updated", location_id: "7001" })).status).toBe(200);
+  const naming = expect.stringMatching(/report "endless": .* stopped at the limit of 30 seconds/);
+  await eventually(() => service.output()).toEqual(naming);
+  const { problems } = JSON.parse((await s.run("status", "--json")).stdout);
+  expect(problems).toContainEqual(expect.objectContaining({ code: "report_failing", problem: naming }));
+
+  // A reload runs it again, so the stop has a query to end.
+  await s.run("reload");
   service.child.kill("SIGTERM");
   expect(await service.exit).toBe(0);
 

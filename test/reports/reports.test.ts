@@ -164,6 +164,13 @@ describe("a fault", () => {
   });
 });
 
+it("can be tried before there is a database", () => {
+  const oncePer = { report: "new", column: "id" };
+  const ask = (sql) => runQuery({ database: null, sql, limit: REPORT_LIMIT, oncePer });
+  expect(ask("SELECT 1 AS id").rows).toEqual([[1]]);
+  expect(() => ask("SELECT id FROM shops")).toThrow(/^no such table: shops$/);
+});
+
 it("lets SQL only read, and only within the limits", async () => {
   const h = await inboxOnly();
   const other = join(h.folder, "other.db");
