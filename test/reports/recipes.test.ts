@@ -62,8 +62,8 @@ it("weekly: the owner gets a mail at 8, local time, with a row for each shop att
   expect(attachments[0].filename).toBe("weekly-2026-03-02.csv");
   expect(new TextDecoder().decode(attachments[0].content).trim().split(/\r?\n/)).toEqual([
     "shop,reviews,rating,rating_before,bad_reviews,percent_answered,unanswered",
-    `${h.locations[0].name},2,2.5,5,1,0,3`,
-    `${h.locations[1].name},0,,,0,,0`,
+    `"${h.locations[0].name}, ${h.locations[0].city}, KC-1",2,2.5,5,1,0,3`,
+    `"${h.locations[1].name}, ${h.locations[1].city}, KC-2",0,,,0,,0`,
   ]);
 });
 
@@ -73,6 +73,6 @@ it("the spreadsheet keeps accents, and runs no formula", async () => {
   const options = { cwd: h.folder, env: { LISTINGSD_DB: h.database } };
   await finished(["sh", "-c", `"$@" ${command}`, "sh", ...LISTINGSD], options);
   const file = readFileSync(join(h.folder, "reviews.csv"), "utf8");
-  expect(file).toMatch(/^\ufeffshop,day,site,rating,author_name,content,url\n/);
+  expect(file).toMatch(/^\ufeffshop,city,store_id,day,site,rating,author_name,content,url\n/);
   expect(file).toContain(`,Zoë,"'=HYPERLINK(""a"")\nCafé",`);
 }, 60_000);
