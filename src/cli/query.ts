@@ -6,7 +6,7 @@ import { runInChild } from "../errands/parent.ts";
 import { PROCESS_LIMITS, QUERY_LIMIT } from "../reports/limits.ts";
 import type { Answer, Question } from "../reports/query.ts";
 import { namingReport, noSuchReport, questionOf } from "../reports/report.ts";
-import { type Cell, objectsIn, type Table } from "../reports/table.ts";
+import { objectsIn, type Table } from "../reports/table.ts";
 import { csvOf } from "../support/csv.ts";
 import { isLocked, OperatorError } from "../support/errors.ts";
 import { counted, printable, shorten } from "../support/text.ts";
@@ -33,11 +33,6 @@ function linesOf({ columns, rows }: Table, rowsLeft = 0): string[] {
   return more > 0 ? [...table, `… and ${counted(more, "more row")}. \`listingsd query --csv\` gives them all.`] : table;
 }
 
-/** The file may be printed to a terminal too, and a spreadsheet has no use for control characters. */
-function withoutControls(cell: Cell): Cell {
-  return typeof cell === "string" ? cell.replace(/[^\P{Cc}\t\r\n]/gu, "\ufffd") : cell;
-}
-
 export function addQuery(program: Command): void {
   const description = "Run one SQL statement that only reads, whether or not the service is running.";
   const example = 'query "SELECT * FROM unanswered_reviews" --csv > unanswered.csv';
@@ -50,13 +45,7 @@ export function addQuery(program: Command): void {
       throw error instanceof OperatorError ? new OperatorError(`the query failed: ${error.message}`) : error;
     });
     const { columns, rows } = table;
-    if (options.csv)
-      process.stdout.write(
-        csvOf(
-          columns,
-          rows.map((row) => row.map(withoutControls)),
-        ),
-      );
+    if (options.csv) process.stdout.write(csvOf(columns, rows));
     else if (options.json) sayJson({ columns, rows: objectsIn(table) });
     else say(...linesOf(table));
   });

@@ -29,6 +29,10 @@ export function isForPeople({ type }: Destination): boolean {
   return FORMATS[type].reader === "person";
 }
 
+export function takesWholeTables({ type }: Destination): boolean {
+  return FORMATS[type].takesWholeTables === true;
+}
+
 export function channelTo(destination: Destination): Channel {
   const format: Format = FORMATS[destination.type];
   return format.open({ ...destination });

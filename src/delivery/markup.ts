@@ -10,6 +10,11 @@ export function withEntities(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
+/** An HTML link. `content` is HTML already. */
+export function anchor(link: string, content = withEntities(link), style = ""): string {
+  return `<a href="${withEntities(link).replaceAll('"', "%22")}"${style && ` style="${style}"`}>${content}</a>`;
+}
+
 export function bodyOf(lines: string[]): string {
   return shorten(lines.join("\n"), MAX_BODY_LENGTH);
 }

@@ -1,4 +1,4 @@
-import type { Destination } from "../delivery/destination.ts";
+import { type Destination, takesWholeTables } from "../delivery/destination.ts";
 import { splitForChat } from "../delivery/messages/reports.ts";
 import { enqueue } from "../delivery/queue.ts";
 import { scrubbedCount } from "../erasure/forgotten.ts";
@@ -11,9 +11,6 @@ import type { Logger } from "../support/log.ts";
 import type { Step } from "../support/worker.ts";
 import type { Answer, Question } from "./query.ts";
 import { checkReport, namingReport, questionOf, type Report } from "./report.ts";
-
-/** These take a table of any length. Every other type has room for only a few rows in a message. */
-const TAKE_WHOLE_TABLES = ["http", "email"];
 
 export interface JobOptions {
   store: Store;
@@ -111,8 +108,7 @@ export class ReportJob {
     const { name, title, once_per, to } = this.report;
     // The type of a held destination is unknown, and any type can take the rows in parts.
     const takesWhole = (recipient: string): boolean =>
-      once_per === undefined ||
-      destinations.some((each) => each.name === recipient && TAKE_WHOLE_TABLES.includes(each.type));
+      once_per === undefined || destinations.some((each) => each.name === recipient && takesWholeTables(each));
 
     function send(recipients: string[], parts: () => Answer["rows"][]): void {
       if (recipients.length === 0) return;

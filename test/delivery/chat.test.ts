@@ -35,7 +35,7 @@ describe("a reviewer's text", () => {
     const [header, ...sections] = body.blocks;
     const context = sections.pop();
     const shown = sections.map(({ text }) => text.text).join("");
-    expect(header.text).toMatchObject({ type: "plain_text", text: "New review at Kettle &amp; Crumb Harbor Street" });
+    expect(header.text).toMatchObject({ type: "plain_text", text: "New bad review at Kettle &amp; Crumb Harbor Street" });
     expect(sections.filter(({ text }) => text.type !== "plain_text" || text.text.length > 3000)).toEqual([]);
     expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
     expect(shown + body.text.replace(context.elements[0].text, "")).not.toMatch(/[<>]/);
@@ -76,7 +76,7 @@ it("says what changed from what", async () => {
   h.account.submit(h.location, SITES[1], "No website.");
   await h.run(5 * SECOND);
   expect(ntfyTexts(chat)).toEqual([
-    `Review changed at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com (was ★★★★★)\n${review.content}`,
+    `Review lowered at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com (was ★★★★★)\n${review.content}`,
     "Bing listing needs attention at Kettle & Crumb Harbor Street\nStatus: failed (was in progress)\nNo website.\nFix it in the Listings dashboard.",
   ]);
 });
@@ -119,7 +119,7 @@ it("has words for every type of event, with stars out of five", async () => {
   const texts = ntfyTexts(chat);
   expect(new Set(texts).size).toBe(18);
   for (const text of texts) expect(text).toMatch(/^(?!.*(undefined|null|unknown)).*at Kettle & Crumb Harbor Street/s);
-  expect(texts).toContainEqual(expect.stringMatching(/^Review at .*\n★☆☆☆☆ by/));
+  expect(texts).toContainEqual(expect.stringMatching(/^Bad review at .*\n★☆☆☆☆ by/));
 });
 
 it("gets no backfill unless it asks", async () => {

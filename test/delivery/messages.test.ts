@@ -114,8 +114,15 @@ it("reads as the snapshot shows", async () => {
 
   await listen({ stream: "none" });
   const query = "SELECT name AS shop, city, 3 AS unanswered FROM locations ORDER BY id LIMIT 2";
-  await h.restart({ report: [{ name: "monday", title: "Shops to call", schedule: "0 8 * * 1", query, to: ["team"] }] });
+  const overdue =
+    "SELECT 'Harbor Street' AS shop, 1 AS stars, 'Cold coffee.' AS review, 'https://reviews.example/1' AS url";
+  const report = [
+    { name: "monday", title: "Shops to call", schedule: "0 8 * * 1", query, to: ["team"] },
+    { name: "overdue", title: "Still unanswered", schedule: "off", query: overdue, to: ["team"] },
+  ];
+  await h.restart({ report });
   await scene("A report", () => h.admin("/v1/reports/monday/send", {}), SECOND);
+  await scene("A report of one row", () => h.admin("/v1/reports/overdue/send", {}), SECOND);
   h.settings.report = [];
 
   await listen({});
@@ -135,8 +142,8 @@ it("tells apart shops that share a name, by address or else by store id", async 
     return (await textsOf(() => h.account.addReview(mill, { rating: 1 })))[0].split("\n")[0];
   }
   const { name, street, city } = harbor;
-  expect(await titleAfter({ name })).toBe(`[urgent] New review at ${name} (13 Mill Pond, Burlington)`);
-  expect(await titleAfter({ street, city })).toBe(`[urgent] New review at ${name} (KC-2)`);
+  expect(await titleAfter({ name })).toBe(`[urgent] New bad review at ${name} (13 Mill Pond, Burlington)`);
+  expect(await titleAfter({ street, city })).toBe(`[urgent] New bad review at ${name} (KC-2)`);
 });
 
 it.each([

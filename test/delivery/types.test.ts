@@ -4,9 +4,10 @@ import { checkSettings } from "../../src/cli/check/destinations.ts";
 import { destinations } from "../../src/config/destination.ts";
 import { channelTo } from "../../src/delivery/destination.ts";
 import { message } from "../../src/delivery/messages/message.ts";
+import { describeReport } from "../../src/delivery/messages/reports.ts";
 import { WORLD } from "../../src/support/outbound.ts";
 import { recorder } from "../support/destination.ts";
-import { busiest, HOUR, inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
+import { busiest, HOUR, inboxOnly, MINUTE, SECOND, serve } from "../support/harness.ts";
 
 const LINK = "https://maps.example.com/review?id=1&hl=en";
 const HOSTILE = "hello @channel <users/all> <b>x</b> **bold** _it_ [x](https://evil.example) &\n# Heading";
@@ -70,6 +71,25 @@ describe("a reviewer's text", () => {
       expect((await sent("discord", message("Title", [], link))).body.embeds[0]).not.toHaveProperty("url");
     },
   );
+});
+
+it("makes each link of a report clickable, but not a review that is an address, nor a link with markup", async () => {
+  const link = "https://maps.example.com/a-b?id=1&hl=en";
+  const rows = [
+    ["Harbor", "https://evil.example", link],
+    ["Mill", "Cold.", "https://maps.example.com/[a](https://evil.example)"],
+  ];
+  const told = describeReport({ name: "a", title: "A", ran_at: "", columns: ["shop", "review", "url"], rows });
+  const [teams, google, discord] = await Promise.all(
+    ["teams", "google_chat", "discord"].map((type) => sent(type, told)),
+  );
+  expect(teams.text.match(/(?<="url":")[^"]+/g)).toEqual([link]);
+  expect(
+    widgetsOf(google.body)[1]
+      .textParagraph.text.match(/(?<=href=")[^"]+/g)
+      .map(withoutEntities),
+  ).toEqual([link]);
+  expect(discord.body.embeds[0].description.match(/https:\S+/g)).toEqual([link]);
 });
 
 describe.each([
@@ -157,6 +177,22 @@ it.each([503, 500])("uses none of an allowance on attempts that end in %i", asyn
   await h.admin("/v1/destinations/team/retry", {});
   await h.run(15 * SECOND);
   expect(chat.accepted).toHaveLength(10);
+});
+
+it("uses none of an allowance on connections that are refused", async () => {
+  const { url, close } = await serve(() => new Response());
+  await close();
+  const { h, notify } = await following("teams", { url });
+  for (let count = 0; count < 10; count++) await notify();
+  await h.run(20 * SECOND);
+  expect((await h.status()).destinations).toMatchObject([
+    { state: "paused", last_error: expect.stringContaining("ECONNREFUSED") },
+  ]);
+  let accepted = 0;
+  await serve(() => Response.json(++accepted), { port: Number(new URL(url).port) });
+  await h.admin("/v1/destinations/team/retry", {});
+  await h.run(15 * SECOND);
+  expect(accepted).toBe(10);
 });
 
 describe("a setting that is accepted", () => {

@@ -49,7 +49,7 @@ describe("serve", () => {
 it("demo runs to the end with the mirror equal to the provider", async () => {
   const { code, stdout } = await finished([...FROM_SOURCE, "demo"], { env: { TMPDIR: temporaryFolder() } });
   expect(stdout).toMatch(
-    /backfilled.*answers 503.*received "New review.*dropped.*healed by a sweep.*The mirror equals the provider.*sqlite3 /s,
+    /backfilled.*answers 503.*received "New bad review.*dropped.*healed by a sweep.*The mirror equals the provider.*sqlite3 /s,
   );
   expect(code).toBe(0);
 });

@@ -82,7 +82,7 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(stdout).toContain("south: left out, this is at none of its `locations`");
   expect(stdout).toContain("app: waiting, HTTP 503");
   expect(chat.accepted.map(({ body }) => body.text)).toEqual([expect.stringMatching(/^\[.?Test\].*Cold = sad/s)]);
-  expect(inbox.mails.map(({ subject }) => subject)).toEqual([expect.stringMatching(/^\[Test\] New review/)]);
+  expect(inbox.mails.map(({ subject }) => subject)).toEqual([expect.stringMatching(/^\[Test\] New bad review/)]);
   await eventually(() => running.stdout).toMatch(/event +interaction\.review.*review\.created \d+ → north: delivered/s);
 
   app.respond = null;

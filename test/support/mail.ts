@@ -16,6 +16,8 @@ export async function mailServer({ host = "127.0.0.1", ...options } = {}) {
   const server = new SMTPServer({
     disableReverseLookup: true,
     closeTimeout: 50,
+    // Otherwise it warns that its built-in certificate is public.
+    logger: false,
     onAuth({ username, password }, { secure }, done) {
       inbox.logins.push({ username, secure });
       done(password === PASSWORD ? null : new Error(`${password} is wrong`), { user: username });

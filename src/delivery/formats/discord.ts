@@ -34,9 +34,9 @@ function endpointOf(copied: string): string {
 }
 
 function bodyFor({ message, instance }: Letter): string {
-  const { title, lines, link, urgent } = message();
+  const { title, lines, link, links = [], urgent } = message();
   const text = shorten(lines.join("\n"), MAX_DESCRIPTIONS, (part) => disarm(part).length);
-  const [first, ...rest] = inPieces(text, 4096, disarm);
+  const [first, ...rest] = inPieces(text, 4096, (line) => (links.includes(line.trimEnd()) ? line : disarm(line)));
   const embeds = [
     // A title cannot mention anyone, and would show the backslashes.
     { title: shorten(title, 256), url: link && isAcceptable(link) ? link : undefined, description: first },

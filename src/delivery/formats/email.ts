@@ -2,11 +2,13 @@ import { unescape as percentDecoded } from "node:querystring";
 import type { NodemailerError, SendMailOptions } from "nodemailer";
 import * as z from "zod";
 import * as value from "../../config/values.ts";
+import type { Cell } from "../../reports/table.ts";
 import { HOUR, MINUTE, SECOND } from "../../support/clock.ts";
 import { csvOf } from "../../support/csv.ts";
-import { counted, numeral, printable, shorten } from "../../support/text.ts";
-import { withEntities } from "../markup.ts";
+import { counted, numeral, shorten } from "../../support/text.ts";
+import { anchor, withEntities } from "../markup.ts";
 import type { Message } from "../messages/message.ts";
+import { cellText, isLink, labelOf } from "../messages/reports.ts";
 import { ANSWER_TIMEOUT_MS, type Outcome } from "../outcomes.ts";
 import type { Rate } from "../pacing.ts";
 import { type Channel, format, type Letter } from "./format.ts";
@@ -53,26 +55,28 @@ const recipients = z.preprocess(
   z.array(mailbox, TO).min(1, TO),
 );
 
-function cellText(cell: unknown): string {
-  return withEntities(shorten(printable(String(cell ?? "")), 300));
+function cellHtml(column: string, cell: Cell): string {
+  return isLink(column, cell) ? anchor(String(cell)) : withEntities(cellText(cell ?? ""));
 }
 
 function tableHtml(table: Table): string {
   const { columns, rows } = table;
-  const labels = columns.map((column) => cellText(column.replaceAll("_", " ")));
+  const labels = columns.map((column) => withEntities(labelOf(column)));
   const row = (cells: string[], style = ""): string => `<tr valign="top"${style}>${cells.join("")}</tr>`;
   const ruled = ' style="border-top:1px solid #ddd"';
-  const narrow = (cells: unknown[]): string =>
+  const narrow = (cells: string[]): string =>
     row(
-      cells.map((cell) => `<td>${cellText(cell)}</td>`),
+      cells.map((cell) => `<td>${cell}</td>`),
       ruled,
     );
-  const wide = ([first, ...rest]: unknown[]): string =>
-    row([`<th colspan="2" align="left" style="padding-top:16px">${labels[0]}: ${cellText(first)}</th>`]) +
+  const wide = ([first, ...rest]: string[]): string =>
+    row([`<th colspan="2" align="left" style="padding-top:16px">${labels[0]}: ${first}</th>`]) +
     rest
-      .map((cell, index) => row([`<td width="45%">${labels[index + 1]}</td><td>${cellText(cell)}</td>`], ruled))
+      .map((cell, index) => cell && row([`<td width="45%">${labels[index + 1]}</td><td>${cell}</td>`], ruled))
       .join("");
-  const shown = rows.slice(0, SHOWN_ROWS);
+  const shown = rows
+    .slice(0, SHOWN_ROWS)
+    .map((cells) => columns.map((column, index) => cellHtml(column, cells[index] ?? null)));
   const body =
     columns.length > MAX_COLUMNS
       ? shown.map(wide)
@@ -91,13 +95,12 @@ function htmlOf({ title, lines, link, urgent, table }: Message, footer: string):
   const paragraphs = lines.map((line) => `<p dir="auto" style="margin:8px 0">${withEntities(line)}</p>`);
   const button =
     "display:inline-block;padding:12px 28px;border-radius:6px;background:#1a56c4;color:#fff;text-decoration:none";
-  const href = link && withEntities(link).replaceAll('"', "%22");
   return `<!doctype html>
 <html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1"></head>
 <body><div style="max-width:600px;margin:auto;padding:8px;font:16px/1.45 system-ui,Arial,sans-serif;overflow-wrap:anywhere">
 <h1 style="font-size:20px;line-height:1.3${urgent ? ";color:#c5221f" : ""}">${withEntities(title)}</h1>
 ${table ? tableHtml(table) : paragraphs.join("\n")}
-${href ? `<p style="margin:20px 0"><a href="${href}" style="${button}">Open</a></p>` : ""}
+${link ? `<p style="margin:20px 0">${anchor(link, "Open", button)}</p>` : ""}
 <p style="font-size:13px;color:#70757a">${withEntities(footer)}</p>
 </div></body></html>`;
 }
@@ -212,4 +215,9 @@ function open({ url: server, from, to }: { url: Server; from: Mailbox; to: Mailb
   };
 }
 
-export const email = format({ reader: "person", keys: { url: server, from: mailbox, to: recipients }, open });
+export const email = format({
+  reader: "person",
+  takesWholeTables: true,
+  keys: { url: server, from: mailbox, to: recipients },
+  open,
+});

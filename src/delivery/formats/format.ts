@@ -18,6 +18,8 @@ export interface Letter {
 export interface Format<Keys extends z.ZodRawShape = z.ZodRawShape> {
   /** A person gets one message at a time, a summary in place of a flood, and by default no backfill. */
   reader: "person" | "program";
+  /** It can carry a report of any length. Otherwise a message has room for only a few rows. */
+  takesWholeTables?: boolean;
   /** The settings that it takes besides the name, the type and the filter. */
   keys: Keys;
   open(settings: z.output<z.ZodObject<Keys>>): Channel;

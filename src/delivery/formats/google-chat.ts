@@ -1,6 +1,6 @@
 import type { Answer } from "../../support/outbound.ts";
 import { shorten } from "../../support/text.ts";
-import { bodyOf, fitted, withEntities } from "../markup.ts";
+import { anchor, bodyOf, fitted, withEntities } from "../markup.ts";
 import type { Outcome } from "../outcomes.ts";
 import { ONE_A_SECOND } from "../pacing.ts";
 import { posting, WEB_KEYS } from "../post.ts";
@@ -8,11 +8,14 @@ import { format, type Letter } from "./format.ts";
 
 /** A card, because a message's `text` is read for mentions and links and has no way to escape them. */
 function request({ message, instance }: Letter): { body: string } {
-  const { title, lines, link, urgent } = message();
+  const { title, lines, link, links = [], urgent } = message();
   const heading = `<b>${fitted(title, 500, withEntities)}</b>`;
   const paragraphs = [
     urgent ? `<font color="#d93025">${heading}</font>` : heading,
-    withEntities(bodyOf(lines)).replaceAll("\n", "<br>"),
+    bodyOf(lines)
+      .split("\n")
+      .map((line) => (links.includes(line) ? anchor(line) : withEntities(line)))
+      .join("<br>"),
     `<font color="#80868b">${withEntities(instance)}</font>`,
   ];
   const widgets = [

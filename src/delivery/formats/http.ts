@@ -16,6 +16,7 @@ function isSigningSecret(secret: string): boolean {
 /** Standard Webhooks. */
 export const http = format({
   reader: "program",
+  takesWholeTables: true,
   keys: { ...WEB_KEYS, secret: value.text.refine(isSigningSecret, SECRET).optional() },
   open: ({ secret, ...settings }) => ({
     ...posting(settings, {

@@ -18,9 +18,13 @@ function paragraph(text: string, style: object = {}, spacing = "Small"): object 
   return { type: "RichTextBlock", spacing, inlines: [{ type: "TextRun", text, ...style }] };
 }
 
+function opening(url: string): object {
+  return { color: "Accent", selectAction: { type: "Action.OpenUrl", url } };
+}
+
 /** Teams answers 202 before it has looked at the card, so the card keeps to what every client can show. */
 function request({ message, instance }: Letter): { body: string } {
-  const { title, lines, link, urgent } = message();
+  const { title, lines, link, links = [], urgent } = message();
   const fitting = bodyOf(lines).split("\n");
   const texts = [...fitting.slice(0, MAX_PARAGRAPHS), fitting.slice(MAX_PARAGRAPHS).join(" · ")].filter(Boolean);
   const content = {
@@ -29,7 +33,7 @@ function request({ message, instance }: Letter): { body: string } {
     msteams: { width: "Full" },
     body: [
       paragraph(shorten(title, 250), { size: "Medium", weight: "Bolder", color: urgent ? "Attention" : "Default" }),
-      ...texts.map((text) => paragraph(text)),
+      ...texts.map((text) => paragraph(text, links.includes(text) ? opening(text) : {})),
       paragraph(instance, { size: "Small", isSubtle: true }, "Medium"),
     ],
     actions: link ? [{ type: "Action.OpenUrl", title: "Open", url: link }] : [],

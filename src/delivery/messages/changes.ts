@@ -106,7 +106,8 @@ const DESCRIBE: Record<string, (story: Story) => Message> = {
     // The edits come before the text, which is the part that may be cut.
     const lines = [reviewLine(record) + was, ...edits, "content" in previous && "The text now reads:", record.content];
     const link = verb !== "deleted" && (review.permalink ?? (isAlert && DASHBOARD));
-    return message((isAnswer ? "Review answered" : headline("review", verb)) + at, lines, link, isAlert);
+    const alarm = isAlert && (verb === "created" ? "New bad review" : "Review lowered");
+    return message((alarm || (isAnswer ? "Review answered" : headline("review", verb))) + at, lines, link, isAlert);
   },
   review_response({ record, previous, verb, at, review }) {
     const hasFailed = verb !== "deleted" && words(record.interactionStatus ?? record.responseStatus) === "failed";

@@ -69,7 +69,12 @@ const DESCRIBE: Record<EventFamily, (story: Story) => Message> = {
     if (type === "interaction.response") return message(`Reply${at}`, [who && `Written${who}`, content], permalink);
     // A webhook rates from 1 to 10.
     const outOfFive = typeof rating === "number" ? Math.ceil(rating / 2) : null;
-    return message(`Review${at}`, [stars(outOfFive) + who, content], permalink ?? (isAlert && DASHBOARD), isAlert);
+    return message(
+      `${isAlert ? "Bad review" : "Review"}${at}`,
+      [stars(outOfFive) + who, content],
+      permalink ?? (isAlert && DASHBOARD),
+      isAlert,
+    );
   },
   local_post({ type, what, at }) {
     const isRejected = type === "local_post.rejected";

@@ -1,3 +1,4 @@
+import type { Table } from "../../reports/table.ts";
 import { isObject, textOf } from "../../support/json.ts";
 import { printable, shorten } from "../../support/text.ts";
 
@@ -6,10 +7,12 @@ export interface Message {
   title: string;
   lines: string[];
   link: string | null;
+  /** Those of `lines` that are links. They hold no markup, and a service that can should make them clickable. */
+  links?: string[];
   /** Something is wrong, and someone should act. */
   urgent: boolean;
   /** All the rows behind `lines`, for a destination that has room for them. */
-  table?: { columns: string[]; rows: unknown[][]; filename: string };
+  table?: Table & { filename: string };
 }
 
 /** Where listings and connections are mended. The provider documents no address for a single one. */

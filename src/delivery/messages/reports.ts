@@ -11,6 +11,8 @@ const LONGEST_LABEL = 40;
 const LONGEST_LINK = 1000;
 /** Values up to this length share a line. */
 const SHORT_VALUE = 30;
+/** Only a link stands on a line with no bullet or label. One with brackets or quotes could be read as markup. */
+const PLAIN_LINK = /^https?:\/\/[\w.~:/?#@!$&+,;=%-]+$/i;
 
 /** In bytes, once `&`, `<` and `>` have become entities. */
 function sizeOf(text: string): number {
@@ -22,11 +24,17 @@ function sizeOfLines(lines: string[]): number {
 }
 
 /** It goes by the column's name, so that a review which is nothing but an address does not become a link. */
-function isLink(column: string, cell: Cell): cell is string {
-  return /url|link/i.test(column) && /^https?:\/\/\S+$/i.test(String(cell)) && sizeOf(String(cell)) <= LONGEST_LINK;
+export function isLink(column: string, cell: Cell): boolean {
+  return (
+    /url|link/i.test(column) && /^https?:\/\/[^\s\p{C}]+$/iu.test(String(cell)) && sizeOf(String(cell)) <= LONGEST_LINK
+  );
 }
 
-function textOf(cell: string | number): string {
+export function labelOf(column: string): string {
+  return sentence(shorten(printable(column).replaceAll("_", " "), LONGEST_LABEL));
+}
+
+export function cellText(cell: string | number): string {
   if (typeof cell === "number")
     return String(Number.isInteger(cell) || Math.abs(cell) < 0.01 ? cell : +cell.toFixed(2));
   return shorten(printable(cell).trim(), LONGEST_VALUE);
@@ -38,15 +46,15 @@ function linesOf(columns: string[], row: Cell[]): string[] {
   const facts: { label: string; text: string }[] = [];
   for (const [index, column] of columns.entries()) {
     const cell = row[index] ?? "";
-    const label = sentence(shorten(printable(column).replaceAll("_", " "), LONGEST_LABEL));
-    if (isLink(column, cell) && sizeOfLines([...links, cell]) <= LONGEST_LINK + 1) links.push(cell);
-    else if (cell !== "") facts.push({ label, text: textOf(cell) });
+    const label = labelOf(column);
+    if (isLink(column, cell) && sizeOfLines([...links, `${cell}`]) <= LONGEST_LINK + 1) links.push(`${cell}`);
+    else if (cell !== "") facts.push({ label, text: cellText(cell) });
   }
   const labelled = ({ label, text }: (typeof facts)[number]): string => `${label}: ${text}`;
   const [first, ...others] = facts;
   // A number means nothing without its label.
   const heading = first
-    ? typeof row[0] === "string" && first.text === textOf(row[0])
+    ? typeof row[0] === "string" && first.text === cellText(row[0])
       ? first.text
       : labelled(first)
     : "";
@@ -82,5 +90,9 @@ export function describeReport({ name, title, ran_at, columns, rows }: ReportRow
   if (shown.length < rows.length) lines.push(`… and ${counted(rows.length - shown.length, "more row")}`);
   const link = rows.length === 1 ? rows[0]?.find((cell, index) => isLink(columns[index] ?? "", cell)) : null;
   const filename = `${name.replace(/[^\p{L}\p{N}_-]+/gu, "-")}-${ran_at.slice(0, 10)}.csv`;
-  return { ...message(title, lines, link), table: { columns, rows, filename } };
+  return {
+    ...message(title, lines, link),
+    links: lines.filter((line) => PLAIN_LINK.test(line)),
+    table: { columns, rows, filename },
+  };
 }
