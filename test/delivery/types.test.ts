@@ -80,8 +80,8 @@ it("makes each link of a report clickable, but not a review that is an address, 
     ["Mill", "Cold.", "https://maps.example.com/[a](https://evil.example)"],
   ];
   const told = describeReport({ name: "a", title: "A", ran_at: "", columns: ["shop", "review", "url"], rows });
-  const [teams, google, discord] = await Promise.all(
-    ["teams", "google_chat", "discord"].map((type) => sent(type, told)),
+  const [teams, google, discord, slack] = await Promise.all(
+    ["teams", "google_chat", "discord", "slack"].map((type) => sent(type, told)),
   );
   expect(teams.text.match(/(?<="url":")[^"]+/g)).toEqual([link]);
   expect(
@@ -90,6 +90,21 @@ it("makes each link of a report clickable, but not a review that is an address, 
       .map(withoutEntities),
   ).toEqual([link]);
   expect(discord.body.embeds[0].description.match(/https:\S+/g)).toEqual([link]);
+  const open = `<${link.replace("&", "&amp;")}|Open>`;
+  expect(slack.body.text.match(/<.*?>/g)).toEqual([open]);
+  expect(slack.body.blocks.slice(1, -1).map(({ text }) => [text.type, text.text])).toEqual([
+    ["plain_text", "• Harbor\nReview: https://evil.example"],
+    ["mrkdwn", open],
+    ["plain_text", `• Mill\nReview: Cold.\n${rows[1][2]}`],
+  ]);
+});
+
+it("keeps a report of many links within Slack's 50 blocks, and loses none", async () => {
+  const rows = Array.from({ length: 60 }, (_, n) => [`${n}`, `https://a.example/${n}`]);
+  const told = describeReport({ name: "a", title: "A", ran_at: "", columns: ["shop", "url"], rows });
+  const { blocks } = (await sent("slack", told)).body;
+  expect(blocks.length).toBeLessThanOrEqual(50);
+  expect(JSON.stringify(blocks).match(/https:[\w./]+/g)).toEqual(rows.map(([, url]) => url));
 });
 
 describe.each([

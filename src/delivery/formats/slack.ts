@@ -3,6 +3,8 @@ import { ONE_A_SECOND } from "../pacing.ts";
 import { posting, WEB_KEYS } from "../post.ts";
 import { format, type Letter } from "./format.ts";
 
+/** A message may have 50 blocks. Links after this many stay in the text. */
+const MAX_LINKED_BLOCKS = 40;
 const ZERO_WIDTH_SPACE = "\u200b";
 const LOOK_ALIKES: Record<string, string> = { "*": "∗", "~": "∼", "`": "ˋ", _: "ˍ" };
 
@@ -21,17 +23,40 @@ function plain(text: string): object {
   return { type: "plain_text", text, emoji: false };
 }
 
+function opening(link: string): string {
+  return `<${withEntities(link.replaceAll("|", "%7C"))}|Open>`;
+}
+
+function markup(text: string): object {
+  return { type: "mrkdwn", verbatim: true, text };
+}
+
+/** Plain text cannot hold a link, so each of a report's links ends one block and gets another. */
+function sectionsOf(lines: string[], links: string[]): object[] {
+  const textsOf = (run: string[]): object[] => inPieces(run.join("\n"), 3000, withEntities).map(plain);
+  const texts: object[] = [];
+  const run: string[] = [];
+  for (const line of bodyOf(lines).split("\n")) {
+    const hasRoom = texts.length < MAX_LINKED_BLOCKS;
+    if (hasRoom && links.includes(line)) texts.push(...textsOf(run.splice(0)), markup(opening(line)));
+    else run.push(line);
+  }
+  return [...texts, ...textsOf(run)].map((text) => ({ type: "section", text }));
+}
+
 /** In a block, there can be no mention and no link without the three characters that become entities. */
 function request({ message, instance }: Letter): { body: string } {
-  const { title, lines, link } = message();
-  const open = link && `<${withEntities(link.replaceAll("|", "%7C"))}|Open>`;
-  const context = [open && { type: "mrkdwn", verbatim: true, text: open }, plain(fitted(instance, 150, withEntities))];
+  const { title, lines, link, links = [] } = message();
+  const open = link && opening(link);
+  const context = [open && markup(open), plain(fitted(instance, 150, withEntities))];
   const blocks = [
     { type: "header", text: plain(fitted(title, 150, withEntities)) },
-    ...inPieces(bodyOf(lines), 3000, withEntities).map((piece) => ({ type: "section", text: plain(piece) })),
+    ...sectionsOf(lines, links),
     { type: "context", elements: context.filter(Boolean) },
   ];
-  const text = [fitted([title, ...lines].join("\n"), 4000, withoutMarkdown), open].filter(Boolean).join("\n");
+  const disarm = (text: string): string =>
+    text.replace(/.+/g, (line) => (links.includes(line) ? opening(line) : withoutMarkdown(line)));
+  const text = [fitted([title, ...lines].join("\n"), 4000, disarm), open].filter(Boolean).join("\n");
   return { body: JSON.stringify({ text, mrkdwn: false, unfurl_links: false, blocks }) };
 }
 
