@@ -126,6 +126,7 @@ it("reads as the snapshot shows", async () => {
   h.settings.report = [];
 
   await listen({});
+  await scene("A bad review", () => account.addReview(location, { rating: 1 }));
   const praise = { rating: 5, authorName: "Book Club" };
   await scene("Many routine changes at once", () =>
     Array.from({ length: 25 }, () => account.addReview(location, praise)),
