@@ -5,6 +5,7 @@ import {
   backfilled,
   busiest,
   DAY,
+  HOUR,
   inboxOnly,
   LAUNCH,
   MINUTE,
@@ -38,7 +39,12 @@ describe("a fault at the start", () => {
     const { h, app, other, good, bystander } = await twoDestinations();
     await h.restart({ destination: [{ ...good, ...fault }, bystander] });
     await h.send(reviewEvent({ id: "a" }));
+    // The days pass while it is stopped, as looking for problems every 10 s of them would take minutes.
+    await h.run(SECOND);
+    await h.stop();
     await h.run(5 * DAY);
+    await h.start();
+    await h.run(2 * HOUR);
     expect([idsOf(app), idsOf(other), await h.problems()]).toEqual([[], ["a"], ["destination_held"]]);
     expect((await h.status()).destinations.map(({ state }) => state)).toEqual(["held", "ok"]);
 
