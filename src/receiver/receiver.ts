@@ -198,9 +198,10 @@ export class Receiver {
     }
   }
 
-  /** Up to a minute old while the workers are running, and so it costs them nothing. */
+  /** While the workers run, this is the status that they publish each minute. The first is waited for, however slow. */
   async recentStatus(): Promise<Status> {
-    return (this.supervisor.isUp && this.lastStatus) || this.status();
+    if (!this.supervisor.isUp) return this.status();
+    return this.lastStatus ?? this.withWorkers((workers) => workers.status());
   }
 
   private async withWorkers<Result>(use: (workers: Remote<Workers>) => Promise<Result>): Promise<Result> {

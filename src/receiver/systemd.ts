@@ -45,19 +45,17 @@ export async function keepSystemdInformed(receiver: Receiver, clock: Clock): Pro
     notify(...assignments).catch((error) =>
       receiver.log.warn({ reason: messageOf(error) }, "could not notify systemd"),
     );
-  const currentHeadline = async (): Promise<string> =>
-    headline(await receiver.recentStatus().then(firstProblem, messageOf));
 
   async function every(periodMs: number, work: () => Promise<void>): Promise<never> {
     for (;;) await Promise.all([sleep(clock, periodMs), work()]);
   }
 
-  let shown = await currentHeadline();
-  await tell("READY=1", shown);
+  await tell("READY=1");
   // The ping asks the workers nothing: restarting the process for their sake would interrupt receiving.
   if (WATCHDOG_USEC) void every(Number(WATCHDOG_USEC) / 1000 / PINGS_A_PERIOD, () => tell("WATCHDOG=1"));
+  let shown = "";
   void every(HEADLINE_EVERY_MS, async () => {
-    const current = await currentHeadline();
+    const current = headline(await receiver.recentStatus().then(firstProblem, messageOf));
     if (current !== shown) await tell(current);
     shown = current;
   });

@@ -29,7 +29,7 @@ it("is ready, feeds the watchdog and names the problem while the workers are dow
   expect(told()).toBe("");
   service.child.kill("SIGHUP");
 
-  await eventually(told).toMatch(/^READY=1 STATUS=Nothing is being read or sent.*retention\.events/);
+  await eventually(told).toMatch(/^READY=1\n(WATCHDOG=1\n)*STATUS=Nothing is being read or sent.*retention\.events/);
   expect((await here.send('{"event":"test.ping"}')).status).toBe(200);
   await eventually(told).toMatch(/(WATCHDOG=1\n){3}/);
   expect(service.stdout).toMatch(/^<3>\{"level":"error".*retention\.events/m);
@@ -49,4 +49,12 @@ it("tells systemd and the journal why it cannot start, and marks no line that go
 
   const piped = await finished([...LISTINGSD, "serve"], { env: { ...here.env, JOURNAL_STREAM: "8:1" } });
   expect(piped.stderr).toMatch(/^listingsd: receiver\.path must be/);
+});
+
+it("advises a restart, since a start would do nothing, when the service is frozen", async () => {
+  const here = await site();
+  (await here.serve()).child.kill("SIGSTOP");
+  const { code, stdout, stderr } = await here.run("status");
+  expect(code).toBe(1);
+  expect(stdout + stderr).toMatch(/is not answering.*`systemctl restart listingsd`/);
 });
