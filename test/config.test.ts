@@ -75,6 +75,9 @@ it.each([
   [destination('url = "example.com/hunter2"'), 'destination "app": url must be a whole URL'],
   [destination('type = "ntfy"\nurl = "hunter2"'), 'destination "app": url must be a whole URL'],
   [destination('url = "https://me:hunter2#@example.com"'), "in a password write / as %2F, ? as %3F, # as %23"],
+  ['name\u00a0= "shop"', "replace the no-break space"],
+  ['```toml\nname = "shop"\n```', "remove the lines that start with ```"],
+  ['name = "shop"\r[receiver]\r', "Unix or Windows line ends"],
   ['[provider]\nurl = "https://me:hunter2@example.com"', "provider.url cannot hold a user or password"],
   [destination('url = "https://example.com"\nsecret = "hunter2"'), 'destination "app": secret must be whsec_'],
   [

@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from "../support/clock.ts";
-import { NoAnswer, request, type World } from "../support/outbound.ts";
+import { NoAnswer } from "../support/no-answer.ts";
+import { request, type World } from "../support/outbound.ts";
 import type { Step } from "../support/worker.ts";
 import type { Parts } from "./parts.ts";
 import { statusOf } from "./status/status.ts";
@@ -20,7 +21,7 @@ export function heartbeat(url: string, world: World, parts: Parts): Step {
       const reason = answer instanceof NoAnswer ? answer.message : !answer.ok && `HTTP ${answer.status}`;
       const accepted_at = reason ? (parts.heartbeat?.accepted_at ?? null) : parts.store.stamp();
       parts.heartbeat = { accepted_at, error: reason || null };
-      if (reason && !signal.aborted) parts.log.warn({ reason }, "the heartbeat was not accepted: check heartbeat.url");
+      if (reason && !signal.aborted) parts.log.warn({ reason }, "the heartbeat was not accepted at heartbeat.url");
     }
     return MINUTE - (world.clock.monotonic() - startedAt);
   };

@@ -4,7 +4,8 @@ import { SECOND } from "../support/clock.ts";
 import { OperatorError } from "../support/errors.ts";
 import { objectOf, parseJson } from "../support/json.ts";
 import { localUrl } from "../support/listener.ts";
-import { type NoAnswer, request, WORLD } from "../support/outbound.ts";
+import type { NoAnswer } from "../support/no-answer.ts";
+import { NEARBY, request } from "../support/outbound.ts";
 
 export class ServiceDown extends OperatorError {}
 export class TokenRefused extends OperatorError {}
@@ -13,13 +14,13 @@ export class TokenRefused extends OperatorError {}
 export async function callAdmin<T>(config: AdminConfig, path: string, body?: object): Promise<T> {
   const base = localUrl(config.admin.listen);
   const token = readToken(config);
-  const answer = await request(WORLD, {
+  const answer = await request(NEARBY, {
     url: base + path,
     headers: { authorization: `Bearer ${token ?? ""}`, "content-type": "application/json" },
     ...(body && { method: "POST", body: JSON.stringify(body) }),
     timeoutMs: (path === "/v1/status" ? 10 : 120) * SECOND,
     maxBytes: Number.POSITIVE_INFINITY,
-  }).catch(({ code, message }: NoAnswer) => {
+  }).catch(({ code, reason }: NoAnswer) => {
     const [state, remedy] =
       code === "TIMEOUT"
         ? [
@@ -27,7 +28,7 @@ export async function callAdmin<T>(config: AdminConfig, path: string, body?: obj
             "If that lasts, run `systemctl restart listingsd`, or kill `listingsd serve` and run it again",
           ]
         : ["is not running", "Start it with `systemctl start listingsd` or `listingsd serve`"];
-    throw new ServiceDown(`the service ${state}: ${message} at ${base}. ${remedy}`);
+    throw new ServiceDown(`the service ${state}: ${reason} at ${base}. ${remedy}`);
   });
 
   const json = parseJson(answer.text);

@@ -8,7 +8,8 @@ import { postWebhook } from "../simulator/webhooks.ts";
 import { OperatorError } from "../support/errors.ts";
 import { localUrl } from "../support/listener.ts";
 import { withoutLogin } from "../support/login.ts";
-import { type NoAnswer, WORLD } from "../support/outbound.ts";
+import type { NoAnswer } from "../support/no-answer.ts";
+import { NEARBY, WORLD } from "../support/outbound.ts";
 import { shorten } from "../support/text.ts";
 import { USER_AGENT } from "../support/version.ts";
 import { whyNoAnswer } from "./check/endpoint.ts";
@@ -41,7 +42,8 @@ export function addSend(program: Command): void {
     const payload = type
       ? sample(type, now, Number(options.location), new Random(now))
       : handshake(now, new Random(now));
-    const { ok, status, text } = await postWebhook(WORLD, url, secret, JSON.stringify(payload), USER_AGENT).catch(
+    const world = options.url ? WORLD : NEARBY;
+    const { ok, status, text } = await postWebhook(world, url, secret, JSON.stringify(payload), USER_AGENT).catch(
       (error: NoAnswer) => {
         throw new OperatorError(`${withoutLogin(url)}: ${whyNoAnswer(error)}`);
       },

@@ -72,11 +72,20 @@ export function readToml(path: string): JsonObject {
   }
 }
 
+const TOML_REMEDY = `write key = "text", with straight quotes, and a Windows path in 'single quotes'`;
+/** What copying and pasting leaves behind. The parser's own words do not lead to these. */
+const TOML_SLIPS: [RegExp, string][] = [
+  [/^\d+: +[^"'#\n]*\u00a0/m, "replace the no-break space there with a plain one"],
+  [/^\d+: +```/m, "remove the lines that start with ```"],
+  [/\r(?!\n)/, "save it again with Unix or Windows line ends"],
+];
+
 function whyUnreadable(error: unknown): string {
   if (error instanceof TomlError) {
     // The rest of the parser's message quotes the lines around the fault, which may hold a secret.
     const cause = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "");
-    return `is not valid TOML at line ${error.line} (${cause}): write key = "text", with straight quotes, and a Windows path in 'single quotes'`;
+    const [, remedy = TOML_REMEDY] = TOML_SLIPS.find(([slip]) => slip.test(error.codeblock)) ?? [];
+    return `is not valid TOML at line ${error.line} (${cause}): ${remedy}`;
   }
   if (codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA") return "is not UTF-8: save it again with that encoding";
   if (codeOf(error) === "EACCES")

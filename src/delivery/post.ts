@@ -2,7 +2,8 @@
 import { STATUS_CODES } from "node:http";
 import * as value from "../config/values.ts";
 import { hasLogin, withoutLogin } from "../support/login.ts";
-import { type Answer, NoAnswer, request, retryAfterMs, type World } from "../support/outbound.ts";
+import { NoAnswer } from "../support/no-answer.ts";
+import { type Answer, request, retryAfterMs, type World } from "../support/outbound.ts";
 import { USER_AGENT } from "../support/version.ts";
 import type { Channel, Letter } from "./formats/format.ts";
 import { ANSWER_TIMEOUT_MS, type Outcome } from "./outcomes.ts";

@@ -1,6 +1,7 @@
 import { SECOND } from "../support/clock.ts";
 import { isObject, objectOf, parseJson } from "../support/json.ts";
-import { type Answer, type NoAnswer, request, serverTime, type World } from "../support/outbound.ts";
+import type { NoAnswer } from "../support/no-answer.ts";
+import { type Answer, request, serverTime, type World } from "../support/outbound.ts";
 import { failureIn, ProviderError } from "./failures.ts";
 import { type Paging, type Position, type Slice, START } from "./paging.ts";
 import { WINDOWS, type Window } from "./plans.ts";

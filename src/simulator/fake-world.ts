@@ -1,5 +1,8 @@
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { setImmediate as giveWay } from "node:timers/promises";
 import { type Clock, sleep } from "../support/clock.ts";
+import { ask } from "../support/network.ts";
 import type { Fetch, World } from "../support/outbound.ts";
 
 const REQUEST_HEADER = "x-fake-world-request";
@@ -19,7 +22,7 @@ export class FakeWorld implements World {
 
   constructor(
     private startsAt: number,
-    private readonly transport: Fetch = fetch,
+    private readonly transport: Fetch = ask,
   ) {}
 
   readonly clock: Clock = {
@@ -39,8 +42,8 @@ export class FakeWorld implements World {
     this.inFlight.add(id);
     try {
       const response = await this.transport(url, { ...init, headers: { ...init.headers, [REQUEST_HEADER]: id } });
-      const body = await response.arrayBuffer();
-      return new Response(body.byteLength > 0 ? body : null, { status: response.status, headers: response.headers });
+      const body = await buffer(response.body ?? Readable.from([]));
+      return { status: response.status, headers: response.headers, body: Readable.from([body]) };
     } finally {
       this.inFlight.delete(id);
     }

@@ -7,7 +7,7 @@ export function messageOf(error: unknown): string {
 
 /** The code that Node and SQLite put on their errors, such as `EADDRINUSE`, or "" if there is none. */
 export function codeOf(error: unknown): string {
-  return error instanceof Object && "code" in error ? String(error.code) : "";
+  return error instanceof Object && "code" in error ? String(error.code ?? "") : "";
 }
 
 /** How long to leave a lock before trying again. */

@@ -1,8 +1,10 @@
+import { once } from "node:events";
 import { type Clock, SECOND, systemClock } from "./clock.ts";
-import { codeOf } from "./errors.ts";
 import { loginHeader, withoutLogin } from "./login.ts";
+import { type Asking, ask, type Reply } from "./network.ts";
+import { NoAnswer, noAnswerFor } from "./no-answer.ts";
 
-export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+export type Fetch = (url: string, init: Asking) => Promise<Reply>;
 
 /** The outside world, passed in so that tests can stand in for it. */
 export interface World {
@@ -10,19 +12,17 @@ export interface World {
   fetch: Fetch;
 }
 
-export const WORLD: World = { clock: systemClock, fetch: (url, init) => fetch(url, init) };
+export const WORLD: World = { clock: systemClock, fetch: ask };
+/** For reaching our own service, at whatever address it listens: its token must not go to a proxy. */
+export const NEARBY: World = { clock: systemClock, fetch: (url, init) => ask(url, init, true) };
 
-export interface Outbound {
+export interface Outbound extends Asking {
   url: string;
-  method?: "GET" | "POST";
-  headers?: Record<string, string>;
-  body?: string;
   timeoutMs: number;
   /** How much of the answer to read. The rest is dropped. */
   maxBytes?: number;
   /** Set when the status is the answer, so that a body which breaks off is no failure. */
   isBodyOptional?: boolean;
-  signal?: AbortSignal;
 }
 
 export interface Answer {
@@ -32,14 +32,7 @@ export interface Answer {
   text: string;
 }
 
-/** The message holds only the code, because the URL may be a secret. */
-export class NoAnswer extends Error {
-  constructor(readonly code: string) {
-    super(code === "TIMEOUT" ? "no answer in time" : `no connection (${code})`);
-  }
-}
-
-async function readText({ body }: Response, maxBytes: number): Promise<string> {
+async function readText({ body }: Reply, maxBytes: number): Promise<string> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of body ?? []) {
@@ -60,18 +53,15 @@ export async function request({ clock, fetch }: World, outbound: Outbound): Prom
   try {
     signal?.throwIfAborted();
     const headers = { ...loginHeader(url), ...init.headers };
-    const response = await fetch(withoutLogin(url), {
-      ...init,
-      headers,
-      redirect: "manual",
-      signal: controller.signal,
-    });
+    const asking = fetch(withoutLogin(url), { ...init, headers, signal: controller.signal });
+    // undici heeds the signal only once it has a connection.
+    const response = await Promise.race([asking, once(controller.signal, "abort").then(() => Promise.reject())]);
     const reading = readText(response, maxBytes);
     const text = await (isBodyOptional ? reading.catch(() => "") : reading);
-    return { ok: response.ok, status: response.status, headers: response.headers, text };
+    const { status } = response;
+    return { ok: status >= 200 && status < 300, status, headers: response.headers, text };
   } catch (error) {
-    if (controller.signal.aborted) throw new NoAnswer("TIMEOUT");
-    throw new NoAnswer(codeOf(error instanceof Error && error.cause) || "REQUEST_FAILED");
+    throw controller.signal.aborted ? new NoAnswer("TIMEOUT", "no answer in time") : noAnswerFor(error);
   } finally {
     cancelTimeout();
     signal?.removeEventListener("abort", abort);

@@ -52,3 +52,7 @@ export function forInstance(name: string | undefined, text: string): string {
     .replace(/`listingsd (?!--name)/g, `\`listingsd --name ${name} `)
     .replace(/(`systemctl \w+ listingsd)`/g, `$1-${name}\``);
 }
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

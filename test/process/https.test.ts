@@ -1,19 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { makeCertificate } from "../support/certificate.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
 import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
-
-function makeCertificate(folder, days) {
-  const [tls_cert, tls_key] = [`${folder}/cert.pem`, `${folder}/key.pem`];
-  const subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"];
-  const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", tls_key];
-  execFileSync("openssl", ["req", "-x509", ...key, ...subject, "-days", String(days), "-out", tls_cert], {
-    stdio: "ignore",
-  });
-  return { tls_cert, tls_key };
-}
 
 /** What `check --url` finds, less the private address, which loopback always is. */
 async function checkUrl(s, url, env = {}) {

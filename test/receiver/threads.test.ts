@@ -129,5 +129,6 @@ it("lets none of the workers' code be reached from the receiver's imports", asyn
   ];
   const reached = Object.keys(metafile.inputs);
   expect(reached).toContain("src/receiver/receiver.ts");
+  expect(reached).not.toContain("src/support/network.ts");
   expect(reached.filter((path) => !shared.some((pattern) => pattern.test(path)))).toEqual([]);
 });

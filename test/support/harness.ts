@@ -12,6 +12,7 @@ import { FakeWorld } from "../../src/simulator/fake-world.ts";
 import { sameThread } from "../../src/simulator/same-thread.ts";
 import { serveLocally } from "../../src/simulator/serve.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
+import { ask } from "../../src/support/network.ts";
 
 export { DAY, HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
 
@@ -45,7 +46,7 @@ export function post(url, body, secret, headers = {}) {
 
 /** The provider keeps no connection to the receiver open, so that a stop has none to wait for. */
 function transport(url, init) {
-  return fetch(url, {
+  return ask(url, {
     ...init,
     headers: { ...init.headers, ...(url.endsWith("/webhooks") && { connection: "close" }) },
   });

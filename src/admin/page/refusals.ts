@@ -1,5 +1,7 @@
 // The pages that say why there is nothing to show. The main thread answers with them too, so they need no database.
+
 import { html } from "hono/html";
+import { capitalised } from "../../support/text.ts";
 import { type Html, type Page, withCode } from "./frame.ts";
 
 function notice(title: string, body: Html, isLive = false): Page {
@@ -24,7 +26,7 @@ export function signInPage(): Page {
 }
 
 export function refusalPage(reason: string, { isLive = false } = {}): Page {
-  const sentence = reason.charAt(0).toUpperCase() + reason.slice(1);
+  const sentence = capitalised(reason);
   return notice(
     "This cannot be shown",
     html`<p>${withCode(sentence)}</p><p><a href="./">Back to the status</a></p>`,

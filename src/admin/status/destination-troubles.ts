@@ -2,7 +2,8 @@ import type { Held } from "../../config.ts";
 import type { Destination } from "../../delivery/destination.ts";
 import { alsoHearsEvents } from "../../delivery/filter.ts";
 import { MINUTE, SECOND } from "../../support/clock.ts";
-import { counted, duration, shellWord } from "../../support/text.ts";
+import { diagnosis } from "../../support/no-answer.ts";
+import { capitalised, counted, duration, shellWord } from "../../support/text.ts";
 import { problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { DestinationStatus } from "./schema.ts";
 
@@ -35,6 +36,8 @@ export function* starvedDestinations(configured: Destination[]): Generator<Troub
 function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
   const { name, state, waiting, died_last_day, failing_seconds, last_error } = destination;
   const queued = `${counted(waiting.size, "delivery", "deliveries")} waiting`;
+  const { reason, remedy } = diagnosis(last_error ?? "", "");
+  const advice = remedy && `${capitalised(remedy)}. `;
   if (state === "removed" && waiting.size > 0) {
     yield problem(
       "destination_removed",
@@ -52,15 +55,15 @@ function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
   } else if (state !== "removed" && (failing_seconds ?? 0) * SECOND >= FAILING_GRACE_MS) {
     yield problem(
       "destination_failing",
-      `Destination "${name}" has been failing for ${duration((failing_seconds ?? 0) * SECOND)} (${last_error}), with ${queued}.`,
-      `Repair it and they go out by themselves, or at once with \`listingsd retry destination ${shellWord(name)}\`.`,
+      `Destination "${name}" has been failing for ${duration((failing_seconds ?? 0) * SECOND)} (${reason}), with ${queued}.`,
+      `${advice}Repair it and they go out by themselves, or at once with \`listingsd retry destination ${shellWord(name)}\`.`,
       name,
     );
   } else if (state === "failing" || state === "paused") {
     yield warning(
       "destination_failing",
-      `Destination "${name}" is failing (${last_error}), with ${queued} for up to ${duration((waiting.oldest_seconds ?? 0) * SECOND)}.`,
-      "They go out by themselves once it answers. If it fails for 5 minutes, this becomes a problem.",
+      `Destination "${name}" is failing (${reason}), with ${queued} for up to ${duration((waiting.oldest_seconds ?? 0) * SECOND)}.`,
+      `${advice}They go out by themselves once it answers. If it fails for 5 minutes, this becomes a problem.`,
     );
   }
   if (died_last_day > 0 && state !== "removed") {

@@ -1,5 +1,6 @@
 import { HOUR, MINUTE, SECOND } from "../../support/clock.ts";
-import { counted, duration } from "../../support/text.ts";
+import { diagnosis } from "../../support/no-answer.ts";
+import { capitalised, counted, duration } from "../../support/text.ts";
 import { problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { MirrorStatus } from "./schema.ts";
 
@@ -39,10 +40,11 @@ export function* mirrorTroubles(mirror: MirrorStatus, now: string): Generator<Tr
     );
   }
   if (outage && outage.seconds * SECOND >= OUTAGE_GRACE_MS) {
+    const { reason, remedy } = diagnosis(outage.reason, "check this machine's network and provider.url");
     yield problem(
       "provider_down",
-      `The provider has not answered properly for ${duration(outage.seconds * SECOND)} (${outage.reason}).`,
-      "Check this machine's network and provider.url. Reading resumes by itself.",
+      `The provider has not answered properly for ${duration(outage.seconds * SECOND)} (${reason}).`,
+      `${capitalised(remedy)}. Reading resumes by itself.`,
     );
   }
   if (!fit.fits) yield problem("over_budget", "The schedules do not fit the budget.", `The ${fit.summary}.`);

@@ -8,7 +8,8 @@ import { countOf } from "../../store/queries.ts";
 import { changes } from "../../store/schema.ts";
 import { DAY, SECOND } from "../../support/clock.ts";
 import { isDamage, isLocked } from "../../support/errors.ts";
-import { counted, duration, fileSize } from "../../support/text.ts";
+import { diagnosis } from "../../support/no-answer.ts";
+import { capitalised, counted, duration, fileSize } from "../../support/text.ts";
 import { databaseLocked, problem, type Trouble, warning } from "../../support/trouble.ts";
 import type { Parts } from "../parts.ts";
 import { backupTroubles } from "./backups.ts";
@@ -102,10 +103,11 @@ function* heartbeatTroubles({ heartbeat, uptime_seconds, now }: Facts): Generato
   if (!heartbeat?.error) return;
   const { accepted_at, error } = heartbeat;
   const waitMs = accepted_at ? Date.parse(now) - Date.parse(accepted_at) : uptime_seconds * SECOND;
+  const { reason, remedy } = diagnosis(error, "check heartbeat.url and this machine's network");
   yield warning(
     "heartbeat_failing",
-    `The heartbeat has not been accepted for ${duration(waitMs)} (${error}).`,
-    "Check heartbeat.url and this machine's network. It is tried again each minute.",
+    `The heartbeat has not been accepted for ${duration(waitMs)} (${reason}).`,
+    `${capitalised(remedy)}. It is tried again each minute.`,
   );
 }
 

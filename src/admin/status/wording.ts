@@ -1,5 +1,7 @@
 // Status in words, for both the page and the terminal.
+
 import { SECOND } from "../../support/clock.ts";
+import { diagnosis } from "../../support/no-answer.ts";
 import { counted, duration, fileSize, numeral } from "../../support/text.ts";
 import { KEY_MISSING } from "../../sync/sync.ts";
 import type { MirrorStatus, QueueStatus, Status, SweepStatus } from "./schema.ts";
@@ -82,7 +84,7 @@ export function overview({ receiver, queues, mirror, heartbeat, backup, storage,
     [
       "Heartbeat",
       heartbeat &&
-        `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${heartbeat.error}: check heartbeat.url` : ""}`,
+        `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${diagnosis(heartbeat.error, "").reason}` : ""}`,
     ],
     ["Backup", backup ? backupInWords(backup, now) : "off: backup.folder is not set"],
     ["Checked for damage", relative(storage.checked_at, now)],

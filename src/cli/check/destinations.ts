@@ -13,7 +13,7 @@ import { iso } from "../../support/clock.ts";
 import { messageOf } from "../../support/errors.ts";
 import { WORLD } from "../../support/outbound.ts";
 import { numeral } from "../../support/text.ts";
-import { type Finding, note, ok, problem } from "./finding.ts";
+import { type Finding, failure, note, ok, problem } from "./finding.ts";
 
 const SAMPLE = 1000;
 
@@ -91,9 +91,7 @@ export async function checkLogin(destination: Destination, tried: Set<string>): 
   tried.add(login.key);
   const error = await login.attempt();
   const about = `destination "${destination.name}"`;
-  return [
-    error ? problem(`${about} cannot use ${server} (${error}): check its url`) : ok(`${about} can use ${server}`),
-  ];
+  return [error ? failure(`${about} cannot use ${server}`, error, "check its url") : ok(`${about} can use ${server}`)];
 }
 
 export async function sendTest(destination: Destination, instance: string): Promise<Finding> {
@@ -105,7 +103,7 @@ export async function sendTest(destination: Destination, instance: string): Prom
   });
   const about = `destination "${destination.name}"`;
   if (outcome.kind !== "delivered")
-    return problem(`${about} did not take a test message (${outcome.error}): check its settings`);
+    return failure(`${about} did not take a test message`, outcome.error, "check its settings");
   return outcome.shortfall
     ? problem(`${about} took a test message, but ${outcome.shortfall}: correct that address`)
     : ok(`${about} accepted a test message`);

@@ -6,7 +6,8 @@ import { Random } from "../../simulator/random.ts";
 import { DEADLINE_MS, postWebhook } from "../../simulator/webhooks.ts";
 import { codeOf } from "../../support/errors.ts";
 import { withoutLogin } from "../../support/login.ts";
-import { type Answer, NoAnswer, WORLD } from "../../support/outbound.ts";
+import { NoAnswer } from "../../support/no-answer.ts";
+import { type Answer, WORLD } from "../../support/outbound.ts";
 import { shorten } from "../../support/text.ts";
 import { USER_AGENT } from "../../support/version.ts";
 import { type Finding, ok, problem } from "./finding.ts";
@@ -24,7 +25,7 @@ function isPrivate(address: string): boolean {
   return ranges.check(address, familyOf(address));
 }
 
-export function whyNoAnswer({ code }: NoAnswer): string {
+export function whyNoAnswer({ code, fault, message }: NoAnswer): string {
   if (code === "TIMEOUT")
     return "the answer is too slow, as the provider waits 5 s: check the firewall, and the proxy's upstream";
   if (/WRONG_VERSION|PACKET_LENGTH/.test(code))
@@ -32,6 +33,7 @@ export function whyNoAnswer({ code }: NoAnswer): string {
   if (/CERT|SELF_SIGNED|UNABLE_TO|ERR_TLS|ERR_SSL/.test(code)) {
     return `the certificate is not valid (${code}): serve the full chain of an unexpired one, from a public authority, for this host name`;
   }
+  if (fault !== "connection") return message;
   return `no connection (${code}): check that the service or its proxy listens there, and that the port is open`;
 }
 

@@ -1,4 +1,5 @@
 import { OperatorError } from "../../support/errors.ts";
+import { diagnosis } from "../../support/no-answer.ts";
 
 export interface Finding {
   level: "ok" | "note" | "problem";
@@ -17,4 +18,10 @@ export function guarded(check: () => Finding[]): Finding[] {
     if (error instanceof OperatorError) return [problem(error.message)];
     throw error;
   }
+}
+
+/** The `usual` remedy is for an error that brings none of its own. */
+export function failure(what: string, error: string, usual: string): Finding {
+  const { reason, remedy } = diagnosis(error, usual);
+  return problem(`${what} (${reason}): ${remedy}`);
 }

@@ -10,13 +10,12 @@ import { WORLD } from "../../support/outbound.ts";
 import { counted } from "../../support/text.ts";
 import { shareOf } from "../../sync/budget.ts";
 import { KEY_MISSING } from "../../sync/sync.ts";
-import { type Finding, note, ok, problem } from "./finding.ts";
+import { type Finding, failure, note, ok, problem } from "./finding.ts";
 
 const REMEDIES: Partial<Record<FailureKind, string>> = {
   unauthorized:
     "copy a live key from the dashboard into LISTINGSAPI_KEY or provider.key, and see that the account is paid up",
   rate_limited: "the account's allowance is used up for now, so try again later",
-  unreachable: "check this machine's network, and provider.url",
   server: "check provider.url, or try again later",
   timeout: "check this machine's network, or try again later",
 };
@@ -53,7 +52,7 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
     findings.push(
       isKeyAccepted
         ? note(`API key was accepted, but not the page size (${error.message})`)
-        : problem(`API key could not be used (${error.message}): ${remedy}`),
+        : failure("API key could not be used", error.message, remedy),
     );
   }
 

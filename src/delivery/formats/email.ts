@@ -5,6 +5,8 @@ import * as value from "../../config/values.ts";
 import type { Cell } from "../../reports/table.ts";
 import { HOUR, MINUTE, SECOND } from "../../support/clock.ts";
 import { csvOf } from "../../support/csv.ts";
+import { isThisMachine, trust } from "../../support/network.ts";
+import { noAnswerWith } from "../../support/no-answer.ts";
 import { counted, numeral, shorten } from "../../support/text.ts";
 import { anchor, withEntities } from "../markup.ts";
 import type { Message } from "../messages/message.ts";
@@ -17,7 +19,6 @@ import { type Channel, format, type Letter } from "./format.ts";
 const SERVER: Rate = { burst: 1, everyMs: 2.5 * SECOND };
 /** Trying a refused login every minute could get the account locked. */
 const REFUSAL_PAUSE_MS = 5 * MINUTE;
-const THIS_MACHINE = ["localhost", "127.0.0.1", "::1"];
 const SHOWN_ROWS = 50;
 /** A wider table does not fit a phone, so each of its rows becomes a list. */
 const MAX_COLUMNS = 4;
@@ -125,13 +126,13 @@ function mailOf({ message, instance, webhookId }: Letter, from: Mailbox, to: Mai
 /** The library is loaded on first use, so that it takes no memory where nobody gets mail. */
 async function transportTo(server: Server) {
   const { createTransport } = await import("nodemailer");
-  const isRemote = !THIS_MACHINE.includes(server.host);
+  const isRemote = !isThisMachine(server.host);
   return createTransport({
     ...server,
     // Otherwise the password goes in the clear to a server that offers no STARTTLS.
     requireTLS: isRemote && server.auth !== undefined,
     // A mail server on this machine seldom has a certificate for that name, and nobody can come between.
-    tls: { rejectUnauthorized: isRemote },
+    tls: isRemote ? trust() : { rejectUnauthorized: false },
     dnsTimeout: ANSWER_TIMEOUT_MS,
     connectionTimeout: ANSWER_TIMEOUT_MS,
     greetingTimeout: ANSWER_TIMEOUT_MS,
@@ -155,8 +156,8 @@ function refusalOf(errors: NodemailerError[]): string {
 function outcomeOf(failure: NodemailerError): Failure {
   const { code, command = "", responseCode, rejectedErrors, originalCode } = failure;
   const pause = (error: string, waitMs: number | null = null): Failure => ({ kind: "unavailable", error, waitMs });
-  if (code === "ETLS") return pause(`no encrypted connection (${originalCode ?? "the server must offer STARTTLS"})`);
-  if (!responseCode) return pause(`no connection (${originalCode ?? code})`);
+  if (code === "ETLS" && !originalCode) return pause("no encrypted connection (the server must offer STARTTLS)");
+  if (!responseCode) return pause(noAnswerWith(code === "EDNS" ? code : (originalCode ?? String(code))).message);
 
   const codes = codesOf(failure);
   if (codes.endsWith(" 5.4.5")) return pause(`${codes}: the day's allowance of mail is used up`, HOUR);

@@ -1,0 +1,109 @@
+// The one way out of this machine: through its proxy, and trusting its authorities.
+import { existsSync, readFileSync } from "node:fs";
+import { setDefaultAutoSelectFamilyAttemptTimeout } from "node:net";
+import { pipeline } from "node:stream";
+import tls from "node:tls";
+import { createGunzip } from "node:zlib";
+import type { buildConnector, Dispatcher, Pool } from "undici";
+import { SECOND } from "./clock.ts";
+import { noAnswerFromProxy, unusableProxy } from "./no-answer.ts";
+import { USER_AGENT } from "./version.ts";
+
+type Undici = typeof import("undici");
+
+export interface Asking {
+  method?: "GET" | "POST";
+  headers?: Record<string, string>;
+  body?: string;
+  signal?: AbortSignal;
+}
+
+/** As much of a `Response` as is used. */
+export interface Reply {
+  status: number;
+  headers: Headers;
+  body: AsyncIterable<Uint8Array> | null;
+}
+
+const THIS_MACHINE = ["localhost", "127.0.0.1", "::1", "[::1]"];
+const HEADERS = { accept: "*/*", "accept-encoding": "gzip", "user-agent": USER_AGENT };
+/** Shorter than a delivery's deadline, so that a silent proxy gets the blame. */
+const TUNNEL_TIMEOUT_MS = 10 * SECOND;
+
+// Node would give each of a name's addresses but the last only 250 ms, which a slow link cannot meet.
+setDefaultAutoSelectFamilyAttemptTimeout(2 * SECOND);
+
+export function isThisMachine(host: string): boolean {
+  return THIS_MACHINE.includes(host);
+}
+
+function authorities(): string[] {
+  const { getCACertificates } = tls as { getCACertificates?(store: string): string[] };
+  if (getCACertificates) return [...getCACertificates("default"), ...getCACertificates("system")];
+  // Node 20 has no such call.
+  const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS = "" } = process.env;
+  const files = [SSL_CERT_FILE || "/etc/ssl/certs/ca-certificates.crt", NODE_EXTRA_CA_CERTS].filter(existsSync);
+  return [...tls.rootCertificates, ...files.map((file) => readFileSync(file, "utf8"))];
+}
+
+let secureContext: tls.SecureContext | undefined;
+
+/** TLS options that trust the system's authorities as well as Node's own. They are parsed once, on first use. */
+export function trust(): { secureContext: tls.SecureContext } {
+  secureContext ??= tls.createSecureContext({ ca: authorities() });
+  return { secureContext };
+}
+
+/** As curl reads it: in either case, and with `http://` understood. */
+function proxyIn(variable: string): string {
+  const given = (process.env[variable.toLowerCase()] || process.env[variable] || "").trim();
+  const url = given === "" || given.includes("://") ? given : `http://${given}`;
+  if (url && !(/^(https?|socks5):/i.test(url) && URL.canParse(url))) throw unusableProxy(variable);
+  return url;
+}
+
+function proxyAgent(undici: Undici): Dispatcher {
+  // undici gives a pool a function to connect with only when the way leads through a proxy.
+  const factory = (origin: string | URL, options: Pool.Options): Pool => {
+    const { connect } = options;
+    if (typeof connect !== "function") return new undici.Pool(origin, options);
+    const blamingProxy: buildConnector.connector = (target, done) =>
+      connect(target, (error, socket) => (error ? done(noAnswerFromProxy(error), null) : done(null, socket)));
+    return new undici.Pool(origin, { ...options, connect: blamingProxy });
+  };
+  return new undici.EnvHttpProxyAgent({
+    httpProxy: proxyIn("HTTP_PROXY"),
+    httpsProxy: proxyIn("HTTPS_PROXY"),
+    // Many proxies open tunnels to port 443 alone, so plain HTTP is handed over as it is.
+    proxyTunnel: false,
+    connect: trust(),
+    proxyTls: trust(),
+    factory,
+    clientFactory: (origin, options) => new undici.Pool(origin, { ...options, headersTimeout: TUNNEL_TIMEOUT_MS }),
+  });
+}
+
+const AGENTS = {
+  plain: (undici: Undici) => new undici.Agent(),
+  secure: (undici: Undici) => new undici.Agent({ connect: trust() }),
+  proxied: proxyAgent,
+};
+const agents: Partial<Record<keyof typeof AGENTS, Dispatcher>> = {};
+
+/** Follows no redirect. Unlike `fetch`, it refuses no port. */
+export async function ask(address: string, { headers, ...asking }: Asking, isDirect = false): Promise<Reply> {
+  // Loaded on first use, so that a command which asks nothing starts sooner.
+  const undici = await import("undici");
+  const url = new URL(address);
+  const directWay = url.protocol === "https:" ? "secure" : "plain";
+  const way = isDirect || isThisMachine(url.hostname) ? directWay : "proxied";
+  agents[way] ??= AGENTS[way](undici);
+  const answer = await undici.request(url, { ...asking, headers: { ...HEADERS, ...headers }, dispatcher: agents[way] });
+  const isZipped = answer.headers["content-encoding"] === "gzip";
+  return {
+    status: answer.statusCode,
+    headers: new Headers(answer.headers as Record<string, string>),
+    // The reader of the last stream gets any error.
+    body: isZipped ? pipeline(answer.body, createGunzip(), () => {}) : answer.body,
+  };
+}
