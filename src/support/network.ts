@@ -86,17 +86,20 @@ function proxyAgent(undici: Undici): Dispatcher {
 const AGENTS = {
   plain: (undici: Undici) => new undici.Agent(),
   secure: (undici: Undici) => new undici.Agent({ connect: trust() }),
+  // Our own certificate is for a public name, and not for the address that the service listens at.
+  own: (undici: Undici) => new undici.Agent({ connect: { rejectUnauthorized: false } }),
   proxied: proxyAgent,
 };
 const agents: Partial<Record<keyof typeof AGENTS, Dispatcher>> = {};
 
 /** Follows no redirect. Unlike `fetch`, it refuses no port. */
-export async function ask(address: string, { headers, ...asking }: Asking, isDirect = false): Promise<Reply> {
+export async function ask(address: string, { headers, ...asking }: Asking, isOwnService = false): Promise<Reply> {
   // Loaded on first use, so that a command which asks nothing starts sooner.
   const undici = await import("undici");
   const url = new URL(address);
   const directWay = url.protocol === "https:" ? "secure" : "plain";
-  const way = isDirect || isThisMachine(url.hostname) ? directWay : "proxied";
+  const usualWay = isThisMachine(url.hostname) ? directWay : "proxied";
+  const way = isOwnService ? "own" : usualWay;
   agents[way] ??= AGENTS[way](undici);
   const answer = await undici.request(url, { ...asking, headers: { ...HEADERS, ...headers }, dispatcher: agents[way] });
   const isZipped = answer.headers["content-encoding"] === "gzip";

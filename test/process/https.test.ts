@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { caddyFrom } from "../support/caddy.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
-import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
+import { eventually, finished, freePort, LISTINGSD, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
 /** What `check --url` finds, less the private address, which loopback always is. */
@@ -37,6 +38,13 @@ describe.skipIf(lacks("openssl"))("its own HTTPS", () => {
     expect([(await s.run("reload")).code, (await s.json("status")).problems]).toEqual([0, []]);
   });
 
+  it("is reached by send, with a certificate for another name, though a --url is still judged", async () => {
+    const s = await site({ receiver: makeCertificate(temporaryFolder(), 30, "127.0.0.2") });
+    await s.serve();
+    expect(await s.json("send", "handshake")).toMatchObject({ ok: true, status: 200 });
+    expect((await s.run("send", "handshake", "--url", s.url.replace("http:", "https:"))).stderr).toMatch(/certificate/);
+  });
+
   it("takes a renewed certificate even when the rest of the settings are wrong", async () => {
     const folder = temporaryFolder();
     const s = await site({ receiver: makeCertificate(folder, 13) });
@@ -67,16 +75,9 @@ it("check --url names a redirect, a wrong secret, a wrong path, a closed port an
 it.skipIf(lacks("caddy", "openssl"))("works behind the manual's Caddyfile", async () => {
   const s = await site();
   await s.serve();
-  const { tls_cert, tls_key } = makeCertificate(s.folder, 30);
-  const port = await freePort();
-  const [, manual] = /```caddyfile\n(.*?)```/s.exec(readFileSync("docs/install.md", "utf8"));
-  const local = manual
-    .replace("hooks.example.com {", `https://127.0.0.1:${port} {\nbind 127.0.0.1\ntls ${tls_cert} ${tls_key}`)
-    .replace("8787", String(s.port));
-  writeFileSync(`${s.folder}/Caddyfile`, `{\nadmin off\nauto_https off\n}\n${local}`);
-  const caddy = launch(["caddy", "run"], { cwd: s.folder, env: { HOME: s.folder } });
-  await eventually(() => caddy.stderr).toContain("serving initial configuration");
-  expect(await checkUrl(s, `https://127.0.0.1:${port}/webhooks`, { NODE_EXTRA_CA_CERTS: tls_cert })).toContain(
+  const certificate = makeCertificate(s.folder, 30);
+  const url = await caddyFrom("docs/install.md", { "127.0.0.1:8787": s.port }, certificate);
+  expect(await checkUrl(s, `${url}/webhooks`, { NODE_EXTRA_CA_CERTS: certificate.tls_cert })).toContain(
     "answered the handshake",
   );
 });
