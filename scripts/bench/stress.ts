@@ -7,6 +7,7 @@ import { abuse } from "./stress/abuse.ts";
 import { backup, damageCheck } from "./stress/care.ts";
 import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
+import { manyAccounts } from "./stress/many-accounts.ts";
 import { manyDestinations } from "./stress/many-destinations.ts";
 import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
@@ -21,6 +22,7 @@ import { views } from "./stress/views.ts";
 const SCENARIOS = {
   "start-and-stop": startAndStop,
   memory,
+  "many-accounts": manyAccounts,
   "slow-syncs": slowSyncs,
   abuse,
   locks,

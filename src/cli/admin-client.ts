@@ -1,3 +1,4 @@
+import type { Status } from "../admin/status/schema.ts";
 import type { AdminConfig } from "../config/receiving.ts";
 import { readToken, tokenPath } from "../receiver/admin-token.ts";
 import { SECOND } from "../support/clock.ts";
@@ -9,6 +10,11 @@ import { NEARBY, request } from "../support/outbound.ts";
 
 export class ServiceDown extends OperatorError {}
 export class TokenRefused extends OperatorError {}
+
+/** What stands for the status of a service that does not answer. */
+export function downStatus(remedy: string): Pick<Status, "ok" | "problems" | "warnings"> {
+  return { ok: false, problems: [{ code: "down", problem: "The service is down.", remedy }], warnings: [] };
+}
 
 /** Calls the running service. A body makes it a POST. */
 export async function callAdmin<T>(config: AdminConfig, path: string, body?: object): Promise<T> {

@@ -17,14 +17,20 @@ import { localUrl } from "../support/listener.ts";
 import { forInstance } from "../support/text.ts";
 import { define, onRun } from "./command.ts";
 import { grantBackupFolder, refuseHiddenFolder } from "./install/backup-folder.ts";
+import { allInstances, type Instance } from "./install/instances.ts";
 import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
 import { freePorts } from "./install/ports.ts";
 import { addressIn, serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
 import { report } from "./output.ts";
 
-interface Installed {
+interface Prepared {
+  name: string | undefined;
+  layout: Layout;
   config: Config;
   isUpgrade: boolean;
+}
+
+interface Installed extends Prepared {
   isEnabled: boolean;
   hasNewSocket: boolean;
 }
@@ -39,30 +45,48 @@ function put(path: string, mode: number, write: (temporary: string) => void): vo
   renameSync(`${path}.new`, path);
 }
 
-async function writeFiles(root: string, layout: Layout, binary: string, name: string | undefined): Promise<Installed> {
-  const putText = (path: string, mode: number, text: string): void =>
-    put(join(root, path), mode, (temporary) => writeFileSync(temporary, text, { mode }));
-
-  const isUpgrade = existsSync(join(root, layout.settings));
-  if (!isUpgrade) {
-    const ports = await freePorts(join(root, SETTINGS_FOLDER), name !== undefined);
-    putText(layout.settings, 0o600, forInstance(name, settingsFile(layout, ports)));
-  }
-  // Before the binary is replaced, so that settings which this version cannot read stop the upgrade.
-  const config = loadConfig(join(root, layout.settings), {});
-  refuseHiddenFolder(config.backup.folder);
-  const socket = socketUnit(layout, config.receiver.listen);
-  const oldSocket = existsSync(join(root, layout.socket)) ? readFileSync(join(root, layout.socket), "utf8") : "";
-
-  put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
-  putText(layout.sysusers, 0o644, sysusersFile(layout));
-  putText(layout.service, 0o644, serviceUnit(layout, config));
-  putText(layout.socket, 0o644, socket);
-  const isEnabled = lstatSync(join(root, layout.enabled), { throwIfNoEntry: false }) !== undefined;
-  return { config, isUpgrade, isEnabled, hasNewSocket: addressIn(oldSocket) !== addressIn(socket) };
+function putText(path: string, mode: number, text: string): void {
+  put(path, mode, (temporary) => writeFileSync(temporary, text, { mode }));
 }
 
-function registerWithSystem({ unit, sysusers, settings }: Layout, { config, hasNewSocket }: Installed): void {
+/** Reads an instance's settings, after writing them if it is new. */
+async function prepare(root: string, name: string | undefined): Promise<Prepared> {
+  const layout = layoutOf(name);
+  const settings = join(root, layout.settings);
+  const isUpgrade = existsSync(settings);
+  if (!isUpgrade) {
+    const ports = await freePorts(join(root, SETTINGS_FOLDER), name !== undefined);
+    putText(settings, 0o600, forInstance(name, settingsFile(layout, ports)));
+  }
+  const config = loadConfig(settings, {});
+  refuseHiddenFolder(config.backup.folder);
+  return { name, layout, config, isUpgrade };
+}
+
+function prepareAll(root: string, instances: Instance[]): Promise<Prepared[]> {
+  return Promise.all(
+    instances.map(({ name }) =>
+      prepare(root, name).catch((error) => {
+        const fault = forInstance(name, messageOf(error));
+        throw new OperatorError(`nothing was upgraded, because of ${layoutOf(name).unit}: ${fault}`);
+      }),
+    ),
+  );
+}
+
+function writeUnits(root: string, prepared: Prepared): Installed {
+  const { layout, config } = prepared;
+  const socket = socketUnit(layout, config.receiver.listen);
+  const oldSocket = existsSync(join(root, layout.socket)) ? readFileSync(join(root, layout.socket), "utf8") : "";
+  putText(join(root, layout.sysusers), 0o644, sysusersFile(layout));
+  putText(join(root, layout.service), 0o644, serviceUnit(layout, config));
+  putText(join(root, layout.socket), 0o644, socket);
+  const isEnabled = lstatSync(join(root, layout.enabled), { throwIfNoEntry: false }) !== undefined;
+  return { ...prepared, isEnabled, hasNewSocket: addressIn(oldSocket) !== addressIn(socket) };
+}
+
+function registerWithSystem({ layout, config, hasNewSocket }: Installed): void {
+  const { unit, sysusers, settings } = layout;
   const { database, backup } = config;
   const databaseFolder = dirname(database);
   const run = (program: string, ...args: string[]): unknown => execFileSync(program, args, { stdio: "pipe" });
@@ -77,11 +101,8 @@ function registerWithSystem({ unit, sysusers, settings }: Layout, { config, hasN
   if (backup.folder) grantBackupFolder(backup.folder, unit);
 }
 
-function nextSteps(
-  { unit, settings }: Layout,
-  { config, isUpgrade, isEnabled, hasNewSocket }: Installed,
-  name?: string,
-): string[] {
+function nextSteps({ name, layout, config, isUpgrade, isEnabled, hasNewSocket }: Installed): string[] {
+  const { unit, settings } = layout;
   const command = `sudo listingsd${name ? ` --name ${name}` : ""}`;
   if (isUpgrade) {
     const restart = hasNewSocket ? `${unit}.socket ${unit}` : unit;
@@ -106,14 +127,24 @@ function nextSteps(
   ];
 }
 
+function nextStepsForAll(installed: Installed[]): string[] {
+  return [
+    `Upgraded ${installed.map(({ layout }) => layout.unit).join(", ")}, and kept their settings. To finish:`,
+    "  sudo systemctl try-restart 'listingsd*.service'",
+    "  sudo listingsd status --all",
+  ];
+}
+
 export function addInstall(program: Command): void {
   const description = "Install or upgrade the systemd service. Existing settings are kept.";
-  const command = define(program, "install", description, "install", "install --name north")
+  const command = define(program, "install", description, "install", "install --name north", "install --all")
+    .option("--all", "upgrade every installed instance")
     .option("--root <dir>", "only write the files, under this folder")
     .option("--binary <file>", "the executable to install (default: this one)");
 
-  onRun<{ root?: string; binary?: string }>(command, async (options) => {
-    const { name, root } = options;
+  onRun<{ all?: boolean; root?: string; binary?: string }>(command, async (options) => {
+    const { all, name } = options;
+    const root = resolve(options.root ?? "/");
     const layout = layoutOf(name);
     const binary = options.binary ?? ("pkg" in process ? process.execPath : undefined);
     if (options.config)
@@ -122,18 +153,23 @@ export function addInstall(program: Command): void {
       throw new OperatorError(
         "install copies the single binary, and this is the source: run `npm run package`, then install from dist/",
       );
-    if (!root && process.getuid?.() !== 0)
+    if (!options.root && process.getuid?.() !== 0)
       throw new OperatorError("install writes to /etc and /usr/local/bin: run it with sudo");
 
-    let installed: Installed;
+    let installed: Installed[];
     try {
-      installed = await writeFiles(resolve(root ?? "/"), layout, binary, name);
-      if (!root) registerWithSystem(layout, installed);
+      // Before the binary is replaced, so that settings which this version cannot read stop the upgrade.
+      const prepared = all ? await prepareAll(root, allInstances(options)) : [await prepare(root, name)];
+      put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
+      installed = prepared.map((each) => writeUnits(root, each));
+      if (!options.root) installed.forEach(registerWithSystem);
     } catch (error) {
       if (error instanceof OperatorError) throw error;
       throw new OperatorError(`could not install (${messageOf(error)}): put that right and run install again`);
     }
-    const steps = nextSteps(layout, installed, name);
-    report(options, { ...layout, binary: BINARY, upgraded: installed.isUpgrade, next_steps: steps }, ...steps);
+    const steps = all ? nextStepsForAll(installed) : installed.flatMap(nextSteps);
+    const files = all ? { instances: installed.map((each) => each.layout) } : layout;
+    const upgraded = installed.every(({ isUpgrade }) => isUpgrade);
+    report(options, { ...files, binary: BINARY, upgraded, next_steps: steps }, ...steps);
   });
 }

@@ -1,12 +1,13 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { Status } from "../admin/status/schema.ts";
 import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/wording.ts";
 import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
 import { SECOND } from "../support/clock.ts";
 import { duration, numeral } from "../support/text.ts";
-import { callAdmin, ServiceDown } from "./admin-client.ts";
+import { callAdmin, downStatus, ServiceDown } from "./admin-client.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report, sayJson, tableLines } from "./output.ts";
+import { statusOfAll } from "./status-all.ts";
 
 const RECEIVERS_OWN_ROWS = ["Refused", "Certificate"];
 
@@ -29,15 +30,14 @@ function statusLines(status: Status): string[] {
 
 export function addStatus(program: Command): void {
   const description = "Say whether it is working, and how to fix what is not. Exits 1 if there is a problem.";
-  onRun(define(program, "status", description, "status"), async (options) => {
+  const command = define(program, "status", description, "status", "status --all")
+    .option("--all", "one line for each installed instance")
+    .addOption(new Option("--root <dir>", "for instances made by `install --root`").implies({ all: true }));
+
+  onRun<{ all?: boolean; root?: string }>(command, async (options) => {
+    if (options.all) return statusOfAll(options);
     const status = await callAdmin<Status>(adminOf(options), "/v1/status").catch((error) => {
-      if (options.json && error instanceof ServiceDown) {
-        sayJson({
-          ok: false,
-          problems: [{ code: "down", problem: "The service is down.", remedy: error.message }],
-          warnings: [],
-        });
-      }
+      if (options.json && error instanceof ServiceDown) sayJson(downStatus(error.message));
       throw error;
     });
     report(options, status, ...statusLines(status));

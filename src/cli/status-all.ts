@@ -1,0 +1,58 @@
+import type { Status } from "../admin/status/schema.ts";
+import { verdictInWords } from "../admin/status/wording.ts";
+import { adminConfig, receiver } from "../config/receiving.ts";
+import { readSettings } from "../config/source.ts";
+import { messageOf } from "../support/errors.ts";
+import { objectOf } from "../support/json.ts";
+import { hostAndPort } from "../support/listener.ts";
+import { forInstance } from "../support/text.ts";
+import { callAdmin, downStatus, ServiceDown } from "./admin-client.ts";
+import type { Shared } from "./command.ts";
+import { allInstances, type Instance } from "./install/instances.ts";
+import { layoutOf } from "./install/layout.ts";
+import { report, tableLines } from "./output.ts";
+
+/** Each of these describes one instance, and would be taken for every one. */
+const OWN_VARIABLE = /^LISTINGS(D|API)_/;
+
+interface Summary {
+  instance: string;
+  /** `receiver.listen`, or null if the settings do not say. */
+  listen: string | null;
+  status: Status | ReturnType<typeof downStatus>;
+}
+
+/** Never throws, so that one broken instance hides no other. */
+async function summaryOf({ name, settingsFile }: Instance): Promise<Summary> {
+  const environment = Object.fromEntries(Object.entries(process.env).filter(([key]) => !OWN_VARIABLE.test(key)));
+  const instance = layoutOf(name).unit;
+  let listen: string | null = null;
+  try {
+    const settings = readSettings(settingsFile, environment);
+    // The rest of `[receiver]` may hold a secret that only the service can read.
+    const address = receiver.safeParse({ listen: objectOf(settings.given.receiver).listen }).data?.listen;
+    if (address) listen = hostAndPort(address);
+    return { instance, listen, status: await callAdmin<Status>(adminConfig(settings), "/v1/status") };
+  } catch (error) {
+    const remedy = forInstance(name, messageOf(error));
+    const unknown = { code: "unknown", problem: "The service could not be asked.", remedy };
+    const status = downStatus(remedy);
+    return { instance, listen, status: error instanceof ServiceDown ? status : { ...status, problems: [unknown] } };
+  }
+}
+
+function rowOf({ instance, listen, status }: Summary): string[] {
+  const [first] = [...status.problems, ...status.warnings];
+  const words =
+    "version" in status
+      ? [status.version, `${verdictInWords(status)}${first ? `: ${first.problem}` : ""}`]
+      : ["", `${first?.code}: ${first?.remedy}`];
+  return [`${status.ok ? "✓" : "✗"} ${instance}`, listen ?? "", ...words];
+}
+
+export async function statusOfAll(options: Shared & { root?: string }): Promise<void> {
+  const instances = await Promise.all(allInstances(options).map(summaryOf));
+  const ok = instances.every(({ status }) => status.ok);
+  report(options, { ok, instances }, ...tableLines(instances.map(rowOf)));
+  if (!ok) process.exitCode = 1;
+}
