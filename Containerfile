@@ -1,7 +1,7 @@
 # An image of the binary. Run `npm run package` first; docs/install.md has the rest.
 
 # Any Debian or Ubuntu with glibc 2.34 or later.
-ARG BASE=docker.io/library/debian:12-slim
+ARG BASE=debian:12-slim
 FROM ${BASE}
 
 RUN apt-get update \
