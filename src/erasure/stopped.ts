@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { InboxFile, InboxInUse, inboxPathOf } from "../receiver/inbox-file.ts";
+import { InboxPurger } from "../receiver/inbox-purger.ts";
 import { inboxRebuilt } from "../receiver/troubles.ts";
 import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "../store/continuity.ts";
 import { openStore } from "../store/open.ts";
@@ -14,7 +15,6 @@ import { Pulse } from "../support/pulse.ts";
 import type { Trouble } from "../support/trouble.ts";
 import { copiesBeside } from "./copies.ts";
 import { Eraser, type ForgetAnswer, type ForgetRequest } from "./eraser.ts";
-import { InboxPurger } from "./inbox.ts";
 
 /** Works on the files themselves. Resolves to null if the service is running, and so has to be asked. */
 export async function forgetWhileStopped(

@@ -15,10 +15,9 @@ import { type DeliveryRow, type DestinationRow, deliveries } from "../store/sche
 import type { Store } from "../store/store.ts";
 import { iso } from "../support/clock.ts";
 import { isDamage, messageOf } from "../support/errors.ts";
-import { counted } from "../support/text.ts";
+import { counted, moment } from "../support/text.ts";
 import { type Entry, removedUpTo } from "./entries.ts";
 import type { Fate } from "./schema.ts";
-import { moment } from "./wording.ts";
 
 export const MAX_DELIVERIES = 5000;
 

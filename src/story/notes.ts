@@ -3,9 +3,9 @@ import { historyResumesAfter } from "../store/continuity.ts";
 import type { DestinationRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { DAY, HOUR } from "../support/clock.ts";
+import { moment } from "../support/text.ts";
 import { removedUpTo, stampAfter } from "./entries.ts";
 import type { Note, Step } from "./schema.ts";
-import { moment } from "./wording.ts";
 
 /** The losses that may touch a story which began at this time. Without one, it may have begun at any time. */
 export function* losses(store: Store, beganAt: string | undefined): Generator<Note> {

@@ -1,11 +1,6 @@
 // A story in words, for both the page and the terminal.
 import type { Fate, Step } from "./schema.ts";
 
-/** "2026-07-15 09:00:00", in UTC. */
-export function moment(at: string): string {
-  return at.slice(0, 19).replace("T", " ");
-}
-
 /** "change 12, review.created". */
 export function headingOf({ kind, id, type }: Step): string {
   if (kind === "read") return kind;

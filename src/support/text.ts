@@ -56,3 +56,8 @@ export function forInstance(name: string | undefined, text: string): string {
 export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** "2026-07-15 09:00:00", in UTC. */
+export function moment(at: string): string {
+  return at.slice(0, 19).replace("T", " ");
+}

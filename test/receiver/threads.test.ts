@@ -119,16 +119,21 @@ it("lets none of the workers' code be reached from the receiver's imports", asyn
     platform: "node",
     format: "esm",
   });
+  // What both threads share. None of it opens the database.
   const shared = [
     /^src\/(receiver|support)\//,
     /^src\/cli\/(serve|command|install\/layout)\.ts$/,
     /^src\/config\/(source|secrets|receiving|values)\.ts$/,
     /^src\/provider\/(signature|events|ids)\.ts$/,
-    /^src\/store\/ownership\.ts$/,
+    /^src\/store\/(ownership|damage-note|scheduled-backups)\.ts$/,
+    /^src\/erasure\/scrub\.ts$/,
+    /^src\/admin\/page\/(frame|style|refusals)\.ts$/,
     /^package\.json$/,
   ];
   const reached = Object.keys(metafile.inputs);
   expect(reached).toContain("src/receiver/receiver.ts");
   expect(reached).not.toContain("src/support/network.ts");
   expect(reached.filter((path) => !shared.some((pattern) => pattern.test(path)))).toEqual([]);
+  const packages = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
+  expect(packages.filter((name) => name.startsWith("drizzle-orm"))).toEqual([]);
 });

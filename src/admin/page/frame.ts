@@ -1,7 +1,7 @@
 // What every page shares. Everything that goes through `html` is escaped, so the provider's text stays text.
 import { hash } from "node:crypto";
 import { html, raw } from "hono/html";
-import { moment } from "../../story/wording.ts";
+import { moment } from "../../support/text.ts";
 import { STYLE } from "./style.ts";
 
 export type Html = ReturnType<typeof html>;

@@ -1,6 +1,7 @@
 import { html } from "hono/html";
 import type { Step, Story } from "../../story/schema.ts";
-import { fateLines, headingOf, moment } from "../../story/wording.ts";
+import { fateLines, headingOf } from "../../story/wording.ts";
+import { moment } from "../../support/text.ts";
 import { drawnAt, type Html, type Page, withCode } from "./frame.ts";
 
 function stepItem(step: Step): Html {

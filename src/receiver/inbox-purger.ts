@@ -1,10 +1,10 @@
 import { chmodSync, rmSync, statSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { InboxFile } from "../receiver/inbox-file.ts";
-import { INSERT_EVENT, openInbox } from "../receiver/inbox-schema.ts";
+import { scrubEvent } from "../erasure/scrub.ts";
 import { messageOf, OperatorError } from "../support/errors.ts";
 import { giveToOwnerOf } from "../support/files.ts";
-import { scrubEvent } from "./scrub.ts";
+import type { InboxFile } from "./inbox-file.ts";
+import { INSERT_EVENT, openInbox } from "./inbox-schema.ts";
 
 /**
  * Erases forgotten reviews from the inbox file, by putting a scrubbed copy in its place. Unlike a VACUUM, the copy can
