@@ -119,6 +119,7 @@ export class Service implements Workers {
       pulse,
       instance: config.name,
       isSandbox,
+      stuckIn: brief.stuckIn,
     });
     const provider = key && { ...config.provider, key };
     const sync = provider

@@ -30,9 +30,11 @@ export const stuck: Step = async (site, machine) => {
   await delay(40 * SECOND);
   const id = await site.send();
   assert.equal(await site.property("MainPID"), pid);
-  await site.configure();
+  await site.configure({ destination: [{ ...destination, where: "id < 0" }] });
   await machine.run("systemctl restart listingsd");
   await site.untilStored([id]);
+  await site.configure();
+  await machine.run("systemctl reload listingsd");
   return "systemctl status names a where that never ends, and the watchdog leaves the receiver running";
 };
 

@@ -107,7 +107,7 @@ export function choose(
   candidates = candidatesIn(store.db, stream),
 ): Chosen {
   const reached = lastOfBatch(store)[stream].get({ cursor, through })?.id ?? through;
-  const task = `the where of destination "${name}"`;
+  const task = whereTask(name);
   const rows = candidates(cursor, reached).flatMap((row): Chosen["rows"] => {
     try {
       return pulse.during(task, () => matches(row.id)) ? [{ ...row, failure: null }] : [];
@@ -119,6 +119,11 @@ export function choose(
     }
   });
   return { rows, reached };
+}
+
+/** What the thread is said to be doing while it tries a destination's filter. */
+export function whereTask(name: string): string {
+  return `the where of destination "${name}"`;
 }
 
 /** The error of a delivery that is dead because `where` failed on its row. */

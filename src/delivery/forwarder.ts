@@ -4,7 +4,7 @@ import { type Trouble, warning } from "../support/trouble.ts";
 import { type Destination, ignoredSettings } from "./destination.ts";
 import type { Pace } from "./pacing.ts";
 import { expire } from "./queue.ts";
-import { headsOf, register } from "./registry.ts";
+import { type Context, headsOf, register } from "./registry.ts";
 import { Resender } from "./resender.ts";
 import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
@@ -20,7 +20,7 @@ export class Forwarder {
   constructor(
     destinations: Destination[],
     private readonly heldBySettings: Held[],
-    options: SenderOptions,
+    options: SenderOptions & Context,
   ) {
     const { store, log, spawn } = options;
     // Taken now, because registering may have to wait for a lock while events pile up.

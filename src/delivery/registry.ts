@@ -14,7 +14,7 @@ import {
   saveSettings,
   withFingerprint,
 } from "./destination-state.ts";
-import { choose, fanOut, followersOf } from "./fan-out.ts";
+import { choose, fanOut, followersOf, whereTask } from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
@@ -29,7 +29,7 @@ function filterOf({ stream, match, alerts, locations, where, backfill, refills }
 }
 
 type Heads = Record<Filter["stream"], number>;
-type Context = Pick<SenderOptions, "store" | "log" | "pulse">;
+export type Context = Pick<SenderOptions, "store" | "log" | "pulse"> & { stuckIn: string | null };
 
 export function headsOf(store: Store): Heads {
   return { events: store.head("events"), changes: store.head("changes"), problems: store.head("problems"), none: 0 };
@@ -115,7 +115,7 @@ function forgetFailures(store: Store, name: string): void {
 function closeStream(context: Context, row: DestinationRow, heads: Heads): void {
   const { store, log } = context;
   for (const follower of followersOf(row)) {
-    const matches = storedMatcher(store, row, follower.stream);
+    const matches = storedMatcher(context, row, follower.stream);
     const head = heads[follower.stream];
     while (follower.cursor < head) {
       const chosen = choose(context, follower, matches, head);
@@ -130,8 +130,13 @@ function closeStream(context: Context, row: DestinationRow, heads: Heads): void 
   log.warn({ queued: row.resend.queued }, `the resend to "${row.name}" is cut short, as it has left that stream`);
 }
 
-function storedMatcher(store: Store, { name, filter }: DestinationRow, stream: Filter["stream"]): Matcher {
+function storedMatcher(
+  { store, stuckIn }: Context,
+  { name, filter }: DestinationRow,
+  stream: Filter["stream"],
+): Matcher {
   try {
+    if (stuckIn === whereTask(name)) throw new Error("it never ended");
     return matcherFor(store.sqlite, { ...JSON.parse(filter), name }, stream);
   } catch (error) {
     // Nobody will mend a `where` that has left the settings, so each row that it was owed is kept as dead.

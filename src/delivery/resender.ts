@@ -9,7 +9,7 @@ import { isDamage, isLocked } from "../support/errors.ts";
 import { IDLE, type Worker } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows, saveResend } from "./destination-state.ts";
-import { choose, followersOf, queueRows, whereFailure } from "./fan-out.ts";
+import { choose, followersOf, queueRows, whereFailure, whereTask } from "./fan-out.ts";
 import { matcherFor, unloggedMatcher, whereFault } from "./filter.ts";
 import { enqueue, finish, wakeSender } from "./queue.ts";
 import { headsOf } from "./registry.ts";
@@ -145,9 +145,7 @@ export class Resender {
     const chosen = records.flatMap((record): { snapshot: Snapshot; failure?: string }[] => {
       const snapshot = { ...common, ...record };
       try {
-        return pulse.during(`the where of destination "${name}"`, () => matches(asChange(snapshot)))
-          ? [{ snapshot }]
-          : [];
+        return pulse.during(whereTask(name), () => matches(asChange(snapshot))) ? [{ snapshot }] : [];
       } catch (error) {
         if (isDamage(error) || isLocked(error)) throw error;
         return [{ snapshot, failure: whereFailure(error) }];

@@ -4,7 +4,16 @@ import { isDamage, isLocked } from "../support/errors.ts";
 import { IDLE } from "../support/worker.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
-import { type Candidates, type Chosen, candidatesIn, choose, type Follower, fanOut, followersOf } from "./fan-out.ts";
+import {
+  type Candidates,
+  type Chosen,
+  candidatesIn,
+  choose,
+  type Follower,
+  fanOut,
+  followersOf,
+  whereTask,
+} from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor, whereFault } from "./filter.ts";
 import type { SenderOptions } from "./sender.ts";
 
@@ -84,9 +93,7 @@ export class Router {
     const key = `${follower.stream} ${name}`;
     try {
       const filter = this.filters.get(key) ?? {
-        matches: pulse.during(`the where of destination "${name}"`, () =>
-          matcherFor(store.sqlite, destination, follower.stream),
-        ),
+        matches: pulse.during(whereTask(name), () => matcherFor(store.sqlite, destination, follower.stream)),
         candidates: candidatesIn(store.db, follower.stream, destination.locations),
       };
       this.filters.set(key, filter);

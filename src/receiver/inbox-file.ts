@@ -29,6 +29,8 @@ export interface Notes {
   doubt: { since: string; secret: string } | null;
   /** What has happened that a person should know of. It stays until a reload. */
   incidents: Trouble[];
+  /** The task that kept the last workers' thread from ending. */
+  stuckIn: string | null;
 }
 
 /** The service is running, or a command is at work on its files. */
@@ -50,7 +52,7 @@ export function inboxPathOf(databasePath: string): string {
  */
 export class InboxFile {
   readonly path: string;
-  notes: Notes = { movedThrough: 0, memo: null, handshakeAt: null, doubt: null, incidents: [] };
+  notes: Notes = { movedThrough: 0, memo: null, handshakeAt: null, doubt: null, incidents: [], stuckIn: null };
   lastId = 0;
   /** The ids of the forgotten reviews. They are here as well as in the database, so that they outlast a restore. */
   forgotten: ReadonlySet<string> = new Set();

@@ -32,6 +32,8 @@ export interface Brief {
   /** The running one, whatever the settings now say. */
   database: string;
   memo: DatabaseMemo | null;
+  /** The task that kept the last thread from ending, even in an earlier process. */
+  stuckIn: string | null;
   /** The reviews that the inbox file knows to be forgotten. */
   forgotten: string[];
   installedAs: string | undefined;

@@ -99,6 +99,9 @@ export class Receiver {
         void this.mover?.worker.stop();
         this.mover = null;
       },
+      onEnding: (stuckIn) => {
+        if (stuckIn !== file.notes.stuckIn) file.note({ stuckIn });
+      },
     });
   }
 
@@ -228,11 +231,11 @@ export class Receiver {
 
   private brief(settings: Settings): Brief {
     const { database } = this.running.config;
-    const { notes, forgotten } = this.file;
+    const { memo, stuckIn } = this.file.notes;
     const fault = this.supervisor.lastingFault;
     const outage = fault ? workersDown(fault, this.report().backlog.size, true, database) : null;
     const { installedAs, isSandbox } = this.options;
-    return { settings, database, memo: notes.memo, forgotten: [...forgotten], installedAs, isSandbox, outage };
+    return { settings, database, memo, stuckIn, forgotten: [...this.file.forgotten], installedAs, isSandbox, outage };
   }
 
   private report(): ReceiverReport {

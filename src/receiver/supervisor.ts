@@ -18,6 +18,8 @@ export interface SupervisorOptions {
   brief(): Brief;
   onUp(thread: Thread, marker: Marker | null): void;
   onDown(): void;
+  /** After each attempt to end a thread: the task that keeps it from ending, or null. */
+  onEnding(stuckIn: string | null): void;
 }
 
 /** Keeps one workers' thread running. Two never run at once, as they would both send the same deliveries. */
@@ -151,6 +153,7 @@ export class Supervisor {
     }
     await within(clock, END_WAIT_MS, this.ended);
     this.canEndThread = this.hasEnded;
+    if (thread) this.options.onEnding(this.hasEnded ? null : thread.pulse.task);
     return this.hasEnded;
   }
 }

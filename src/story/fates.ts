@@ -7,7 +7,7 @@ import { scan } from "../admin/scan.ts";
 import { relative } from "../admin/status/wording.ts";
 import type { Filter } from "../delivery/destination.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
-import { type Follower, followersOf } from "../delivery/fan-out.ts";
+import { type Follower, followersOf, whereTask } from "../delivery/fan-out.ts";
 import { type Judge, judgeFor, type Part, WHY_LEFT_OUT } from "../delivery/filter.ts";
 import { type Tenure, tenures } from "../delivery/tenure.ts";
 import { deliveryById } from "../store/logs.ts";
@@ -122,7 +122,7 @@ export async function fatesOf(parts: Parts, entries: Entry[], { rows, sent }: Ro
     for (const follower of followersOf(row)) {
       let prepared: Judge | undefined;
       const judge: Judge = (id) =>
-        pulse.during(`the where of destination "${name}"`, () => {
+        pulse.during(whereTask(name), () => {
           prepared ??= judgeFor(store.sqlite, { ...filter, name }, follower.stream);
           return prepared(id);
         });

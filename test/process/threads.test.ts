@@ -49,7 +49,8 @@ it("keeps webhooks with a misspelt setting, which status names and check refuses
   await eventually(() => s.column(STORED_IDS)).toEqual(["a"]);
 });
 
-it("names the destination whose where never ends, goes on receiving, and can still be stopped", async () => {
+/** Leaves a stopped service with two events that a destination's where could not judge. */
+async function stoppedInEndlessWhere() {
   const where = "(WITH RECURSIVE n(i) AS (SELECT id UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n)";
   const app = await recorder();
   const s = await site({ destination: [{ name: "slow", url: app.url, stream: "events", where }] });
@@ -59,10 +60,23 @@ it("names the destination whose where never ends, goes on receiving, and can sti
   expect((await s.send(reviewEvent({ id: "b" }))).status).toBe(200);
   service.child.kill();
   await service.exit;
+  return { s, app };
+}
 
+it("names the destination whose where never ends, goes on receiving, and can still be stopped", async () => {
+  const { s, app } = await stoppedInEndlessWhere();
   s.configure({ destination: [{ name: "slow", url: app.url, stream: "events" }] });
   await s.serve();
   await eventually(() => idsOf(app)).toEqual(new Set(["a", "b"]));
+});
+
+it("does not run a where that never ends again once its destination is removed, and keeps what it was owed", async () => {
+  const { s } = await stoppedInEndlessWhere();
+  s.configure({ destination: [] });
+  await s.serve();
+  await eventually(() => s.column(STORED_IDS)).toEqual(["a", "b"]);
+  expect(await codesOf(s)).not.toContain("workers_down");
+  expect(s.column("SELECT DISTINCT status FROM deliveries")).toEqual(["dead"]);
 });
 
 it.each([
