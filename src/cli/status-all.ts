@@ -1,8 +1,8 @@
 import type { Status } from "../admin/status/schema.ts";
 import { verdictInWords } from "../admin/status/wording.ts";
-import { adminConfig, receiver } from "../config/receiving.ts";
+import { type AdminConfig, adminConfig, receiver } from "../config/receiving.ts";
 import { readSettings } from "../config/source.ts";
-import { messageOf } from "../support/errors.ts";
+import { messageOf, OperatorError } from "../support/errors.ts";
 import { objectOf } from "../support/json.ts";
 import { hostAndPort } from "../support/listener.ts";
 import { forInstance } from "../support/text.ts";
@@ -22,17 +22,42 @@ interface Summary {
   status: Status | ReturnType<typeof downStatus>;
 }
 
-/** Never throws, so that one broken instance hides no other. */
-async function summaryOf({ name, settingsFile }: Instance): Promise<Summary> {
+/** An instance, with where to ask it, or else why its settings do not say. */
+type Located = Instance & Pick<Summary, "listen"> & { config?: AdminConfig; fault?: unknown };
+
+function locate(instance: Instance): Located {
   const environment = Object.fromEntries(Object.entries(process.env).filter(([key]) => !OWN_VARIABLE.test(key)));
-  const instance = layoutOf(name).unit;
   let listen: string | null = null;
   try {
-    const settings = readSettings(settingsFile, environment);
+    const settings = readSettings(instance.settingsFile, environment);
     // The rest of `[receiver]` may hold a secret that only the service can read.
     const address = receiver.safeParse({ listen: objectOf(settings.given.receiver).listen }).data?.listen;
     if (address) listen = hostAndPort(address);
-    return { instance, listen, status: await callAdmin<Status>(adminConfig(settings), "/v1/status") };
+    return { ...instance, listen, config: adminConfig(settings) };
+  } catch (fault) {
+    return { ...instance, listen, fault };
+  }
+}
+
+/** With settings copied from another instance, that one would answer for both. */
+function refuseTwin(config: AdminConfig, all: Located[]): void {
+  const address = hostAndPort(config.admin.listen);
+  const twin = all.find(
+    (other) => other.config && other.config !== config && hostAndPort(other.config.admin.listen) === address,
+  );
+  if (twin)
+    throw new OperatorError(
+      `admin.listen is ${address} in ${twin.settingsFile} too: give each instance its own two ports and database`,
+    );
+}
+
+/** Never throws, so that one broken instance hides no other. */
+async function summaryOf({ name, listen, config, fault }: Located, all: Located[]): Promise<Summary> {
+  const instance = layoutOf(name).unit;
+  try {
+    if (!config) throw fault;
+    refuseTwin(config, all);
+    return { instance, listen, status: await callAdmin<Status>(config, "/v1/status") };
   } catch (error) {
     const remedy = forInstance(name, messageOf(error));
     const unknown = { code: "unknown", problem: "The service could not be asked.", remedy };
@@ -51,7 +76,8 @@ function rowOf({ instance, listen, status }: Summary): string[] {
 }
 
 export async function statusOfAll(options: Shared & { root?: string }): Promise<void> {
-  const instances = await Promise.all(allInstances(options).map(summaryOf));
+  const all = allInstances(options).map(locate);
+  const instances = await Promise.all(all.map((each) => summaryOf(each, all)));
   const ok = instances.every(({ status }) => status.ok);
   report(options, { ok, instances }, ...tableLines(instances.map(rowOf)));
   if (!ok) process.exitCode = 1;

@@ -54,6 +54,19 @@ it("status --all gives each instance a line, whatever is wrong with the others",
   ]);
 });
 
+it("status --all does not let one instance answer for another that has a copy of its settings", async () => {
+  const { settingsOf, status } = machine();
+  const s = await site({ database: `${temporaryFolder()}/listingsd.db` });
+  await s.serve();
+  for (const name of ["north", "south"]) symlinkSync(s.env.LISTINGSD_CONFIG, settingsOf(name));
+  const { code, stdout } = await status();
+  expect([code, ...stdout.trim().split("\n")]).toEqual([
+    1,
+    expect.stringMatching(/^✗ listingsd-north .* admin.listen is .*listingsd-south.toml too/),
+    expect.stringMatching(/^✗ listingsd-south .* admin.listen is .*listingsd-north.toml too/),
+  ]);
+});
+
 it("install avoids the ports of a stopped instance, a broken one and another program, and keeps its own", async () => {
   const { settingsOf, install } = machine();
   const portsOf = (name) => {

@@ -1,9 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { codeOf, OperatorError } from "../../support/errors.ts";
-import { nameOfInstance, SETTINGS_FOLDER } from "./layout.ts";
-
-const SETTINGS_FILE = /^listingsd(-[a-z0-9][a-z0-9-]{0,20})?\.toml$/;
+import { SETTINGS_FILE, SETTINGS_FOLDER } from "./layout.ts";
 
 export interface Instance {
   /** Its `--name`, if it has one. */
@@ -25,7 +23,7 @@ export function allInstances(options: { root?: string; name?: string; config?: s
   if (options.name || options.config) throw new OperatorError("--all takes no --name or --config: leave one out");
   const folder = join(options.root ?? "/", SETTINGS_FOLDER);
   const instances = settingsFilesIn(folder).map((settingsFile) => ({
-    name: nameOfInstance(join(SETTINGS_FOLDER, basename(settingsFile))),
+    name: SETTINGS_FILE.exec(basename(settingsFile))?.[1],
     settingsFile,
   }));
   if (instances.length === 0) throw new OperatorError(`no instance is installed in ${folder}: leave out --all`);

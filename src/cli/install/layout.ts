@@ -1,7 +1,13 @@
+import { basename, dirname } from "node:path";
 import { OperatorError } from "../../support/errors.ts";
 
 export const BINARY = "/usr/local/bin/listingsd";
 export const SETTINGS_FOLDER = "/etc/listingsd";
+
+/** With the prefix, this fits the 31 characters of a user name. */
+const NAME = "[a-z0-9][a-z0-9-]{0,20}";
+/** The name of an instance's settings file, with the instance's own name captured. */
+export const SETTINGS_FILE = new RegExp(`^listingsd(?:-(${NAME}))?\\.toml$`);
 
 /** Where one installed instance keeps its files. */
 export interface Layout {
@@ -17,8 +23,7 @@ export interface Layout {
 }
 
 export function layoutOf(name: string | undefined): Layout {
-  // With the prefix, this fits the 31 characters of a user name.
-  if (name !== undefined && !/^[a-z0-9][a-z0-9-]{0,20}$/.test(name)) {
+  if (name !== undefined && !new RegExp(`^${NAME}$`).test(name)) {
     throw new OperatorError("--name must be up to 21 lower-case letters, digits and dashes, such as north");
   }
   const unit = name === undefined ? "listingsd" : `listingsd-${name}`;
@@ -34,6 +39,6 @@ export function layoutOf(name: string | undefined): Layout {
 }
 
 /** The name of the instance whose settings these are, if it has one. */
-export function nameOfInstance(settingsPath: string | undefined): string | undefined {
-  return new RegExp(`^${SETTINGS_FOLDER}/listingsd-([a-z0-9-]+)\\.toml$`).exec(settingsPath ?? "")?.[1];
+export function nameOfInstance(settingsPath = ""): string | undefined {
+  return dirname(settingsPath) === SETTINGS_FOLDER ? SETTINGS_FILE.exec(basename(settingsPath))?.[1] : undefined;
 }
