@@ -69,7 +69,7 @@ export function unusableProxy(variable: string): NoAnswer {
 }
 
 /** Takes apart an error that was kept as text. One that brings no remedy of its own gets the `usual` one. */
-export function diagnosis(error: string, usual: string): { reason: string; remedy: string } {
+export function diagnosis(error: string, usual = ""): { reason: string; remedy: string } {
   const remedy = Object.values(REMEDIES).find((each) => error.endsWith(`: ${each}`));
   return remedy ? { reason: error.slice(0, -`: ${remedy}`.length), remedy } : { reason: error, remedy: usual };
 }

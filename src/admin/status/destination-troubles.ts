@@ -36,7 +36,7 @@ export function* starvedDestinations(configured: Destination[]): Generator<Troub
 function* troublesOf(destination: DestinationStatus): Generator<Trouble> {
   const { name, state, waiting, died_last_day, failing_seconds, last_error } = destination;
   const queued = `${counted(waiting.size, "delivery", "deliveries")} waiting`;
-  const { reason, remedy } = diagnosis(last_error ?? "", "");
+  const { reason, remedy } = diagnosis(last_error ?? "");
   const advice = remedy && `${capitalised(remedy)}. `;
   if (state === "removed" && waiting.size > 0) {
     yield problem(

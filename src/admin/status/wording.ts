@@ -84,7 +84,7 @@ export function overview({ receiver, queues, mirror, heartbeat, backup, storage,
     [
       "Heartbeat",
       heartbeat &&
-        `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${diagnosis(heartbeat.error, "").reason}` : ""}`,
+        `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${diagnosis(heartbeat.error).reason}` : ""}`,
     ],
     ["Backup", backup ? backupInWords(backup, now) : "off: backup.folder is not set"],
     ["Checked for damage", relative(storage.checked_at, now)],
@@ -106,7 +106,7 @@ export function sweepTable({ mirror, now }: Status): Table {
 export function destinationTable({ destinations, now }: Status): Table {
   const rows = destinations.map(({ name, state, waiting, dead, delivered_at, last_error }) => [
     name,
-    state === "ok" || !last_error ? state : `${state}: ${last_error}`,
+    state === "ok" || !last_error ? state : `${state}: ${diagnosis(last_error).reason}`,
     queueInWords(waiting),
     numeral(dead),
     relative(delivered_at, now),
