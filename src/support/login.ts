@@ -10,6 +10,13 @@ export function withoutLogin(url: string): string {
   return hasLogin(url) ? Object.assign(new URL(url), { username: "", password: "" }).href : url;
 }
 
+/** For a library that decodes strictly, and so would refuse a password such as `100%`. */
+export function withLoginEncoded(url: string): string {
+  const encoded = (text: string): string => encodeURIComponent(percentDecoded(text));
+  const parsed = new URL(url);
+  return Object.assign(parsed, { username: encoded(parsed.username), password: encoded(parsed.password) }).href;
+}
+
 /** The header in which HTTP carries a URL's login, or none. */
 export function loginHeader(url: string): { authorization?: string } {
   if (!hasLogin(url)) return {};

@@ -6,6 +6,7 @@ import tls from "node:tls";
 import { createGunzip } from "node:zlib";
 import type { buildConnector, Dispatcher, Pool } from "undici";
 import { SECOND } from "./clock.ts";
+import { withLoginEncoded } from "./login.ts";
 import { noAnswerFromProxy, unusableProxy } from "./no-answer.ts";
 import { USER_AGENT } from "./version.ts";
 
@@ -57,12 +58,13 @@ export function trust(): { secureContext: tls.SecureContext } {
 /** As curl reads it: in either case, and with `http://` understood. */
 function proxyIn(variable: string): string {
   const given = (process.env[variable.toLowerCase()] || process.env[variable] || "").trim();
-  const url = given === "" || given.includes("://") ? given : `http://${given}`;
-  if (url && !(/^(https?|socks5):/i.test(url) && URL.canParse(url))) throw unusableProxy(variable);
-  return url;
+  if (!given) return "";
+  const url = given.includes("://") ? given : `http://${given}`;
+  if (!(/^(https?|socks5):/i.test(url) && URL.canParse(url))) throw unusableProxy(variable);
+  return withLoginEncoded(url);
 }
 
-function proxyAgent(undici: Undici): Dispatcher {
+function proxyAgent(undici: Undici, serverTls: buildConnector.BuildOptions): Dispatcher {
   // undici gives a pool a function to connect with only when the way leads through a proxy.
   const factory = (origin: string | URL, options: Pool.Options): Pool => {
     const { connect } = options;
@@ -76,32 +78,39 @@ function proxyAgent(undici: Undici): Dispatcher {
     httpsProxy: proxyIn("HTTPS_PROXY"),
     // Many proxies open tunnels to port 443 alone, so plain HTTP is handed over as it is.
     proxyTunnel: false,
-    connect: trust(),
+    connect: serverTls,
     proxyTls: trust(),
     factory,
     clientFactory: (origin, options) => new undici.Pool(origin, { ...options, headersTimeout: TUNNEL_TIMEOUT_MS }),
   });
 }
 
-const AGENTS = {
-  plain: (undici: Undici) => new undici.Agent(),
-  secure: (undici: Undici) => new undici.Agent({ connect: trust() }),
+/** The TLS options for each kind of server. */
+const SERVERS = {
+  usual: trust,
+  // One that others must trust too, so this machine's private authorities do not count.
+  public: () => ({}),
   // Our own certificate is for a public name, and not for the address that the service listens at.
-  own: (undici: Undici) => new undici.Agent({ connect: { rejectUnauthorized: false } }),
-  proxied: proxyAgent,
+  own: () => ({ rejectUnauthorized: false }),
 };
-const agents: Partial<Record<keyof typeof AGENTS, Dispatcher>> = {};
+type Server = keyof typeof SERVERS;
+const agents: Record<string, Dispatcher> = {};
 
-/** Follows no redirect. Unlike `fetch`, it refuses no port. */
-export async function ask(address: string, { headers, ...asking }: Asking, isOwnService = false): Promise<Reply> {
+async function send(url: URL, asking: Asking, server: Server): Promise<Dispatcher.ResponseData> {
   // Loaded on first use, so that a command which asks nothing starts sooner.
   const undici = await import("undici");
-  const url = new URL(address);
-  const directWay = url.protocol === "https:" ? "secure" : "plain";
-  const usualWay = isThisMachine(url.hostname) ? directWay : "proxied";
-  const way = isOwnService ? "own" : usualWay;
-  agents[way] ??= AGENTS[way](undici);
-  const answer = await undici.request(url, { ...asking, headers: { ...HEADERS, ...headers }, dispatcher: agents[way] });
+  const isDirect = server === "own" || isThisMachine(url.hostname);
+  const way = `${server} ${url.protocol} ${isDirect}`;
+  if (!agents[way]) {
+    const connect = url.protocol === "https:" ? SERVERS[server]() : {};
+    agents[way] = isDirect ? new undici.Agent({ connect }) : proxyAgent(undici, connect);
+  }
+  return undici.request(url, { ...asking, dispatcher: agents[way] });
+}
+
+/** Follows no redirect. Unlike `fetch`, it refuses no port. */
+export async function ask(url: string, { headers, ...asking }: Asking, server: Server = "usual"): Promise<Reply> {
+  const answer = await send(new URL(url), { ...asking, headers: { ...HEADERS, ...headers } }, server);
   const isZipped = answer.headers["content-encoding"] === "gzip";
   return {
     status: answer.statusCode,

@@ -14,7 +14,9 @@ export interface World {
 
 export const WORLD: World = { clock: systemClock, fetch: ask };
 /** For reaching our own service, at whatever address it listens: its token must not go to a proxy. */
-export const NEARBY: World = { clock: systemClock, fetch: (url, init) => ask(url, init, true) };
+export const NEARBY: World = { clock: systemClock, fetch: (url, init) => ask(url, init, "own") };
+/** For trying an address on the provider's behalf, which would accept no private authority. */
+export const AS_PROVIDER: World = { clock: systemClock, fetch: (url, init) => ask(url, init, "public") };
 
 export interface Outbound extends Asking {
   url: string;

@@ -21,7 +21,10 @@ describe.skipIf(lacks("openssl"))("its own HTTPS", () => {
     const url = s.url.replace("http:", "https:");
     const trusted = { NODE_EXTRA_CA_CERTS: `${folder}/cert.pem` };
     expect((await s.json("status")).problems).toMatchObject([{ problem: "The TLS certificate expires in 13 days." }]);
-    expect(await checkUrl(s, url)).toContain("the certificate is not valid (DEPTH_ZERO_SELF_SIGNED_CERT)");
+    // That this machine trusts it does not mean that the provider will.
+    expect(await checkUrl(s, url, { SSL_CERT_FILE: `${folder}/cert.pem` })).toContain(
+      "the certificate is not valid (DEPTH_ZERO_SELF_SIGNED_CERT)",
+    );
 
     makeCertificate(folder, 15);
     service.child.kill("SIGHUP");

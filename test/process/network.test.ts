@@ -98,7 +98,7 @@ describe.skipIf(lacks("tinyproxy", "openssl"))("behind a proxy", () => {
     expect(await sendTo(urls, { HTTP_PROXY: proxy.url.replace("me:hunter2@", "") })).toEqual(
       both(/proxy refused the login \(HTTP 407\).*password in HTTPS_PROXY/),
     );
-    expect(await sendTo(urls, { HTTP_PROXY: `me:hunter2@127.0.0.1:${await freePort()}` })).toEqual(
+    expect(await sendTo(urls, { HTTP_PROXY: `me:hunter2%@127.0.0.1:${await freePort()}` })).toEqual(
       both(/no connection through the proxy \(ECONNREFUSED\)/),
     );
     expect(await sendTo(urls, { HTTPS_PROXY: "http://me:hunter2#@127.0.0.1" })).toEqual(
@@ -131,6 +131,7 @@ describe.skipIf(lacks("openssl"))("a private authority", () => {
       { code: "destination_failing", problem, remedy },
       { code: "heartbeat_failing", problem, remedy },
     ]);
+    expect((await s.run("status")).stdout).toMatch(/^app +paused: the certificate is not trusted \(\w+\) +1/m);
     expect(s.column("SELECT last_error FROM deliveries")).toEqual([remedy]);
     s.configure({ provider: { url, key: "key" } });
     expect((await s.run("check")).stdout).toMatch(

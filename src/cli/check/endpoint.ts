@@ -7,7 +7,7 @@ import { DEADLINE_MS, postWebhook } from "../../simulator/webhooks.ts";
 import { codeOf } from "../../support/errors.ts";
 import { withoutLogin } from "../../support/login.ts";
 import { NoAnswer } from "../../support/no-answer.ts";
-import { type Answer, WORLD } from "../../support/outbound.ts";
+import { type Answer, AS_PROVIDER } from "../../support/outbound.ts";
 import { shorten } from "../../support/text.ts";
 import { USER_AGENT } from "../../support/version.ts";
 import { type Finding, ok, problem } from "./finding.ts";
@@ -76,13 +76,17 @@ export async function checkEndpoint(given: string, secret: string | undefined): 
     return refuse(`the host name does not resolve (${codeOf(error)}): add a DNS record for it`);
   }
 
-  const now = WORLD.clock.now();
+  const now = AS_PROVIDER.clock.now();
   const challenge = handshake(now, new Random(now));
   // With no secret yet, the way there can still be checked.
-  const answer = await postWebhook(WORLD, url.href, secret ?? "unset", JSON.stringify(challenge), USER_AGENT).catch(
-    (error: NoAnswer) => error,
-  );
-  const tookMs = WORLD.clock.now() - now;
+  const answer = await postWebhook(
+    AS_PROVIDER,
+    url.href,
+    secret ?? "unset",
+    JSON.stringify(challenge),
+    USER_AGENT,
+  ).catch((error: NoAnswer) => error);
+  const tookMs = AS_PROVIDER.clock.now() - now;
   if (answer instanceof NoAnswer) return refuse(whyNoAnswer(answer));
   if (answer.status !== 200 || answer.text !== handshakeAnswer(secret ?? "unset", challenge.nonce))
     return refuse(whyRefused(answer));
