@@ -62,6 +62,10 @@ it.each([
   expect(parseConfig(readSettings(fileOf(contents), { A: "a" })).receiver.secret).toBe("a");
 });
 
+it("keeps a generated secret that happens to hold the start of a reference", () => {
+  expect(load({ receiver: { secret: "k}9${x!2" } }).receiver.secret).toBe("k}9${x!2");
+});
+
 it("takes a password as it is, whatever a URL would make of it", () => {
   const pass = "p#s/s?%41@:$ é";
   const url = "smtp://me@example.com:${PASS}@example.com";

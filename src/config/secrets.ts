@@ -14,7 +14,8 @@ export interface Unresolved {
 }
 
 const SECRET_KEYS = ["secret", "key", "token", "read_token", "url"];
-const REFERENCE = /\$\$\{|\$\{(?:([a-z_]\w*)\})?/gi;
+/** A `${` in the middle of a value that is never closed is plain text, as it may be in a generated password. */
+const REFERENCE = /\$\$\{|\$\{([a-z_]\w*)\}|\$\{(?=.*\})|(?<=^\s*)\$\{/gi;
 const MALFORMED = `holds a \${ that names no variable: write \${NAME}, or $\${ for those two characters`;
 
 export function isUnresolved(value: unknown): value is Unresolved {
