@@ -78,6 +78,8 @@ it.each([
   ['name\u00a0= "shop"', "replace the no-break space"],
   ['```toml\nname = "shop"\n```', "remove the lines that start with ```"],
   ['name = "shop"\r[receiver]\r', "Unix or Windows line ends"],
+  ['[backup]\nkeep = 3\n[backup]\nfolder = "b"', "under the one [heading] of its section"],
+  ['[receiver]\nsecret = ""\nsecret = "hunter2"', "write each key once"],
   ['[provider]\nurl = "https://me:hunter2@example.com"', "provider.url cannot hold a user or password"],
   [destination('url = "https://example.com"\nsecret = "hunter2"'), 'destination "app": secret must be whsec_'],
   [

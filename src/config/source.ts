@@ -78,13 +78,14 @@ const TOML_SLIPS: [RegExp, string][] = [
   [/^\d+: +[^"'#\n]*\u00a0/m, "replace the no-break space there with a plain one"],
   [/^\d+: +```/m, "remove the lines that start with ```"],
   [/\r(?!\n)/, "save it again with Unix or Windows line ends"],
+  [/^.*trying to redefine/, "write each key once, under the one [heading] of its section"],
 ];
 
 function whyUnreadable(error: unknown): string {
   if (error instanceof TomlError) {
     // The rest of the parser's message quotes the lines around the fault, which may hold a secret.
     const cause = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "");
-    const [, remedy = TOML_REMEDY] = TOML_SLIPS.find(([slip]) => slip.test(error.codeblock)) ?? [];
+    const [, remedy = TOML_REMEDY] = TOML_SLIPS.find(([slip]) => slip.test(error.message)) ?? [];
     return `is not valid TOML at line ${error.line} (${cause}): ${remedy}`;
   }
   if (codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA") return "is not UTF-8: save it again with that encoding";
