@@ -21,11 +21,13 @@ async function run(): Promise<void> {
   program
     .command("errand <name>", { hidden: true })
     .action(async (name) => (await import("./errands/child.ts")).doErrand(name));
+  // SQL that opens with a comment would be taken for an option, unless a space comes first.
+  const argv = process.argv.map((argument) => argument.replace(/^--\s/, " $&"));
   // The other commands bring the workers' code with them, which an errand or a service's main thread has no use for.
-  const [name] = program.parseOptions(process.argv.slice(2)).operands;
+  const [name] = program.parseOptions(argv.slice(2)).operands;
   if (name !== "serve" && name !== "errand")
     for (const add of (await import("./cli/commands.ts")).COMMANDS) add(program);
-  await program.parseAsync().catch(async (error: unknown) => {
+  await program.parseAsync(argv).catch(async (error: unknown) => {
     // `restore` reads other files than the database, and says itself which one is damaged.
     if (!isDamage(error) || name === "restore") throw error;
     throw (await import("./cli/damage.ts")).damageMet(program.opts(), error);

@@ -259,7 +259,7 @@ it("backs up while serving, and restores with ids far ahead and every sweep due"
   expect(s.column("SELECT type FROM events")).toEqual(["campaign.before", "campaign.after"]);
 });
 
-it.skipIf(lacks("sqlite3"))("writes a file that the system's sqlite3 can read, with the manual's queries", async () => {
+it.skipIf(lacks("sqlite3"))("runs the manual's queries in the system's sqlite3, and pasted into query", async () => {
   const s = await site({}, { locations: 2, reviews: 30 });
   await s.serve();
   await s.backfilled();
@@ -272,4 +272,9 @@ it.skipIf(lacks("sqlite3"))("writes a file that the system's sqlite3 can read, w
     `PRAGMA quick_check; ${queries.join("")}`,
   ]);
   expect(result).toMatchObject({ code: 0, stderr: "", stdout: expect.stringMatching(/^ok\n.*Kettle & Crumb/s) });
+  const [withItsComment] = queries[0].split("\n\n");
+  expect(await s.run("query", withItsComment, "--csv")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Kettle & Crumb"),
+  });
 });
