@@ -26,8 +26,9 @@ for (const name of names) {
     console.log(`✓ ${name}: ${await STEPS[name](site, machine)}`);
   } catch (error) {
     console.log(`✗ ${name}: ${messageOf(error)}`);
-    console.error((await machine.attempt("journalctl --unit 'listingsd*' --lines 40")).output);
-    process.exit(1);
+    console.error((await machine.attempt("journalctl --unit 'listingsd*' --lines 20")).output);
+    process.exitCode = 1;
+    if (name === "install") break;
   }
 }
 process.exit();

@@ -36,6 +36,8 @@ export function makeDisk(folder: string, binary: string): Disk {
     "etc/hostname": "guest\n",
     "etc/hosts": "127.0.0.1 localhost guest\n",
     "etc/fstab": "/dev/vda / ext4 defaults 0 0\n",
+    // On a busy host, an emulated start or reload can outlast the usual 90 s.
+    "etc/systemd/system.conf.d/emulated.conf": "[Manager]\nDefaultTimeoutStartSec=5min\n",
     // The address to which qemu forwards ports.
     "etc/systemd/network/qemu.network": "[Match]\nType=ether\n[Network]\nAddress=10.0.2.15/24\n",
     "root/.ssh/authorized_keys": readFileSync(`${key}.pub`, "utf8"),

@@ -7,11 +7,12 @@ import { freePort, until } from "../bench/rig.ts";
 import type { Disk } from "./disk.ts";
 
 const COMMAND_TIMEOUT_MS = 10 * MINUTE;
-const KERNEL_OPTIONS = "root=/dev/vda rw quiet systemd.wants=systemd-networkd.service";
+/** With fixed addresses, qemu need not translate a program anew each time that it is run. */
+const KERNEL_OPTIONS = "root=/dev/vda rw quiet norandmaps mitigations=off systemd.wants=systemd-networkd.service";
 
 /** It is killed when this process exits. */
-function background(program: string, args: string[]): ChildProcess {
-  const child = spawn(program, args, { stdio: ["ignore", "ignore", "inherit"] });
+function background(program: string, args: string[], errors: "inherit" | "ignore" = "inherit"): ChildProcess {
+  const child = spawn(program, args, { stdio: ["ignore", "ignore", errors] });
   process.on("exit", () => child.kill("SIGKILL"));
   return child;
 }
@@ -43,7 +44,8 @@ export class Machine {
     ];
     // qemu accepts connections long before sshd does.
     await until(() => this.succeeds("true"), "the guest to boot", SECOND);
-    background("ssh", ["-M", "-N", ...this.forwards, ...this.login]);
+    // It would complain of every power cut.
+    background("ssh", ["-M", "-N", ...this.forwards, ...this.login], "ignore");
     await until(async () => (await once(spawn("ssh", ["-O", "check", ...this.login]), "exit"))[0] === 0, "ssh", SECOND);
     await this.attempt("systemctl is-system-running --wait");
   }
