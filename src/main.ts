@@ -34,8 +34,8 @@ async function run(): Promise<void> {
   });
 }
 
-// As in `listingsd changes --follow | head`.
-process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? 0 : 1));
+// A reader that has seen enough, as in `listingsd check | head`, is no failure and hides none.
+process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? process.exitCode : 1));
 
 run().catch((error: unknown) => {
   if (!(error instanceof OperatorError)) throw error;

@@ -31,6 +31,7 @@ interface Options extends Shared {
 }
 
 const MARKS = { ok: "✓", note: "!", problem: "✗" };
+const NOT_COUNTED = "the counts below leave out all that the database holds";
 
 function checkTokens(config: Config): Finding[] {
   checkReadOnlyToken(config);
@@ -56,7 +57,7 @@ function checkDatabase(config: Config, use: (sqlite: Database) => void): Finding
     for (const writable of exists ? [path, dirname(path)] : [dirname(path)]) accessSync(writable, constants.W_OK);
     if (!exists) return [ok(`database will be created at ${path}`)];
     const damage = checkForDamage(config);
-    if (damage) return [damage];
+    if (damage) return [damage, note(NOT_COUNTED)];
     const sqlite = openReadOnly(path);
     const { applied, latest } = versionOf(sqlite);
     if (applied > 0) use(sqlite);
@@ -69,7 +70,8 @@ function checkDatabase(config: Config, use: (sqlite: Database) => void): Finding
       ),
     ];
   } catch (error) {
-    if (isLocked(error)) return [note(`database ${path} is locked by another program, so it was not looked at`)];
+    if (isLocked(error))
+      return [note(`database ${path} is locked by another program, so it was not looked at`), note(NOT_COUNTED)];
     throw explained(path, error);
   }
 }

@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { forgetAgain } from "../erasure/database.ts";
-import { InboxFile, inboxPathOf } from "../receiver/inbox-file.ts";
+import { InboxFile, InboxInUse, inboxPathOf } from "../receiver/inbox-file.ts";
 import { systemClock } from "../support/clock.ts";
 import { openDamaged, readableRows } from "../support/damaged-file.ts";
 import { isLocked, messageOf, OperatorError } from "../support/errors.ts";
@@ -72,7 +72,12 @@ function lockOutService(path: string, ownedLike: string): InboxFile {
   const inbox = inboxPathOf(path);
   if (!existsSync(inbox)) writeFileSync(inbox, "", { flag: "wx", mode: 0o640 });
   giveToOwnerOf(ownedLike, inbox);
-  return new InboxFile(path, systemClock, () => giveToOwnerOf(ownedLike, inbox));
+  try {
+    return new InboxFile(path, systemClock, () => giveToOwnerOf(ownedLike, inbox));
+  } catch (error) {
+    if (!(error instanceof InboxInUse)) throw error;
+    throw new OperatorError(`listingsd is using ${path}: stop it first, and its socket too if it is installed`);
+  }
 }
 
 /** Litestream would go on to mix the two files' pages in its replica. */

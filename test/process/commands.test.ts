@@ -278,3 +278,9 @@ it.skipIf(lacks("sqlite3"))("runs the manual's queries in the system's sqlite3, 
     stdout: expect.stringContaining("Kettle & Crumb"),
   });
 });
+
+it("fails a check whose reader has gone, as in `check | head`", async () => {
+  const { child, exit } = launch([...LISTINGSD, "check"]);
+  child.stdout.destroy();
+  expect(await exit).toBe(1);
+});
