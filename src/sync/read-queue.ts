@@ -258,9 +258,9 @@ export class ReadQueue {
   }
 }
 
-/** The read of a review carries the link that its event gave, which leads to the reviewer. */
-export function scrubLinks({ db }: Store, reviewIds: string[]): void {
-  db.update(reads).set({ url: null }).where(inArray(reads.key, reviewIds)).run();
+/** A read carries the link that its event gave, which must go when the record is erased. */
+export function scrubLinks({ db }: Store, keys: string[]): void {
+  db.update(reads).set({ url: null }).where(inArray(reads.key, keys)).run();
 }
 
 /** For a salvaged database. A walk that went on from its middle would count as complete, though records are missing. */

@@ -163,7 +163,7 @@ it("shows an imported review as history, with its date", async () => {
   h.account.addReview(h.location, { rating: 1, postedAt: Date.parse("2023-05-04T12:00:00Z") });
   await h.run(10 * SECOND);
   const [newest] = (await sectionOf(h, "Recent changes")).split("<tr>").slice(2);
-  expect(wordsIn(newest)).toMatch(/Imported review at .* History from 2023-05-04/);
+  expect(wordsIn(newest)).toMatch(/Imported bad review at .* History from 2023-05-04/);
   expect(await sectionOf(h, "Urgent")).toBeUndefined();
 });
 

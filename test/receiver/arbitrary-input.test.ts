@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { parse } from "../../src/mirror/shape.ts";
 import { EVENT_TYPES, parseWebhook } from "../../src/provider/events.ts";
-import * as records from "../../src/provider/records.ts";
 import { sign, signatureFault } from "../../src/provider/signature.ts";
+import { SHAPES } from "../../src/resources/index.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, edited, MINUTE, NO_SWEEPS, SECOND } from "../support/harness.ts";
 
@@ -45,11 +46,9 @@ it("parses any bytes as a webhook, keeping only a numeric location", () => {
 });
 
 it("accounts for every item given to a record parser", () => {
-  const { parseLocations, parseListings, parseReviews, parseReplies, parsePosts, parseAccounts, parseStats } = records;
-  const parsers = [parseLocations, parseListings, parseReviews, parseReplies, parsePosts, parseAccounts];
   const item = fc.oneof(anything, withKeys("id databaseId site connectedAccountId name rating date responses stats"));
   const property = fc.property(item, (value) => {
-    for (const parsed of [...parsers.map((parse) => parse([value])), parseStats("1", value)]) {
+    for (const parsed of SHAPES.map((shape) => parse(shape, [value], "1"))) {
       expect(parsed.records.length + parsed.unreadable.length).toBe(value === null ? 0 : 1);
     }
   });
@@ -67,7 +66,8 @@ it("stores every correctly signed body, and dispatches, lists and forwards it", 
   const bodies = [deep, ...fc.sample(body, { ...SEEDED, numRuns: 250 })];
   for (const bytes of bodies) {
     expect((await h.send(bytes)).status).toBe(200);
-    await h.run(2 * SECOND);
+    // Slower than Discord's pace, so that none is folded into a summary.
+    await h.run(4 * SECOND);
   }
   await h.run(MINUTE);
 

@@ -115,11 +115,16 @@ it("logs a worker that throws and restarts it, while the receiver carries on", a
   expect(h.news()).toEqual(["review.created webhook"]);
 });
 
-it("writes nothing while idle", async () => {
+it("writes nothing while idle, but the time of the daily check for damage", async () => {
   const h = await backfilled();
   await h.run(2 * HOUR);
-  const version = h.db.pragma("data_version", { simple: true });
-  await h.run(48 * HOUR);
-  expect(h.db.pragma("data_version", { simple: true })).toBe(version);
+  const version = () => h.db.pragma("data_version", { simple: true });
+  const writtenAt = [];
+  for (let hour = 0; hour < 48; hour++) {
+    const before = version();
+    await h.run(HOUR);
+    if (version() !== before) writtenAt.push((await h.status()).storage.checked_at.slice(0, 16));
+  }
+  expect(writtenAt).toEqual(["2026-03-03T02:10", "2026-03-04T02:10"]);
   expect(h.requests).toEqual([]);
 });
