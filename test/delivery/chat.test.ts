@@ -35,7 +35,10 @@ describe("a reviewer's text", () => {
     const [header, ...sections] = body.blocks;
     const context = sections.pop();
     const shown = sections.map(({ text }) => text.text).join("");
-    expect(header.text).toMatchObject({ type: "plain_text", text: "New bad review at Kettle &amp; Crumb Harbor Street" });
+    expect(header.text).toMatchObject({
+      type: "plain_text",
+      text: "New bad review at Kettle &amp; Crumb Harbor Street",
+    });
     expect(sections.filter(({ text }) => text.type !== "plain_text" || text.text.length > 3000)).toEqual([]);
     expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
     expect(shown + body.text.replace(context.elements[0].text, "")).not.toMatch(/[<>]/);
