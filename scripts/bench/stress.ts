@@ -19,10 +19,9 @@ import { slowSyncs } from "./stress/slow-syncs.ts";
 import { startAndStop } from "./stress/start-and-stop.ts";
 import { views } from "./stress/views.ts";
 
-const SCENARIOS = {
+const USUAL = {
   "start-and-stop": startAndStop,
   memory,
-  "many-accounts": manyAccounts,
   "slow-syncs": slowSyncs,
   abuse,
   locks,
@@ -31,13 +30,15 @@ const SCENARIOS = {
   "million-rows": millionRows,
   forget,
   views,
-  pages,
   "many-destinations": manyDestinations,
   backup,
   "damage-check": damageCheck,
 };
+// The last two run only when named, because with them a run would pass five minutes.
+const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages };
 
-for (const name of chosenFrom(SCENARIOS, parseArgs({ allowPositionals: true }).positionals))
+const { positionals } = parseArgs({ allowPositionals: true });
+for (const name of chosenFrom(SCENARIOS, positionals.length > 0 ? positionals : Object.keys(USUAL)))
   await SCENARIOS[name](await new Site().configure());
 printTargets(targets);
 process.exit();
