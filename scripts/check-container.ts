@@ -10,7 +10,8 @@ import { PLANS } from "../src/provider/plans.ts";
 import { Simulator } from "../src/simulator/simulator.ts";
 import { postWebhook } from "../src/simulator/webhooks.ts";
 import { WORLD } from "../src/support/outbound.ts";
-import { freePort, reviewBody, SECRET, standIn, until } from "./bench/rig.ts";
+import { reviewBody, SECRET, standIn, until } from "./bench/rig.ts";
+import { freePort } from "./free-port.ts";
 import { scratchFolder } from "./support.ts";
 
 interface Image {

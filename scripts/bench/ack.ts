@@ -9,9 +9,10 @@ import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
 import { postWebhook } from "../../src/simulator/webhooks.ts";
 import { WORLD } from "../../src/support/outbound.ts";
 import { numeral } from "../../src/support/text.ts";
+import { freePort } from "../free-port.ts";
 import { scratchFolder } from "../support.ts";
 import { median, printTable, printTargets, type Target } from "./report.ts";
-import { chosenFrom, freePort, reviewBody, SECRET, Server, Site, standIn, until } from "./rig.ts";
+import { chosenFrom, reviewBody, SECRET, Server, Site, standIn, until } from "./rig.ts";
 
 const { values, positionals } = parseArgs({
   options: { rounds: { type: "string", default: "3" } },

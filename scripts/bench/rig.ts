@@ -3,7 +3,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
@@ -18,6 +17,7 @@ import { Simulator } from "../../src/simulator/simulator.ts";
 import { iso } from "../../src/support/clock.ts";
 import type { JsonObject } from "../../src/support/json.ts";
 import { WORLD } from "../../src/support/outbound.ts";
+import { freePort } from "../free-port.ts";
 import { scratchFolder } from "../support.ts";
 
 export const SECRET = "bench-secret";
@@ -50,14 +50,6 @@ export async function until(holds: () => unknown, what: string, everyMs = 20): P
   for (const deadline = Date.now() + 180_000; !(await holds()); await delay(everyMs)) {
     if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
   }
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }
 
 export async function standIn(handler: Handler): Promise<string> {

@@ -3,7 +3,8 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { MINUTE, SECOND } from "../../src/support/clock.ts";
-import { freePort, until } from "../bench/rig.ts";
+import { until } from "../bench/rig.ts";
+import { freePort } from "../free-port.ts";
 import type { Disk } from "./disk.ts";
 
 const COMMAND_TIMEOUT_MS = 10 * MINUTE;

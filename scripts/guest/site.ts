@@ -11,7 +11,8 @@ import { Simulator } from "../../src/simulator/simulator.ts";
 import { SECOND } from "../../src/support/clock.ts";
 import type { JsonObject } from "../../src/support/json.ts";
 import { WORLD } from "../../src/support/outbound.ts";
-import { freePort, SECRET, standIn, until } from "../bench/rig.ts";
+import { SECRET, standIn, until } from "../bench/rig.ts";
+import { freePort } from "../free-port.ts";
 import type { Disk } from "./disk.ts";
 import { Machine } from "./machine.ts";
 

@@ -3,12 +3,13 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { freePort } from "../../scripts/free-port.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
 import { systemClock } from "../../src/support/clock.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { ROOMY, serve, temporaryFolder } from "../support/harness.ts";
-import { eventually, FROM_SOURCE, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
+import { eventually, FROM_SOURCE, finished, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
 describe("serve", () => {

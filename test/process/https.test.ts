@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { freePort } from "../../scripts/free-port.ts";
 import { caddyFrom } from "../support/caddy.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
-import { eventually, finished, freePort, LISTINGSD, site } from "../support/process.ts";
+import { eventually, finished, LISTINGSD, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
 /** What `check --url` finds, less the private address, which loopback always is. */

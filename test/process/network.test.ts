@@ -4,11 +4,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { freePort } from "../../scripts/free-port.ts";
 import { listen } from "../../src/support/listener.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
-import { eventually, finished, freePort, LISTINGSD, launch, site } from "../support/process.ts";
+import { eventually, finished, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
 const HOST = "127.0.0.2";

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
+import { freePort } from "../../scripts/free-port.ts";
 import { temporaryFolder } from "./harness.ts";
-import { eventually, freePort, launch } from "./process.ts";
+import { eventually, launch } from "./process.ts";
 
 /** Runs the first Caddyfile in a page of the manual on loopback, with its upstreams replaced. Returns its address. */
 export async function caddyFrom(page, upstreams, { tls_cert, tls_key } = {}) {

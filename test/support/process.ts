@@ -2,11 +2,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
 import { expect, onTestFinished } from "vitest";
+import { freePort } from "../../scripts/free-port.ts";
 import { Simulator } from "../../src/simulator/simulator.ts";
 import { systemClock } from "../../src/support/clock.ts";
 import { post, ROOMY, serve, temporaryFolder } from "./harness.ts";
@@ -43,20 +43,6 @@ export async function finished(command, options = {}) {
   const running = launch(command, options);
   const code = await running.exit;
   return { code, stdout: running.stdout, stderr: running.stderr };
-}
-
-let lastPort = 20_000 + (process.pid % 100) * 100;
-
-/** From below the range that the kernel hands out, so that no other test's connection can take it meanwhile. */
-export async function freePort() {
-  for (;;) {
-    const server = createServer().listen(++lastPort, "127.0.0.1");
-    const isFree = await once(server, "listening").then(
-      () => true,
-      () => false,
-    );
-    if (isFree) return new Promise((resolve) => server.close(() => resolve(lastPort)));
-  }
 }
 
 /** A folder with a settings file, and a simulated provider in real time. */
