@@ -1,5 +1,4 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
+import { isFree } from "../src/cli/install/ports.ts";
 
 let lastPort = 20_000 + (process.pid % 100) * 100;
 
@@ -7,11 +6,6 @@ let lastPort = 20_000 + (process.pid % 100) * 100;
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = ++lastPort;
-    const server = createServer().listen(port, "127.0.0.1");
-    const isFree = await once(server, "listening").then(
-      () => true,
-      () => false,
-    );
-    if (isFree) return new Promise((resolve) => server.close(() => resolve(port)));
+    if (await isFree(port)) return port;
   }
 }

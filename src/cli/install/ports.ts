@@ -6,7 +6,7 @@ import { settingsFilesIn } from "./instances.ts";
 
 const FIRST_PORT = 8787;
 
-async function isFree(port: number): Promise<boolean> {
+export async function isFree(port: number): Promise<boolean> {
   const server = createServer();
   try {
     await once(server.listen(port, "127.0.0.1"), "listening");
