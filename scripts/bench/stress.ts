@@ -34,7 +34,7 @@ const USUAL = {
   backup,
   "damage-check": damageCheck,
 };
-// The last two run only when named, because with them a run would pass five minutes.
+// The last two run only when named, because with them a run takes about five minutes, the most allowed.
 const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages };
 
 const { positionals } = parseArgs({ allowPositionals: true });
