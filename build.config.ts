@@ -1,7 +1,7 @@
 /** What `npm run package` builds, and from what. Each download is checked against its hash here. */
 export default {
-  entry: "src/main.ts",
-  threadEntry: "src/thread.ts",
+  entry: "src/cli/main.ts",
+  threadEntry: "src/service/workers-entry.ts",
   beforePkg: "scripts/binary/home.cjs",
   beforeBundle: "scripts/binary/addon.ts",
   assets: "drizzle",

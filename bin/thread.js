@@ -2,4 +2,4 @@
 import { register } from "tsx/esm/api";
 
 register({ tsconfig: false });
-await import("../src/thread.ts");
+await import("../src/service/workers-entry.ts");

@@ -1,15 +1,16 @@
 // Builds the Containerfile and runs the image as an engine would, with no engine and no registry.
 // Usage, as root, after `npm run package`: check-container.ts [FOLDER], where FOLDER holds a Debian to use as the base.
+
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { WORLD } from "../src/lib/http-client.ts";
 import { PLANS } from "../src/provider/plans.ts";
-import { Simulator } from "../src/simulator/simulator.ts";
-import { postWebhook } from "../src/simulator/webhooks.ts";
-import { WORLD } from "../src/support/outbound.ts";
+import { Simulator } from "../src/sandbox/provider/simulator.ts";
+import { postWebhook } from "../src/sandbox/provider/webhooks.ts";
 import { reviewBody, SECRET, standIn, until } from "./bench/rig.ts";
 import { freePort } from "./free-port.ts";
 import { scratchFolder } from "./support.ts";

@@ -1,13 +1,14 @@
 // Puts the provider's published examples through the real receiver and REST client, and checks the rows.
 // Usage: npm run check:examples -- FOLDER, where FOLDER holds webhooks/ and rest/.
+
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SWEEP_NAMES } from "../src/resources/index.ts";
-import { postWebhook } from "../src/simulator/webhooks.ts";
-import { MINUTE, SECOND } from "../src/support/clock.ts";
+import { MINUTE, SECOND } from "../src/lib/clock.ts";
+import { SWEEP_NAMES } from "../src/mirror/resources/index.ts";
+import { postWebhook } from "../src/sandbox/provider/webhooks.ts";
 import { fakeWorld, startService } from "./support.ts";
 
 const [folder] = process.argv.slice(2);

@@ -1,12 +1,13 @@
 // Writes test/fixtures/format-<n>.sql: a database of today's format with rows in every table, and work half done.
+
 import { writeFileSync } from "node:fs";
 import Sqlite from "better-sqlite3";
+import { APPLICATION_ID } from "../src/db/files.ts";
+import { versionOf } from "../src/db/migrations.ts";
+import { MINUTE, SECOND } from "../src/lib/clock.ts";
 import { PLANS } from "../src/provider/plans.ts";
-import { Simulator } from "../src/simulator/simulator.ts";
-import { postWebhook } from "../src/simulator/webhooks.ts";
-import { versionOf } from "../src/store/identity.ts";
-import { APPLICATION_ID } from "../src/store/ownership.ts";
-import { MINUTE, SECOND } from "../src/support/clock.ts";
+import { Simulator } from "../src/sandbox/provider/simulator.ts";
+import { postWebhook } from "../src/sandbox/provider/webhooks.ts";
 import { fakeWorld, PROVIDER_URL, startService } from "./support.ts";
 
 const world = fakeWorld("2026-03-02T09:00:00Z", (request) =>

@@ -1,5 +1,6 @@
 // Builds the binaries described in build.config.ts, or only those named: `npm run package -- x64`.
 // With --official, pkg fetches Node from its makers.
+
 import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";

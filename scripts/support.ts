@@ -4,11 +4,10 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Database } from "better-sqlite3";
-import { Receiver } from "../src/receiver/receiver.ts";
-import { FakeWorld } from "../src/simulator/fake-world.ts";
-import { sameThread } from "../src/simulator/same-thread.ts";
-import { openReadOnly } from "../src/store/identity.ts";
-import { type JsonObject, objectOf } from "../src/support/json.ts";
+import { openReadOnly } from "../src/db/open.ts";
+import { type JsonObject, objectOf } from "../src/lib/json.ts";
+import { Receiver } from "../src/service/receiver.ts";
+import { FakeWorld, sameThread } from "../test/support/fake-world.ts";
 
 /** Requests to any host under .invalid never leave the process. */
 export const PROVIDER_URL = "http://provider.invalid";

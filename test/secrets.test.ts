@@ -1,13 +1,13 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: this is how the settings name a variable.
+
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { sandboxSettings } from "../src/cli/sandbox/settings.ts";
-import { adminConfig, receivingConfig } from "../src/config/receiving.ts";
-import { readSettings } from "../src/config/source.ts";
-import { loadConfig, parseConfig, parseWithoutSecrets } from "../src/config.ts";
-import { readToken } from "../src/receiver/admin-token.ts";
+import { loadConfig, parseConfig, parseWithoutSecrets } from "../src/config/config.ts";
+import { adminConfig, readToken, receivingConfig } from "../src/config/main-thread.ts";
+import { readSettings } from "../src/config/settings-file.ts";
+import { sandboxSettings } from "../src/sandbox/settings.ts";
 import { serve, temporaryFolder } from "./support/harness.ts";
 import { eventually, finished, LISTINGSD, launch, site } from "./support/process.ts";
 

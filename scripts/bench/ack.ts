@@ -1,14 +1,15 @@
 // How fast webhooks are acknowledged, beside three other receivers, and how fast deliveries go out.
 // Usage: ack.ts [--rounds N] [RECEIVER...]
+
 import { execFile, spawnSync } from "node:child_process";
 import { createHmac } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs, promisify } from "node:util";
+import { WORLD } from "../../src/lib/http-client.ts";
+import { numeral } from "../../src/lib/text.ts";
 import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
-import { postWebhook } from "../../src/simulator/webhooks.ts";
-import { WORLD } from "../../src/support/outbound.ts";
-import { numeral } from "../../src/support/text.ts";
+import { postWebhook } from "../../src/sandbox/provider/webhooks.ts";
 import { freePort } from "../free-port.ts";
 import { scratchFolder } from "../support.ts";
 import { median, printTable, printTargets, type Target } from "./report.ts";

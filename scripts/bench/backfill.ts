@@ -1,7 +1,8 @@
 // What a backfill and the first full sweep after it cost, for the same locations with few reviews and with many.
+
 import { readFileSync } from "node:fs";
 import { setImmediate as giveWay } from "node:timers/promises";
-import { DAY, MINUTE } from "../../src/support/clock.ts";
+import { DAY, MINUTE } from "../../src/lib/clock.ts";
 import { CONTRACT, type Simulation, simulate } from "./simulation.ts";
 
 const LOCATIONS = 25;

@@ -1,8 +1,8 @@
+import type { JsonObject } from "../../src/lib/json.ts";
 import { type EventFamily, familyOf, knownType, subjectOf } from "../../src/provider/events.ts";
-import type { Account } from "../../src/simulator/account.ts";
-import { type Records, truthOf } from "../../src/simulator/audit.ts";
-import type { Payload } from "../../src/simulator/payloads.ts";
-import type { JsonObject } from "../../src/support/json.ts";
+import { type Records, truthOf } from "../../src/sandbox/audit.ts";
+import type { Account } from "../../src/sandbox/provider/account.ts";
+import type { Payload } from "../../src/sandbox/provider/payloads.ts";
 
 /**
  * The usual integration: one read for each event, and no sweeps. It has every advantage: it starts from a perfect copy,

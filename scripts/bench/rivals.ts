@@ -1,8 +1,9 @@
 // The receivers that listingsd is compared with, on bare node:http. Usage: rivals.ts KIND PORT SECRET
+
 import { createServer } from "node:http";
 import Sqlite from "better-sqlite3";
+import { BodyReader } from "../../src/inbox/public-port.ts";
 import { SIGNATURE_HEADER, signatureFault } from "../../src/provider/signature.ts";
-import { BodyReader } from "../../src/receiver/body.ts";
 
 const [kind, port, secret = ""] = process.argv.slice(2);
 const bodies = new BodyReader();

@@ -1,6 +1,6 @@
 import type { Limits } from "../../src/provider/plans.ts";
-import type { FakeWorld } from "../../src/simulator/fake-world.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
+import { Simulator } from "../../src/sandbox/provider/simulator.ts";
+import type { FakeWorld } from "../../test/support/fake-world.ts";
 import { fakeWorld, type Running, startService } from "../support.ts";
 
 export const CONTRACT: Limits = { minute: 500, hour: 30_000, day: 360_000 };

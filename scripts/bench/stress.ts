@@ -1,5 +1,6 @@
 // The slowest answer that a good webhook gets while something is going wrong, and what the process costs.
 // Usage: stress.ts [SCENARIO...]
+
 import { parseArgs } from "node:util";
 import { printTargets } from "./report.ts";
 import { chosenFrom, Site } from "./rig.ts";

@@ -1,9 +1,8 @@
 // A simulated week with one webhook in ten dropped, for each account, and how the cost grows with the reviews.
-
 import { parseArgs } from "node:util";
+import { HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
+import { numeral } from "../../src/lib/text.ts";
 import { PLANS } from "../../src/provider/plans.ts";
-import { HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
-import { numeral } from "../../src/support/text.ts";
 import { type Cost, costOf } from "./backfill.ts";
 import { median, printTable, printTargets } from "./report.ts";
 import { type Business, CONTRACT } from "./simulation.ts";

@@ -1,7 +1,7 @@
-import type { Account } from "../../src/simulator/account.ts";
-import { type EditName, makeEdit } from "../../src/simulator/activity.ts";
-import { differences, mirrored } from "../../src/simulator/audit.ts";
-import { DAY, HOUR, iso, SECOND } from "../../src/support/clock.ts";
+import { DAY, HOUR, iso, SECOND } from "../../src/lib/clock.ts";
+import { differences, mirrored } from "../../src/sandbox/audit.ts";
+import type { Account } from "../../src/sandbox/provider/account.ts";
+import { type EditName, makeEdit } from "../../test/support/activity.ts";
 import { Baseline } from "./baseline.ts";
 import { type Business, simulate } from "./simulation.ts";
 

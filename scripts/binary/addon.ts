@@ -1,9 +1,10 @@
 // Runs first in each of the binary's bundles. pkg unpacks the SQLite addon to disk when a database is first opened, and
 // whoever opened it would take a failure for a fault of that database.
+
 import { writeSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { codeOf, messageOf } from "../../src/support/errors.ts";
+import { codeOf, messageOf } from "../../src/lib/errors.ts";
 
 function whyNotLoaded(error: unknown): string {
   const folder = process.env.PKG_NATIVE_CACHE_PATH || join(homedir(), ".cache");

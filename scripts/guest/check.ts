@@ -1,6 +1,7 @@
 // Follows the manual on the packaged binary, in a virtual machine with systemd as init.
 // Usage, as root, after `npm run package`: check.ts [STEP...]. The install step is always run.
-import { messageOf } from "../../src/support/errors.ts";
+
+import { messageOf } from "../../src/lib/errors.ts";
 import { chosenFrom } from "../bench/rig.ts";
 import { scratchFolder } from "../support.ts";
 import { makeDisk } from "./disk.ts";

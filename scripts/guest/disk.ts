@@ -1,4 +1,5 @@
 // The guest's disk: a small Debian that has never heard of listingsd, with the binary in root's home folder.
+
 import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";

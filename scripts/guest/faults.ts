@@ -1,7 +1,8 @@
 // The steps in which the process or the machine fails, and nobody is there to help.
+
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
-import { SECOND, seconds } from "../../src/support/clock.ts";
+import { SECOND, seconds } from "../../src/lib/clock.ts";
 import type { Step } from "./site.ts";
 
 const ENDLESS = "(WITH RECURSIVE n(i) AS (SELECT id UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n)";

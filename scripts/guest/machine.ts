@@ -1,8 +1,9 @@
 // A virtual machine with systemd as init. It can reach nothing: commands and ports all go through one ssh connection.
+
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { MINUTE, SECOND } from "../../src/support/clock.ts";
+import { MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { until } from "../bench/rig.ts";
 import { freePort } from "../free-port.ts";
 import type { Disk } from "./disk.ts";

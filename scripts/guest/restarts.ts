@@ -1,7 +1,8 @@
 // The steps in which the operator stops and starts the service.
+
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
-import { SECOND } from "../../src/support/clock.ts";
+import { SECOND } from "../../src/lib/clock.ts";
 import type { Site, Step } from "./site.ts";
 
 const LONGER_THAN_WATCHDOG_MS = 35 * SECOND;

@@ -1,9 +1,10 @@
 // The steps that follow the manual, from a bare machine and back to one.
+
 import assert from "node:assert/strict";
+import { SECOND } from "../../src/lib/clock.ts";
 import { handshakeAnswer } from "../../src/provider/signature.ts";
-import { handshake as challenge } from "../../src/simulator/payloads.ts";
-import { Random } from "../../src/simulator/random.ts";
-import { SECOND } from "../../src/support/clock.ts";
+import { handshake as challenge } from "../../src/sandbox/provider/payloads.ts";
+import { Random } from "../../src/sandbox/provider/random.ts";
 import { SECRET, until } from "../bench/rig.ts";
 import { DATABASE, REVIEWS, SETTINGS, type Step } from "./site.ts";
 

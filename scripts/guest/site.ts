@@ -1,16 +1,17 @@
 // listingsd on the guest, as its operator and the provider meet it.
+
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { stringify } from "smol-toml";
 import { request } from "undici";
+import { SECOND } from "../../src/lib/clock.ts";
+import { WORLD } from "../../src/lib/http-client.ts";
+import type { JsonObject } from "../../src/lib/json.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
-import { SECOND } from "../../src/support/clock.ts";
-import type { JsonObject } from "../../src/support/json.ts";
-import { WORLD } from "../../src/support/outbound.ts";
+import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { SECRET, standIn, until } from "../bench/rig.ts";
 import { freePort } from "../free-port.ts";
 import type { Disk } from "./disk.ts";

@@ -1,23 +1,19 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { HTTPException } from "hono/http-exception";
-import { isLocked } from "../support/errors.ts";
-import { problemResponse } from "../support/problem-response.ts";
-import { inWords } from "../support/trouble.ts";
-import { addDeliveryRepairs } from "./delivery-repairs.ts";
-import { addExplain } from "./explain.ts";
-import { addForget } from "./forget.ts";
-import { Refusal } from "./http.ts";
-import { addLists } from "./lists.ts";
+import { isLocked, Refusal } from "../lib/errors.ts";
+import { problemResponse } from "../lib/http-server.ts";
+import { inWords } from "../problems/problems.ts";
 import { metricsOf } from "./metrics.ts";
-import { addMirrorRepairs } from "./mirror-repairs.ts";
 import { addDocument } from "./openapi.ts";
-import { respond } from "./page/frame.ts";
-import { refusalPage } from "./page/refusals.ts";
+import { refusalPage, respond } from "./page/frame.ts";
 import { addPage } from "./page/routes.ts";
 import type { Parts } from "./parts.ts";
-import { addReports } from "./reports.ts";
-import { addResend } from "./resend.ts";
-import { addState } from "./state.ts";
+import { addExplainRoute, addForgetRoute, addReportRoute } from "./routes/actions.ts";
+import { addDeliveryRoutes } from "./routes/deliveries.ts";
+import { addLogRoutes } from "./routes/logs.ts";
+import { addMirrorRoutes } from "./routes/mirror.ts";
+import { addRecordRoutes } from "./routes/records.ts";
+import { addResendRoute } from "./routes/resend.ts";
 import { statusOf } from "./status/status.ts";
 
 /** The routes that the workers answer. The main thread has checked the token and the size of the body. */
@@ -30,14 +26,14 @@ export function createAdmin(parts: Parts): OpenAPIHono {
     },
   });
 
-  addLists(app, parts);
-  addState(app, parts);
-  addMirrorRepairs(app, parts);
-  addDeliveryRepairs(app, parts);
-  addResend(app, parts);
-  addReports(app, parts);
-  addForget(app, parts);
-  addExplain(app, parts);
+  addLogRoutes(app, parts);
+  addRecordRoutes(app, parts);
+  addMirrorRoutes(app, parts);
+  addDeliveryRoutes(app, parts);
+  addResendRoute(app, parts);
+  addReportRoute(app, parts);
+  addForgetRoute(app, parts);
+  addExplainRoute(app, parts);
   addDocument(app);
 
   app.get("/metrics", async (c) => {

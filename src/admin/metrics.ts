@@ -1,6 +1,6 @@
 import { Counter, Gauge, Registry } from "prom-client";
-import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
 import type { Status } from "./status/schema.ts";
+import { hasWorkersFigures } from "./status/stand-in.ts";
 
 type Sample = [labels: Record<string, string>, value: number | null];
 

@@ -1,18 +1,17 @@
-import type { Backups } from "../care/backups.ts";
-import type { Inspection } from "../care/inspection.ts";
-import type { Config } from "../config.ts";
+import type { Config } from "../config/config.ts";
+import type { DamageNote } from "../db/damage-note.ts";
+import type { Store } from "../db/store.ts";
 import type { Forwarder } from "../delivery/forwarder.ts";
-import type { Eraser } from "../erasure/eraser.ts";
-import type { Host } from "../receiver/protocol.ts";
-import type { Reporter } from "../reports/reporter.ts";
-import type { Fit } from "../resources/fit.ts";
-import type { DamageNote } from "../store/damage-note.ts";
-import type { Store } from "../store/store.ts";
-import type { Remote } from "../support/calls.ts";
-import type { Logger } from "../support/log.ts";
-import type { Pulse } from "../support/pulse.ts";
-import type { Worker } from "../support/worker.ts";
-import type { Sync } from "../sync/sync.ts";
+import type { Logger } from "../lib/log.ts";
+import type { Pulse, Remote } from "../lib/threads.ts";
+import type { Worker } from "../lib/worker.ts";
+import type { Backups } from "../maintenance/backups.ts";
+import type { DamageCheck } from "../maintenance/damage-check.ts";
+import type { Eraser } from "../maintenance/erasure/eraser.ts";
+import type { Fit } from "../mirror/sweep-cost.ts";
+import type { Sync } from "../mirror/sync/sync.ts";
+import type { ReportScheduler } from "../reports/scheduler.ts";
+import type { MainThread } from "../service/protocol.ts";
 import type { Status } from "./status/schema.ts";
 
 /** The running service, as the admin side sees it. */
@@ -22,7 +21,7 @@ export interface Parts {
   log: Logger;
   pulse: Pulse;
   /** The main thread. */
-  host: Remote<Host>;
+  host: Remote<MainThread>;
   heartbeat: Status["heartbeat"];
   installedAs: string | undefined;
   /** Null when the mirror is off. */
@@ -30,11 +29,11 @@ export interface Parts {
   /** Whether the schedules fit the budget. */
   fit(): Fit;
   forwarder: Forwarder;
-  reporter: Reporter;
+  reporter: ReportScheduler;
   damage: DamageNote;
   /** Null without a folder. */
   backups: Backups | null;
-  inspection: Inspection;
+  inspection: DamageCheck;
   /** For when damage keeps a new one from being worked out. */
   lastStatus: Status | null;
   eraser: Eraser;

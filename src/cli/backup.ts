@@ -1,9 +1,9 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { backUp } from "../store/backup.ts";
-import { OperatorError } from "../support/errors.ts";
-import { fileSize } from "../support/text.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { fileSize } from "../lib/text.ts";
+import { backUp } from "../maintenance/backups.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report } from "./output.ts";
 

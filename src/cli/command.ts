@@ -1,10 +1,10 @@
 import { accessSync, constants } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
-import { type AdminConfig, adminConfig } from "../config/receiving.ts";
-import { readSettings, type Settings } from "../config/source.ts";
-import { parseDuration } from "../config/values.ts";
-import { iso } from "../support/clock.ts";
-import { codeOf } from "../support/errors.ts";
+import { type AdminConfig, adminConfig } from "../config/main-thread.ts";
+import { readSettings, type Settings } from "../config/settings-file.ts";
+import { iso } from "../lib/clock.ts";
+import { codeOf } from "../lib/errors.ts";
+import { parseDuration } from "../lib/setting-values.ts";
 import { layoutOf } from "./install/layout.ts";
 
 /** The options that every command takes. */

@@ -1,7 +1,7 @@
-import { backupFolderIn } from "../config/receiving.ts";
-import { DamageNote } from "../store/damage-note.ts";
-import { messageOf, OperatorError } from "../support/errors.ts";
-import { inWords } from "../support/trouble.ts";
+import { backupFolderIn } from "../config/main-thread.ts";
+import { DamageNote } from "../db/damage-note.ts";
+import { messageOf, OperatorError } from "../lib/errors.ts";
+import { inWords } from "../problems/problems.ts";
 import { adminOf, type Shared, settingsOf } from "./command.ts";
 
 /** For a command that met damage: says so as `status` does, and has `status` say so too. */

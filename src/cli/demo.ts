@@ -1,14 +1,13 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { readToken } from "../receiver/admin-token.ts";
-import { differences, mirrored } from "../simulator/audit.ts";
-import { WORLD } from "../support/outbound.ts";
-import { counted } from "../support/text.ts";
+import { readToken } from "../config/main-thread.ts";
+import { WORLD } from "../lib/http-client.ts";
+import { counted } from "../lib/text.ts";
+import { differences, mirrored } from "../sandbox/audit.ts";
+import { changeNarrator, playDemo, startDemo, until } from "../sandbox/demo.ts";
+import { type Narrate, SELF } from "../sandbox/local-service.ts";
 import { define, onRun } from "./command.ts";
-import { setStage } from "./demo/stage.ts";
-import { changeNarrator, tellStory, until } from "./demo/story.ts";
 import { report } from "./output.ts";
-import { type Narrate, SELF } from "./stage.ts";
 
 const QUERY = "SELECT location_name, rating, content FROM unanswered_reviews ORDER BY rating LIMIT 5";
 
@@ -23,14 +22,14 @@ export function addDemo(program: Command): void {
       const line = `${seconds.padStart(5)}s  ${who.padEnd(7)}  ${what}`;
       report(options, { seconds: Number(seconds), who, what }, ...(who === "shop" ? ["", line] : [line]));
     };
-    const stage = await setStage(narrate);
+    const stage = await startDemo(narrate);
     const { simulator, service, config, sqlite } = stage;
     const { database } = config;
     narrate("demo", `listingsd is at ${service.urls.receiver}, for a simulated chain of three bakeries`);
 
     const narrateChanges = changeNarrator(stage, narrate);
     const narration = setInterval(narrateChanges, 50);
-    await tellStory(stage, narrate);
+    await playDemo(stage, narrate);
     await until(() => differences(simulator.account, mirrored(sqlite)).length === 0);
     narrateChanges();
 

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
-import type { Story } from "../story/schema.ts";
-import { fateLines, headingOf } from "../story/wording.ts";
-import { OperatorError } from "../support/errors.ts";
-import { moment } from "../support/text.ts";
-import { callAdmin } from "./admin-client.ts";
+import { callAdmin } from "../admin/client.ts";
+import { fateLines, headingOf, type Story } from "../explain/schema.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { moment } from "../lib/text.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report } from "./output.ts";
 

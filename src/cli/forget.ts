@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import { adminConfig, backupFolderIn } from "../config/receiving.ts";
-import { type ForgetAnswer, forgetRequest } from "../erasure/eraser.ts";
-import { forgetWhileStopped } from "../erasure/stopped.ts";
-import { OperatorError } from "../support/errors.ts";
-import { counted, shorten } from "../support/text.ts";
-import { callAdmin } from "./admin-client.ts";
+import { callAdmin } from "../admin/client.ts";
+import { adminConfig, backupFolderIn } from "../config/main-thread.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { counted, shorten } from "../lib/text.ts";
+import { type ForgetAnswer, forgetRequest } from "../maintenance/erasure/eraser.ts";
+import { forgetWhileStopped } from "../maintenance/erasure/offline.ts";
 import { define, onRun, settingsOf } from "./command.ts";
 import { report, tableLines } from "./output.ts";
 

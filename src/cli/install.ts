@@ -11,10 +11,10 @@ import {
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
-import { type Config, loadConfig } from "../config.ts";
-import { messageOf, OperatorError } from "../support/errors.ts";
-import { localUrl } from "../support/listener.ts";
-import { forInstance } from "../support/text.ts";
+import { type Config, loadConfig } from "../config/config.ts";
+import { messageOf, OperatorError } from "../lib/errors.ts";
+import { localUrl } from "../lib/http-server.ts";
+import { forInstance } from "../lib/text.ts";
 import { define, onRun } from "./command.ts";
 import { grantBackupFolder, refuseHiddenFolder } from "./install/backup-folder.ts";
 import { allInstances, type Instance } from "./install/instances.ts";

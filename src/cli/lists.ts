@@ -1,16 +1,17 @@
 // events, changes and deliveries: one command in three shapes.
+
 import { type Command, Option } from "commander";
 import type { z } from "zod";
-import type { changeSchema, deliverySchema, eventSchema } from "../admin/rows.ts";
-import type { AdminConfig } from "../config/receiving.ts";
-import { editsOf } from "../delivery/messages/edits.ts";
-import { shown } from "../delivery/messages/message.ts";
-import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../store/schema.ts";
-import { SECOND, sleep } from "../support/clock.ts";
-import { objectOf } from "../support/json.ts";
-import { WORLD } from "../support/outbound.ts";
-import { shorten } from "../support/text.ts";
-import { callAdmin, ServiceDown } from "./admin-client.ts";
+import { callAdmin, ServiceDown } from "../admin/client.ts";
+import type { changeSchema, deliverySchema, eventSchema } from "../admin/routes/logs.ts";
+import type { AdminConfig } from "../config/main-thread.ts";
+import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../db/schema.ts";
+import { SECOND, sleep } from "../lib/clock.ts";
+import { WORLD } from "../lib/http-client.ts";
+import { objectOf } from "../lib/json.ts";
+import { shorten } from "../lib/text.ts";
+import { editsOf } from "../messages/edits.ts";
+import { shown } from "../messages/message.ts";
 import { adminOf, define, onRun, parseTime, TIME_HELP } from "./command.ts";
 import { report, say, sayJson, tableLines } from "./output.ts";
 

@@ -1,5 +1,5 @@
 import Table from "cli-table3";
-import { printable } from "../support/text.ts";
+import { printable } from "../lib/text.ts";
 import type { Shared } from "./command.ts";
 
 const BORDERS =

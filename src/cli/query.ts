@@ -1,23 +1,23 @@
 import { type Command, Option } from "commander";
-import type { SentReport } from "../admin/reports.ts";
+import { callAdmin } from "../admin/client.ts";
+import type { SentReport } from "../admin/routes/actions.ts";
+import { parseAroundFaults } from "../config/config.ts";
 import { withoutUnresolved } from "../config/secrets.ts";
-import { parseAroundFaults } from "../config.ts";
-import { runInChild } from "../errands/parent.ts";
-import { PROCESS_LIMITS, QUERY_LIMIT } from "../reports/limits.ts";
-import type { Answer, Question } from "../reports/query.ts";
-import { namingReport, noSuchReport, questionOf } from "../reports/report.ts";
-import { objectsIn, type Table } from "../reports/table.ts";
-import { csvOf } from "../support/csv.ts";
-import { isLocked, OperatorError } from "../support/errors.ts";
-import { counted, printable, shorten } from "../support/text.ts";
-import { callAdmin } from "./admin-client.ts";
+import { objectsIn } from "../db/report-log.ts";
+import type { Table } from "../db/tables/logs.ts";
+import { runInChild } from "../lib/child-process.ts";
+import { csvOf } from "../lib/csv.ts";
+import { isLocked, OperatorError } from "../lib/errors.ts";
+import { counted, printable, shorten } from "../lib/text.ts";
+import { PROCESS_LIMITS, QUERY_LIMIT, type QueryRequest, type QueryResult } from "../reports/query.ts";
+import { namingReport, noSuchReport, queryOf } from "../reports/report.ts";
 import { adminOf, define, onRun, type Shared, settingsOf } from "./command.ts";
 import { report, say, sayJson, tableLines } from "./output.ts";
 
 const ROWS_SHOWN = 1000;
 const WIDEST_CELL = 200;
 
-export function ask(question: Question): Promise<Answer> {
+export function ask(question: QueryRequest): Promise<QueryResult> {
   return runInChild("runQuery", [question], PROCESS_LIMITS).catch((error) => {
     throw isLocked(error)
       ? new OperatorError("another program has locked the database: close it and try again")
@@ -65,7 +65,7 @@ async function printReport(options: Shared, name: string): Promise<void> {
     const fault = held.find((each) => each.list === "report" && each.name === name)?.fault;
     throw new OperatorError(fault ?? noSuchReport(name, config.report));
   }
-  const answer = await ask(questionOf(wanted, config.database)).catch((error) => {
+  const answer = await ask(queryOf(wanted, config.database)).catch((error) => {
     throw namingReport(wanted, error);
   });
   const { title, once_per } = wanted;

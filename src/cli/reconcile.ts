@@ -1,14 +1,14 @@
 import { Argument, type Command } from "commander";
-import type { Reconciling } from "../admin/mirror-repairs.ts";
+import { callAdmin } from "../admin/client.ts";
+import type { Reconciling } from "../admin/routes/mirror.ts";
+import { progressInWords } from "../admin/status/in-words.ts";
 import type { Status } from "../admin/status/schema.ts";
-import { progressInWords } from "../admin/status/wording.ts";
-import type { AdminConfig } from "../config/receiving.ts";
-import { FAMILIES } from "../resources/index.ts";
-import { SECOND, sleep } from "../support/clock.ts";
-import { OperatorError } from "../support/errors.ts";
-import { WORLD } from "../support/outbound.ts";
-import { counted } from "../support/text.ts";
-import { callAdmin } from "./admin-client.ts";
+import type { AdminConfig } from "../config/main-thread.ts";
+import { SECOND, sleep } from "../lib/clock.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { WORLD } from "../lib/http-client.ts";
+import { counted } from "../lib/text.ts";
+import { FAMILIES } from "../mirror/resources/index.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report, say } from "./output.ts";
 

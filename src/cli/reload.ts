@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Reloaded } from "../receiver/admin-routes.ts";
-import { OperatorError } from "../support/errors.ts";
-import { callAdmin, ServiceDown, TokenRefused } from "./admin-client.ts";
+import { callAdmin, ServiceDown, TokenRefused } from "../admin/client.ts";
+import type { Reloaded } from "../admin/port.ts";
+import { OperatorError } from "../lib/errors.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report } from "./output.ts";
 

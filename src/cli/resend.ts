@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import type { ResendAnswer } from "../admin/resend.ts";
-import { OperatorError } from "../support/errors.ts";
-import { counted } from "../support/text.ts";
-import { callAdmin } from "./admin-client.ts";
+import { callAdmin } from "../admin/client.ts";
+import type { ResendAnswer } from "../admin/routes/resend.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { counted } from "../lib/text.ts";
 import { adminOf, define, onRun, parseTime, TIME_HELP } from "./command.ts";
 import { report } from "./output.ts";
 

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
-import { backupFolderIn } from "../config/receiving.ts";
-import { restore } from "../store/backup.ts";
-import { PastSaving, salvage } from "../store/salvage/salvage.ts";
-import { copiesIn } from "../store/scheduled-backups.ts";
-import { OperatorError } from "../support/errors.ts";
-import { numeral } from "../support/text.ts";
+import { backupFolderIn } from "../config/main-thread.ts";
+import { copiesIn } from "../db/files.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { numeral } from "../lib/text.ts";
+import { restore } from "../maintenance/restore.ts";
+import { PastSaving, salvage } from "../maintenance/salvage/salvage.ts";
 import { adminOf, define, onRun, type Shared, settingsOf } from "./command.ts";
 import { report, tableLines } from "./output.ts";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { counted } from "../support/text.ts";
-import { callAdmin } from "./admin-client.ts";
+import { callAdmin } from "../admin/client.ts";
+import { counted } from "../lib/text.ts";
 import { adminOf, define, onRun, parseTime, type Shared, TIME_HELP } from "./command.ts";
 import { report } from "./output.ts";
 

@@ -5,38 +5,38 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { Hono } from "hono";
 import { bearerAuth } from "hono/bearer-auth";
-import { adminConfig } from "../config/receiving.ts";
-import type { Settings } from "../config/source.ts";
-import { parseConfig } from "../config.ts";
-import { ensureToken } from "../receiver/admin-token.ts";
-import { serveLocally } from "../simulator/serve.ts";
-import { Simulator } from "../simulator/simulator.ts";
-import { messageOf, OperatorError } from "../support/errors.ts";
-import { WORLD } from "../support/outbound.ts";
+import { type Config, parseConfig } from "../config/config.ts";
+import { adminConfig, ensureToken } from "../config/main-thread.ts";
+import type { Settings } from "../config/settings-file.ts";
+import { channelTo, isForPeople } from "../delivery/destination.ts";
+import { messageOf, OperatorError } from "../lib/errors.ts";
+import { WORLD } from "../lib/http-client.ts";
+import { shellWord } from "../lib/text.ts";
+import { type LocalService, type Narrate, SELF, startLocalService } from "../sandbox/local-service.ts";
+import { narrator, Observer } from "../sandbox/observer.ts";
+import type { SimLocation } from "../sandbox/provider/bakery.ts";
+import { Simulator, serveLocally } from "../sandbox/provider/simulator.ts";
+import { openShops, sandboxSettings, shopInWords } from "../sandbox/settings.ts";
+import { callSandbox, postAddress, signingSecret } from "../sandbox/state-folder.ts";
+import { Triggers, triggerOf, triggerRequest } from "../sandbox/triggers.ts";
 import { define, onRun, type Shared, settingsPath } from "./command.ts";
-import { report } from "./output.ts";
-import { Director } from "./sandbox/director.ts";
-import { callSandbox, postAddress, signingSecret } from "./sandbox/home.ts";
-import { tellDestinations, tellReady } from "./sandbox/introduction.ts";
-import { Ledger } from "./sandbox/ledger.ts";
-import { narrator } from "./sandbox/narration.ts";
-import { orderOf, request } from "./sandbox/order.ts";
-import { sandboxSettings } from "./sandbox/settings.ts";
-import { openShops } from "./sandbox/shops.ts";
-import { type Narrate, openStage } from "./stage.ts";
+import { report, tableLines } from "./output.ts";
 
 /** Roomy, so that neither the service nor an app that reads the simulated account has to wait. */
 const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 const NARRATE_EVERY_MS = 200;
 
 /** Where `trigger` calls. Each answer says that it is a sandbox's, since a stale address may lead to anything. */
-function createControl(director: Director, token: string): Hono {
+function createControl(director: Triggers, token: string): Hono {
   return new Hono()
     .use(bearerAuth({ token }))
     .get("/", (c) => c.json({ sandbox: true }))
     .post("/", async (c) => {
       try {
-        return c.json({ sandbox: true, aftermath: await director.trigger(orderOf(request.parse(await c.req.json()))) });
+        return c.json({
+          sandbox: true,
+          aftermath: await director.trigger(triggerOf(triggerRequest.parse(await c.req.json()))),
+        });
       } catch (error) {
         return c.json({ sandbox: true, error: messageOf(error) }, 400);
       }
@@ -57,12 +57,12 @@ async function runSandbox(options: Shared, folder: string): Promise<void> {
     simulator.account,
     config.destination.flatMap(({ locations = [] }) => locations),
   );
-  const stage = await openStage({ simulator, limits: LIMITS, ownSettings, narrate, isSandbox: true });
+  const stage = await startLocalService({ simulator, limits: LIMITS, ownSettings, narrate, isSandbox: true });
   try {
     const token = ensureToken(stage.config);
     const admin = adminConfig({ given: { admin: { listen: new URL(stage.service.urls.admin).host, token } }, folder });
-    const ledger = new Ledger(stage);
-    const director = new Director(stage, ledger, admin, shops);
+    const ledger = new Observer(stage);
+    const director = new Triggers(stage, ledger, admin, shops);
     await director.settled();
     const control = await serveLocally(createControl(director, token).fetch);
     process.once("exit", postAddress(control.url, token));
@@ -89,4 +89,51 @@ export function addSandbox(program: Command): void {
     process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
     await runSandbox(options, folder);
   });
+}
+
+// What a sandbox says as it starts.
+
+const NO_DESTINATIONS =
+  "There are no destinations, so nothing will be sent. Give --config a file with a [[destination]].";
+
+function tellDestinations(options: Shared, config: Config, secret: string): void {
+  const destinations = config.destination.map((destination) => {
+    const { name, type, stream, backfill } = destination;
+    const isOurSecret = "secret" in destination && destination.secret === secret;
+    const notes = [
+      isForPeople(destination) && "marked [Test]",
+      isOurSecret && `signed with ${secret}`,
+      stream === "changes" && backfill && "gets the account's history first",
+    ].filter(Boolean);
+    return { name, type, to: channelTo(destination).audience, ...(isOurSecret && { secret }), notes: notes.join("; ") };
+  });
+  const reports = config.report.map(({ name, schedule, to }) => ({ name, schedule, to }));
+  const rows = destinations.map(({ name, type, to, notes }) => [`  ${name}`, type, to, notes]);
+  report(
+    options,
+    { destinations, reports },
+    ...(rows.length > 0
+      ? ["Messages about a made-up account will really be sent to:", ...tableLines(rows)]
+      : [NO_DESTINATIONS]),
+    ...reports.map(({ name, schedule, to }) => `The report ${shellWord(name)} (${schedule}) goes to ${to.join(", ")}.`),
+  );
+}
+
+function tellReady(options: Shared, stage: LocalService, shops: SimLocation[], token: string): void {
+  const { database, provider } = stage.config;
+  const { admin } = stage.service.urls;
+  const variables = `LISTINGSD_DB=${shellWord(database)} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} LISTINGSD_ADMIN_TOKEN=${token}`;
+  const locations = shops.map(({ databaseId, storeId }) => ({ id: String(databaseId), store_id: storeId }));
+  report(
+    options,
+    { provider: provider.url, key: provider.key, admin, token, database, locations },
+    "",
+    `Provider   ${provider.url}, with the key ${provider.key}`,
+    `Admin      ${admin}/, with the token ${token}`,
+    `Locations  ${shops.map(shopInWords).join(", ")}`,
+    `Commands   ${variables} ${SELF} status`,
+    "",
+    `Ready, until Ctrl-C. In another terminal, try: ${SELF} trigger review.created --set rating=1`,
+    "",
+  );
 }

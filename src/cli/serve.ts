@@ -1,14 +1,13 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import { readSettings } from "../config/source.ts";
-import { Receiver } from "../receiver/receiver.ts";
-import { inheritedSocket, keepSystemdInformed, tellSystemdOfFailure } from "../receiver/systemd.ts";
-import { realThread } from "../receiver/thread.ts";
-import { systemClock } from "../support/clock.ts";
-import { messageOf } from "../support/errors.ts";
-import { complain } from "../support/journal.ts";
-import { standardOutput } from "../support/log.ts";
-import { printable } from "../support/text.ts";
+import { readSettings } from "../config/settings-file.ts";
+import { systemClock } from "../lib/clock.ts";
+import { messageOf } from "../lib/errors.ts";
+import { complain, standardOutput } from "../lib/log.ts";
+import { printable } from "../lib/text.ts";
+import { launchThread } from "../service/launch.ts";
+import { Receiver } from "../service/receiver.ts";
+import { inheritedSocket, keepSystemdInformed, tellSystemdOfFailure } from "../service/systemd.ts";
 import { define, onRun, type Shared, settingsPath } from "./command.ts";
 import { nameOfInstance } from "./install/layout.ts";
 
@@ -24,7 +23,7 @@ async function serve(options: Shared): Promise<void> {
   const output = standardOutput(options.json);
   const receiver = new Receiver({
     readSettings: () => readSettings(path, process.env),
-    launch: realThread(systemClock),
+    launch: launchThread(systemClock),
     clock: systemClock,
     output,
     socket: inheritedSocket(),

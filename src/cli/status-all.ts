@@ -1,12 +1,13 @@
+import { callAdmin, downStatus, ServiceDown } from "../admin/client.ts";
+import { verdictInWords } from "../admin/status/in-words.ts";
 import type { Status } from "../admin/status/schema.ts";
-import { verdictInWords } from "../admin/status/wording.ts";
-import { type AdminConfig, adminConfig, receiver } from "../config/receiving.ts";
-import { readSettings } from "../config/source.ts";
-import { messageOf, OperatorError } from "../support/errors.ts";
-import { objectOf } from "../support/json.ts";
-import { hostAndPort } from "../support/listener.ts";
-import { forInstance } from "../support/text.ts";
-import { callAdmin, downStatus, ServiceDown } from "./admin-client.ts";
+import { type AdminConfig, adminConfig } from "../config/main-thread.ts";
+import { readSettings } from "../config/settings-file.ts";
+import { receiverSettings } from "../inbox/settings.ts";
+import { messageOf, OperatorError } from "../lib/errors.ts";
+import { hostAndPort } from "../lib/http-server.ts";
+import { objectOf } from "../lib/json.ts";
+import { forInstance } from "../lib/text.ts";
 import type { Shared } from "./command.ts";
 import { allInstances, type Instance } from "./install/instances.ts";
 import { layoutOf } from "./install/layout.ts";
@@ -31,7 +32,7 @@ function locate(instance: Instance): Located {
   try {
     const settings = readSettings(instance.settingsFile, environment);
     // The rest of `[receiver]` may hold a secret that only the service can read.
-    const address = receiver.safeParse({ listen: objectOf(settings.given.receiver).listen }).data?.listen;
+    const address = receiverSettings.safeParse({ listen: objectOf(settings.given.receiver).listen }).data?.listen;
     if (address) listen = hostAndPort(address);
     return { ...instance, listen, config: adminConfig(settings) };
   } catch (fault) {

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
+import { callAdmin, downStatus, ServiceDown } from "../admin/client.ts";
+import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/in-words.ts";
 import type { Status } from "../admin/status/schema.ts";
-import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/wording.ts";
-import { hasWorkersFigures } from "../receiver/stand-in-status.ts";
-import { SECOND } from "../support/clock.ts";
-import { duration, numeral } from "../support/text.ts";
-import { callAdmin, downStatus, ServiceDown } from "./admin-client.ts";
+import { hasWorkersFigures } from "../admin/status/stand-in.ts";
+import { SECOND } from "../lib/clock.ts";
+import { duration, numeral } from "../lib/text.ts";
 import { adminOf, define, onRun } from "./command.ts";
 import { report, sayJson, tableLines } from "./output.ts";
 import { statusOfAll } from "./status-all.ts";

@@ -1,14 +1,13 @@
 import type { Command } from "commander";
-import { CHANGE_TYPES } from "../resources/index.ts";
-import { VERBS } from "../store/schema.ts";
-import { OperatorError } from "../support/errors.ts";
+import { VERBS } from "../db/schema.ts";
+import { OperatorError } from "../lib/errors.ts";
+import { CHANGE_TYPES } from "../mirror/resources/index.ts";
+import { EDITS } from "../sandbox/edits.ts";
+import { resultInWords } from "../sandbox/observer.ts";
+import { callSandbox } from "../sandbox/state-folder.ts";
+import { type TriggerResult, triggerOf } from "../sandbox/triggers.ts";
 import { define, onRun, type Shared } from "./command.ts";
 import { report } from "./output.ts";
-import type { Aftermath } from "./sandbox/director.ts";
-import { EDITS } from "./sandbox/edits.ts";
-import { callSandbox } from "./sandbox/home.ts";
-import { resultInWords } from "./sandbox/ledger.ts";
-import { orderOf } from "./sandbox/order.ts";
 
 function listTypes(options: Shared): void {
   const lines = Object.entries(EDITS).flatMap(([resource, { fields }]) => [
@@ -18,7 +17,7 @@ function listTypes(options: Shared): void {
   report(options, { types: CHANGE_TYPES }, ...lines);
 }
 
-function linesOf({ entries }: Aftermath): string[] {
+function linesOf({ entries }: TriggerResult): string[] {
   return entries.flatMap(({ stream, id, type, summary, results }) => [
     `${stream === "events" ? "event " : "change"}  ${type} ${id}: ${summary}`,
     ...results.map((result) => `          → ${resultInWords(result)}`),
@@ -39,11 +38,11 @@ export function addTrigger(program: Command): void {
     if (type === undefined) return listTypes(options);
     const asked = { type, location: options.location, set: options.set ?? [] };
     // A mistake in the command is worth hearing of even with no sandbox.
-    orderOf(asked);
+    triggerOf(asked);
     const answer = await callSandbox(asked);
     if (!answer)
       throw new OperatorError("no sandbox is running: start `listingsd sandbox` in another terminal, as this user");
-    const { aftermath, error }: { aftermath: Aftermath; error?: string } = JSON.parse(answer.text);
+    const { aftermath, error }: { aftermath: TriggerResult; error?: string } = JSON.parse(answer.text);
     if (error) throw new OperatorError(error);
     report(options, aftermath, ...linesOf(aftermath));
     if (!aftermath.happened)

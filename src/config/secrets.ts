@@ -1,7 +1,8 @@
 // Values that are kept out of the settings file: `${NAME}`, and the file that `NAME_FILE` names.
+
 import { readFileSync } from "node:fs";
-import { codeOf } from "../support/errors.ts";
-import { isObject, type JsonObject } from "../support/json.ts";
+import { codeOf } from "../lib/errors.ts";
+import { isObject, type JsonObject } from "../lib/json.ts";
 
 export type Environment = Record<string, string | undefined>;
 

@@ -1,16 +1,14 @@
 // What a delivery sends: a row of one of the logs, as JSON for a program or in words for a person.
-import { objectsIn } from "../reports/table.ts";
-import { changeById, eventById } from "../store/logs.ts";
-import { problemById } from "../store/problem-log.ts";
-import { reportById } from "../store/report-log.ts";
-import type { ChangeRow, DeliveryRow, Sendable } from "../store/schema.ts";
-import { asChange, snapshotById } from "../store/snapshot-log.ts";
-import type { Store } from "../store/store.ts";
-import { stringifyWith } from "../support/json.ts";
-import { changeInWords, eventInWords } from "./messages/describe.ts";
-import type { Message } from "./messages/message.ts";
-import { describeProblem } from "./messages/problems.ts";
-import { describeReport } from "./messages/reports.ts";
+
+import { asChange, snapshotById } from "../db/change-log.ts";
+import { changeById, eventById, problemById } from "../db/logs.ts";
+import { objectsIn, reportById } from "../db/report-log.ts";
+import type { ChangeRow, DeliveryRow, Sendable } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import { stringifyWith } from "../lib/json.ts";
+import { changeInWords, eventInWords } from "../messages/lookups.ts";
+import { describeProblem, type Message } from "../messages/message.ts";
+import { describeReport } from "../messages/reports.ts";
 
 export type Sent = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 

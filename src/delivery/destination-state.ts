@@ -1,11 +1,12 @@
 // The one module that writes `destinations`. Each write needs a transaction.
+
 import { desc, eq, isNotNull, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
-import { given, prepared } from "../store/queries.ts";
-import { type DestinationRow, destinations, type Resend, type Stream } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
+import { given, prepared } from "../db/queries.ts";
+import { type DestinationRow, destinations, type Resend, type Stream } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
 
-type Settings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
+type StoredSettings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
 
 const IS_NAMED = eq(destinations.name, given("name"));
 
@@ -76,7 +77,7 @@ export function firstUnconsideredRow({ db }: Store, stream: Stream): number | nu
 }
 
 /** Stores a destination's settings. It starts after `head`, unless it is already following its stream. */
-export function saveSettings({ db }: Store, { name, fingerprint, stream, filter }: Settings, head: number): void {
+export function saveSettings({ db }: Store, { name, fingerprint, stream, filter }: StoredSettings, head: number): void {
   db.insert(destinations)
     .values({ name, fingerprint, stream, filter, cursor: head })
     .onConflictDoUpdate({
@@ -122,4 +123,33 @@ export function renew(store: Store, name: string): void {
 
 export function renameDestination(store: Store, from: string, to: string): void {
   update(store, from, { name: to });
+}
+
+// Since when each destination has existed, and has had its present filter. Without that, `explain` would blame today's
+// filter for a row that it never saw.
+
+/** A place in each stream: the id of the last row before it. */
+type Marks = Record<Stream, number>;
+
+export interface FilterHistory {
+  /** Null for a destination that an earlier version added. */
+  added: Marks | null;
+  filtered: Marks;
+}
+
+export function filterHistories(store: Store): Map<string, FilterHistory> {
+  return new Map(store.recall<[string, FilterHistory][]>("tenures"));
+}
+
+/** Notes that the destination's present filter applies after `marks`. Needs a transaction. */
+export function noteFilter(store: Store, name: string, marks: Marks, { isNew }: { isNew: boolean }): void {
+  const all = filterHistories(store);
+  all.set(name, { added: isNew ? marks : (all.get(name)?.added ?? null), filtered: marks });
+  store.remember("tenures", [...all]);
+}
+
+/** Needs a transaction. */
+export function renameFilterHistory(store: Store, from: string, to: string): void {
+  const renamed = [...filterHistories(store)].map(([name, tenure]) => [name === from ? to : name, tenure]);
+  store.remember("tenures", renamed);
 }

@@ -1,9 +1,10 @@
-import type { Stream } from "../store/schema.ts";
-import type { Channel, Format } from "./formats/format.ts";
-import { type DestinationType, FORMATS } from "./formats/index.ts";
-
-export const ALERTS = ["bad_reviews", "failing_listings", "broken_connections"] as const;
-export type Alert = (typeof ALERTS)[number];
+import * as z from "zod";
+import { ALERTS, type Alert } from "../alerts/filters.ts";
+import { STREAMS, type Stream } from "../db/schema.ts";
+import { isObject } from "../lib/json.ts";
+import * as value from "../lib/setting-values.ts";
+import type { Channel, ChannelType } from "./channels/channel.ts";
+import { CHANNEL_TYPES, DEFAULT_TYPE, type DestinationType } from "./channels/index.ts";
 
 /** Which rows a destination gets. It holds no secret, so it may be stored. */
 export interface Filter {
@@ -26,15 +27,15 @@ export interface Destination extends Filter {
 }
 
 export function isForPeople({ type }: Destination): boolean {
-  return FORMATS[type].reader === "person";
+  return CHANNEL_TYPES[type].reader === "person";
 }
 
 export function takesWholeTables({ type }: Destination): boolean {
-  return FORMATS[type].takesWholeTables === true;
+  return CHANNEL_TYPES[type].takesWholeTables === true;
 }
 
 export function channelTo(destination: Destination): Channel {
-  const format: Format = FORMATS[destination.type];
+  const format: ChannelType = CHANNEL_TYPES[destination.type];
   return format.open({ ...destination });
 }
 
@@ -47,3 +48,68 @@ export function ignoredSettings(destination: Destination): string[] {
     ...(isBackfillSet && stream !== "changes" ? [`backfill has no effect, because ${stream} have no backfill`] : []),
   ];
 }
+
+const TYPES = Object.keys(CHANNEL_TYPES) as [DestinationType, ...DestinationType[]];
+const type = value.oneOf(TYPES).default(DEFAULT_TYPE);
+
+const MATCH = 'must be a list of one or more types, such as ["review.*"]';
+const ALERT_LIST = `must be a list of one or more of ${ALERTS.join(", ")}`;
+const LOCATION_LIST = 'must be a list of one or more location numbers or store ids, such as [1800289, "KC-12"]';
+const location = z.union([z.int().transform(String), value.text], LOCATION_LIST);
+
+const FILTER_KEYS = {
+  stream: value.oneOf([...STREAMS, "none"]).default("changes"),
+  match: z.array(value.text, MATCH).min(1, MATCH).optional(),
+  alerts: z.array(value.oneOf(ALERTS), ALERT_LIST).min(1, ALERT_LIST).optional(),
+  locations: z.array(location, LOCATION_LIST).min(1, LOCATION_LIST).optional(),
+  where: value.text.optional(),
+  backfill: z.boolean("must be true or false, without quotes").optional(),
+};
+
+/** Every type's keys, each refused with the types that take it. */
+const OTHER_TYPES_KEYS = Object.fromEntries(
+  TYPES.flatMap((name) => Object.keys(CHANNEL_TYPES[name].keys)).map((key) => {
+    const takers = TYPES.filter((name) => key in CHANNEL_TYPES[name].keys).join(", ");
+    return [key, z.never(`is only for type ${takers}: remove it, or change the type`).optional()];
+  }),
+);
+
+function tableFor(name: DestinationType) {
+  const { keys } = CHANNEL_TYPES[name];
+  const others: object = Object.fromEntries(Object.entries(OTHER_TYPES_KEYS).filter(([key]) => !(key in keys)));
+  return value
+    .table({ name: value.name, type: z.literal(name), ...keys, ...FILTER_KEYS })
+    .extend(others as Record<never, never>);
+}
+
+type DestinationTable = ReturnType<typeof tableFor>;
+
+const destination = z
+  .preprocess(
+    (given) => (isObject(given) ? { ...given, type: type.safeParse(given.type).data ?? given.type } : given),
+    z.discriminatedUnion("type", TYPES.map(tableFor) as [DestinationTable, ...DestinationTable[]], {
+      error: ({ input }) => (isObject(input) ? `must be one of ${TYPES.join(", ")}` : value.NOT_A_TABLE),
+    }),
+  )
+  .transform((given, context): Destination => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+    if (given.stream === "none") {
+      for (const key of ["match", "alerts", "locations", "where", "backfill"] as const)
+        if (given[key] !== undefined) refuse(key, 'has nothing to filter while stream is "none": remove one of them');
+    }
+    if (given.stream === "problems") {
+      for (const key of ["alerts", "locations"] as const)
+        if (given[key]) refuse(key, "does not apply to problems: give those a destination of their own");
+    }
+    if (given.alerts && given.backfill)
+      refuse("backfill", "cannot be true with alerts, which are only for news: remove it");
+    // A program can tell a repeat by its webhook-id, but a person cannot.
+    const isProgram = CHANNEL_TYPES[given.type].reader === "program";
+    return {
+      ...given,
+      backfill: given.backfill ?? (isProgram && !given.alerts),
+      refills: isProgram ? undefined : false,
+    };
+  });
+
+export const destinationSettings = value.namedTables("destination", destination);

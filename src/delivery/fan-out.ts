@@ -1,17 +1,16 @@
 import { hash } from "node:crypto";
 import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
+import { LOG_TABLES } from "../db/logs.ts";
+import { type Db, given, prepared } from "../db/queries.ts";
+import { changes, type DestinationRow, events, type Stream } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import { messageOf } from "../lib/errors.ts";
+import { objectOf, parseJson } from "../lib/json.ts";
+import type { Pulse } from "../lib/threads.ts";
 import { subjectOf } from "../provider/events.ts";
-import { LOG_TABLES } from "../store/logs.ts";
-import { type Db, given, prepared } from "../store/queries.ts";
-import { changes, type DestinationRow, events, type Stream } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
-import { messageOf } from "../support/errors.ts";
-import { objectOf, parseJson } from "../support/json.ts";
-import type { Pulse } from "../support/pulse.ts";
 import { moveCursor, moveEventCursor } from "./destination-state.ts";
-import { type Matcher, typeIn } from "./filter.ts";
+import { concernsAnyOf, type Matcher, typeIn } from "./filter.ts";
 import { enqueue, finish, type NewDelivery, WHERE_FAILED } from "./queue.ts";
-import { concernsAnyOf } from "./shops.ts";
 
 const BATCH = 500;
 

@@ -1,23 +1,35 @@
 import type { Database } from "better-sqlite3";
-import { and, eq, getTableColumns, getTableName, ne, or, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  eq,
+  getTableColumns,
+  getTableName,
+  inArray,
+  isNull,
+  ne,
+  or,
+  type SQL,
+  type SQLWrapper,
+  sql,
+} from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { LOG_TABLES } from "../store/logs.ts";
-import { given } from "../store/queries.ts";
-import { type ChangeRow, changes, events, type Stream } from "../store/schema.ts";
-import { messageOf, OperatorError } from "../support/errors.ts";
-import { alertsOfChange, alertsOfEvent, anyOf, isBreakAlreadyTold } from "./alerts.ts";
+import { ACCOUNT_IN, alertsOfChange, alertsOfEvent, anyOf, isBreakAlreadyTold } from "../alerts/filters.ts";
+import { LOG_TABLES } from "../db/logs.ts";
+import { type Db, given } from "../db/queries.ts";
+import { type ChangeRow, changes, events, listings, locations, type Stream } from "../db/schema.ts";
+import { messageOf, OperatorError } from "../lib/errors.ts";
+import { REPLY_FIELDS } from "../messages/edits.ts";
+import { isLinkedTo } from "../mirror/resources/listings.ts";
 import type { Destination, Filter } from "./destination.ts";
-import { REPLY_FIELDS } from "./messages/edits.ts";
-import { concernsAnyOf } from "./shops.ts";
 
 /**
  * What left a row out. "stream" is for a log that the destination does not follow, "refill" for an event that people
  * were told of before the database lost it, and "repeat" for news that the destination gets from another row.
  */
-export type Part = "stream" | "match" | "backfill" | "refill" | "alerts" | "locations" | "repeat" | "where";
+export type FilterPart = "stream" | "match" | "backfill" | "refill" | "alerts" | "locations" | "repeat" | "where";
 
 /** Worded to follow the destination's name. */
-export const WHY_LEFT_OUT: Record<Part, string> = {
+export const WHY_LEFT_OUT: Record<FilterPart, string> = {
   stream: "it follows another `stream`",
   match: "its `match` does not list this type",
   backfill: "this is history, and its `backfill` is false",
@@ -29,14 +41,14 @@ export const WHY_LEFT_OUT: Record<Part, string> = {
 };
 
 /** The first part that leaves out the row with this id, null if it is wanted, or undefined if there is no such row. */
-export type Judge = (id: number) => Part | null | undefined;
+export type Judge = (id: number) => FilterPart | null | undefined;
 
 /** Whether the row with this id is wanted. Like a `Judge`, it throws if `where` fails on that row. */
 export type Matcher = (id: number) => boolean;
 
 type NamedFilter = Filter & { name: string };
 /** What a row must meet, part by part. */
-type Demands = Partial<Record<Part, SQL | undefined>>;
+type Demands = Partial<Record<FilterPart, SQL | undefined>>;
 
 /** A malformed event has no type of its own. */
 export function typeIn(stream: Stream): SQL<string> {
@@ -94,7 +106,7 @@ function demandsOf(sqlite: Database, filter: NamedFilter, stream: Stream): Deman
 }
 
 /** The SQL for the first part that leaves a row out, which is null for a row that is wanted. */
-function firstRefusal(sqlite: Database, filter: NamedFilter, stream: Stream): SQL<Part | null> {
+function firstRefusal(sqlite: Database, filter: NamedFilter, stream: Stream): SQL<FilterPart | null> {
   const refusals = Object.entries(demandsOf(sqlite, filter, stream)).flatMap(([part, demand]) =>
     demand ? sql`WHEN (${demand}) IS NOT TRUE THEN ${part}` : [],
   );
@@ -146,5 +158,39 @@ export function whereFault({ name, stream }: Destination, error: unknown): strin
   return (
     `destination "${name}": where is not a valid condition (${messageOf(error)}): ` +
     `write SQL on the columns of the ${stream} table, with text in single quotes`
+  );
+}
+
+// A destination's `locations`: which rows concern them, and which of them name nothing.
+
+function hasStoreId(values: string[]): SQL {
+  return inArray(sql`${locations.store_id} COLLATE NOCASE`, values);
+}
+
+/** A row with no location of its own concerns those that its account is linked to, or that its post spans. */
+export function concernsAnyOf(values: string[], stream: "events" | "changes"): SQL {
+  // A number is matched directly, so that it works before the location is mirrored, and with no mirror.
+  const isOne = (id: SQLWrapper): SQL =>
+    sql`(${id} IN ${values} OR EXISTS (SELECT 1 FROM ${locations} WHERE ${and(eq(locations.id, id), hasStoreId(values))}))`;
+  const { location_id } = stream === "events" ? events : changes;
+  const named = sql`SELECT ${locations.id} FROM ${locations} WHERE ${or(inArray(locations.id, values), hasStoreId(values))}`;
+  const byAccount = sql`${ACCOUNT_IN[stream]} IS NOT NULL AND EXISTS (
+    SELECT 1 FROM ${listings} WHERE ${listings.location_id} IN (${named}) AND ${isLinkedTo(ACCOUNT_IN[stream])})`;
+  const byPost = sql`EXISTS (
+    SELECT 1 FROM json_each(${changes.record}, '$.locationIds') AS spanned WHERE ${isOne(sql`CAST(spanned.value AS TEXT)`)})`;
+  const isShared = or(byAccount, stream === "changes" ? byPost : undefined);
+  return sql`iif(${location_id} IS NULL, ${isShared}, ${isOne(location_id)})`;
+}
+
+/** A sentence for each value that names no location. There are none until some location has been mirrored. */
+export function unknownLocations(store: { db: Db }, destinations: Destination[]): string[] {
+  const { id, store_id, deleted_at } = locations;
+  const rows = store.db.select({ id, store_id }).from(locations).where(isNull(deleted_at)).all();
+  if (rows.length === 0) return [];
+  const known = new Set(rows.flatMap((row) => [row.id, row.store_id?.toLowerCase()]));
+  return destinations.flatMap(({ name, locations: values = [] }) =>
+    values
+      .filter((value) => !known.has(value.toLowerCase()))
+      .map((value) => `"${value}" in the locations of destination "${name}" is no location's number or store id`),
   );
 }

@@ -1,10 +1,10 @@
-import type { Held } from "../config.ts";
-import { HOUR } from "../support/clock.ts";
-import { type Trouble, warning } from "../support/trouble.ts";
+import type { FaultyEntry } from "../config/config.ts";
+import { HOUR } from "../lib/clock.ts";
+import { type Problem, warning } from "../problems/problems.ts";
 import { type Destination, ignoredSettings } from "./destination.ts";
-import type { Pace } from "./pacing.ts";
+import type { Pace } from "./outcomes.ts";
 import { expire } from "./queue.ts";
-import { type Context, headsOf, register } from "./registry.ts";
+import { type RegistryOptions, register, streamHeads } from "./registry.ts";
 import { Resender } from "./resender.ts";
 import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
@@ -19,12 +19,12 @@ export class Forwarder {
 
   constructor(
     destinations: Destination[],
-    private readonly heldBySettings: Held[],
-    options: SenderOptions & Context,
+    private readonly heldBySettings: FaultyEntry[],
+    options: SenderOptions & RegistryOptions,
   ) {
     const { store, log, spawn } = options;
     // Taken now, because registering may have to wait for a lock while events pile up.
-    const heads = headsOf(store);
+    const heads = streamHeads(store);
     const heldNames = heldBySettings.map(({ name }) => name);
     for (const { fault } of heldBySettings) log.error(`${fault}. It is held until that is mended`);
 
@@ -42,13 +42,13 @@ export class Forwarder {
   }
 
   /** The destinations whose settings or `where` are at fault. */
-  held(): Held[] {
+  faults(): FaultyEntry[] {
     const faults = new Map([...(this.router?.whereFaults ?? []), ...(this.resender?.whereFaults ?? [])]);
-    const byWhere = [...faults].map(([name, fault]): Held => ({ list: "destination", name, fault }));
+    const byWhere = [...faults].map(([name, fault]): FaultyEntry => ({ list: "destination", name, fault }));
     return [...this.heldBySettings, ...byWhere];
   }
 
-  *warnings(): Generator<Trouble> {
+  *warnings(): Generator<Problem> {
     for (const { destination, shortfall } of this.senders) {
       const about = `destination "${destination.name}"`;
       for (const ignored of ignoredSettings(destination))

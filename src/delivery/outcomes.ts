@@ -1,21 +1,11 @@
-import type { DestinationRow } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
-import { doubling, HOUR, MINUTE, SECOND } from "../support/clock.ts";
+import type { DestinationRow } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import { doubling, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
+import type { Outcome, Rate } from "./channels/channel.ts";
 import { countAttempt, finish, postpone, retryLater, type Waiting } from "./queue.ts";
 
-export const ANSWER_TIMEOUT_MS = 15 * SECOND;
 const LONGEST_PAUSE_MS = MINUTE;
 const LONGEST_ASKED_PAUSE_MS = HOUR;
-
-export type Outcome =
-  /** `shortfall` says which of several readers will never get it. */
-  | { kind: "delivered"; shortfall?: string | undefined }
-  /** The destination's fault, not the delivery's. */
-  | { kind: "unavailable"; error: string; waitMs: number | null }
-  /** This delivery is worth trying again later. */
-  | { kind: "failed"; error: string; reachedSome?: boolean }
-  /** This delivery will never be accepted, or no delivery will. */
-  | { kind: "bad" | "gone"; error: string };
 
 /** A summary has no retry schedule of its own, so its failure is waited out like an outage. */
 export function forSummary(outcome: Outcome): Outcome {
@@ -52,4 +42,44 @@ export function afterOutcome(store: Store, row: DestinationRow, outcome: Outcome
   const waitMs = outcome.waitMs ?? doubling(failures, LONGEST_PAUSE_MS);
   const until = now + Math.ceil(Math.min(waitMs, LONGEST_ASKED_PAUSE_MS));
   return { ...failing, failures, paused_until_ms: Math.max(row.paused_until_ms ?? 0, until) };
+}
+
+/** When the next message may go. Several destinations can share one, so a turn is taken before the attempt. */
+export class Pace {
+  /** A rate is kept as one number: the time at which its whole burst will be available again. */
+  private wholeAt: number[];
+  private restUntil = 0;
+
+  constructor(private readonly rates: Rate[]) {
+    this.wholeAt = rates.map(() => 0);
+  }
+
+  /** Takes in a `destinations.rates`. Of those who share the pace, the last to send stored the latest times. */
+  restore(saved: string): void {
+    const wholeAt: number[] = JSON.parse(saved);
+    this.update((at, _, index) => Math.max(at, wholeAt[index] ?? 0));
+  }
+
+  saved(): string {
+    return JSON.stringify(this.wholeAt);
+  }
+
+  nextTurnMs(): number {
+    const turns = this.rates.map(({ burst, everyMs }, index) => (this.wholeAt[index] ?? 0) - (burst - 1) * everyMs);
+    return Math.max(this.restUntil, ...turns);
+  }
+
+  takeTurn(now: number): void {
+    this.update((at, { everyMs }) => Math.max(at, now) + everyMs);
+  }
+
+  /** A message that did not arrive uses up no allowance. The short rest keeps a run of refusals from becoming a flood. */
+  giveBackTurn(now: number): void {
+    this.update((at, { everyMs }) => at - everyMs);
+    if (this.rates.length > 0) this.restUntil = now + SECOND;
+  }
+
+  private update(next: (at: number, rate: Rate, index: number) => number): void {
+    this.wholeAt = this.rates.map((rate, index) => next(this.wholeAt[index] ?? 0, rate, index));
+  }
 }

@@ -20,10 +20,10 @@ import {
   type SQL,
   sql,
 } from "drizzle-orm";
-import { countOf, type Db, given, is, prepared } from "../store/queries.ts";
-import { type DeliveryRow, deliveries, destinations, type Sendable } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
-import { DAY, HOUR, MINUTE, SECOND } from "../support/clock.ts";
+import { countOf, type Db, given, is, prepared } from "../db/queries.ts";
+import { type DeliveryRow, deliveries, destinations, type Sendable } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
 
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];

@@ -1,14 +1,17 @@
 import { hash } from "node:crypto";
-import type { DestinationRow } from "../store/schema.ts";
-import type { Store } from "../store/store.ts";
+import type { DestinationRow } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
 import { channelTo, type Destination, type Filter } from "./destination.ts";
 import {
   clearFailures,
   destinationRow,
   destinationRows,
+  filterHistories,
   moveCursor,
   moveEventCursor,
+  noteFilter,
   renameDestination,
+  renameFilterHistory,
   renew,
   saveResend,
   saveSettings,
@@ -18,7 +21,6 @@ import { choose, fanOut, followersOf, whereTask } from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
 import type { SenderOptions } from "./sender.ts";
-import { noteFilter, renameTenure, tenures } from "./tenure.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
@@ -29,9 +31,9 @@ function filterOf({ stream, match, alerts, locations, where, backfill, refills }
 }
 
 type Heads = Record<Filter["stream"], number>;
-export type Context = Pick<SenderOptions, "store" | "log" | "pulse"> & { stuckIn: string | null };
+export type RegistryOptions = Pick<SenderOptions, "store" | "log" | "pulse"> & { stuckIn: string | null };
 
-export function headsOf(store: Store): Heads {
+export function streamHeads(store: Store): Heads {
   return { events: store.head("events"), changes: store.head("changes"), problems: store.head("problems"), none: 0 };
 }
 
@@ -39,7 +41,12 @@ export function headsOf(store: Store): Heads {
  * Brings the stored destinations in line with the settings. A new one starts at `heads`, so it gets no history. Those
  * that are `held` for a fault are left as they are. Needs a transaction.
  */
-export function register(context: Context, configured: Destination[], held: (string | null)[], heads: Heads): void {
+export function register(
+  context: RegistryOptions,
+  configured: Destination[],
+  held: (string | null)[],
+  heads: Heads,
+): void {
   const { store, log } = context;
   // A destination that has lost its name could be any of them.
   const isHeld = (name: string): boolean => held.includes(name) || held.includes(null);
@@ -65,7 +72,7 @@ export function register(context: Context, configured: Destination[], held: (str
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
     const start = firstHeld.get(name) ?? misnamed?.[1] ?? heads;
     const filter = filterOf(destination);
-    if (row?.filter !== filter || row.cursor === null || !tenures(store).has(name)) {
+    if (row?.filter !== filter || row.cursor === null || !filterHistories(store).has(name)) {
       // The new filter also gets the rows that the old one had yet to consider.
       const followers = row?.stream === stream ? followersOf(row) : [];
       const cursors = Object.fromEntries(followers.map((follower) => [follower.stream, follower.cursor]));
@@ -87,7 +94,7 @@ export function register(context: Context, configured: Destination[], held: (str
 
 /** A new name for a URL that has lost its old one takes over the queue. Of several, the one with the same filter. */
 function followRename(
-  { store, log }: Context,
+  { store, log }: RegistryOptions,
   destination: Destination,
   configured: Destination[],
   isHeld: (name: string) => boolean,
@@ -100,7 +107,7 @@ function followRename(
   if (!old) return;
   renameDestination(store, old.name, name);
   readdress(store, old.name, name);
-  renameTenure(store, old.name, name);
+  renameFilterHistory(store, old.name, name);
   log.info({ from: old.name, to: name }, "a destination was renamed, and keeps its queue");
 }
 
@@ -112,7 +119,7 @@ function forgetFailures(store: Store, name: string): void {
 }
 
 /** Queues what the old filter was still owed, and stops following its stream, which ends a resend of it too. */
-function closeStream(context: Context, row: DestinationRow, heads: Heads): void {
+function closeStream(context: RegistryOptions, row: DestinationRow, heads: Heads): void {
   const { store, log } = context;
   for (const follower of followersOf(row)) {
     const matches = storedMatcher(context, row, follower.stream);
@@ -131,7 +138,7 @@ function closeStream(context: Context, row: DestinationRow, heads: Heads): void 
 }
 
 function storedMatcher(
-  { store, stuckIn }: Context,
+  { store, stuckIn }: RegistryOptions,
   { name, filter }: DestinationRow,
   stream: Filter["stream"],
 ): Matcher {

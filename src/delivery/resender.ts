@@ -1,18 +1,19 @@
 // Queues a resend in batches, so that other work goes on meanwhile and a restart takes it up where it was.
+
 import { EventEmitter } from "node:events";
 import { and, gt, isNull, sql } from "drizzle-orm";
-import type { Shape } from "../mirror/shape.ts";
-import { SHAPES } from "../resources/index.ts";
-import type { DestinationRow, Leg, Resend, Stream } from "../store/schema.ts";
-import { appendSnapshot, asChange, type Snapshot } from "../store/snapshot-log.ts";
-import { isDamage, isLocked } from "../support/errors.ts";
-import { IDLE, type Worker } from "../support/worker.ts";
+import { appendSnapshot, asChange, type Snapshot } from "../db/change-log.ts";
+import type { DestinationRow, Leg, Resend, Stream } from "../db/schema.ts";
+import { isDamage, isLocked } from "../lib/errors.ts";
+import { IDLE, type Worker } from "../lib/worker.ts";
+import type { Shape } from "../mirror/records/shape.ts";
+import { SHAPES } from "../mirror/resources/index.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows, saveResend } from "./destination-state.ts";
 import { choose, followersOf, queueRows, whereFailure, whereTask } from "./fan-out.ts";
 import { matcherFor, unloggedMatcher, whereFault } from "./filter.ts";
 import { enqueue, finish, wakeSender } from "./queue.ts";
-import { headsOf } from "./registry.ts";
+import { streamHeads } from "./registry.ts";
 import { RETRY_WHERE_MS } from "./router.ts";
 import type { SenderOptions } from "./sender.ts";
 
@@ -46,7 +47,7 @@ export class Resender {
 
   begin(name: string, legs: Leg[]): void {
     const { store } = this.options;
-    store.write(() => saveResend(store, name, { heads: headsOf(store), legs, queued: 0 }));
+    store.write(() => saveResend(store, name, { heads: streamHeads(store), legs, queued: 0 }));
     this.worker.wake();
   }
 

@@ -1,7 +1,7 @@
-import { STREAMS } from "../store/schema.ts";
-import { MINUTE } from "../support/clock.ts";
-import { isDamage, isLocked } from "../support/errors.ts";
-import { IDLE } from "../support/worker.ts";
+import { STREAMS } from "../db/schema.ts";
+import { MINUTE } from "../lib/clock.ts";
+import { isDamage, isLocked } from "../lib/errors.ts";
+import { IDLE } from "../lib/worker.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
 import {

@@ -1,9 +1,10 @@
 // A long queue would flood a reader, so its routine items go as one message. Everything else goes by itself.
-import type { Store } from "../store/store.ts";
-import { numeral, shorten } from "../support/text.ts";
+
+import type { Store } from "../db/store.ts";
+import { numeral, shorten } from "../lib/text.ts";
+import { countedChanges } from "../messages/changes.ts";
+import { type Message, message, words } from "../messages/message.ts";
 import { contentOf } from "./contents.ts";
-import { countedChanges } from "./messages/changes.ts";
-import { type Message, message, words } from "./messages/message.ts";
 import { longestWaiting, type Waiting, waitingFor } from "./queue.ts";
 
 const SUMMARISE_ABOVE = 20;

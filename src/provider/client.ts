@@ -1,11 +1,11 @@
-import { SECOND } from "../support/clock.ts";
-import { isObject, objectOf, parseJson } from "../support/json.ts";
-import type { NoAnswer } from "../support/no-answer.ts";
-import { type Answer, request, serverTime, type World } from "../support/outbound.ts";
+import { SECOND } from "../lib/clock.ts";
+import { type HttpAnswer, request, serverTime, type World } from "../lib/http-client.ts";
+import { isObject, objectOf, parseJson } from "../lib/json.ts";
+import type { NoAnswer } from "../lib/no-answer.ts";
 import { failureIn, ProviderError } from "./failures.ts";
 import { type Paging, type Position, type Slice, START } from "./paging.ts";
 import { WINDOWS, type Window } from "./plans.ts";
-import { Wording } from "./wording.ts";
+import { RequestVariants } from "./request-variants.ts";
 
 export const PAGE_SIZE = 100;
 export const MAX_IDS = 50;
@@ -47,7 +47,7 @@ export interface ClientOptions {
 
 /** The REST reads. Every call is exactly one request, so that the caller's budget sees them all. */
 export class ProviderClient {
-  private readonly wordings = new Map<object, Wording>();
+  private readonly wordings = new Map<object, RequestVariants>();
 
   constructor(
     private readonly world: World,
@@ -67,9 +67,10 @@ export class ProviderClient {
     });
   }
 
-  wordingOf<Arguments>(endpoint: Endpoint<Arguments>): Wording {
+  wordingOf<Arguments>(endpoint: Endpoint<Arguments>): RequestVariants {
     const wording =
-      this.wordings.get(endpoint) ?? new Wording(endpoint.spellings.length, endpoint.pageSize, this.world.clock);
+      this.wordings.get(endpoint) ??
+      new RequestVariants(endpoint.spellings.length, endpoint.pageSize, this.world.clock);
     this.wordings.set(endpoint, wording);
     return wording;
   }
@@ -100,7 +101,7 @@ export class ProviderClient {
   }
 }
 
-function allowancesIn({ headers }: Answer, now: number): Allowance[] {
+function allowancesIn({ headers }: HttpAnswer, now: number): Allowance[] {
   return WINDOWS.map((window) => {
     const header = (name: string): number | null => {
       const unnamed = window === "minute" ? headers.get(`x-ratelimit-${name}`) : null;

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { isObject, type JsonObject, nestsTooDeeply, objectOf, parseJson, textOf } from "../support/json.ts";
+import { isObject, type JsonObject, nestsTooDeeply, objectOf, parseJson, textOf } from "../lib/json.ts";
 import { listingId, locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
 
 export const HANDSHAKE = "endpoint.verification";

@@ -1,7 +1,7 @@
-import { type Clock, DAY, MINUTE, SECOND } from "../support/clock.ts";
-import { type JsonObject, objectOf, textOf } from "../support/json.ts";
-import { type Answer, retryAfterMs } from "../support/outbound.ts";
-import { printable, shorten } from "../support/text.ts";
+import { type Clock, DAY, MINUTE, SECOND } from "../lib/clock.ts";
+import { type HttpAnswer, retryAfterMs } from "../lib/http-client.ts";
+import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
+import { printable, shorten } from "../lib/text.ts";
 
 export type FailureKind =
   | "rate_limited"
@@ -63,7 +63,7 @@ function kindOf(status: number, errors: string[]): FailureKind {
 }
 
 /** Why an answer is not a plain success, or null if it is one. A read can fail with HTTP 200. */
-export function failureIn(answer: Answer, body: JsonObject | null, clock: Clock): ProviderError | null {
+export function failureIn(answer: HttpAnswer, body: JsonObject | null, clock: Clock): ProviderError | null {
   if (answer.ok && !body) return new ProviderError("server", `HTTP ${answer.status}, but the body is not JSON`);
   const errors = errorsIn(body ?? {});
   if (answer.ok && errors.length === 0) return null;

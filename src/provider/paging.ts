@@ -1,4 +1,4 @@
-import { type JsonObject, objectOf, textOf } from "../support/json.ts";
+import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import { ProviderError } from "./failures.ts";
 
 /** Where a walk stands. It is plain JSON, so that it can be stored and resumed. */

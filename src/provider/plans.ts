@@ -1,4 +1,4 @@
-import { DAY, HOUR, MINUTE } from "../support/clock.ts";
+import { DAY, HOUR, MINUTE } from "../lib/clock.ts";
 
 export const WINDOW_MS = { minute: MINUTE, hour: HOUR, day: DAY } as const;
 export type Window = keyof typeof WINDOW_MS;

@@ -1,17 +1,32 @@
-// Runs an owner's SQL. This is an errand, because only a process can be stopped in the middle of a query.
-import { hash } from "node:crypto";
-import type { Database } from "better-sqlite3";
-import { drizzle } from "drizzle-orm/better-sqlite3";
-import { openExisting, versionOf } from "../store/identity.ts";
-import { openBlank } from "../store/open.ts";
-import { wasReported } from "../store/report-log.ts";
-import { messageOf, OperatorError } from "../support/errors.ts";
-import { fileSize, numeral } from "../support/text.ts";
-import type { SizeLimit } from "./limits.ts";
-import { blamedOnSql, type Compiled, compile } from "./statement.ts";
-import type { Cell, Table } from "./table.ts";
+// Runs an owner's SQL. It is a job for a child process, because only a process can be stopped in the middle of a query.
 
-export interface Question {
+import { hash } from "node:crypto";
+import type { Database, Statement } from "better-sqlite3";
+import { drizzle } from "drizzle-orm/better-sqlite3";
+import { versionOf } from "../db/migrations.ts";
+import { openBlank, openExisting } from "../db/open.ts";
+import { wasReported } from "../db/report-log.ts";
+import type { Cell, Table } from "../db/tables/logs.ts";
+import type { JobLimits } from "../lib/child-process.ts";
+import { SECOND } from "../lib/clock.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { fileSize, numeral } from "../lib/text.ts";
+
+interface SizeLimit {
+  rows: number;
+  /** Of the rows as JSON. */
+  bytes: number;
+}
+
+/** A report is stored and mailed. The result of `query` is only printed, and may be every review of an account. */
+export const REPORT_LIMIT: SizeLimit = { rows: 10_000, bytes: 5e6 };
+export const QUERY_LIMIT: SizeLimit = { rows: 250_000, bytes: 50e6 };
+
+export const PROCESS_LIMITS: JobLimits = { limitMs: 30 * SECOND, memoryBytes: 400e6 };
+
+// Runs an owner's SQL. This is an errand, because only a process can be stopped in the middle of a query.
+
+export interface QueryRequest {
   /** Null to ask an empty database. */
   database: string | null;
   sql: string;
@@ -20,13 +35,13 @@ export interface Question {
   oncePer?: { report: string; column: string } | undefined;
 }
 
-export interface Answer extends Table {
+export interface QueryResult extends Table {
   /** With `oncePer`: the digests of these rows' keys, and how many new rows did not fit within the limit. */
   keys: string[];
   rowsLeft: number;
 }
 
-export function runQuery({ database, sql, limit, oncePer }: Question): Answer {
+export function runQuery({ database, sql, limit, oncePer }: QueryRequest): QueryResult {
   const sqlite = database === null ? openBlank() : openExisting(database, "database");
   try {
     // A sort then counts against the limit on memory, and cannot fill the disk.
@@ -110,7 +125,7 @@ function newRows(
   limit: SizeLimit,
   keyColumn: number,
   wasSent: (key: string) => boolean,
-): Omit<Answer, "columns"> {
+): Omit<QueryResult, "columns"> {
   const fits = roomWithin(limit);
   const taken: { key: string; row: Cell[] }[] = [];
   const postponed = new Set<string>();
@@ -131,4 +146,50 @@ function newRows(
     keys: [...new Set(batch.map(({ key }) => key))],
     rowsLeft: found - batch.length,
   };
+}
+
+// Decides whether an owner's SQL may be run. It runs nothing itself.
+
+const COMMENTS = /--[^\n]*|\/\*.*?\*\//gs;
+const QUERY = /^\s*(explain\s+(query\s+plan\s+)?)?(select|with|values)\b/i;
+const ONLY_READS = "it may only read: write one SELECT, and for a pragma use its function, such as pragma_table_info";
+
+interface Compiled {
+  statement: Statement<[], unknown[]>;
+  columns: string[];
+}
+
+/** Throws an `OperatorError` unless this is one statement that only reads, and has the `oncePer` column. */
+export function compile(sqlite: Database, sql: string, oncePer?: string): Compiled {
+  // SQLite carries out many pragmas while it compiles them, so they must not get that far.
+  if (!QUERY.test(sql.replace(COMMENTS, " "))) throw new OperatorError(ONLY_READS);
+  let statement: Compiled["statement"];
+  try {
+    statement = sqlite.prepare<[], unknown[]>(sql).bind();
+  } catch (error) {
+    throw blamedOnSql(error);
+  }
+  if (!statement.readonly) throw new OperatorError(ONLY_READS);
+  const columns = distinct(statement.columns().map(({ name }) => name));
+  if (oncePer !== undefined && !columns.includes(oncePer))
+    throw new OperatorError(`once_per must be one of its columns: ${columns.join(", ")}`);
+  return { statement: statement.raw().safeIntegers(), columns };
+}
+
+/** A lock or damage is no fault of the query, and is left as it is. */
+function blamedOnSql(error: unknown): unknown {
+  if (isLocked(error) || isDamage(error)) return error;
+  // SQLite can quote a value here, and a reviewer's words must not end up in a log.
+  return new OperatorError(messageOf(error).replace(/(?<=: )'.*/s, "'…'"));
+}
+
+/** A join can give two columns one name, and a row as an object would then lose one of them. */
+function distinct(names: string[]): string[] {
+  const taken = new Set<string>();
+  for (const name of names) {
+    let free = name;
+    for (let number = 2; taken.has(free); number++) free = `${name}_${number}`;
+    taken.add(free);
+  }
+  return [...taken];
 }

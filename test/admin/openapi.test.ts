@@ -8,8 +8,8 @@ import { Webhook } from "standardwebhooks";
 import { expect, it, onTestFinished } from "vitest";
 import { createAdmin } from "../../src/admin/app.ts";
 import { sendTest } from "../../src/cli/check/destinations.ts";
-import { parseConfig } from "../../src/config.ts";
-import { EDITS, makeEdit } from "../../src/simulator/activity.ts";
+import { parseConfig } from "../../src/config/config.ts";
+import { EDITS, makeEdit } from "../support/activity.ts";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND, serve, temporaryFolder } from "../support/harness.ts";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { readSettings } from "../../src/config/source.ts";
-import { difference } from "../../src/mirror/compare.ts";
-import { SHAPES } from "../../src/resources/index.ts";
-import { EDITS, makeEdit } from "../../src/simulator/activity.ts";
+import { readSettings } from "../../src/config/settings-file.ts";
+import { difference } from "../../src/mirror/records/shape.ts";
+import { SHAPES } from "../../src/mirror/resources/index.ts";
+import { EDITS, makeEdit } from "../support/activity.ts";
 import { backfilled, inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
 
 const TABLES = {

@@ -1,14 +1,14 @@
 import { describe, expect, it } from "vitest";
 import { checkFilter } from "../../src/cli/check/destinations.ts";
-import { destinations } from "../../src/config/destination.ts";
+import { destinationSettings } from "../../src/delivery/destination.ts";
 import { judgeFor } from "../../src/delivery/filter.ts";
-import { SITES } from "../../src/simulator/bakery.ts";
-import { envelope } from "../../src/simulator/payloads.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { envelope } from "../../src/sandbox/provider/payloads.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND, started } from "../support/harness.ts";
 
 const ALL = ["bad_reviews", "failing_listings", "broken_connections"];
-const parsed = (settings) => destinations.safeParse([{ name: "a", url: "http://127.0.0.1/a", ...settings }]);
+const parsed = (settings) => destinationSettings.safeParse([{ name: "a", url: "http://127.0.0.1/a", ...settings }]);
 const configured = (settings) => parsed(settings).data[0];
 
 /** The owner hears of every shop, and each manager of one. Only Harbor Street is linked to the Google account. */

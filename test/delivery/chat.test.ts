@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
+import { SHAPE_NAMES } from "../../src/mirror/resources/index.ts";
 import { EVENT_TYPES } from "../../src/provider/events.ts";
-import { SHAPE_NAMES } from "../../src/resources/index.ts";
-import { EDITS, makeEdit } from "../../src/simulator/activity.ts";
-import { SITES } from "../../src/simulator/bakery.ts";
-import { sample } from "../../src/simulator/payloads.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { sample } from "../../src/sandbox/provider/payloads.ts";
+import { EDITS, makeEdit } from "../support/activity.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, busiest, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 

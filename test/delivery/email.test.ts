@@ -1,9 +1,8 @@
 import { describe, expect, it, vi } from "vitest";
 import { checkLogin, sendTest } from "../../src/cli/check/destinations.ts";
-import { destinations } from "../../src/config/destination.ts";
-import { channelTo } from "../../src/delivery/destination.ts";
-import { message } from "../../src/delivery/messages/message.ts";
-import { WORLD } from "../../src/support/outbound.ts";
+import { channelTo, destinationSettings } from "../../src/delivery/destination.ts";
+import { WORLD } from "../../src/lib/http-client.ts";
+import { message } from "../../src/messages/message.ts";
 import { inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer, PASSWORD } from "../support/mail.ts";
 
@@ -14,7 +13,7 @@ function settings(inbox, more = {}) {
   return { name: "shop", type: "email", url: inbox.url, from, to: [ANN, BOB], stream: "events", ...more };
 }
 
-const parsed = (inbox, more) => destinations.parse([settings(inbox, more)])[0];
+const parsed = (inbox, more) => destinationSettings.parse([settings(inbox, more)])[0];
 
 async function mailed(told) {
   const inbox = await mailServer();

@@ -1,8 +1,9 @@
 // The snapshot shows every kind of message as its reader sees it. Read a change to it as a shop manager would.
+
 import { expect, it } from "vitest";
 import { EVENT_TYPES } from "../../src/provider/events.ts";
-import { SITES } from "../../src/simulator/bakery.ts";
-import { envelope, sample } from "../../src/simulator/payloads.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { envelope, sample } from "../../src/sandbox/provider/payloads.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
 

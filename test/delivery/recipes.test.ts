@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { parse } from "smol-toml";
 import { expect, it, vi } from "vitest";
-import { SITES } from "../../src/simulator/bakery.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";

@@ -1,11 +1,10 @@
 import { hash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { checkSettings } from "../../src/cli/check/destinations.ts";
-import { destinations } from "../../src/config/destination.ts";
-import { channelTo } from "../../src/delivery/destination.ts";
-import { message } from "../../src/delivery/messages/message.ts";
-import { describeReport } from "../../src/delivery/messages/reports.ts";
-import { WORLD } from "../../src/support/outbound.ts";
+import { channelTo, destinationSettings } from "../../src/delivery/destination.ts";
+import { WORLD } from "../../src/lib/http-client.ts";
+import { message } from "../../src/messages/message.ts";
+import { describeReport } from "../../src/messages/reports.ts";
 import { recorder } from "../support/destination.ts";
 import { busiest, HOUR, inboxOnly, MINUTE, SECOND, serve } from "../support/harness.ts";
 
@@ -15,7 +14,9 @@ const HOSTILE = "hello @channel <users/all> <b>x</b> **bold** _it_ [x](https://e
 /** What a destination of this type is sent for one message. */
 async function sent(type, told, more = {}) {
   const chat = await recorder();
-  const [destination] = destinations.parse([{ name: "team", type, url: chat.url + (more.query ?? ""), ...more.keys }]);
+  const [destination] = destinationSettings.parse([
+    { name: "team", type, url: chat.url + (more.query ?? ""), ...more.keys },
+  ]);
   await channelTo(destination).send(WORLD, { webhookId: "msg_1", instance: "bakery", message: () => told });
   return chat.accepted[0];
 }
@@ -234,7 +235,7 @@ describe("a setting that is accepted", () => {
     expect(warnings).toContainEqual(
       expect.objectContaining({ code: "setting_ignored", problem: expect.stringContaining(sentence) }),
     );
-    const [destination] = destinations.parse(h.settings.destination);
+    const [destination] = destinationSettings.parse(h.settings.destination);
     expect(checkSettings(destination)).toContainEqual({ level: "note", text: expect.stringContaining(sentence) });
   });
 });

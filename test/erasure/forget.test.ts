@@ -3,9 +3,9 @@ import { copyFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync 
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, vi } from "vitest";
-import { forgetWhileStopped } from "../../src/erasure/stopped.ts";
-import { restore } from "../../src/store/backup.ts";
-import { salvage } from "../../src/store/salvage/salvage.ts";
+import { forgetWhileStopped } from "../../src/maintenance/erasure/offline.ts";
+import { restore } from "../../src/maintenance/restore.ts";
+import { salvage } from "../../src/maintenance/salvage/salvage.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND, temporaryFolder } from "../support/harness.ts";

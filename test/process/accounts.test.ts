@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { expect, it, onTestFinished } from "vitest";
-import { loadConfig } from "../../src/config.ts";
+import { loadConfig } from "../../src/config/config.ts";
 import { caddyFrom } from "../support/caddy.ts";
 import { post, temporaryFolder } from "../support/harness.ts";
 import { finished, LISTINGSD, site } from "../support/process.ts";

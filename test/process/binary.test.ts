@@ -1,4 +1,5 @@
 // What bundling could break, and what only the binary does.
+
 import { spawnSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
 import { temporaryFolder } from "../support/harness.ts";

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, it } from "vitest";
-import { loadConfig } from "../../src/config.ts";
+import { loadConfig } from "../../src/config/config.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { BINARY, finished, LISTINGSD } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";

@@ -1,11 +1,12 @@
 // The servers here are at 127.0.0.2, which is loopback too, but is not one of the hosts that are always reached directly.
+
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { freePort } from "../../scripts/free-port.ts";
-import { listen } from "../../src/support/listener.ts";
+import { listen } from "../../src/lib/http-server.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";

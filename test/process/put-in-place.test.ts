@@ -10,8 +10,8 @@ import {
 } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it } from "vitest";
-import { backUp } from "../../src/store/backup.ts";
-import { isDamage } from "../../src/support/errors.ts";
+import { isDamage } from "../../src/lib/errors.ts";
+import { backUp } from "../../src/maintenance/backups.ts";
 import { overwritePage, PAGE_BYTES } from "../support/damage.ts";
 import { eventually, finished, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";

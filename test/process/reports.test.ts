@@ -2,8 +2,8 @@ import { chownSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
-import { runInChild } from "../../src/errands/parent.ts";
-import { QUERY_LIMIT } from "../../src/reports/limits.ts";
+import { runInChild } from "../../src/lib/child-process.ts";
+import { QUERY_LIMIT } from "../../src/reports/query.ts";
 import { recorder } from "../support/destination.ts";
 import { eventually, site } from "../support/process.ts";
 

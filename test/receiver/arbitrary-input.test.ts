@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { parse } from "../../src/mirror/shape.ts";
+import { parse } from "../../src/mirror/records/shape.ts";
+import { SHAPES } from "../../src/mirror/resources/index.ts";
 import { EVENT_TYPES, parseWebhook } from "../../src/provider/events.ts";
 import { sign, signatureFault } from "../../src/provider/signature.ts";
-import { SHAPES } from "../../src/resources/index.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, edited, MINUTE, NO_SWEEPS, SECOND } from "../support/harness.ts";
 

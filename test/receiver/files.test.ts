@@ -1,4 +1,5 @@
 // What people, and failing disks, do to the files under the service.
+
 import {
   copyFileSync,
   existsSync,
@@ -11,7 +12,7 @@ import {
 } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it } from "vitest";
-import { SITES } from "../../src/simulator/bakery.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { damage } from "../support/damage.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent, STORED_IDS } from "../support/events.ts";

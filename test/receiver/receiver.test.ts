@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { EVENT_TYPES } from "../../src/provider/events.ts";
 import { sign } from "../../src/provider/signature.ts";
-import { sample } from "../../src/simulator/payloads.ts";
+import { sample } from "../../src/sandbox/provider/payloads.ts";
 import { HANDSHAKE, reviewEvent, submissionEvent } from "../support/events.ts";
 import { DAY, inboxOnly, MINUTE, post, SECOND } from "../support/harness.ts";
 import { rawConnection, requestHead } from "../support/sockets.ts";

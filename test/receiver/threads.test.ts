@@ -1,20 +1,21 @@
 // The real two threads, with the main thread's clock in the test's hands.
+
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { BroadcastChannel } from "node:worker_threads";
 import { build } from "esbuild";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { statusSchema } from "../../src/admin/status/schema.ts";
-import { realThread } from "../../src/receiver/thread.ts";
-import { sameThread } from "../../src/simulator/same-thread.ts";
+import { launchThread } from "../../src/service/launch.ts";
 import { reviewEvent, STORED_IDS } from "../support/events.ts";
+import { sameThread } from "../support/fake-world.ts";
 import { MINUTE, prepared, SECOND } from "../support/harness.ts";
 import { eventually } from "../support/process.ts";
 
 async function onTwoThreads() {
   // The workers run on real time, so retention would take events that are stamped months ago.
   const h = await prepared({ at: new Date().toISOString(), settings: { name: "north", provider: { key: "" } } });
-  const launch = realThread(h.world.clock, resolve("test/support/faulty-thread.js"));
+  const launch = launchThread(h.world.clock, resolve("test/support/faulty-thread.js"));
   h.launches = [];
   h.launch = (...args) => {
     h.launches.push(h.world.clock.monotonic());
@@ -82,7 +83,7 @@ it("gives a thread five minutes to load, as a busy machine may need them", async
   const h = await prepared();
   const onLost = vi.fn();
   const neverLoads = new URL("data:text/javascript,setInterval(() => {}, 1000)");
-  const thread = realThread(h.world.clock, neverLoads)({}, onLost);
+  const thread = launchThread(h.world.clock, neverLoads)({}, onLost);
   onTestFinished(() => thread.end());
   await h.run(4 * MINUTE);
   expect(onLost).not.toHaveBeenCalled();

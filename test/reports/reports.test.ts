@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { QUERY_LIMIT, REPORT_LIMIT } from "../../src/reports/limits.ts";
-import { runQuery } from "../../src/reports/query.ts";
-import { salvage } from "../../src/store/salvage/salvage.ts";
+import { salvage } from "../../src/maintenance/salvage/salvage.ts";
+import { QUERY_LIMIT, REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
 import { tracesIn } from "../support/traces.ts";

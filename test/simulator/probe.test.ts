@@ -1,11 +1,11 @@
 import { expect, it } from "vitest";
 import { ASSUMPTIONS } from "../../src/cli/check/probe/assumptions.ts";
 import { type ProbeReport, probe } from "../../src/cli/check/probe/probe.ts";
+import { HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { type Limits, PLANS } from "../../src/provider/plans.ts";
-import { FakeWorld } from "../../src/simulator/fake-world.ts";
-import type { Quirks } from "../../src/simulator/quirks.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
-import { HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
+import type { Quirks } from "../../src/sandbox/provider/quirks.ts";
+import { Simulator } from "../../src/sandbox/provider/simulator.ts";
+import { FakeWorld } from "../support/fake-world.ts";
 import { serve } from "../support/harness.ts";
 
 interface Scene {

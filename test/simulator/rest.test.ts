@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
+import { HOUR } from "../../src/lib/clock.ts";
 import { encodeId } from "../../src/provider/ids.ts";
-import { FakeWorld } from "../../src/simulator/fake-world.ts";
-import type { Quirks } from "../../src/simulator/quirks.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
-import { HOUR } from "../../src/support/clock.ts";
+import type { Quirks } from "../../src/sandbox/provider/quirks.ts";
+import { Simulator } from "../../src/sandbox/provider/simulator.ts";
+import { FakeWorld } from "../support/fake-world.ts";
 
 const ROLLUP = "/rollup_interactions";
 

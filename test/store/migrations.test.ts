@@ -4,7 +4,7 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { generateSQLiteDrizzleJson, generateSQLiteMigration } from "drizzle-kit/api";
 import { describe, expect, it } from "vitest";
-import * as schema from "../../src/store/schema.ts";
+import * as schema from "../../src/db/schema.ts";
 import { reviewEvent } from "../support/events.ts";
 import { HOUR, inboxOnly, NO_SWEEPS, prepared, SECOND, temporaryFolder } from "../support/harness.ts";
 

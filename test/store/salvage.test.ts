@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
-import { Random } from "../../src/simulator/random.ts";
-import { backUp, restore } from "../../src/store/backup.ts";
-import { salvage } from "../../src/store/salvage/salvage.ts";
+import { backUp } from "../../src/maintenance/backups.ts";
+import { restore } from "../../src/maintenance/restore.ts";
+import { salvage } from "../../src/maintenance/salvage/salvage.ts";
+import { Random } from "../../src/sandbox/provider/random.ts";
 import { damage, overwritePage, PAGE_BYTES } from "../support/damage.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, HOUR, inboxOnly, MINUTE, prepared, SECOND } from "../support/harness.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { ERRANDS } from "../../src/errands.ts";
+import { JOBS } from "../../src/service/jobs.ts";
 import { damage } from "../support/damage.ts";
 import { reviewEvent } from "../support/events.ts";
 import { DAY, HOUR, inboxOnly, MINUTE, SECOND, temporaryFolder } from "../support/harness.ts";
@@ -96,7 +96,7 @@ it("still knows its own copies after their drive was away for a night", async ()
 
 it("removes nothing while the folder is full, and tries again each hour", async () => {
   const { h, files } = await backingUp({ keep: 1 });
-  const full = vi.spyOn(ERRANDS, "addCopy").mockImplementation(() => {
+  const full = vi.spyOn(JOBS, "addCopy").mockImplementation(() => {
     throw new Error("database or disk is full");
   });
   onTestFinished(() => full.mockRestore());

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from "vitest";
-import { openBlank } from "../../src/store/open.ts";
-import { DAY, HOUR, iso } from "../../src/support/clock.ts";
+import { openBlank } from "../../src/db/open.ts";
+import { DAY, HOUR, iso } from "../../src/lib/clock.ts";
 
 /** Two shops that are open, one that is archived and one that is deleted. The views go by the real clock. */
 function mirror() {

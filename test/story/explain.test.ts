@@ -1,7 +1,7 @@
 import { renameSync } from "node:fs";
 import { expect, it } from "vitest";
 import { encodeId } from "../../src/provider/ids.ts";
-import { SITES } from "../../src/simulator/bakery.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { backfilled, HOUR, inboxOnly, MINUTE, NO_SWEEPS, SECOND } from "../support/harness.ts";

@@ -3,18 +3,16 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
+import { sendRequest } from "../../src/lib/network.ts";
+import { SWEEP_NAMES } from "../../src/mirror/resources/index.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { sign } from "../../src/provider/signature.ts";
-import { Receiver } from "../../src/receiver/receiver.ts";
-import { SWEEP_NAMES } from "../../src/resources/index.ts";
-import { differences, mirrored } from "../../src/simulator/audit.ts";
-import { FakeWorld } from "../../src/simulator/fake-world.ts";
-import { sameThread } from "../../src/simulator/same-thread.ts";
-import { serveLocally } from "../../src/simulator/serve.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
-import { ask } from "../../src/support/network.ts";
+import { differences, mirrored } from "../../src/sandbox/audit.ts";
+import { Simulator, serveLocally } from "../../src/sandbox/provider/simulator.ts";
+import { Receiver } from "../../src/service/receiver.ts";
+import { FakeWorld, sameThread } from "./fake-world.ts";
 
-export { DAY, HOUR, MINUTE, SECOND } from "../../src/support/clock.ts";
+export { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 
 export const TOKEN = "test-admin-token";
 export const ROOMY = { minute: 6000, hour: 360_000, day: 8_000_000 };
@@ -46,7 +44,7 @@ export function post(url, body, secret, headers = {}) {
 
 /** The provider keeps no connection to the receiver open, so that a stop has none to wait for. */
 function transport(url, init) {
-  return ask(url, {
+  return sendRequest(url, {
     ...init,
     headers: { ...init.headers, ...(url.endsWith("/webhooks") && { connection: "close" }) },
   });

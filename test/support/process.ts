@@ -1,4 +1,5 @@
 // Runs listingsd as people do. LISTINGSD_TEST_BINARY names a packaged binary to test in place of the source.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
@@ -7,8 +8,8 @@ import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
 import { expect, onTestFinished } from "vitest";
 import { freePort } from "../../scripts/free-port.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
-import { systemClock } from "../../src/support/clock.ts";
+import { systemClock } from "../../src/lib/clock.ts";
+import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { post, ROOMY, serve, temporaryFolder } from "./harness.ts";
 
 export const BINARY = process.env.LISTINGSD_TEST_BINARY && resolve(process.env.LISTINGSD_TEST_BINARY);

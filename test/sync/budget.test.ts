@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { SITES } from "../../src/simulator/bakery.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { HANDSHAKE } from "../support/events.ts";
 import {
   backfilled,

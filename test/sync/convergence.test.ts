@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it, vi } from "vitest";
-import { EDITS, makeEdit } from "../../src/simulator/activity.ts";
-import { differences, isFrozen, mirrored, truthOf } from "../../src/simulator/audit.ts";
+import { differences, isFrozen, mirrored, truthOf } from "../../src/sandbox/audit.ts";
+import { EDITS, makeEdit } from "../support/activity.ts";
 import { backfilled, busiest, HOUR, MINUTE, NO_SWEEPS, SECOND } from "../support/harness.ts";
 
 const LIMITS = { minute: 20, hour: 300, day: 3000 };

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { SITES } from "../../src/simulator/bakery.ts";
-import { Simulator } from "../../src/simulator/simulator.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import {
   backfilled,
   DAY,

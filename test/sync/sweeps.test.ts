@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { SITES } from "../../src/simulator/bakery.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import {
   backfilled,
   DAY,

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Status } from "../../../src/admin/status/schema.ts";
-import { DAY, iso, MINUTE, SECOND } from "../../../src/support/clock.ts";
+import { DAY, iso, MINUTE, SECOND } from "../../../src/lib/clock.ts";
 import { type Server, type Site, until } from "../rig.ts";
 import { buildLargeMirror } from "./large-mirror.ts";
 import { record, slowestDuring, timed } from "./measure.ts";

@@ -1,4 +1,4 @@
-import { iso } from "../../../src/support/clock.ts";
+import { iso } from "../../../src/lib/clock.ts";
 import type { Site } from "../rig.ts";
 
 export const LARGE_MIRROR_REVIEWS = 100_000;

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { newLocation } from "../../../src/simulator/bakery.ts";
-import { iso } from "../../../src/support/clock.ts";
+import { iso } from "../../../src/lib/clock.ts";
+import { newLocation } from "../../../src/sandbox/provider/bakery.ts";
 import { reviewBody, type Site, standIn, until } from "../rig.ts";
 import { record, timeWebhook } from "./measure.ts";
 

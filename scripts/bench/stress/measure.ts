@@ -1,8 +1,9 @@
 // What the scenarios share: ways to time a webhook, and the list of targets.
+
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
+import { numeral } from "../../../src/lib/text.ts";
 import { SIGNATURE_HEADER, sign } from "../../../src/provider/signature.ts";
-import { numeral } from "../../../src/support/text.ts";
 import type { Target } from "../report.ts";
 import { reviewBody, SECRET, type Site } from "../rig.ts";
 

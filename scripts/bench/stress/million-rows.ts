@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { iso } from "../../../src/support/clock.ts";
+import { iso } from "../../../src/lib/clock.ts";
 import type { Site } from "../rig.ts";
 import { record, slowestDuring } from "./measure.ts";
 

@@ -1,6 +1,6 @@
 import { closeSync, openSync, statSync, writeSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { Random } from "../../../src/simulator/random.ts";
+import { Random } from "../../../src/sandbox/provider/random.ts";
 import { Server, type Site } from "../rig.ts";
 import { buildLargeMirror, LARGE_MIRROR_REVIEWS } from "./large-mirror.ts";
 import { record, timed } from "./measure.ts";

@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3";
-import { numeral } from "../../../src/support/text.ts";
+import { numeral } from "../../../src/lib/text.ts";
 import type { Site } from "../rig.ts";
 import { buildLargeMirror } from "./large-mirror.ts";
 import { record, timed } from "./measure.ts";

@@ -1,14 +1,14 @@
 // What has happened lately. An open tab asks every 30 s, so no search here reads a whole log.
+
 import { and, gte, ne, or, sql } from "drizzle-orm";
-import { alertsOfChange, alertsOfEvent, anyOf } from "../../delivery/alerts.ts";
-import { ALERTS } from "../../delivery/destination.ts";
-import { eventById } from "../../store/logs.ts";
-import { changes, type DeliveryRow, events } from "../../store/schema.ts";
-import { type Entry, entriesIn, idBefore, STAMPS } from "../../story/entries.ts";
-import { carries, deliveriesOf } from "../../story/fates.ts";
-import { owedReads } from "../../story/reads.ts";
-import { type Topic, topicOfEvent } from "../../story/topics.ts";
-import { DAY, iso } from "../../support/clock.ts";
+import { ALERTS, alertsOfChange, alertsOfEvent, anyOf } from "../../alerts/filters.ts";
+import { eventById, idBefore, STAMPS } from "../../db/logs.ts";
+import { changes, type DeliveryRow, events } from "../../db/schema.ts";
+import { type Entry, entriesIn } from "../../explain/entries.ts";
+import { owedReads } from "../../explain/explain.ts";
+import { carries, deliveriesOf } from "../../explain/fates.ts";
+import { type Topic, topicOfEvent } from "../../explain/topics.ts";
+import { DAY, iso } from "../../lib/clock.ts";
 import type { Parts } from "../parts.ts";
 
 const SHOWN = 10;

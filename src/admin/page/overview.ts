@@ -1,16 +1,16 @@
 import { html } from "hono/html";
-import { hasWorkersFigures } from "../../receiver/stand-in-status.ts";
-import { SECOND } from "../../support/clock.ts";
-import { counted, duration, numeral } from "../../support/text.ts";
-import type { Notice } from "../../support/trouble.ts";
-import { KEY_MISSING } from "../../sync/sync.ts";
+import type { DeliveryRow } from "../../db/schema.ts";
+import { SECOND } from "../../lib/clock.ts";
+import { counted, duration, numeral, relative } from "../../lib/text.ts";
+import { KEY_MISSING } from "../../mirror/sync/sync.ts";
+import type { ProblemText } from "../../problems/problems.ts";
+import { destinationTable, overview, sweepTable, verdictInWords } from "../status/in-words.ts";
 import type { Status } from "../status/schema.ts";
-import { destinationTable, overview, sweepTable, verdictInWords } from "../status/wording.ts";
-import type { Activity } from "./activity.ts";
-import { drawnAt, type Html, type Page, withCode } from "./frame.ts";
-import { latestSections, table, urgentSection } from "./lists.ts";
+import { hasWorkersFigures } from "../status/stand-in.ts";
+import type { Activity, Item } from "./activity.ts";
+import { drawnAt, type Html, type HtmlPage, withCode } from "./frame.ts";
 
-function notices(list: Notice[], noun: string, style: string): Html | null {
+function notices(list: ProblemText[], noun: string, style: string): Html | null {
   if (list.length === 0) return null;
   const items = list.map(
     ({ problem, remedy }) => html`<li><p>${problem}</p><p class="faint">${withCode(remedy)}</p></li>`,
@@ -58,7 +58,7 @@ function figures(status: Status): Html {
 }
 
 /** `activity` is null if damage kept it from being read. */
-export function overviewPage(status: Status, activity: Activity | null): Page {
+export function overviewPage(status: Status, activity: Activity | null): HtmlPage {
   const { name, version, uptime_seconds, problems, warnings, now } = status;
   return {
     title: `${name}: ${verdictInWords(status)}`,
@@ -72,4 +72,55 @@ export function overviewPage(status: Status, activity: Activity | null): Page {
       ${activity && latestSections(activity, now)}`,
     isLive: true,
   };
+}
+
+// The page's tables, and its lists of what has happened lately.
+
+type Cell = string | Html;
+
+const OUTCOMES: Record<DeliveryRow["status"], { style: string; words: string }> = {
+  dead: { style: "failed", words: "Failed for" },
+  pending: { style: "waiting", words: "Waiting for" },
+  delivered: { style: "delivered", words: "Delivered to" },
+};
+
+function table({ head, rows }: { head: string[]; rows: Cell[][] }, whenEmpty: string): Html {
+  if (rows.length === 0) return html`<p class="faint">${whenEmpty}</p>`;
+  const cells = (row: Cell[]): Html[] => row.map((cell, index) => html`<td data-label="${head[index]}">${cell}</td>`);
+  return html`<table>
+    <thead><tr>${head.map((name) => html`<th>${name}</th>`)}</tr></thead>
+    <tbody>${rows.map((row) => html`<tr>${cells(row)}</tr>`)}</tbody>
+  </table>`;
+}
+
+function linkToStory({ log, id, title, text, remark }: Item): Html {
+  return html`<a href="?${log === "events" ? "event" : "change"}=${id}">${title}</a>${text.slice(title.length)}${remark && html` <p class="faint">${remark}</p>`}`;
+}
+
+function outcomes({ deliveries }: Item): Html[] {
+  return Object.entries(OUTCOMES).flatMap(([status, { style, words }]) => {
+    const names = new Set(deliveries.filter((each) => each.status === status).map((each) => each.destination));
+    return names.size > 0 ? html`<p class="${style}">${words} ${[...names].join(", ")}</p>` : [];
+  });
+}
+
+function itemTable(noun: string, items: Item[], now: string, whenEmpty: string): Html {
+  const rows = items.map((item) => [
+    relative(item.at, now),
+    linkToStory(item),
+    item.deliveries.length > 0 ? html`${outcomes(item)}` : html`<span class="faint">No delivery</span>`,
+  ]);
+  return table({ head: ["When", noun, "Sent on"], rows }, whenEmpty);
+}
+
+function urgentSection({ urgent }: Activity, now: string): Html | null {
+  if (urgent.length === 0) return null;
+  return html`<section class="wide lately"><h2>Urgent in the last week</h2>${itemTable("What", urgent, now, "")}</section>`;
+}
+
+function latestSections({ changes, events }: Activity, now: string): Html {
+  const rows = events.map((item) => [relative(item.at, now), linkToStory(item), html`${item.ledTo}${outcomes(item)}`]);
+  return html`
+    <section class="wide lately"><h2>Recent changes</h2>${itemTable("Change", changes, now, "None yet.")}</section>
+    <section class="wide lately"><h2>Recent webhooks</h2>${table({ head: ["When", "Webhook", "Led to"], rows }, "None yet.")}</section>`;
 }

@@ -1,15 +1,16 @@
 import type { OpenAPIHono } from "@hono/zod-openapi";
-import { questionSchema } from "../../story/schema.ts";
-import { explain } from "../../story/story.ts";
-import { Refusal } from "../http.ts";
+import { html } from "hono/html";
+import { explain } from "../../explain/explain.ts";
+import { fateLines, headingOf, questionSchema, type Story, type StoryStep } from "../../explain/schema.ts";
+import { Refusal } from "../../lib/errors.ts";
+import { moment } from "../../lib/text.ts";
 import type { Parts } from "../parts.ts";
 import { statusOf } from "../status/status.ts";
 import { activityOf } from "./activity.ts";
-import { respond } from "./frame.ts";
+import { drawnAt, type Html, type HtmlPage, respond, withCode } from "./frame.ts";
 import { overviewPage } from "./overview.ts";
-import { storyPage } from "./story.ts";
 
-async function overview(parts: Parts): Promise<Response> {
+async function showOverview(parts: Parts): Promise<Response> {
   const activity = await activityOf(parts).catch((error) => {
     if (!parts.damage.meet(error)) throw error;
     return null;
@@ -17,16 +18,40 @@ async function overview(parts: Parts): Promise<Response> {
   return respond(overviewPage(await statusOf(parts), activity));
 }
 
-async function story(parts: Parts, asked: object): Promise<Response> {
+async function showStory(parts: Parts, asked: object): Promise<Response> {
   const { data: question } = questionSchema.safeParse(asked);
   if (!question) throw new Refusal(400, "the address must give one `id`, `event` number or `change` number");
-  return respond(storyPage(parts.config.name, await explain(parts, question), parts.store.stamp()));
+  return respond(storyPage(parts.config.name, await explain(parts, question, parts.installedAs), parts.store.stamp()));
 }
 
 /** A story is a query on `/`, because that is the only path where a browser's sign-in is accepted. */
 export function addPage(app: OpenAPIHono, parts: Parts): void {
   app.get("/", (c) => {
     const asked = Object.entries(c.req.query()).filter(([name]) => ["id", "event", "change"].includes(name));
-    return asked.length > 0 ? story(parts, Object.fromEntries(asked)) : overview(parts);
+    return asked.length > 0 ? showStory(parts, Object.fromEntries(asked)) : showOverview(parts);
   });
+}
+
+function stepItem(step: StoryStep): Html {
+  const isOurText = step.kind === "read" || step.kind === "resend";
+  const fates = fateLines(step.destinations).map(
+    ({ outcome, line }) => html`<p class="${outcome}">${withCode(line)}</p>`,
+  );
+  return html`<li>
+    <p class="faint">${moment(step.at)} UTC · ${headingOf(step)}</p>
+    <p>${isOurText ? withCode(step.text) : step.text}</p>${fates}
+  </li>`;
+}
+
+function storyPage(name: string, { about, steps, notes }: Story, now: string): HtmlPage {
+  return {
+    title: `${name}: ${about}`,
+    header: html`<h1>${name}</h1><a href="./">Back to the status</a>${drawnAt(now)}`,
+    main: html`<section class="wide">
+      <h2>The story of ${about}</h2>
+      <ol>${steps.map(stepItem)}</ol>
+      ${notes.map(({ text }) => html`<p class="faint">${withCode(text)}</p>`)}
+    </section>`,
+    isLive: false,
+  };
 }

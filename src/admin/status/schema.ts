@@ -1,64 +1,11 @@
 import { z } from "@hono/zod-openapi";
-import { WINDOWS } from "../../provider/plans.ts";
-import { SHAPE_NAMES, SWEEP_NAMES } from "../../resources/index.ts";
+import { destinationSchema, queueSchema } from "../../delivery/status.ts";
+import type { Stall } from "../../lib/worker.ts";
+import { mirrorSchema } from "../../mirror/status.ts";
+import type { Problem } from "../../problems/problems.ts";
 
-const text = z.string().nullable();
-const count = z.int();
-
-const queue = z.object({
-  size: count.describe("Counted up to 100,000"),
-  oldest_seconds: count.nullable(),
-});
-
-const sweep = z.object({
-  name: z.enum(SWEEP_NAMES),
-  schedule: z.string(),
-  state: z.enum(["idle", "due", "running", "failed"]),
-  succeeded_at: text,
-  next_at: text,
-  overdue_seconds: count.describe("How long the next run has been kept waiting"),
-  backfilled: z.boolean(),
-  slowed: z.boolean().describe("It needs far more requests than usual, and a warning says why"),
-  pages_done: count,
-  pages_expected: count.nullable(),
-  reads_waiting: count,
-  reads_failing: count,
-  seconds_left: count.nullable(),
-  error: text,
-});
-
-const mirror = z.object({
-  state: z.enum(["reading", "rate_limited", "outage", "key_refused", "other_account"]),
-  paused_until: text.describe("When the provider next lets us make a request. Null if it does now"),
-  outage: z.object({ seconds: count, reason: z.string() }).nullable(),
-  budget: z.array(z.object({ window: z.enum(WINDOWS), used: count, limit: count })),
-  fit: z.object({ fits: z.boolean(), summary: z.string() }),
-  sweeps: z.array(sweep),
-  caught_by_sweeps: z
-    .array(z.object({ resource: z.enum(SHAPE_NAMES), last_day: count, last_week: count }))
-    .describe("Changes that webhooks alone would have missed"),
-  parked: z.object({
-    count,
-    examples: z.array(z.object({ kind: z.string(), key: z.string(), error: z.string() })),
-  }),
-  held_deletions: z.array(z.object({ resource: z.enum(SHAPE_NAMES), count })),
-  unreadable: z.array(z.object({ resource: z.enum(SHAPE_NAMES), id: text, reason: z.string() })),
-  restless_fields: z.array(z.string()).describe("Fields that have a new value on every read"),
-  repairs: z
-    .array(z.object({ location: z.string(), reads_waiting: count, error: text }))
-    .describe("The locations being reconciled"),
-});
-
-const destination = z.object({
-  name: z.string(),
-  state: z.enum(["ok", "failing", "paused", "disabled", "removed", "held"]),
-  waiting: queue,
-  dead: count,
-  died_last_day: count,
-  failing_seconds: count.nullable(),
-  delivered_at: text,
-  last_error: text,
-});
+export const text = z.string().nullable();
+export const count = z.int();
 
 const backup = z.object({
   folder: z.string(),
@@ -88,13 +35,13 @@ export const statusSchema = z
       certificate_expires_at: text,
     }),
     queues: z.object({
-      spill: queue.describe("Events in the inbox file that have yet to reach the database"),
-      events: queue,
-      reads: queue,
-      deliveries: queue,
+      spill: queueSchema.describe("Events in the inbox file that have yet to reach the database"),
+      events: queueSchema,
+      reads: queueSchema,
+      deliveries: queueSchema,
     }),
-    mirror: mirror.nullable().describe("Null when there is no API key, and so the mirror is off"),
-    destinations: z.array(destination),
+    mirror: mirrorSchema.nullable().describe("Null when there is no API key, and so the mirror is off"),
+    destinations: z.array(destinationSchema),
     heartbeat: z.object({ accepted_at: text, error: text }).nullable().describe("Since the start. Null with no URL"),
     backup: backup.nullable().describe("Null without backup.folder"),
     storage: z.object({
@@ -110,7 +57,14 @@ export const statusSchema = z
 export type Status = z.infer<typeof statusSchema>;
 /** What is measured, before it is judged. */
 export type Facts = Omit<Status, "ok" | "problems" | "warnings">;
-export type QueueStatus = z.infer<typeof queue>;
-export type SweepStatus = z.infer<typeof sweep>;
-export type MirrorStatus = z.infer<typeof mirror>;
-export type DestinationStatus = z.infer<typeof destination>;
+
+/** The main thread's part of the status. */
+export interface ReceiverReport {
+  uptime_seconds: number;
+  receiver: Omit<Status["receiver"], "last_event_at" | "events_by_hour">;
+  backlog: Status["queues"]["spill"];
+  /** Since when signatures have not matched, or null if they do. */
+  secretDoubtedAt: string | null;
+  stalls: Stall[];
+  troubles: Problem[];
+}

@@ -1,15 +1,14 @@
 import { lookup } from "node:dns/promises";
 import { BlockList } from "node:net";
+import { codeOf } from "../../lib/errors.ts";
+import { AS_PROVIDER, type HttpAnswer } from "../../lib/http-client.ts";
+import { USER_AGENT, withoutLogin } from "../../lib/network.ts";
+import { NoAnswer } from "../../lib/no-answer.ts";
+import { shorten } from "../../lib/text.ts";
 import { handshakeAnswer } from "../../provider/signature.ts";
-import { handshake } from "../../simulator/payloads.ts";
-import { Random } from "../../simulator/random.ts";
-import { DEADLINE_MS, postWebhook } from "../../simulator/webhooks.ts";
-import { codeOf } from "../../support/errors.ts";
-import { withoutLogin } from "../../support/login.ts";
-import { NoAnswer } from "../../support/no-answer.ts";
-import { type Answer, AS_PROVIDER } from "../../support/outbound.ts";
-import { shorten } from "../../support/text.ts";
-import { USER_AGENT } from "../../support/version.ts";
+import { handshake } from "../../sandbox/provider/payloads.ts";
+import { Random } from "../../sandbox/provider/random.ts";
+import { DEADLINE_MS, postWebhook } from "../../sandbox/provider/webhooks.ts";
 import { type Finding, ok, problem } from "./finding.ts";
 
 const PRIVATE_RANGES =
@@ -37,7 +36,7 @@ export function whyNoAnswer({ code, fault, message }: NoAnswer): string {
   return `no connection (${code}): check that the service or its proxy listens there, and that the port is open`;
 }
 
-function whyRefused({ status, headers, text }: Answer): string {
+function whyRefused({ status, headers, text }: HttpAnswer): string {
   if (status >= 300 && status < 400) {
     return `it redirects to ${headers.get("location")}, and the provider follows no redirect: save the final URL in the dashboard`;
   }

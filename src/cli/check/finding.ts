@@ -1,5 +1,5 @@
-import { OperatorError } from "../../support/errors.ts";
-import { diagnosis } from "../../support/no-answer.ts";
+import { OperatorError } from "../../lib/errors.ts";
+import { diagnosis } from "../../lib/no-answer.ts";
 
 export interface Finding {
   level: "ok" | "note" | "problem";

@@ -1,8 +1,8 @@
 // What only an installed instance can get wrong: files that its user cannot read, and units that lag behind the settings.
 import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Config } from "../../config.ts";
-import { forInstance } from "../../support/text.ts";
+import type { Config } from "../../config/config.ts";
+import { forInstance } from "../../lib/text.ts";
 import { type Layout, layoutOf, nameOfInstance } from "../install/layout.ts";
 import { addressIn, serviceUnit, socketUnit } from "../install/templates.ts";
 import { type Finding, note, ok, problem } from "./finding.ts";

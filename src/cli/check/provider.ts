@@ -1,15 +1,15 @@
 import type { Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import type { Config } from "../../config.ts";
+import type { Config } from "../../config/config.ts";
+import { WORLD } from "../../lib/http-client.ts";
+import { counted } from "../../lib/text.ts";
+import { IDENTITY } from "../../mirror/resources/locations.ts";
+import { isReviewBackfill } from "../../mirror/resources/reviews/records.ts";
+import { fitter, sizeOfMirror } from "../../mirror/sweep-cost.ts";
+import { shareOf } from "../../mirror/sync/budget.ts";
+import { KEY_MISSING } from "../../mirror/sync/sync.ts";
 import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
-import { fitter, sizeOfMirror } from "../../resources/fit.ts";
-import { IDENTITY } from "../../resources/locations.ts";
-import { isReviewBackfill } from "../../resources/reviews/records.ts";
-import { WORLD } from "../../support/outbound.ts";
-import { counted } from "../../support/text.ts";
-import { shareOf } from "../../sync/budget.ts";
-import { KEY_MISSING } from "../../sync/sync.ts";
 import { type Finding, failure, note, ok, problem } from "./finding.ts";
 
 const REMEDIES: Partial<Record<FailureKind, string>> = {

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
-import type { Config } from "../../config.ts";
-import { namingReport, questionOf, type Report } from "../../reports/report.ts";
-import { messageOf } from "../../support/errors.ts";
-import { counted } from "../../support/text.ts";
+import type { Config } from "../../config/config.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { counted } from "../../lib/text.ts";
+import { namingReport, queryOf, type Report } from "../../reports/report.ts";
 import { ask } from "../query.ts";
 import { type Finding, ok, problem } from "./finding.ts";
 
 async function tryReport(report: Report, database: string | null): Promise<Finding> {
   try {
-    const { rows, rowsLeft } = await ask(questionOf(report, database));
+    const { rows, rowsLeft } = await ask(queryOf(report, database));
     return ok(`report "${report.name}" would send ${counted(rows.length + rowsLeft, "row")} now`);
   } catch (error) {
     return problem(messageOf(namingReport(report, error)));

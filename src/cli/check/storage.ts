@@ -1,11 +1,10 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
-import { lookForDamage } from "../../care/errands.ts";
-import type { Config } from "../../config.ts";
-import { inboxPathOf } from "../../receiver/inbox-file.ts";
-import { DamageNote } from "../../store/damage-note.ts";
-import { refuseForeign } from "../../store/ownership.ts";
-import { messageOf } from "../../support/errors.ts";
-import { inWords } from "../../support/trouble.ts";
+import type { Config } from "../../config/config.ts";
+import { DamageNote } from "../../db/damage-note.ts";
+import { inboxPathOf, refuseForeign } from "../../db/files.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { lookForDamage } from "../../maintenance/damage-check.ts";
+import { inWords } from "../../problems/problems.ts";
 import { type Finding, ok, problem } from "./finding.ts";
 
 /** Reads every page, and leaves the verdict where the service's `status` finds it. Null if the file is sound. */

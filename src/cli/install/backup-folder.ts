@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
-import { OperatorError } from "../../support/errors.ts";
+import { OperatorError } from "../../lib/errors.ts";
 
 /** ProtectHome hides the first three from the service, and PrivateTmp swaps the others for ones that a stop empties. */
 const HIDDEN = /^\/(home|root|run\/user|tmp|var\/tmp)(\/|$)/;

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { codeOf, OperatorError } from "../../support/errors.ts";
+import { codeOf, OperatorError } from "../../lib/errors.ts";
 import { SETTINGS_FILE, SETTINGS_FOLDER } from "./layout.ts";
 
 export interface Instance {

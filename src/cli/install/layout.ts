@@ -1,5 +1,5 @@
 import { basename, dirname } from "node:path";
-import { OperatorError } from "../../support/errors.ts";
+import { OperatorError } from "../../lib/errors.ts";
 
 export const BINARY = "/usr/local/bin/listingsd";
 export const SETTINGS_FOLDER = "/etc/listingsd";

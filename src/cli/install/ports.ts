@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { codeOf } from "../../support/errors.ts";
+import { codeOf } from "../../lib/errors.ts";
 import { settingsFilesIn } from "./instances.ts";
 
 const FIRST_PORT = 8787;

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import type { Config } from "../../config.ts";
-import { type Address, hostAndPort } from "../../support/listener.ts";
+import type { Config } from "../../config/config.ts";
+import { type Address, hostAndPort } from "../../lib/http-server.ts";
 import { BINARY, type Layout } from "./layout.ts";
 
 const GENERATED = "# Written by `listingsd install`, which replaces it. Make changes with `systemctl edit`.";

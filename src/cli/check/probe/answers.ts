@@ -1,6 +1,7 @@
 // Looks at answers as they came. The mirror's own parsers would smooth over the differences that the probe is after.
+
 import { isDeepStrictEqual } from "node:util";
-import { type JsonObject, objectOf, textOf } from "../../../support/json.ts";
+import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import { CONFIRMED, differs, unclear, type Verdict } from "./assumptions.ts";
 import type { Failure, Reading } from "./reader.ts";
 

@@ -1,8 +1,8 @@
-import type { Config } from "../../../config.ts";
-import { MINUTE } from "../../../support/clock.ts";
-import { OperatorError } from "../../../support/errors.ts";
-import { WORLD } from "../../../support/outbound.ts";
-import { counted, duration, numeral } from "../../../support/text.ts";
+import type { Config } from "../../../config/config.ts";
+import { MINUTE } from "../../../lib/clock.ts";
+import { OperatorError } from "../../../lib/errors.ts";
+import { WORLD } from "../../../lib/http-client.ts";
+import { counted, duration, numeral } from "../../../lib/text.ts";
 import type { Shared } from "../../command.ts";
 import { report, say } from "../../output.ts";
 import { type Outcome, probe } from "./probe.ts";

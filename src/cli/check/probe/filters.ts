@@ -1,5 +1,5 @@
-import { DAY, HOUR, iso } from "../../../support/clock.ts";
-import type { JsonObject } from "../../../support/json.ts";
+import { DAY, HOUR, iso } from "../../../lib/clock.ts";
+import type { JsonObject } from "../../../lib/json.ts";
 import { judgeFailure, type Page, pageOf, timeOf } from "./answers.ts";
 import { type AssumptionName, CONFIRMED, differs, type Tell, unclear, type Verdict } from "./assumptions.ts";
 import type { Query } from "./reader.ts";

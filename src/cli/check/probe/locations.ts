@@ -1,6 +1,6 @@
+import { type JsonObject, objectOf } from "../../../lib/json.ts";
 import { encodeId, locationIdOf, siteIdOf } from "../../../provider/ids.ts";
 import type { Limits } from "../../../provider/plans.ts";
-import { type JsonObject, objectOf } from "../../../support/json.ts";
 import {
   changedFields,
   FULL_PAGE,

@@ -1,4 +1,4 @@
-import type { World } from "../../../support/outbound.ts";
+import type { World } from "../../../lib/http-client.ts";
 import { changedFields } from "./answers.ts";
 import { ASSUMPTIONS, type AssumptionName, type Tell, unclear, type Verdict } from "./assumptions.ts";
 import { probeFilters } from "./filters.ts";

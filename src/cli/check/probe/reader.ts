@@ -1,9 +1,9 @@
+import { MINUTE, sleep } from "../../../lib/clock.ts";
+import type { World } from "../../../lib/http-client.ts";
+import { duration } from "../../../lib/text.ts";
 import { type Allowance, ProviderClient } from "../../../provider/client.ts";
 import { ProviderError } from "../../../provider/failures.ts";
 import type { Limits } from "../../../provider/plans.ts";
-import { MINUTE, sleep } from "../../../support/clock.ts";
-import type { World } from "../../../support/outbound.ts";
-import { duration } from "../../../support/text.ts";
 
 export const MAX_REQUESTS = 30;
 /** Enough for the minute's allowance to come back. Nobody wants to sit out the hour's. */

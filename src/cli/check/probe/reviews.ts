@@ -1,4 +1,4 @@
-import { type JsonObject, objectOf, textOf } from "../../../support/json.ts";
+import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import {
   changedFields,
   judgeDescending,

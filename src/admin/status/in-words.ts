@@ -1,0 +1,111 @@
+// Status in words, for both the page and the terminal.
+
+import type { QueueStatus } from "../../delivery/status.ts";
+import { SECOND } from "../../lib/clock.ts";
+import { diagnosis } from "../../lib/no-answer.ts";
+import { counted, duration, fileSize, numeral, relative } from "../../lib/text.ts";
+import type { MirrorStatus, SweepStatus } from "../../mirror/status.ts";
+import { KEY_MISSING } from "../../mirror/sync/sync.ts";
+import type { Status } from "./schema.ts";
+
+export interface TextTable {
+  head: string[];
+  rows: string[][];
+}
+
+/** "no problems", or "1 problem, 2 warnings". */
+export function verdictInWords({ ok, problems, warnings }: Status): string {
+  const verdict = ok ? "no problems" : counted(problems.length, "problem");
+  return warnings.length > 0 ? `${verdict}, ${counted(warnings.length, "warning")}` : verdict;
+}
+
+function queueInWords({ size, oldest_seconds }: QueueStatus): string {
+  return size === 0 ? "0" : `${numeral(size)}${oldest_seconds ? `, oldest ${duration(oldest_seconds * SECOND)}` : ""}`;
+}
+
+const QUEUES: Record<keyof Status["queues"], string> = {
+  spill: "webhooks to file",
+  events: "webhooks to look at",
+  reads: "reads to make",
+  deliveries: "messages to send",
+};
+
+function waitingInWords(queues: Status["queues"]): string {
+  const names = Object.keys(QUEUES) as (keyof typeof QUEUES)[];
+  const busy = names.filter((name) => queues[name].size > 0);
+  return busy.map((name) => `${QUEUES[name]}: ${queueInWords(queues[name])}`).join(" · ") || "nothing";
+}
+
+export function progressInWords(sweep: SweepStatus): string {
+  if (sweep.state !== "running") return sweep.state;
+  const { pages_done, pages_expected, reads_waiting, seconds_left } = sweep;
+  const done =
+    reads_waiting > 0
+      ? `${counted(reads_waiting, "read")} to go`
+      : `page ${numeral(pages_done)}${pages_expected ? ` of ${numeral(pages_expected)}` : ""}`;
+  return `${sweep.backfilled ? "running" : "backfilling"}: ${done}${seconds_left ? `, about ${duration(seconds_left * SECOND)}` : ""}`;
+}
+
+function caughtInWords({ caught_by_sweeps: caught }: MirrorStatus): string {
+  const some = caught.filter(({ last_week }) => last_week > 0);
+  const each = some.map(
+    ({ resource, last_day, last_week }) => `${resource} ${numeral(last_day)} / ${numeral(last_week)}`,
+  );
+  return some.length > 0 ? `${each.join(", ")} (last day / last week)` : "nothing in the last week";
+}
+
+function stateInWords({ state, paused_until }: MirrorStatus, now: string): string {
+  return `${state.replaceAll("_", " ")}${paused_until ? `, next request ${relative(paused_until, now)}` : ""}`;
+}
+
+function backupInWords({ last, next_at }: NonNullable<Status["backup"]>, now: string): string {
+  const next = next_at === null ? "schedule off" : `next ${next_at <= now ? "now" : relative(next_at, now)}`;
+  return `${last ? `${relative(last.at, now)} · ${last.file} · ${fileSize(last.bytes)}` : "none yet"} · ${next}`;
+}
+
+export function overview({ receiver, queues, mirror, heartbeat, backup, storage, now }: Status): [string, string][] {
+  const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
+  const { database_bytes, wal_bytes, free_bytes } = storage;
+  const rows: [string, string | null][] = [
+    ["Last event", relative(receiver.last_event_at, now)],
+    ["Address verified", relative(receiver.last_handshake_at, now)],
+    [
+      "Refused",
+      rejections.map(([reason, count]) => `${numeral(count)} ${reason.replaceAll("_", " ")}`).join(", ") || "none",
+    ],
+    ["Certificate", receiver.certificate_expires_at && `expires ${relative(receiver.certificate_expires_at, now)}`],
+    ["Waiting", waitingInWords(queues)],
+    ["Mirror", mirror ? stateInWords(mirror, now) : KEY_MISSING],
+    ["Caught by sweeps", mirror && caughtInWords(mirror)],
+    [
+      "Heartbeat",
+      heartbeat &&
+        `last accepted ${relative(heartbeat.accepted_at, now)}${heartbeat.error ? `, now ${diagnosis(heartbeat.error).reason}` : ""}`,
+    ],
+    ["Backup", backup ? backupInWords(backup, now) : "off: backup.folder is not set"],
+    ["Checked for damage", relative(storage.checked_at, now)],
+    ["Storage", `${fileSize(database_bytes + wal_bytes)} used · ${fileSize(free_bytes)} free`],
+  ];
+  return rows.filter((row): row is [string, string] => row[1] !== null);
+}
+
+export function sweepTable({ mirror, now }: Status): TextTable {
+  const rows = (mirror?.sweeps ?? []).map((sweep) => [
+    sweep.name,
+    progressInWords(sweep),
+    relative(sweep.succeeded_at, now),
+    sweep.next_at === null ? "off" : sweep.next_at <= now ? "now" : relative(sweep.next_at, now),
+  ]);
+  return { head: ["Sweep", "State", "Last success", "Next"], rows };
+}
+
+export function destinationTable({ destinations, now }: Status): TextTable {
+  const rows = destinations.map(({ name, state, waiting, dead, delivered_at, last_error }) => [
+    name,
+    state === "ok" || !last_error ? state : `${state}: ${diagnosis(last_error).reason}`,
+    queueInWords(waiting),
+    numeral(dead),
+    relative(delivered_at, now),
+  ]);
+  return { head: ["Destination", "State", "Waiting", "Given up", "Last delivery"], rows };
+}

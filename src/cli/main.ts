@@ -1,0 +1,43 @@
+import "./early-hangup.ts";
+import { Command } from "commander";
+import { codeOf, isDamage, OperatorError } from "../lib/errors.ts";
+import { complain } from "../lib/log.ts";
+import { forInstance, printable } from "../lib/text.ts";
+import { VERSION } from "../lib/version.ts";
+import { addServe } from "./serve.ts";
+
+const program = new Command("listingsd")
+  .description("Receives Listings API webhooks, keeps a true mirror in SQLite, and forwards the changes.")
+  .version(VERSION)
+  .option("-c, --config <file>", "the settings file (or set LISTINGSD_CONFIG)")
+  .option("-n, --name <instance>", "an instance made by `listingsd install --name`")
+  .option("--json", "print JSON")
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError("(--help says more)")
+  .addHelpText("after", "\nExample:\n  listingsd demo");
+
+async function run(): Promise<void> {
+  addServe(program);
+  program
+    .command("errand <name>", { hidden: true })
+    .action(async (name) => (await import("../lib/child-process.ts")).doJob(name));
+  // SQL that opens with a comment would be taken for an option, unless a space comes first.
+  const argv = process.argv.map((argument) => argument.replace(/^--\s/, " $&"));
+  // The other commands bring the workers' code with them, which an errand or a service's main thread has no use for.
+  const [name] = program.parseOptions(argv.slice(2)).operands;
+  if (name !== "serve" && name !== "errand") for (const add of (await import("./commands.ts")).COMMANDS) add(program);
+  await program.parseAsync(argv).catch(async (error: unknown) => {
+    // `restore` reads other files than the database, and says itself which one is damaged.
+    if (!isDamage(error) || name === "restore") throw error;
+    throw (await import("./damage.ts")).damageMet(program.opts(), error);
+  });
+}
+
+// A reader that has seen enough, as in `listingsd check | head`, is no failure and hides none.
+process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? process.exitCode : 1));
+
+run().catch((error: unknown) => {
+  if (!(error instanceof OperatorError)) throw error;
+  complain(`listingsd: ${printable(forInstance(program.opts().name, error.message))}`);
+  process.exitCode = 1;
+});

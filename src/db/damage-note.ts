@@ -1,0 +1,72 @@
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { isDamage, messageOf } from "../lib/errors.ts";
+import { inodesOf, realPath } from "../lib/files.ts";
+import { objectOf, parseJson, textOf } from "../lib/json.ts";
+import { databaseDamaged, type Problem } from "../problems/problems.ts";
+import { copiesIn } from "./files.ts";
+
+/**
+ * Remembers that the database is damaged, until the file is replaced or a check passes. A damaged file cannot be
+ * trusted with that, so it is a small file beside it, which both threads and the commands share.
+ */
+export class DamageNote {
+  private readonly path: string;
+  /** What the disk would not take. */
+  private unwritten: string | null = null;
+
+  constructor(
+    private readonly database: string,
+    private readonly backupFolder?: string | undefined,
+  ) {
+    this.path = `${realPath(database)}.fault`;
+  }
+
+  /** Null if no damage is known. */
+  trouble(): Problem | null {
+    const { inode, detail, backup } = objectOf(parseJson(this.read()));
+    return inode === inodesOf(this.database) ? databaseDamaged(String(detail), textOf(backup)) : null;
+  }
+
+  raise(detail: string): Problem {
+    const [backup = null] = copiesIn(this.backupFolder, this.database);
+    const note = JSON.stringify({ inode: inodesOf(this.database), detail, backup });
+    try {
+      if (note !== this.read()) {
+        // Made anew, because a command under sudo may have left one that the service cannot write to.
+        this.clear();
+        writeFileSync(this.path, note, { flag: "wx" });
+      }
+    } catch {
+      this.unwritten = note;
+    }
+    return databaseDamaged(detail, backup);
+  }
+
+  /** Raises the problem if this error is damage. Otherwise it returns null. */
+  meet(error: unknown): Problem | null {
+    return isDamage(error) ? this.raise(messageOf(error)) : null;
+  }
+
+  /** For a query that its caller can do without. */
+  orElse<Result>(query: () => Result, fallback: Result): Result {
+    try {
+      return query();
+    } catch (error) {
+      if (!this.meet(error)) throw error;
+      return fallback;
+    }
+  }
+
+  clear(): void {
+    this.unwritten = null;
+    rmSync(this.path, { force: true });
+  }
+
+  private read(): string {
+    try {
+      return this.unwritten ?? readFileSync(this.path, "utf8");
+    } catch {
+      return "";
+    }
+  }
+}

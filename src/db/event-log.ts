@@ -1,0 +1,168 @@
+// The one module that writes `events`, apart from retention, which removes old rows.
+
+import { hash } from "node:crypto";
+import { and, eq, gt, lte, sql } from "drizzle-orm";
+import { iso } from "../lib/clock.ts";
+import { knownType, parseWebhook, type Webhook } from "../provider/events.ts";
+import { scrubEvent } from "../provider/scrub.ts";
+import { DuplicateWindow, type Sighting, slotOf } from "./duplicate-window.ts";
+import type { InboxEvent, InboxMarker } from "./files.ts";
+import { forgottenIn } from "./forgotten.ts";
+import { given, is, placeholders, prepared } from "./queries.ts";
+import { type EventRow, events } from "./schema.ts";
+import type { Store } from "./store.ts";
+import { tally } from "./tallies.ts";
+
+type Arrival = Omit<InboxEvent, "id"> & { isRefill?: boolean };
+
+const insertEvent = prepared((db) =>
+  db
+    .insert(events)
+    .values(
+      placeholders(
+        events,
+        "received_at",
+        "type",
+        "location_id",
+        "status",
+        "digest",
+        "body",
+        "raw",
+        "token",
+        "refilled",
+      ),
+    )
+    .prepare(),
+);
+const eventWithToken = prepared((db) =>
+  db
+    .select({ id: events.id })
+    .from(events)
+    .where(eq(events.token, given("token")))
+    .prepare(),
+);
+const countRepeat = prepared((db) =>
+  db
+    .update(events)
+    .set({ duplicates: sql`${events.duplicates} + 1` })
+    .where(eq(events.id, given("id")))
+    .prepare(),
+);
+const dispatchThrough = prepared((db) =>
+  db
+    .update(events)
+    .set({ status: "dispatched" })
+    .where(and(is(events.status, "pending"), lte(events.id, given("id"))))
+    .prepare(),
+);
+
+/** A body can be 1 MiB, so few are in memory at once. */
+const bodiesAfter = prepared((db) =>
+  db
+    .select({ id: events.id, body: events.body, raw: events.raw })
+    .from(events)
+    .where(gt(events.id, given("id")))
+    .orderBy(events.id)
+    .limit(50)
+    .prepare(),
+);
+
+function statusOf({ type }: Webhook): EventRow["status"] {
+  if (type === null) return "malformed";
+  return knownType(type) ? "pending" : "ignored";
+}
+
+/** Marks every pending event up to this one. Needs a transaction. */
+export function markDispatched(store: Store, id: number): void {
+  dispatchThrough(store).run({ id });
+}
+
+/** Scrubs every event about these reviews. Needs a transaction. */
+export function scrubEvents(store: Store, reviewIds: ReadonlySet<string>): void {
+  const pageAfter = (id?: number) => (id === undefined ? [] : bodiesAfter(store).all({ id }));
+  for (let page = pageAfter(0); page.length > 0; page = pageAfter(page.at(-1)?.id)) {
+    for (const { id, body, raw } of page) {
+      const whole = raw ?? Buffer.from(body ?? "");
+      const bytes = scrubEvent(whole, reviewIds);
+      if (bytes === whole) continue;
+      const kept = raw ? { raw: Buffer.from(bytes) } : { body: Buffer.from(bytes).toString() };
+      // The old digest would confirm a guess at the old text.
+      store.db
+        .update(events)
+        .set({ ...kept, digest: hash("sha256", bytes, "base64") })
+        .where(eq(events.id, id))
+        .run();
+    }
+  }
+}
+
+export class EventLog {
+  private window: DuplicateWindow | undefined;
+
+  constructor(
+    readonly store: Store,
+    private readonly duplicateWindowMs: number,
+  ) {}
+
+  marker(): InboxMarker | null {
+    return this.store.recall("inbox_marker") ?? null;
+  }
+
+  /** The marker is saved in the commit that stores the events, so a crash moves none twice. */
+  take(batch: InboxEvent[], movedBefore: number): void {
+    const { id, token } = batch.at(-1) as InboxEvent;
+    const arrivals = batch.map((event) => ({ ...event, isRefill: event.id <= movedBefore }));
+    this.append(arrivals, () => this.store.remember("inbox_marker", { id, token }));
+  }
+
+  /** Stores the arrivals that are not here already, and whatever `alongside` writes, in one commit. */
+  append(arrivals: readonly Arrival[], alongside?: () => void): void {
+    const { store } = this;
+    if (!arrivals[0]) return;
+    this.window ??= new DuplicateWindow(this.duplicateWindowMs, store, arrivals[0].receivedAt);
+    const { window } = this;
+    const added = new Map<string, Sighting>();
+    store.write(() => {
+      let stored = 0;
+      for (const arrival of arrivals) {
+        const { receivedAt } = arrival;
+        const bytes = scrubEvent(arrival.bytes, forgottenIn(store));
+        const webhook = parseWebhook(bytes);
+        const digest = hash("sha256", bytes, "base64");
+        const slot = slotOf(webhook.subject, digest);
+        const first = added.get(slot) ?? window.last(slot);
+        const known = eventWithToken(store).get(arrival);
+        if (known) added.set(slot, { eventId: known.id, digest, receivedAt, isCounted: true });
+        else if (!first || !window.repeats(first, digest, receivedAt) || !this.countAsRepeat(first)) {
+          added.set(slot, { eventId: this.insert({ ...arrival, bytes }, webhook, digest), digest, receivedAt });
+          stored++;
+        }
+      }
+      if (stored > 0) tally(store, "events", stored);
+      alongside?.();
+      store.announce("events");
+    });
+    // Only after the commit: a body that failed to be stored must not pass for a repeat when it comes again.
+    for (const [slot, sighting] of added) window.add(slot, sighting);
+  }
+
+  /** False if the first row has been deleted since. */
+  private countAsRepeat({ eventId, isCounted }: Sighting): boolean {
+    return isCounted || countRepeat(this.store).run({ id: eventId }).changes > 0;
+  }
+
+  private insert({ bytes, receivedAt, token, isRefill }: Arrival, webhook: Webhook, digest: string): number {
+    const { lastInsertRowid } = insertEvent(this.store).run({
+      received_at: iso(receivedAt),
+      type: webhook.type,
+      location_id: webhook.subject.locationId,
+      status: statusOf(webhook),
+      digest,
+      body: webhook.text,
+      raw: webhook.text === null ? Buffer.from(bytes) : null,
+      token,
+      refilled: Number(isRefill === true),
+    });
+    return Number(lastInsertRowid);
+  }
+}

@@ -1,0 +1,101 @@
+// The database and the files around it: their names, whose they are, and what the inbox file and the database know of
+// each other. The main thread uses this too, so it must not import drizzle.
+
+import { existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join, parse } from "node:path";
+import Sqlite, { type Database } from "better-sqlite3";
+import { iso } from "../lib/clock.ts";
+import { codeOf, OperatorError } from "../lib/errors.ts";
+import { realPath } from "../lib/files.ts";
+
+export interface InboxEvent {
+  /** Its place in the inbox file. */
+  id: number;
+  /** Names this one arrival, in both files and in every copy of them. */
+  token: string;
+  receivedAt: number;
+  bytes: Uint8Array;
+}
+
+/** The last event that a database took from the inbox file. */
+export type InboxMarker = Pick<InboxEvent, "id" | "token">;
+
+/** What the inbox file remembers of the database, so that the workers can tell when it has been swapped. */
+export interface DatabaseMemo {
+  /** The highest id of each log. */
+  heads: Record<string, number>;
+  file: string;
+  wal: string;
+}
+
+export function inboxPathOf(databasePath: string): string {
+  return `${realPath(databasePath)}.inbox`;
+}
+
+/** "lstd", in the file's header. */
+export const APPLICATION_ID = 0x6c737464;
+
+export function notOurs(path: string): OperatorError {
+  return new OperatorError(`${path} is not a listingsd database and was left untouched: name another file`);
+}
+
+export function isOursOrEmpty(sqlite: Database): boolean {
+  const application = sqlite.pragma("application_id", { simple: true });
+  return application === APPLICATION_ID || (application === 0 && !sqlite.prepare("SELECT 1 FROM sqlite_schema").get());
+}
+
+/** Refuses a file that is not ours to write, before anything is created beside it. Any other fault is passed over. */
+export function refuseForeign(path: string): void {
+  // An earlier version's spill file shows that the path is right, even if the database's header has been damaged.
+  if (!existsSync(path) || existsSync(`${path}.spill`)) return;
+  let sqlite: Database | undefined;
+  let isForeign: boolean;
+  try {
+    sqlite = new Sqlite(path, { readonly: true, timeout: 0 });
+    isForeign = !isOursOrEmpty(sqlite);
+  } catch (error) {
+    isForeign = codeOf(error) === "SQLITE_NOTADB";
+  } finally {
+    sqlite?.close();
+  }
+  if (isForeign) throw notOurs(path);
+}
+
+// The names of the copies that the service makes, by which it tells them from everything else in their folder.
+
+const STAMP = /^\d{8}T\d{6}Z\.db$/;
+
+function prefixOf(database: string): string {
+  return `${parse(database).name}-`;
+}
+
+/** For `listingsd.db`, a name such as `listingsd-20260715T024000Z.db`. */
+export function copyPath(folder: string, database: string, unixMs: number): string {
+  return join(folder, `${prefixOf(database)}${iso(unixMs).replace(/[-:]|\.\d+/g, "")}.db`);
+}
+
+/** The paths of our own copies, newest first. There are none in a folder that is unset or cannot be read. */
+export function copiesIn(folder: string | undefined, database: string): string[] {
+  if (!folder) return [];
+  const prefix = prefixOf(database);
+  try {
+    return readdirSync(folder, { withFileTypes: true })
+      .filter((entry) => entry.isFile() && entry.name.startsWith(prefix) && STAMP.test(entry.name.slice(prefix.length)))
+      .map(({ name }) => join(folder, name))
+      .sort()
+      .reverse();
+  } catch {
+    return [];
+  }
+}
+
+const LIVE_SUFFIXES = [".inbox", ".inbox-wal", ".token", ".fault"];
+
+/** What upgrades, restores and repairs have left beside the database. Each is named after it. */
+export function copiesBeside(database: string): string[] {
+  const [folder, name] = [dirname(database), basename(database)];
+  return readdirSync(folder)
+    .filter((file) => file.startsWith(`${name}.`) && !LIVE_SUFFIXES.includes(file.slice(name.length)))
+    .sort()
+    .map((file) => join(folder, file));
+}

@@ -1,0 +1,68 @@
+// The one module that writes `reports` and `reported_keys`. Each write needs a transaction.
+
+import { and, eq, ne, notInArray } from "drizzle-orm";
+import { type Db, given, placeholders, prepared } from "./queries.ts";
+import { deliveries, type ReportRow, reportedKeys, reports } from "./schema.ts";
+import type { Store } from "./store.ts";
+import type { Cell, Table } from "./tables/logs.ts";
+
+const findKey = prepared((db) =>
+  db
+    .select()
+    .from(reportedKeys)
+    .where(and(eq(reportedKeys.report, given("report")), eq(reportedKeys.digest, given("digest"))))
+    .prepare(),
+);
+const insertKey = prepared((db) =>
+  db
+    .insert(reportedKeys)
+    .values(placeholders(reportedKeys, "report", "digest"))
+    .onConflictDoNothing()
+    .prepare(),
+);
+
+/** Returns the new row's id. */
+export function appendReport(store: Store, report: Omit<ReportRow, "id" | "ran_at">): number {
+  const { lastInsertRowid } = store.db
+    .insert(reports)
+    .values({ ...report, ran_at: store.stamp() })
+    .run();
+  store.announce("reports");
+  return Number(lastInsertRowid);
+}
+
+export function reportById({ db }: Store, id: number): ReportRow | undefined {
+  return db.select().from(reports).where(eq(reports.id, id)).get();
+}
+
+export function wasReported(store: { db: Db }, report: string, digest: string): boolean {
+  return findKey(store).get({ report, digest }) !== undefined;
+}
+
+export function rememberReported(store: Store, report: string, digests: string[]): void {
+  for (const digest of digests) insertKey(store).run({ report, digest });
+}
+
+/** For erasure. Returns the ids of the reports that are left, which some destination has yet to get. */
+export function deleteDeliveredReports({ db }: Store): number[] {
+  const unsent = db
+    .select({ id: deliveries.row_id })
+    .from(deliveries)
+    .where(and(ne(deliveries.status, "delivered").inlineParams(), eq(deliveries.stream, "reports")));
+  db.delete(reports).where(notInArray(reports.id, unsent)).run();
+  return db
+    .select({ id: reports.id })
+    .from(reports)
+    .all()
+    .map(({ id }) => id);
+}
+
+/** For erasure, which alone may alter a report. */
+export function rewriteReport(store: Store, id: number, rewrite: (rows: ReportRow["rows"]) => ReportRow["rows"]): void {
+  const rows = rewrite(reportById(store, id)?.rows ?? []);
+  store.db.update(reports).set({ rows }).where(eq(reports.id, id)).run();
+}
+
+export function objectsIn({ columns, rows }: Table): Record<string, Cell>[] {
+  return rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index] ?? null])));
+}

@@ -1,0 +1,77 @@
+import { type Clock, DAY, SECOND } from "../lib/clock.ts";
+
+const SMALLEST_STEP_MS = 2 * SECOND;
+const SAVE_EVERY_MS = 10 * SECOND;
+const REMEMBERED_LEAPS = 20;
+
+export interface SavedSteadyTime {
+  steady: number;
+  offset: number;
+  leaps: { at: number; by: number }[];
+}
+
+/**
+ * Steady time: the wall clock with its steps taken out. Every stored deadline uses it, so that a Pi which boots two
+ * weeks slow and is then corrected neither hurries nor stalls anything. On a good clock it equals Unix time.
+ */
+export class SteadyTime {
+  private offset: number;
+  private leaps: SavedSteadyTime["leaps"];
+  private latest: number;
+  private lastGap: number;
+
+  constructor(
+    private readonly clock: Clock,
+    private saved: SavedSteadyTime | undefined,
+  ) {
+    const wall = clock.now();
+    this.offset = saved?.offset ?? 0;
+    this.leaps = saved?.leaps ?? [];
+    // A clock that reads earlier than the last save cannot say how long we were down, so assume no time at all.
+    if (saved && wall - this.offset < saved.steady) this.offset = wall - saved.steady - SAVE_EVERY_MS;
+    this.latest = wall - this.offset;
+    this.lastGap = wall - clock.monotonic();
+    // A long stop cannot be told from a slow clock that was put right meanwhile, so no row ages by it.
+    const stoppedMs = this.latest - (saved?.steady ?? this.latest);
+    if (stoppedMs > DAY) this.noteLeap(this.latest, stoppedMs);
+  }
+
+  now(): number {
+    const wall = this.clock.now();
+    const gap = wall - this.clock.monotonic();
+    const step = Math.round(gap - this.lastGap);
+    this.lastGap = gap;
+    if (Math.abs(step) >= SMALLEST_STEP_MS) {
+      this.offset += step;
+      if (step > 0) this.noteLeap(wall - this.offset, step);
+    }
+    this.latest = Math.max(this.latest, wall - this.offset);
+    return this.latest;
+  }
+
+  toWall(steadyMs: number): number {
+    return steadyMs + this.offset;
+  }
+
+  /** The wall time before which a row's stamp proves it `ageMs` old, even if the clock has leapt forward since. */
+  stampedBefore(ageMs: number): number {
+    const then = this.now() - ageMs;
+    const leapt = this.leaps.reduce((sum, leap) => sum + (leap.at > then ? leap.by : 0), 0);
+    return this.toWall(then) - leapt;
+  }
+
+  /** What to store with the transaction in hand, if anything. */
+  unsaved(): SavedSteadyTime | null {
+    const steady = this.now();
+    if (this.saved?.offset === this.offset && steady - this.saved.steady < SAVE_EVERY_MS) return null;
+    return { steady, offset: this.offset, leaps: this.leaps };
+  }
+
+  markSaved(saved: SavedSteadyTime): void {
+    this.saved = saved;
+  }
+
+  private noteLeap(at: number, by: number): void {
+    this.leaps = [...this.leaps, { at, by }].slice(-REMEMBERED_LEAPS);
+  }
+}

@@ -1,0 +1,138 @@
+import { EventEmitter } from "node:events";
+import type { Database } from "better-sqlite3";
+import { eq } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/better-sqlite3";
+import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
+import { type Clock, iso, sleep } from "../lib/clock.ts";
+import { codeOf, LOCK_RETRY_MS } from "../lib/errors.ts";
+import { inodesOf, realPath } from "../lib/files.ts";
+import { type Db, given, prepared } from "./queries.ts";
+import { type Log, state } from "./schema.ts";
+import { type SavedSteadyTime, SteadyTime } from "./steady-time.ts";
+
+/** SQLite's own record of the highest id in each log. It is kept out of the schema, as no migration may create it. */
+export const sequences = sqliteTable("sqlite_sequence", { name: text().notNull(), seq: integer().notNull() });
+
+/**
+ * What a transaction can announce to the workers. Each destination has a topic, so that only its sender is woken.
+ * "routed" is for a resend that waits for the rows before it to be queued.
+ */
+export type Announcement = Log | "reads" | "routed" | `due:${string}`;
+
+const stateValue = prepared((db) =>
+  db
+    .select({ json: state.value })
+    .from(state)
+    .where(eq(state.key, given("key")))
+    .prepare(),
+);
+const saveState = prepared((db) =>
+  db
+    .insert(state)
+    .values({ key: given("key"), value: given("json") })
+    .onConflictDoUpdate({ target: state.key, set: { value: given("json") } })
+    .prepare(),
+);
+const lastId = prepared((db) =>
+  db
+    .select({ id: sequences.seq })
+    .from(sequences)
+    .where(eq(sequences.name, given("log")))
+    .prepare(),
+);
+
+/** The open database: its transactions, and word of what they wrote. */
+export class Store {
+  readonly db: Db;
+  /** With links resolved, as SQLite names the files beside it. */
+  readonly path: string;
+  readonly timeline: SteadyTime;
+  readonly committed = new EventEmitter<Record<Announcement, []>>().setMaxListeners(0);
+
+  private readonly inodes: string;
+  private readonly announced = new Set<Announcement>();
+  private readonly transaction: <T>(work: () => T) => T;
+
+  constructor(
+    readonly sqlite: Database,
+    readonly clock: Clock,
+  ) {
+    this.db = drizzle(sqlite);
+    this.path = realPath(sqlite.name);
+    this.timeline = new SteadyTime(clock, this.recall<SavedSteadyTime>("timeline"));
+    this.inodes = this.inodesNow();
+    this.transaction = sqlite.transaction((work: () => unknown) => work()).immediate as typeof this.transaction;
+  }
+
+  /** Steady time, for deadlines. */
+  now(): number {
+    return this.timeline.now();
+  }
+
+  /** Wall time, for people. */
+  stamp(): string {
+    return iso(this.clock.now());
+  }
+
+  /** One transaction, synced before it returns. Throws at once if another program holds the write lock. */
+  write<T>(work: () => T): T {
+    const timeline = this.timeline.unsaved();
+    this.announced.clear();
+    const result = this.transaction(() => {
+      if (timeline) this.remember("timeline", timeline);
+      return work();
+    });
+    if (timeline) this.timeline.markSaved(timeline);
+    for (const topic of [...this.announced]) this.committed.emit(topic);
+    return result;
+  }
+
+  /** Like `write`, but waits out a lock or a full disk without holding the thread. */
+  async writeWhenFree<T>(work: () => T, signal: AbortSignal): Promise<T> {
+    for (;;) {
+      try {
+        return this.write(work);
+      } catch (error) {
+        if (signal.aborted || !/^SQLITE_(BUSY|FULL|IOERR)/.test(codeOf(error))) throw error;
+        await sleep(this.clock, LOCK_RETRY_MS, signal);
+      }
+    }
+  }
+
+  /** Tells listeners of `committed` once the transaction in hand has committed. */
+  announce(topic: Announcement): void {
+    this.announced.add(topic);
+  }
+
+  recall<Value>(key: string): Value | undefined {
+    const row = stateValue(this).get({ key });
+    return row && JSON.parse(row.json);
+  }
+
+  remember(key: string, value: unknown): void {
+    saveState(this).run({ key, json: JSON.stringify(value) });
+  }
+
+  /** The highest id that the log has given out, whether or not that row is still kept. */
+  head(log: Log): number {
+    return lastId(this).get({ log })?.id ?? 0;
+  }
+
+  /** Whether the files at the database's path are no longer the ones that are open. */
+  hasMoved(): boolean {
+    return this.inodesNow() !== this.inodes;
+  }
+
+  close(): void {
+    try {
+      // SQLite does not fold the log back into a file that has moved, and would leave it beside the wrong one.
+      if (this.hasMoved()) this.sqlite.pragma("wal_checkpoint(TRUNCATE)");
+    } finally {
+      this.sqlite.close();
+    }
+  }
+
+  private inodesNow(): string {
+    return inodesOf(this.path, `${this.path}-wal`, `${this.path}-shm`);
+  }
+}

@@ -1,0 +1,175 @@
+// The service's own working state. Columns that end in _ms are in steady time: see timeline.ts.
+
+import { sql } from "drizzle-orm";
+import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import { SOURCES, STREAMS, type Stream } from "./logs.ts";
+
+const zero = () => integer().notNull().default(0);
+
+export const reads = sqliteTable(
+  "reads",
+  {
+    id: integer().primaryKey(),
+    kind: text().notNull(),
+    key: text().notNull(),
+    /** `outdated` is a read in progress that was asked for again, and so will have to be made again. */
+    state: text({ enum: ["waiting", "reading", "outdated", "parked"] })
+      .notNull()
+      .default("waiting"),
+    priority: integer().notNull(),
+    asked_ms: integer().notNull(),
+    /** Null while parked. */
+    due_ms: integer(),
+    /** The row stays until a read has started at this time or later. */
+    again_ms: integer(),
+    by_event: zero(),
+    /** Every event that asked for it was a refilled one, so what they named is not news. */
+    by_refill: zero(),
+    /** The ids that events named, each with a space before it. */
+    named: text().notNull().default(""),
+    /** A review's location and link as its event gave them, since a read by id may give neither. */
+    location_id: text(),
+    url: text(),
+    backfill: zero(),
+    /** The sweep that is not complete until this is read. */
+    sweep: text(),
+    /** The location that the operator is reconciling. */
+    repair_of: text(),
+    started_ms: integer(),
+    position: text(),
+    /** Halved each time a batch fails, to corner a bad id. */
+    batch_limit: integer(),
+    /** How often REST did not yet show what an event named. */
+    misses: zero(),
+    /** Every failure in a row, outages too. It sets the wait. */
+    failures: zero(),
+    /** The failures that were this request's own fault. It sets when to give up. */
+    attempts: zero(),
+    failed_ms: integer(),
+    error: text(),
+  },
+  (table) => [
+    uniqueIndex("reads_resource").on(table.kind, table.key),
+    index("reads_due").on(table.kind, table.priority, table.due_ms),
+    index("reads_sweep").on(table.sweep, table.failures).where(sql`sweep IS NOT NULL`),
+    index("reads_repair").on(table.repair_of).where(sql`repair_of IS NOT NULL`),
+    index("reads_failing").on(table.attempts).where(sql`error IS NOT NULL`),
+  ],
+);
+
+/** The reads that have been completed once. What the first one finds is history, not news. */
+export const baselines = sqliteTable("baselines", { kind: text().notNull(), key: text().notNull() }, (table) => [
+  primaryKey({ columns: [table.kind, table.key] }),
+]);
+
+/** The last day's requests, numbered overall and within their lane, so that the nth latest is one lookup. */
+export const requests = sqliteTable(
+  "requests",
+  { id: integer().primaryKey(), lane: text().notNull(), number: integer().notNull(), at_ms: integer().notNull() },
+  (table) => [uniqueIndex("requests_lane").on(table.lane, table.number)],
+);
+
+export const sweeps = sqliteTable("sweeps", {
+  name: text().primaryKey(),
+  phase: text({ enum: ["idle", "reading"] })
+    .notNull()
+    .default("idle"),
+  /** This run's walk was given up on, so the run is no success. */
+  flawed: zero(),
+  pages: zero(),
+  expected_pages: integer(),
+  started_ms: integer(),
+  /** A run outside the schedule. */
+  wanted_ms: integer(),
+  forwarded_ms: integer(),
+  backfilled: zero(),
+  /** When the last successful run started: everything before then has been seen. */
+  covered_ms: integer(),
+  succeeded_at: text(),
+  error: text(),
+});
+
+/** Records on their way to deletion. */
+export const absences = sqliteTable(
+  "absences",
+  {
+    resource: text().notNull(),
+    id: text().notNull(),
+    /** Empty for a record that belongs to no location. */
+    location_id: text().notNull(),
+    state: text({ enum: ["suspected", "confirmed", "held", "allowed"] }).notNull(),
+    source: text({ enum: SOURCES }).notNull(),
+    since_ms: integer().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.resource, table.id, table.location_id] }),
+    index("absences_state").on(table.state, table.resource, table.location_id),
+  ],
+);
+
+/** One stretch of a resend: a stream after an id, or the live records of one kind after an id. */
+export type Leg = { stream: Stream; after: number } | { resource: string; after: string };
+
+/** A resend that is still being queued. */
+export interface Resend {
+  /** Where the streams stood when it was asked for. Later rows are queued after it. */
+  heads: Record<Stream, number>;
+  legs: Leg[];
+  queued: number;
+}
+
+export const destinations = sqliteTable("destinations", {
+  name: text().primaryKey(),
+  /** Recognises a renamed destination. Too short to give the URL away. */
+  fingerprint: text().notNull(),
+  stream: text({ enum: [...STREAMS, "none"] }).notNull(),
+  filter: text().notNull(),
+  /** The last row of the stream that was considered. Null once the destination has left the settings. */
+  cursor: integer(),
+  /** The last event considered, for one that follows `changes` and also hears of broken connections from events. */
+  event_cursor: integer(),
+  disabled: zero(),
+  /** When it was last enabled, removed or given a new URL. Its queue gets four days from then. */
+  renewed_ms: zero(),
+  failures: zero(),
+  failing_since_ms: integer(),
+  paused_until_ms: integer(),
+  /** For each of the service's rates, when its burst will be whole again. */
+  rates: text().notNull().default("[]"),
+  last_error: text(),
+  delivered_at: text(),
+  resend: text({ mode: "json" }).$type<Resend>(),
+});
+
+/** Counts by the hour, so that status never scans a log. */
+export const tallies = sqliteTable(
+  "tallies",
+  { hour: text().notNull(), name: text().notNull(), count: integer().notNull() },
+  (table) => [primaryKey({ columns: [table.hour, table.name] })],
+);
+
+/** The id is known; its rows are scrubbed; the file is rewritten; the write-ahead log is emptied too. */
+const ERASURE_STAGES = ["remembered", "scrubbed", "vacuumed", "erased"] as const;
+export type ErasureStage = (typeof ERASURE_STAGES)[number];
+
+export const forgottenReviews = sqliteTable("forgotten_reviews", {
+  id: text().primaryKey(),
+  forgotten_at: text().notNull(),
+  stage: text({ enum: ERASURE_STAGES }).notNull(),
+  /** Two bytes of a hash of the author's name. */
+  author_hint: text(),
+});
+
+/** The `once_per` values that each report has sent, kept for good. As digests, since a value may be a reviewer's name. */
+export const reportedKeys = sqliteTable(
+  "reported_keys",
+  { report: text().notNull(), digest: text().notNull() },
+  (table) => [primaryKey({ columns: [table.report, table.digest] })],
+);
+
+export const state = sqliteTable("state", { key: text().primaryKey(), value: text().notNull() });
+
+export type ReadRow = typeof reads.$inferSelect;
+export type SweepRow = typeof sweeps.$inferSelect;
+export type AbsenceRow = typeof absences.$inferSelect;
+export type DestinationRow = typeof destinations.$inferSelect;

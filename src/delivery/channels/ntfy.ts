@@ -1,0 +1,60 @@
+import { DAY, SECOND } from "../../lib/clock.ts";
+import { shorten } from "../../lib/text.ts";
+import { channelType, MAX_BODY_LENGTH, type Rate } from "./channel.ts";
+import { posting, WEB_KEYS } from "./post.ts";
+
+const ANY_SERVER: Rate = { burst: 60, everyMs: 5 * SECOND };
+/** At most 250 in any day. */
+const PUBLIC_SERVER: Rate = { burst: 50, everyMs: DAY / 200 };
+
+/** What ntfy calls each field in a header or in the query string. */
+const SPELLINGS = {
+  title: ["x-title", "title", "t"],
+  priority: ["x-priority", "priority", "prio", "p"],
+  tags: ["x-tags", "tags", "tag", "ta"],
+  click: ["x-click", "click"],
+};
+
+/** A topic's URL is its server's with the topic on the end. */
+function splitTopic(topicUrl: string): { server: URL; topic: string } {
+  const server = new URL(topicUrl);
+  const segments = server.pathname.split("/").filter(Boolean);
+  const topic = segments.pop() ?? "";
+  server.pathname = segments.map((segment) => `${segment}/`).join("");
+  return { server, topic };
+}
+
+export const ntfy = channelType({
+  reader: "person",
+  keys: {
+    ...WEB_KEYS,
+    url: WEB_KEYS.url.refine((url) => !URL.canParse(url) || splitTopic(url).topic, "must end with the ntfy topic"),
+  },
+  open(settings) {
+    const { server, topic } = splitTopic(settings.url);
+    // A field in the body would override the owner's header, so it is left out where they gave one.
+    const unlessGiven = <Value>(field: keyof typeof SPELLINGS, ours: Value): Value | undefined =>
+      SPELLINGS[field].some((name) => name in settings.headers || server.searchParams.has(name)) ? undefined : ours;
+    return posting(settings, {
+      rates: server.hostname === "ntfy.sh" ? [ANY_SERVER, PUBLIC_SERVER] : [ANY_SERVER],
+      gone: [],
+      bad: [400, 413],
+      reserved: ["x-message", "message", "m"],
+      // As JSON, because a title in a header cannot hold an emoji. A message may be 4,096 bytes, and its JSON twice that.
+      request({ message, instance }) {
+        const { title, lines, link, urgent } = message();
+        const ourTitle = unlessGiven("title", shorten(title, 250, Buffer.byteLength));
+        const text = (ourTitle && lines.length > 0 ? lines : [title, ...lines]).join("\n");
+        const body = {
+          topic,
+          title: ourTitle,
+          message: shorten(text, MAX_BODY_LENGTH, Buffer.byteLength),
+          priority: unlessGiven("priority", urgent ? 4 : 3),
+          tags: unlessGiven("tags", [instance]),
+          click: unlessGiven("click", link ?? undefined),
+        };
+        return { url: server.href, body: JSON.stringify(body) };
+      },
+    });
+  },
+});

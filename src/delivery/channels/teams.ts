@@ -1,0 +1,52 @@
+import { SECOND } from "../../lib/clock.ts";
+import type { HttpAnswer } from "../../lib/http-client.ts";
+import { objectOf, parseJson } from "../../lib/json.ts";
+import { shorten } from "../../lib/text.ts";
+import { bodyOf, channelType, type Letter, type Outcome, type Rate } from "./channel.ts";
+import { posting, WEB_KEYS } from "./post.ts";
+
+/** At most 25 in any 5 minutes. */
+const WORKFLOW: Rate = { burst: 10, everyMs: 20 * SECOND };
+/** Each paragraph adds to the card's 28 KB, so the lines after this many share one. */
+const MAX_PARAGRAPHS = 150;
+
+/** Unlike a TextBlock, a TextRun is not read as Markdown. */
+function paragraph(text: string, style: object = {}, spacing = "Small"): object {
+  return { type: "RichTextBlock", spacing, inlines: [{ type: "TextRun", text, ...style }] };
+}
+
+function opening(url: string): object {
+  return { color: "Accent", selectAction: { type: "Action.OpenUrl", url } };
+}
+
+/** Teams answers 202 before it has looked at the card, so the card keeps to what every client can show. */
+function request({ message, instance }: Letter): { body: string } {
+  const { title, lines, link, links = [], urgent } = message();
+  const fitting = bodyOf(lines).split("\n");
+  const texts = [...fitting.slice(0, MAX_PARAGRAPHS), fitting.slice(MAX_PARAGRAPHS).join(" · ")].filter(Boolean);
+  const content = {
+    type: "AdaptiveCard",
+    version: "1.4",
+    msteams: { width: "Full" },
+    body: [
+      paragraph(shorten(title, 250), { size: "Medium", weight: "Bolder", color: urgent ? "Attention" : "Default" }),
+      ...texts.map((text) => paragraph(text, links.includes(text) ? opening(text) : {})),
+      paragraph(instance, { size: "Small", isSubtle: true }, "Medium"),
+    ],
+    actions: link ? [{ type: "Action.OpenUrl", title: "Open", url: link }] : [],
+  };
+  const attachments = [{ contentType: "application/vnd.microsoft.card.adaptive", content }];
+  return { body: JSON.stringify({ type: "message", attachments }) };
+}
+
+function read({ text }: HttpAnswer, error: string): Outcome | undefined {
+  const isOff = objectOf(objectOf(parseJson(text)).error).code === "WorkflowTriggerIsNotEnabled";
+  return isOff ? { kind: "gone", error: `${error}: the workflow is turned off` } : undefined;
+}
+
+/** Through a Workflows webhook. */
+export const teams = channelType({
+  reader: "person",
+  keys: WEB_KEYS,
+  open: (settings) => posting(settings, { rates: [WORKFLOW], gone: [404], bad: [400, 413], request, read }),
+});

@@ -1,0 +1,111 @@
+// Events and changes as a story tells them.
+
+import type { SQL } from "drizzle-orm";
+import { changeById, eventById, scan } from "../db/logs.ts";
+import type { ChangeRow, EventRow, Source } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import type { Forwarder } from "../delivery/forwarder.ts";
+import { objectOf, parseJson } from "../lib/json.ts";
+import { counted, shorten } from "../lib/text.ts";
+import type { Pulse } from "../lib/threads.ts";
+import { changeInWords, eventInWords } from "../messages/lookups.ts";
+import type { Message } from "../messages/message.ts";
+import { SHAPES } from "../mirror/resources/index.ts";
+import type { Sync } from "../mirror/sync/sync.ts";
+import { timeOf } from "../provider/fields.ts";
+
+const MAX_TEXT_LENGTH = 200;
+
+/** What a story is put together from. */
+export interface Sources {
+  store: Store;
+  pulse: Pulse;
+  /** Null when the mirror is off. */
+  sync: Pick<Sync, "pausedUntil"> | null;
+  forwarder: Pick<Forwarder, "faults">;
+  stopping: AbortSignal;
+}
+
+/** One event or change, without its body, which can be 1 MiB. */
+export interface Entry {
+  log: "events" | "changes";
+  id: number;
+  at: string;
+  type: string;
+  title: string;
+  /** The title, and the start of what a message about it would say. */
+  text: string;
+  /** How it came to be logged, or what else is worth knowing. It may be empty. */
+  remark: string;
+  isUrgent: boolean;
+}
+
+const EVENT_REMARKS: Record<EventRow["status"], string> = {
+  pending: "It has not been looked at yet.",
+  dispatched: "",
+  ignored: "An event of this type asks for no read.",
+  malformed: "It is not a webhook that can be understood, so it asks for no read.",
+};
+const SOURCE_REMARKS: Record<Source, string> = {
+  webhook: "",
+  sweep: "Found by a sweep.",
+  backfill: "History, not news.",
+};
+
+function wording({ title, lines, urgent }: Message): Pick<Entry, "title" | "text" | "isUrgent"> {
+  const short = (text: string): string => shorten(text, MAX_TEXT_LENGTH);
+  return { title: short(title), text: short([title, ...lines].join(" · ")), isUrgent: urgent };
+}
+
+function eventEntry(store: Store, event: EventRow): Entry {
+  const { id, received_at: at, type, status, duplicates, refilled } = event;
+  const remarks = [
+    EVENT_REMARKS[status],
+    duplicates > 0 && `It came ${counted(duplicates, "more time")}.`,
+    refilled === 1 && "It was put back from the inbox file.",
+  ];
+  const remark = remarks.filter(Boolean).join(" ");
+  return {
+    log: "events",
+    id,
+    at,
+    type: shorten(type ?? "malformed", 80),
+    remark,
+    ...wording(eventInWords(store, event)),
+  };
+}
+
+function changeEntry(store: Store, change: ChangeRow): Entry {
+  const { id, changed_at: at, type, source, record } = change;
+  const entry = { log: "changes", id, at, type, ...wording(changeInWords(store, change)) } as const;
+  if (source !== "backfill") return { ...entry, remark: SOURCE_REMARKS[source] };
+
+  const shape = SHAPES.find(({ name }) => type.startsWith(`${name}.`));
+  const date = timeOf(shape?.date?.(objectOf(parseJson(record))))?.slice(0, 10);
+  const imported = (text: string): string => text.replace(/^New /, "Imported ");
+  const remark = date ? `History from ${date}, not news.` : SOURCE_REMARKS.backfill;
+  return { ...entry, title: imported(entry.title), text: imported(entry.text), remark, isUrgent: false };
+}
+
+export interface Search {
+  where?: SQL | undefined;
+  /** The id to look after. */
+  after?: number;
+  limit: number;
+  newestFirst?: boolean;
+}
+
+export async function entriesIn(
+  sources: Sources,
+  log: Entry["log"],
+  { after = 0, where, ...search }: Search,
+): Promise<Entry[]> {
+  const { store } = sources;
+  const ids = await scan(sources, { log, where, range: [after, store.head(log)], ...search });
+  // Retention may remove a row during the scan.
+  return ids.flatMap((id) => {
+    const row = log === "events" ? eventById(store).get({ id }) : changeById(store).get({ id });
+    if (!row) return [];
+    return "received_at" in row ? eventEntry(store, row) : changeEntry(store, row);
+  });
+}

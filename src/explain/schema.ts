@@ -1,0 +1,62 @@
+import { z } from "@hono/zod-openapi";
+
+const rowId = z.coerce.number("must be a whole number").int().min(1).optional();
+
+export const questionSchema = z
+  .strictObject({
+    id: z.string().max(200).optional().describe("A record's id, a location's store id, or a webhook-id"),
+    event: rowId.describe("The id of an event to start from"),
+    change: rowId.describe("The id of a change, for the story of its record"),
+  })
+  .refine((question) => Object.keys(question).length === 1, "give exactly one of id, event and change");
+
+const fate = z.object({
+  destination: z.string(),
+  outcome: z.enum(["delivered", "waiting", "failed", "left_out", "not_configured", "unknown"]),
+  filter: z.string().nullable().describe("With left_out, the part of the filter that did it"),
+  delivery_id: z.int().nullable(),
+  text: z.string(),
+});
+
+const step = z.object({
+  at: z.string(),
+  kind: z.enum(["event", "read", "change", "resend"]),
+  id: z.int().nullable().describe("Of the event or change"),
+  type: z.string().describe("Of the event or change. For a read: waiting, parked, done or none"),
+  text: z.string(),
+  destinations: z.array(fate),
+});
+
+const note = z.object({ code: z.enum(["retention", "restore", "shortened", "stream"]), text: z.string() });
+
+export const storySchema = z
+  .object({
+    about: z.string(),
+    steps: z.array(step).describe("Oldest first"),
+    notes: z.array(note).describe("What the steps leave out, and why"),
+  })
+  .openapi("Story");
+
+export type Question = z.infer<typeof questionSchema>;
+export type Story = z.infer<typeof storySchema>;
+export type StoryStep = z.infer<typeof step>;
+export type Fate = z.infer<typeof fate>;
+export type Note = z.infer<typeof note>;
+
+// A story in words, for both the page and the terminal.
+
+/** "change 12, review.created". */
+export function headingOf({ kind, id, type }: StoryStep): string {
+  if (kind === "read") return kind;
+  return `${id === null ? kind : `${kind} ${id}`}, ${type}`;
+}
+
+/** With a destination for each shop most have the same fate, so those share a line. */
+export function fateLines(fates: Fate[]): { outcome: Fate["outcome"]; line: string }[] {
+  const byText = new Map<string, Fate[]>();
+  for (const fate of fates) byText.set(fate.text, [...(byText.get(fate.text) ?? []), fate]);
+  return [...byText].map(([text, same]) => ({
+    outcome: same[0]?.outcome ?? "unknown",
+    line: `${same.map(({ destination }) => destination).join(", ")}: ${text}`,
+  }));
+}

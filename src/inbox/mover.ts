@@ -1,0 +1,63 @@
+import type { InboxMarker } from "../db/files.ts";
+import { type Clock, HOUR, systemClock, within } from "../lib/clock.ts";
+import type { Logger } from "../lib/log.ts";
+import type { Remote } from "../lib/threads.ts";
+import { Worker } from "../lib/worker.ts";
+import type { Workers } from "../service/protocol.ts";
+import type { InboxFile } from "./inbox-file.ts";
+
+/** The longest that an answer waits for its event to reach the database. */
+const LONGEST_WAIT_MS = 100;
+/** This many events in one commit are a burst. Its answers do not wait, and it is moved a few commits at a time. */
+const BURST_EVENTS = 8;
+const BURST_GATHER_MS = 50;
+const PRUNE_EVERY_EVENTS = 2000;
+
+/** Hands the inbox file's events to one workers' thread, in order, and prunes those that it has taken. */
+export class Mover {
+  readonly worker: Worker;
+  /** The last event that this thread's database holds. */
+  cursor: number;
+
+  /** A database that needs events up to this one has lost them, and is being refilled. */
+  private readonly movedBefore: number;
+  private prunedAt = 0;
+
+  constructor(
+    private readonly file: InboxFile,
+    private readonly workers: Remote<Workers>,
+    marker: InboxMarker | null,
+    clock: Clock,
+    log: Logger,
+  ) {
+    // A database that does not know this file is offered all of it, and tells by their tokens which events it has.
+    const isKnown = marker !== null && file.after(marker.id - 1, 1)[0]?.token === marker.token;
+    this.cursor = isKnown ? marker.id : (file.after(0, 1)[0]?.id ?? file.lastId + 1) - 1;
+    this.movedBefore = file.notes.movedThrough;
+    this.worker = new Worker("inbox", () => this.step(), clock, log);
+    void this.worker.runNow();
+  }
+
+  /** Call after each commit. On a quiet service, it returns a short wait for the events to reach the database. */
+  offer(count: number): Promise<void> | undefined {
+    const isQuiet = count < BURST_EVENTS && this.cursor === this.file.lastId - count;
+    if (isQuiet) return within(systemClock, LONGEST_WAIT_MS, this.worker.runNow());
+    this.worker.wake(BURST_GATHER_MS);
+    return undefined;
+  }
+
+  private async step(): Promise<number> {
+    const { file } = this;
+    const { lastId } = file;
+    const batch = file.after(this.cursor);
+    if (batch.length > 0) await this.workers.take(batch, this.movedBefore);
+    this.cursor = batch.at(-1)?.id ?? lastId;
+    if (this.cursor > file.notes.movedThrough) file.note({ movedThrough: this.cursor });
+
+    if (batch.length === 0 || this.cursor - this.prunedAt >= PRUNE_EVERY_EVENTS) {
+      this.prunedAt = this.cursor;
+      if (file.prune(this.cursor) > 0 && batch.length === 0) return 0;
+    }
+    return this.cursor < lastId ? 0 : HOUR;
+  }
+}

@@ -1,0 +1,28 @@
+import { Cron } from "croner";
+
+export const NEVER = Number.POSITIVE_INFINITY;
+
+/** The times at which a cron pattern fires, in Unix milliseconds. The pattern "off" has none. */
+export class Ticks {
+  private readonly cron: Cron | null;
+  /** Working out a tick in a time zone is slow, and the same one is asked for over and over. */
+  private last = { after: Number.NaN, tick: NEVER };
+
+  constructor(
+    readonly pattern: string,
+    readonly timezone: string,
+  ) {
+    this.cron = pattern === "off" ? null : new Cron(pattern, { timezone });
+  }
+
+  get isOff(): boolean {
+    return this.cron === null;
+  }
+
+  /** The first tick after this time, or `NEVER`. */
+  after(unixMs: number): number {
+    if (this.last.after !== unixMs)
+      this.last = { after: unixMs, tick: this.cron?.nextRun(new Date(unixMs))?.getTime() ?? NEVER };
+    return this.last.tick;
+  }
+}

@@ -1,0 +1,69 @@
+// Keeps ids rising, and consumers informed, when the database is not the one that was last in use.
+import { renameSync, statSync } from "node:fs";
+import { eq, sql } from "drizzle-orm";
+import type { DatabaseMemo } from "../db/files.ts";
+import { LOGS } from "../db/schema.ts";
+import { type Store, sequences } from "../db/store.ts";
+import { realPath } from "../lib/files.ts";
+import { wantEverySweep } from "../mirror/sync/sweep-state.ts";
+import { type Problem, problem } from "../problems/problems.ts";
+
+const ID_LEAP = 1_000_000_000;
+
+/** The inode and its birth time. The inode's number alone may be given to another file once the first is gone. */
+function identityOf(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats ? `${stats.ino} ${stats.birthtimeMs}` : "";
+}
+
+export function memoOf(store: Store): DatabaseMemo {
+  const heads = Object.fromEntries(LOGS.map((log) => [log, store.head(log)]));
+  return { heads, file: identityOf(store.path), wal: identityOf(`${store.path}-wal`) };
+}
+
+/** SQLite would apply the old database's log to the file that has taken its place, and so ruin it. */
+export function setAsideForeignWal(database: string, memo: DatabaseMemo | null, now: number): void {
+  const path = realPath(database);
+  const wal = `${path}-wal`;
+  const inodeIn = (identity: string): string | undefined => identity.split(" ")[0];
+  if (!memo?.wal) return;
+  const isSameLog = identityOf(wal) === memo.wal;
+  const isSameDatabase = inodeIn(identityOf(path)) === inodeIn(memo.file);
+  if (isSameLog && !isSameDatabase && statSync(wal).size > 0) renameSync(wal, `${path}.replaced-${now}-wal`);
+}
+
+/** Returns whether the database lacks rows that were once given out, in which case its ids have now leapt ahead. */
+export function leapIfBehind(store: Store, memo: DatabaseMemo | null): boolean {
+  if (!memo || LOGS.every((log) => store.head(log) >= (memo.heads[log] ?? 0))) return false;
+  leapAhead(store, Math.max(...Object.values(memo.heads)));
+  return true;
+}
+
+/**
+ * For a database that has lost history. Consumers have seen ids up to `highestSeen` at least, so new ones start far
+ * beyond it, and beyond the time in milliseconds in case it is unknown. Every sweep is due, as the mirror is out of date.
+ */
+export function leapAhead(store: Store, highestSeen: number): void {
+  const highest = Math.max(highestSeen, ...LOGS.map((log) => store.head(log)));
+  const resumesAfter = Math.max(store.clock.now(), highest + ID_LEAP);
+  store.write(() => {
+    for (const log of LOGS) {
+      store.db.delete(sequences).where(eq(sequences.name, log)).run();
+      // The column has no type, so a plain number would be stored as a float.
+      store.db
+        .insert(sequences)
+        .values({ name: log, seq: sql`${BigInt(resumesAfter)}` })
+        .run();
+    }
+    store.remember("history_resumes_after", resumesAfter);
+    wantEverySweep(store);
+  });
+}
+
+export function databaseReplaced(how: string): Problem {
+  return problem(
+    "database_replaced",
+    `The database ${how}. Any events of the last two days that it lacked are put back from the inbox file.`,
+    "If older history is missing, stop the service and run `listingsd restore FILE`. Otherwise `listingsd reload` clears this.",
+  );
+}

@@ -1,0 +1,146 @@
+// Puts another database in the live one's place: keeps others out, keeps the old file, and keeps the ids rising.
+
+import { existsSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import Sqlite, { type Database } from "better-sqlite3";
+import { DamageNote } from "../db/damage-note.ts";
+import { inboxPathOf } from "../db/files.ts";
+import { versionOf } from "../db/migrations.ts";
+import { openExisting } from "../db/open.ts";
+import { LOGS } from "../db/schema.ts";
+import { Store } from "../db/store.ts";
+import { InboxFile, InboxInUse } from "../inbox/inbox-file.ts";
+import { systemClock } from "../lib/clock.ts";
+import { damageIn, openDamaged, readableRows } from "../lib/damaged-sqlite.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { giveToOwnerOf, realPath } from "../lib/files.ts";
+import { putInPlace } from "../lib/replace-file.ts";
+import { leapAhead } from "./continuity.ts";
+import { forgetAgain } from "./erasure/database.ts";
+
+/** Puts a backup in the database's place. Returns where the old file is kept, if there was one. */
+export function restore(backupPath: string, databasePath: string): string | null {
+  const source = openBackup(backupPath);
+  try {
+    return replaceDatabase(realPath(databasePath), "before-restore", (staged) => {
+      source.prepare("VACUUM INTO ?").run(staged);
+    }).keptAs;
+  } finally {
+    source.close();
+  }
+}
+
+function openBackup(path: string): Database {
+  const damaged = (finding: string): OperatorError =>
+    new OperatorError(`${path} is damaged (${finding}): restore an earlier backup`);
+  let backup: Database | undefined;
+  try {
+    backup = openExisting(path, "backup");
+    if (versionOf(backup).applied === 0) throw new OperatorError(`${path} is empty: name a listingsd backup`);
+    const finding = damageIn(backup);
+    if (finding) throw damaged(finding);
+    return backup;
+  } catch (error) {
+    backup?.close();
+    throw isDamage(error) ? damaged("its list of tables cannot be read") : error;
+  }
+}
+
+// What a restore and a salvage share: keeping others out, keeping the old file, and keeping the ids rising.
+
+export interface Replaced<Result> {
+  /** Where the old file now is. Null if there was none. */
+  keptAs: string | null;
+  result: Result;
+}
+
+/** Puts the database that `build` makes at `path`, and keeps the old file as `<path>.<label>-<time>`. */
+export function replaceDatabase<Result>(
+  path: string,
+  label: string,
+  build: (staged: string) => Result,
+): Replaced<Result> {
+  const keepAs = `${path}.${label}-${systemClock.now()}`;
+  const hadFile = existsSync(path);
+  const ownedLike = hadFile ? path : dirname(path);
+  let lock: InboxFile | undefined;
+  try {
+    lock = lockOutService(path, ownedLike);
+    refuseInUse(path);
+    const highestSeen = Math.max(highestId(path), ...Object.values(lock.notes.memo?.heads ?? {}));
+    const { forgotten } = lock;
+    const buildAndLeap = (staged: string): Result => {
+      const result = build(staged);
+      withStore(staged, (store) => {
+        leapAhead(store, highestSeen);
+        forgetAgain(store, [...forgotten]);
+      });
+      giveToOwnerOf(ownedLike, staged);
+      return result;
+    };
+    const result = putInPlace(path, buildAndLeap, keepAs);
+    new DamageNote(path).clear();
+    return { result, keptAs: hadFile ? keepAs : null };
+  } catch (error) {
+    if (error instanceof OperatorError) throw error;
+    throw new OperatorError(
+      `cannot replace ${path} (${messageOf(error)}): ` +
+        "check that its folder exists, is writable and has room for a second copy",
+    );
+  } finally {
+    lock?.close();
+  }
+}
+
+export function withStore(path: string, work: (store: Store) => void): void {
+  const sqlite = new Sqlite(path);
+  try {
+    work(new Store(sqlite, systemClock));
+  } finally {
+    sqlite.close();
+  }
+}
+
+/** Takes the service's own lock. Under sudo, its user must still be able to open that file, whatever happens next. */
+function lockOutService(path: string, ownedLike: string): InboxFile {
+  const inbox = inboxPathOf(path);
+  if (!existsSync(inbox)) writeFileSync(inbox, "", { flag: "wx", mode: 0o640 });
+  giveToOwnerOf(ownedLike, inbox);
+  try {
+    return new InboxFile(path, systemClock, () => giveToOwnerOf(ownedLike, inbox));
+  } catch (error) {
+    if (!(error instanceof InboxInUse)) throw error;
+    throw new OperatorError(`listingsd is using ${path}: stop it first, and its socket too if it is installed`);
+  }
+}
+
+/** Litestream would go on to mix the two files' pages in its replica. */
+function refuseInUse(path: string): void {
+  let sqlite: Database | undefined;
+  try {
+    sqlite = openDamaged(path);
+    sqlite.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+  } catch (error) {
+    // Any other fault in the file is the reason for replacing it.
+    if (isLocked(error)) throw new OperatorError(`another program has ${path} open: stop it first, Litestream too`);
+  } finally {
+    sqlite?.close();
+  }
+}
+
+/** 0 if it cannot be read, in which case the inbox file's note and the clock keep the new ids ahead of the old. */
+function highestId(path: string): number {
+  let sqlite: Database | undefined;
+  try {
+    // Whatever its format: going back a version replaces a file that this one cannot otherwise read.
+    sqlite = openDamaged(path);
+    const heads = [...readableRows<{ name: string; seq: number }>(sqlite, "sqlite_sequence")]
+      .filter(({ name, seq }) => LOGS.some((log) => log === name) && Number.isSafeInteger(seq))
+      .map(({ seq }) => seq);
+    return Math.max(0, ...heads);
+  } catch {
+    return 0;
+  } finally {
+    sqlite?.close();
+  }
+}

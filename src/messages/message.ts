@@ -1,0 +1,91 @@
+import type { ProblemRow } from "../db/schema.ts";
+import type { Table } from "../db/tables/logs.ts";
+import { isObject, textOf } from "../lib/json.ts";
+import { printable, shorten } from "../lib/text.ts";
+
+/** What to tell a person. Every part is plain text, and each service escapes it in its own way. */
+export interface Message {
+  title: string;
+  lines: string[];
+  link: string | null;
+  /** Those of `lines` that are links. They hold no markup, and a service that can should make them clickable. */
+  links?: string[];
+  /** Something is wrong, and someone should act. */
+  urgent: boolean;
+  /** All the rows behind `lines`, for a destination that has room for them. */
+  table?: Table & { filename: string };
+}
+
+/** Where listings and connections are mended. The provider documents no address for a single one. */
+export const DASHBOARD = "https://listingsapi.com/dashboard";
+
+const MAX_LINK_LENGTH = 500;
+const MAX_VALUE_LENGTH = 200;
+const CONTEXT_LENGTH = 30;
+
+export function message(title: string, lines: unknown[], link: unknown = null, urgent = false): Message {
+  const isWebLink = typeof link === "string" && /^https?:\/\//i.test(link) && URL.canParse(link);
+  const href = isWebLink ? new URL(link).href : null;
+  return {
+    title: printable(title),
+    lines: lines.flatMap((line) => (typeof line === "string" && line ? line.split(/\r?\n/).map(printable) : [])),
+    link: href && href.length <= MAX_LINK_LENGTH ? href : null,
+    urgent,
+  };
+}
+
+/** The mark goes first in the title, which every type of destination shows and none cuts from the start. */
+export function markedAsTest(told: Message): Message {
+  return { ...told, title: `[Test] ${told.title}` };
+}
+
+export function stars(rating: unknown): string {
+  if (typeof rating !== "number" || rating < 1 || rating > 5) return "No rating";
+  return "★".repeat(Math.round(rating)).padEnd(5, "☆");
+}
+
+/** " by Ann on yelp.com", less any part that is missing or blank. */
+export function byline(author: unknown, site: unknown): string {
+  const part = (word: string, value: unknown): string =>
+    textOf(value)?.trim() ? ` ${word} ${shown(value).trim()}` : "";
+  return part("by", author) + part("on", site);
+}
+
+/** "syncStatus" and "REQUIRING_ACTION" as a person would write them. */
+export function words(name: unknown): string {
+  return shown(name ?? "unknown")
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .replace(/[_.-]/g, " ")
+    .toLowerCase();
+}
+
+export function sentence(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+function flat(value: unknown): string {
+  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (Array.isArray(value)) return value.map(flat).join("; ");
+  if (isObject(value)) return Object.values(value).map(flat).filter(Boolean).join(" ");
+  return String(value ?? "");
+}
+
+/** Any value on one short line, without JSON's punctuation. */
+export function shown(value: unknown): string {
+  return shorten(printable(flat(value)), MAX_VALUE_LENGTH) || "none";
+}
+
+/** Both values as `shown`. Long values start shortly before their first difference, or both would be cut to the same text. */
+export function contrasted(before: unknown, after: unknown): string[] {
+  const [was, now] = [flat(before), flat(after)];
+  let same = 0;
+  while (same < was.length && was[same] === now[same]) same++;
+  const start = same < MAX_VALUE_LENGTH / 2 ? 0 : was.lastIndexOf(" ", same - CONTEXT_LENGTH) + 1;
+  return [was, now].map((text) => shown(start > 0 ? `…${text.slice(start)}` : text));
+}
+
+export function describeProblem({ type, code, problem, remedy }: ProblemRow): Message {
+  return type === "problem.raised"
+    ? message(`Problem: ${words(code)}`, [problem, `What to do: ${remedy}`], null, true)
+    : message(`Cleared: ${words(code)}`, ["This is over, and needs nothing more from you.", `It was: ${problem}`]);
+}

@@ -1,0 +1,108 @@
+// The queries that every mirrored table has in common.
+
+import { and, eq, getTableColumns, gt, inArray, isNull, type SQL, sql } from "drizzle-orm";
+import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { type Db, given, placeholders } from "../../db/queries.ts";
+import { type JsonObject, objectOf, parseJson } from "../../lib/json.ts";
+import type { Shape } from "./shape.ts";
+
+export type Row = JsonObject & { record: string; deleted_at: string | null };
+
+export interface Rows {
+  get(id: string): Row | undefined;
+  /** A column that is left out becomes null. */
+  insert(row: Row): void;
+  update(id: string, columns: JsonObject): void;
+  /** With no time of syncing, the last one stays. */
+  markSeen(values: { id: string; seenMs: number; syncedAt: string | null }): void;
+}
+
+export function rowsOf(db: Db, { table, id: idColumn }: Shape): Rows {
+  const names = Object.keys(getTableColumns(table));
+  const blank = Object.fromEntries(names.map((name) => [name, null]));
+  const isThis = eq(idColumn, given("id"));
+  const select = db.select().from(table).where(isThis).prepare();
+  const insert = db
+    .insert(table)
+    .values(placeholders(table, ...names))
+    .prepare();
+  // SQLite rewrites the index of any column that is assigned, even to the value it had, so each set has its own query.
+  const updates = new Map<string, { run(values: JsonObject): unknown }>();
+  function update(id: string, columns: JsonObject): void {
+    const assigned = Object.keys(columns);
+    const query =
+      updates.get(assigned.join()) ??
+      db
+        .update(table)
+        .set(placeholders(table, ...assigned))
+        .where(eq(idColumn, given("rowId")))
+        .prepare();
+    updates.set(assigned.join(), query);
+    query.run({ ...columns, rowId: id });
+  }
+  const markSeen = db
+    .update(table)
+    .set({ seen_ms: given("seenMs"), synced_at: sql`coalesce(${given("syncedAt")}, ${table.synced_at})` })
+    .where(isThis)
+    .prepare();
+  return {
+    get: (id) => select.get({ id }) as Row | undefined,
+    insert: (row) => void insert.run(Object.assign({}, blank, row)),
+    update,
+    markSeen: (values) => void markSeen.run(values),
+  };
+}
+
+// The mirrored tables as their readers see them: the documented columns, a page at a time.
+
+/**
+ * Pages follow the order in which rows were first stored. Every index ends with the rowid, so a page is a seek and a
+ * short walk, with a location or without.
+ */
+const ROWID = sql<number>`rowid`;
+
+export interface PageRequest {
+  /** From `positionOf`, or 0 for the start. */
+  after: number;
+  limit: number;
+  location?: string | undefined;
+}
+
+export function documentedColumns({ table }: Shape): Record<string, SQLiteColumn> {
+  const { seen_ms, ...documented } = getTableColumns(table);
+  return documented;
+}
+
+/** Deleted rows too. */
+export function rowById(db: Db, shape: Shape, id: string): JsonObject | undefined {
+  const row = db.select(documentedColumns(shape)).from(shape.table).where(eq(shape.id, id)).get();
+  return row && withRecordParsed(row);
+}
+
+/** Where a row stands in the order of pages. Keep the id between requests, as `VACUUM` may renumber positions. */
+export function positionOf(db: Db, shape: Shape, id: string): number | undefined {
+  return db.select({ position: ROWID }).from(shape.table).where(eq(shape.id, id)).get()?.position;
+}
+
+export function liveRows(db: Db, shape: Shape, { after, limit, location }: PageRequest): JsonObject[] {
+  const { table } = shape;
+  return db
+    .select(documentedColumns(shape))
+    .from(table)
+    .where(and(gt(ROWID, after), isNull(table.deleted_at), location ? isAt(db, shape, location) : undefined))
+    .orderBy(ROWID)
+    .limit(limit)
+    .all()
+    .map(withRecordParsed);
+}
+
+function isAt(db: Db, { id, location, links }: Shape, locationId: string): SQL | undefined {
+  if (!links?.location) return location && eq(location, locationId);
+  const isLinkedHere = and(eq(links.location, locationId), isNull(links.table.deleted_at));
+  return inArray(id, db.select({ id: links.id }).from(links.table).where(isLinkedHere));
+}
+
+/** People open the database directly, so a stored record may be anything. */
+function withRecordParsed(row: JsonObject): JsonObject {
+  return { ...row, record: objectOf(parseJson(String(row.record))) };
+}

@@ -1,0 +1,86 @@
+import { eq, type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import * as z from "zod";
+import { given } from "../../db/queries.ts";
+import { listings } from "../../db/schema.ts";
+import { objectOf } from "../../lib/json.ts";
+import type { Endpoint } from "../../provider/client.ts";
+import { code, fieldsOf, flag, list, number, object, text, textSuchAs } from "../../provider/fields.ts";
+import { listingId, siteIdOf } from "../../provider/ids.ts";
+import { unpaged } from "../../provider/paging.ts";
+import type { Columns, Shape } from "../records/shape.ts";
+import { pagedRead } from "../sync/paged-read.ts";
+import type { Resource } from "../sync/resource.ts";
+import { standingOf, sweepOfEachLocation } from "./locations.ts";
+
+const schema = z.looseObject({
+  site: z.looseObject({ name: text }),
+  syncStatus: text,
+  syncIssue: text,
+  displayStatus: text,
+  listingUrl: text,
+  actionRequired: flag,
+});
+
+const knownFields = {
+  ...fieldsOf(text, "id databaseId displayStatus syncIssue issueType listingUrl connectedAccountId lastUpdate"),
+  ...fieldsOf(flag, "actionRequired verified indexStatus"),
+  site: object({ ...fieldsOf(code, "id databaseId"), ...fieldsOf(text, "name url syScore addOn") }),
+  syncStatus: textSuchAs(
+    "SYNCED COMPLETED AVAILABLE IN_PROGRESS PENDING_APPROVAL REQUIRING_ACTION FAILED CANNOT_SUBMIT",
+  ),
+  errors: list(z.looseObject({ message: text, code })),
+  httpStatus: number,
+};
+
+const LISTING: Shape<z.infer<typeof schema>> = {
+  name: "listing",
+  table: listings,
+  id: listings.id,
+  location: listings.location_id,
+  // A small account has too few locations to be held by their number, but their listings go with them.
+  parent: { name: "location", column: listings.location_id, canHold: true },
+  schema,
+  knownFields,
+  idOf({ site }, locationId) {
+    const siteId = siteIdOf(objectOf(site).databaseId ?? objectOf(site).id);
+    return siteId && listingId(locationId, siteId);
+  },
+  quiet: new Set(["lastUpdate", "syScore"]),
+  columns: (record, id): Columns<typeof listings> => ({
+    location_id: id.split(":")[0],
+    site_id: id.split(":")[1],
+    site_name: record.site.name ?? null,
+    sync_status: record.syncStatus ?? null,
+    action_required: Number(record.actionRequired === true),
+    issue: record.syncIssue ?? (record.actionRequired ? record.displayStatus : null) ?? null,
+    url: record.listingUrl ?? null,
+  }),
+};
+
+const LIST: Endpoint<string> = {
+  dataKey: "listingsForLocation",
+  paging: unpaged(),
+  spellings: [(locationId) => [`/locations/${locationId}/listings/premium`]],
+};
+
+const kind = pagedRead({
+  name: "listings",
+  shape: LISTING,
+  standing: standingOf,
+  lists: [(client, locationId) => client.page(LIST, locationId)],
+  showsAll: { among: eq(listings.location_id, given("key")) },
+});
+
+export const LISTINGS: Resource = {
+  shapes: [LISTING],
+  reads: [kind],
+  sweeps: [sweepOfEachLocation(kind, "5 * * * *", true)],
+  events: {
+    connection: ({ locationId }) => [{ kind, key: locationId }],
+    listing: ({ locationId, listingId: named }) => [{ kind, key: locationId, named }],
+  },
+};
+
+export function isLinkedTo(account: SQLWrapper | string): SQL {
+  return sql`(${listings.deleted_at} IS NULL AND ${listings.record} ->> 'connectedAccountId' = ${account})`;
+}

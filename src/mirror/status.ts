@@ -1,0 +1,135 @@
+import { z } from "@hono/zod-openapi";
+import { and, gte, isNotNull, max, sql } from "drizzle-orm";
+import { count, text } from "../admin/status/schema.ts";
+import { countOf } from "../db/queries.ts";
+import { reads, type SweepRow } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import { talliedSince } from "../db/tallies.ts";
+import { DAY, HOUR, iso, seconds } from "../lib/clock.ts";
+import { WINDOWS } from "../provider/plans.ts";
+import { heldDeletions } from "./records/absences.ts";
+import { SHAPE_NAMES, SWEEP_NAMES, SWEEPS } from "./resources/index.ts";
+import type { Fit } from "./sweep-cost.ts";
+import { MAX_ATTEMPTS } from "./sync/read-queue.ts";
+import type { Sweep } from "./sync/resource.ts";
+import { loadSweeps } from "./sync/sweep-state.ts";
+import type { Sync } from "./sync/sync.ts";
+
+const sweepSchema = z.object({
+  name: z.enum(SWEEP_NAMES),
+  schedule: z.string(),
+  state: z.enum(["idle", "due", "running", "failed"]),
+  succeeded_at: text,
+  next_at: text,
+  overdue_seconds: count.describe("How long the next run has been kept waiting"),
+  backfilled: z.boolean(),
+  slowed: z.boolean().describe("It needs far more requests than usual, and a warning says why"),
+  pages_done: count,
+  pages_expected: count.nullable(),
+  reads_waiting: count,
+  reads_failing: count,
+  seconds_left: count.nullable(),
+  error: text,
+});
+
+export const mirrorSchema = z.object({
+  state: z.enum(["reading", "rate_limited", "outage", "key_refused", "other_account"]),
+  paused_until: text.describe("When the provider next lets us make a request. Null if it does now"),
+  outage: z.object({ seconds: count, reason: z.string() }).nullable(),
+  budget: z.array(z.object({ window: z.enum(WINDOWS), used: count, limit: count })),
+  fit: z.object({ fits: z.boolean(), summary: z.string() }),
+  sweeps: z.array(sweepSchema),
+  caught_by_sweeps: z
+    .array(z.object({ resource: z.enum(SHAPE_NAMES), last_day: count, last_week: count }))
+    .describe("Changes that webhooks alone would have missed"),
+  parked: z.object({
+    count,
+    examples: z.array(z.object({ kind: z.string(), key: z.string(), error: z.string() })),
+  }),
+  held_deletions: z.array(z.object({ resource: z.enum(SHAPE_NAMES), count })),
+  unreadable: z.array(z.object({ resource: z.enum(SHAPE_NAMES), id: text, reason: z.string() })),
+  restless_fields: z.array(z.string()).describe("Fields that have a new value on every read"),
+  repairs: z
+    .array(z.object({ location: z.string(), reads_waiting: count, error: text }))
+    .describe("The locations being reconciled"),
+});
+
+export type SweepStatus = z.infer<typeof sweepSchema>;
+export type MirrorStatus = z.infer<typeof mirrorSchema>;
+
+/** Long enough for a daily sweep to report the record again if it is still unreadable. */
+const UNREADABLE_FOR_MS = DAY + HOUR;
+/** This includes a parked read to which a sweep is giving one more try. */
+const IS_PARKED = and(isNotNull(reads.error), gte(reads.attempts, MAX_ATTEMPTS));
+
+function sweepStatus(store: Store, { schedule, sweeper, oddities }: Sync, sweep: Sweep, row: SweepRow): SweepStatus {
+  const now = store.now();
+  const { msLeft, isWalking, ...progress } = sweeper.progressOf(sweep, row);
+  const dueAt = schedule.dueAt(row);
+  const isStuck = row.phase === "reading" && progress.reads_waiting === 0 && progress.reads_failing > 0;
+  const isRunning = row.phase !== "idle" && !isStuck;
+  const resting = isStuck || row.error !== null ? "failed" : "idle";
+  return {
+    name: row.name,
+    schedule: schedule.patterns[row.name] ?? "off",
+    state: isRunning ? "running" : dueAt <= now ? "due" : resting,
+    succeeded_at: row.succeeded_at,
+    next_at: Number.isFinite(dueAt) ? iso(store.timeline.toWall(Math.max(dueAt, now))) : null,
+    overdue_seconds: isRunning ? seconds(now - Math.max(dueAt, row.started_ms ?? now)) : 0,
+    backfilled: row.backfilled === 1,
+    slowed: oddities.has(sweep.kind.name),
+    ...progress,
+    seconds_left: isRunning && msLeft !== null ? seconds(msLeft) : null,
+    error: row.error,
+  };
+}
+
+function stateOf(store: Store, { guard, health, budget }: Sync): MirrorStatus["state"] {
+  if (guard.isOtherAccount) return "other_account";
+  if (health.isKeyRefused) return "key_refused";
+  if (health.outage) return "outage";
+  return budget.pausedUntil > store.now() ? "rate_limited" : "reading";
+}
+
+function repairs({ db }: Store): MirrorStatus["repairs"] {
+  const reads_waiting = sql<number>`sum(${reads.error} IS NULL OR ${reads.failures} = 0)`;
+  const fields = { location: sql<string>`${reads.repair_of}`, reads_waiting, error: max(reads.error) };
+  return db.select(fields).from(reads).where(isNotNull(reads.repair_of)).groupBy(reads.repair_of).all();
+}
+
+export function mirrorStatus(store: Store, sync: Sync, fit: Fit): MirrorStatus {
+  const { budget, health, mirror } = sync;
+  const now = store.now();
+  const rows = loadSweeps(store);
+  const pausedUntil = sync.pausedUntil();
+  const example = { kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` };
+  return {
+    state: stateOf(store, sync),
+    paused_until: pausedUntil === null ? null : iso(store.timeline.toWall(pausedUntil)),
+    outage: health.outage && { seconds: seconds(now - health.outage.sinceMs), reason: health.outage.reason },
+    budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),
+    fit,
+    sweeps: SWEEPS.flatMap((sweep) => {
+      const row = rows[sweep.name];
+      // The row is missing until the first write, which may be waiting for a lock.
+      return row ? sweepStatus(store, sync, sweep, row) : [];
+    }),
+    caught_by_sweeps: SHAPE_NAMES.map((resource) => ({
+      resource,
+      last_day: talliedSince(store, resource, DAY),
+      last_week: talliedSince(store, resource, 7 * DAY),
+    })),
+    parked: {
+      count: countOf(store, reads, IS_PARKED),
+      examples: store.db.select(example).from(reads).where(IS_PARKED).limit(5).all(),
+    },
+    held_deletions: SHAPE_NAMES.map((resource) => ({ resource, count: heldDeletions(store, resource) })).filter(
+      ({ count }) => count > 0,
+    ),
+    unreadable: [...mirror.unreadable.values()]
+      .filter(({ seenMs }) => now - seenMs < UNREADABLE_FOR_MS)
+      .map(({ resource, id, reason }) => ({ resource, id, reason })),
+    restless_fields: mirror.restless.fields(now),
+    repairs: repairs(store),
+  };
+}

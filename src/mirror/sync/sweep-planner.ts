@@ -1,0 +1,91 @@
+import { Cron } from "croner";
+import type { SweepRow } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { MINUTE } from "../../lib/clock.ts";
+import type { Sweep } from "./resource.ts";
+import { loadSweeps, updateSweep } from "./sweep-state.ts";
+
+/** A cron pattern or "off" under each sweep's name. */
+export type Patterns = Record<string, string> & { timezone: string };
+
+/** Three catch-ups may come back to back, as they do while setting up. After that they are spaced out. */
+const CATCH_UP_BURST = 3;
+const CATCH_UP_SPACING_MS = 30 * MINUTE;
+const FORWARD_SPACING_MS = 15 * MINUTE;
+const NEVER = Number.POSITIVE_INFINITY;
+
+/**
+ * When each sweep is due: by its pattern, or sooner for a reason. croner only works out the ticks. The waiting is done
+ * in steady time, which a step of the wall clock does not disturb.
+ */
+export class SweepPlanner {
+  private readonly crons = new Map<string, Cron>();
+  /** Working out a tick in a time zone is slow, and it is asked for before every request. */
+  private readonly ticks = new Map<string, { afterWall: number; inMs: number }>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly sweeps: readonly Sweep[],
+    readonly patterns: Patterns,
+  ) {
+    for (const { name } of sweeps) {
+      const pattern = patterns[name] ?? "off";
+      if (pattern !== "off") this.crons.set(name, new Cron(pattern, { timezone: patterns.timezone }));
+    }
+  }
+
+  isOff(name: string): boolean {
+    return !this.crons.has(name);
+  }
+
+  dueAt(sweep: SweepRow): number {
+    if (this.isOff(sweep.name)) return sweep.wanted_ms ?? NEVER;
+    return Math.min(
+      sweep.wanted_ms ?? NEVER,
+      sweep.started_ms === null ? 0 : this.tickAfter(sweep.name, sweep.started_ms),
+    );
+  }
+
+  /** Has the sweep run at that time at the latest, even if it is off. */
+  want(name: string, atMs = this.store.now()): void {
+    updateSweep(this.store, name, { wanted_ms: Math.min(loadSweeps(this.store)[name]?.wanted_ms ?? atMs, atMs) });
+    this.store.announce("reads");
+  }
+
+  /** For an event that lacks the id it needs. */
+  bringForward(name: string): void {
+    const now = this.store.now();
+    const { forwarded_ms: lastMs = null, wanted_ms: wantedMs = null } = loadSweeps(this.store)[name] ?? {};
+    const isWaiting = lastMs !== null && wantedMs !== null && wantedMs <= lastMs;
+    if (this.isOff(name) || isWaiting) return;
+    const atMs = lastMs === null ? now : Math.max(now, lastMs > now ? lastMs : lastMs + FORWARD_SPACING_MS);
+    this.want(name, atMs);
+    updateSweep(this.store, name, { forwarded_ms: atMs });
+  }
+
+  /** For a stop, a storage fault or a handshake. A crash loop or a replayed handshake only gets it deferred. */
+  catchUp(): void {
+    const now = this.store.now();
+    let { atMs, refilledMs } = this.store.recall<{ atMs: number; refilledMs: number }>("catch_up") ?? {
+      atMs: 0,
+      refilledMs: 0,
+    };
+    if (atMs <= now) {
+      atMs = Math.max(now, refilledMs - (CATCH_UP_BURST - 1) * CATCH_UP_SPACING_MS);
+      refilledMs = Math.max(now, refilledMs) + CATCH_UP_SPACING_MS;
+      this.store.remember("catch_up", { atMs, refilledMs });
+    }
+    for (const { name, catchesUp } of this.sweeps) if (catchesUp && !this.isOff(name)) this.want(name, atMs);
+  }
+
+  private tickAfter(name: string, steadyMs: number): number {
+    const afterWall = this.store.timeline.toWall(steadyMs);
+    let tick = this.ticks.get(name);
+    if (tick?.afterWall !== afterWall) {
+      const next = this.crons.get(name)?.nextRun(new Date(afterWall));
+      tick = { afterWall, inMs: next ? next.getTime() - afterWall : NEVER };
+      this.ticks.set(name, tick);
+    }
+    return steadyMs + tick.inMs;
+  }
+}

@@ -1,0 +1,68 @@
+// The one module that writes `sweeps`.
+
+import { and, eq } from "drizzle-orm";
+import { type Db, given, placeholders, prepared } from "../../db/queries.ts";
+import { baselines, type SweepRow, sweeps } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import type { Position } from "../../provider/paging.ts";
+
+const all = prepared((db) => db.select().from(sweeps).prepare());
+
+export function loadSweeps(store: Store): Partial<Record<string, SweepRow>> {
+  return Object.fromEntries(
+    all(store)
+      .all()
+      .map((row) => [row.name, row]),
+  );
+}
+
+/** Creates the row if this is the sweep's first mention. */
+export function updateSweep(store: Store, name: string, fields: Partial<SweepRow> = {}): void {
+  const row = { name, ...fields };
+  store.db.insert(sweeps).values(row).onConflictDoUpdate({ target: sweeps.name, set: row }).run();
+}
+
+/** Records how far the sweep's walk has come. */
+export function notePage(store: Store, name: string, pages: number, { total, seen }: Position): void {
+  const expected_pages = total && seen ? Math.max(pages, Math.ceil((total * pages) / seen)) : null;
+  store.db.update(sweeps).set({ pages, expected_pages }).where(eq(sweeps.name, name)).run();
+}
+
+/** For a mirror that is out of date. */
+export function wantEverySweep(store: Store): void {
+  store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();
+}
+
+/** Each sweep's next run is then its first. */
+export function forgetSweeps(store: Store): void {
+  store.db.delete(sweeps).run();
+}
+
+// The one module that writes `baselines`. Until a list has been read to its end, what is found in it is history.
+
+const findBaseline = prepared((db) =>
+  db
+    .select()
+    .from(baselines)
+    .where(and(eq(baselines.kind, given("kind")), eq(baselines.key, given("key"))))
+    .prepare(),
+);
+const insertBaseline = prepared((db) =>
+  db
+    .insert(baselines)
+    .values(placeholders(baselines, "kind", "key"))
+    .onConflictDoNothing()
+    .prepare(),
+);
+
+export function hasBaseline(store: { db: Db }, kind: string, key = ""): boolean {
+  return findBaseline(store).get({ kind, key }) !== undefined;
+}
+
+export function setBaseline(store: { db: Db }, kind: string, key: string): void {
+  insertBaseline(store).run({ kind, key });
+}
+
+export function clearBaselines({ db }: { db: Db }): void {
+  db.delete(baselines).run();
+}

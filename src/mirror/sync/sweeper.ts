@@ -1,0 +1,144 @@
+import { and, eq, gt, isNotNull } from "drizzle-orm";
+import { countOf, given, prepared } from "../../db/queries.ts";
+import { type ReadRow, reads, type SweepRow } from "../../db/schema.ts";
+import { SECOND } from "../../lib/clock.ts";
+import { duration } from "../../lib/text.ts";
+import { IDLE } from "../../lib/worker.ts";
+import type { ReadContext, ReadKind, Sweep } from "./resource.ts";
+import type { SweepPlanner } from "./sweep-planner.ts";
+import { loadSweeps, updateSweep } from "./sweep-state.ts";
+
+const REPORT_EVERY_MS = 30 * SECOND;
+
+export interface Progress {
+  pages_done: number;
+  pages_expected: number | null;
+  reads_waiting: number;
+  reads_failing: number;
+  isWalking: boolean;
+  /** For the walk, or for the reads after it. Null if there is no telling. */
+  msLeft: number | null;
+}
+
+const healthiestRead = prepared((db) =>
+  db
+    .select()
+    .from(reads)
+    .where(and(isNotNull(reads.sweep), eq(reads.sweep, given("name"))))
+    .orderBy(reads.failures)
+    .prepare(),
+);
+
+/** Starts each sweep when it is due, and concludes it when its reads are done. A restart interrupts neither. */
+export class Sweeper {
+  private readonly reportedMs = new Map<string, number>();
+
+  constructor(
+    private readonly context: ReadContext,
+    private readonly kinds: ReadonlyMap<string, ReadKind>,
+    private readonly schedule: SweepPlanner,
+  ) {}
+
+  /** Takes one step and returns 0, or returns how long until a sweep is next due. */
+  advance(): number {
+    const { store, sweeps } = this.context;
+    const rows = loadSweeps(store);
+    const rowless = sweeps.filter(({ name }) => !rows[name]);
+    if (rowless.length > 0) {
+      store.write(() => rowless.map(({ name }) => updateSweep(store, name)));
+      return 0;
+    }
+    let restMs = IDLE;
+    for (const sweep of sweeps) {
+      const row = rows[sweep.name] as SweepRow;
+      const dueInMs = this.schedule.dueAt(row) - store.now();
+      const isDue = dueInMs <= 0 && !this.isOnFirstRun(rows[sweep.after ?? ""]);
+      const step = this.stepFor(sweep, row, isDue);
+      if (step) {
+        store.write(step);
+        return 0;
+      }
+      if (dueInMs > 0) restMs = Math.min(restMs, dueInMs);
+    }
+    return restMs;
+  }
+
+  progressOf(sweep: Sweep, { name, pages, expected_pages }: SweepRow): Progress {
+    const { store } = this.context;
+    const isWalking = this.walkOf(sweep) !== undefined;
+    const isAwaited = and(isNotNull(reads.sweep), eq(reads.sweep, name));
+    const waiting = isWalking ? 0 : countOf(store, reads, and(isAwaited, eq(reads.failures, 0)));
+    const failing = isWalking ? 0 : countOf(store, reads, and(isAwaited, gt(reads.failures, 0)));
+    const each = this.kinds.get(healthiestRead(store).get({ name })?.kind ?? "")?.requests ?? 1;
+    const requestsLeft = isWalking ? expected_pages && expected_pages - pages : Math.ceil(waiting * each);
+    return {
+      pages_done: pages,
+      pages_expected: expected_pages,
+      reads_waiting: waiting,
+      reads_failing: failing,
+      isWalking,
+      msLeft: requestsLeft === null ? null : this.context.budget.timeFor(requestsLeft),
+    };
+  }
+
+  private walkOf({ name, kind, keys }: Sweep): ReadRow | undefined {
+    const read = keys ? undefined : this.context.queue.find(kind.name, "");
+    return read?.sweep === name ? read : undefined;
+  }
+
+  private stepFor(sweep: Sweep, row: SweepRow, isDue: boolean): (() => void) | null {
+    const { store } = this.context;
+    if (row.phase === "reading") {
+      const walk = this.walkOf(sweep);
+      if (walk?.state === "parked") return () => this.abandon(row, walk);
+      const read = healthiestRead(store).get(row);
+      if (!read) return () => this.conclude(row);
+      if (walk || read.failures === 0) {
+        this.report(sweep, row);
+        return null;
+      }
+      // Reads that are failing deny the run its success, but do not hold up the next one.
+      const { error } = read;
+      if (error !== row.error || !row.backfilled) return () => updateSweep(store, row.name, { error, backfilled: 1 });
+    }
+    return isDue ? () => this.start(sweep) : null;
+  }
+
+  private isOnFirstRun(row: SweepRow | undefined): boolean {
+    if (!row || row.backfilled) return false;
+    return row.phase !== "idle" || (row.started_ms === null && !this.schedule.isOff(row.name));
+  }
+
+  private start({ name, kind, keys, priority }: Sweep): void {
+    const { store, queue } = this.context;
+    const dependent = [...this.kinds.values()].filter(({ standing }) => standing).map((each) => each.name);
+    queue.dropAbandoned(dependent, (read) => this.kinds.get(read.kind)?.standing?.(store, read.key) === "inactive");
+    const blank = { flawed: 0, pages: 0, expected_pages: null, wanted_ms: null };
+    updateSweep(store, name, { phase: "reading", started_ms: store.now(), ...blank });
+    for (const key of keys?.(store) ?? [""]) queue.ask({ kind, key, priority, sweep: name });
+  }
+
+  private abandon({ name }: SweepRow, walk: ReadRow): void {
+    const { store, queue, log } = this.context;
+    log.warn({ reason: walk.error }, `the ${name} sweep failed, and starts over at its next tick`);
+    queue.drop(walk);
+    updateSweep(store, name, { flawed: 1, error: walk.error });
+  }
+
+  private conclude({ name, flawed, backfilled, started_ms }: SweepRow): void {
+    const { store, log } = this.context;
+    const success = { succeeded_at: store.stamp(), covered_ms: started_ms, error: null, backfilled: 1 };
+    updateSweep(store, name, { phase: "idle", ...(!flawed && success) });
+    if (!flawed && !backfilled) log.info({ sweep: name }, `backfill of ${name} is complete`);
+  }
+
+  private report(sweep: Sweep, row: SweepRow): void {
+    const { store, log } = this.context;
+    const isTooSoon = store.now() - (this.reportedMs.get(row.name) ?? 0) < REPORT_EVERY_MS;
+    if (row.backfilled || isTooSoon || (!sweep.keys && row.pages === 0)) return;
+    this.reportedMs.set(row.name, store.now());
+    const { msLeft, isWalking, ...progress } = this.progressOf(sweep, row);
+    const time_left = msLeft === null ? null : duration(msLeft);
+    log.info({ sweep: row.name, ...progress, time_left }, `backfilling ${row.name}`);
+  }
+}

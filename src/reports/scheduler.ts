@@ -1,0 +1,207 @@
+import type { Config, FaultyEntry } from "../config/config.ts";
+import { scrubbedCount } from "../db/forgotten.ts";
+import { appendReport, rememberReported } from "../db/report-log.ts";
+import { Schedule } from "../db/schedule.ts";
+import type { Store } from "../db/store.ts";
+import { type Destination, takesWholeTables } from "../delivery/destination.ts";
+import { enqueue } from "../delivery/queue.ts";
+import type { RunJob } from "../lib/child-process.ts";
+import { HOUR, MINUTE, SECOND, within } from "../lib/clock.ts";
+import { OperatorError } from "../lib/errors.ts";
+import type { Logger } from "../lib/log.ts";
+import { shellWord } from "../lib/text.ts";
+import { IDLE, type Spawn, type Step } from "../lib/worker.ts";
+import { splitForChat } from "../messages/reports.ts";
+import { type Problem, problem } from "../problems/problems.ts";
+import { PROCESS_LIMITS, type QueryRequest, type QueryResult } from "./query.ts";
+import { checkReport, namingReport, queryOf, type Report } from "./report.ts";
+
+const HEAD_START_MS = 2 * SECOND;
+
+export interface ReportSchedulerOptions {
+  config: Config;
+  store: Store;
+  log: Logger;
+  spawn: Spawn;
+  runErrand: RunJob;
+}
+
+/** Keeps a worker running for each report. */
+export class ReportScheduler {
+  readonly jobs: ScheduledReport[];
+
+  private nextTurn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly held: FaultyEntry[],
+    private readonly options: ReportSchedulerOptions,
+  ) {
+    const { config, store, log, spawn } = options;
+    const shared = { store, log, destinations: config.destination, timezone: config.sweeps.timezone, ask: this.ask };
+    this.jobs = config.report.map((report) => new ScheduledReport(report, shared));
+    for (const { report, step } of this.jobs) spawn(`"${report.name}" report`, step);
+
+    for (const { name, fault } of held) {
+      log.error(`${fault}. It is held until that is mended`);
+      if (name === null) continue;
+      // One that is held from its first day is owed the ticks that pass meanwhile.
+      spawn(`held "${name}" report`, () => {
+        startCounting(store, scheduleOf(store, name));
+        return IDLE;
+      });
+    }
+  }
+
+  *troubles(): Generator<Problem> {
+    for (const { name, fault } of this.held) {
+      yield problem(
+        "report_held",
+        `A report is held: ${fault}.`,
+        "Mend that, and run `listingsd reload`. If it has come due meanwhile, it is then sent.",
+        name ?? undefined,
+      );
+    }
+    for (const { report, fault } of this.jobs) {
+      if (fault === null) continue;
+      yield problem(
+        "report_failing",
+        `A report cannot be made: ${fault}.`,
+        `Mend the query, try it with \`listingsd report ${shellWord(report.name)}\`, and run \`listingsd reload\`.`,
+        report.name,
+      );
+    }
+  }
+
+  /**
+   * Each query is a process, and a report for each shop would start them all in the same second. So one starts when the
+   * one before it has ended or has had a short head start, which is all that an endless query can cost the others.
+   */
+  private readonly ask = (question: QueryRequest, signal: AbortSignal): Promise<QueryResult> => {
+    const { store, runErrand } = this.options;
+    const turn = this.nextTurn;
+    const answer = turn.then(() => runErrand("runQuery", [question], { ...PROCESS_LIMITS, signal }));
+    const ended = answer.catch(() => {});
+    this.nextTurn = turn.then(() => within(store.clock, HEAD_START_MS, ended));
+    return answer;
+  };
+}
+
+export interface ScheduledReportOptions {
+  store: Store;
+  log: Logger;
+  destinations: Destination[];
+  /** For a report that names none. */
+  timezone: string;
+  ask(question: QueryRequest, signal: AbortSignal): Promise<QueryResult>;
+}
+
+function scheduleOf(store: Store, name: string, pattern = "off", timezone = "UTC"): Schedule {
+  return new Schedule(store, `report ${name}`, pattern, timezone);
+}
+
+/** Has a new report wait for its first tick. */
+function startCounting(store: Store, recurrence: Schedule): void {
+  if (recurrence.lastRunAt() === undefined) store.write(() => recurrence.markRun());
+}
+
+/** Runs one report, on its schedule or when asked, and queues the result. */
+class ScheduledReport {
+  /** Why the query cannot be run. The report stays due meanwhile. */
+  fault: string | null = null;
+
+  private readonly recurrence: Schedule;
+  private failures = 0;
+  private lastRun: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly report: Report,
+    private readonly options: ScheduledReportOptions,
+  ) {
+    this.recurrence = scheduleOf(options.store, report.name, report.schedule, report.timezone ?? options.timezone);
+  }
+
+  readonly step: Step = async (signal) => {
+    const { store, log } = this.options;
+    startCounting(store, this.recurrence);
+    try {
+      // A mistake in Monday's report should show on the day that it is made.
+      checkReport(store.sqlite, this.report);
+      if (this.recurrence.waitMs() === 0) await this.run(signal, () => this.recurrence.markRun());
+    } catch (error) {
+      if (signal.aborted || !(error instanceof OperatorError)) throw error;
+      this.fault = error.message;
+      log.error(error.message);
+      return Math.min(MINUTE * 2 ** this.failures++, HOUR);
+    }
+    this.fault = null;
+    this.failures = 0;
+    return this.recurrence.waitMs();
+  };
+
+  /**
+   * Resolves to the number of rows queued. `onEnd` is called in the transaction that stores the last of them.
+   * Runs take turns, as two at once would both find the same rows to be new.
+   */
+  run(signal: AbortSignal, onEnd: () => void = () => {}): Promise<number> {
+    const run = this.lastRun.then(() => this.drain(signal, onEnd));
+    this.lastRun = run.catch(() => {});
+    return run;
+  }
+
+  /** With `once_per`, each batch uses up its keys, so asking again gives the next. */
+  private async drain(signal: AbortSignal, onEnd: () => void): Promise<number> {
+    const { store, log, ask } = this.options;
+    let queued = 0;
+    let leftBefore = Number.POSITIVE_INFINITY;
+    for (;;) {
+      const scrubbedBefore = scrubbedCount(store);
+      const answer = await ask(queryOf(this.report, store.path), signal).catch((error) => {
+        throw namingReport(this.report, error);
+      });
+      // A key that differs on every run would never be used up.
+      const isLast = answer.rowsLeft === 0 || answer.rowsLeft >= leftBefore;
+      const isStored = await store.writeWhenFree(() => {
+        // The query may have read a review that has been forgotten since.
+        if (scrubbedCount(store) !== scrubbedBefore) return false;
+        this.queue(answer);
+        if (isLast) onEnd();
+        return true;
+      }, signal);
+      if (!isStored) continue;
+      queued += answer.rows.length;
+      leftBefore = answer.rowsLeft;
+      if (isLast) break;
+    }
+    if (queued > 0) log.info({ rows: queued }, `queued the report "${this.report.name}"`);
+    return queued;
+  }
+
+  private queue({ columns, rows, keys }: QueryResult): void {
+    if (rows.length === 0) return;
+    const { store, destinations } = this.options;
+    const { name, title, once_per, to } = this.report;
+    // The type of a held destination is unknown, and any type can take the rows in parts.
+    const takesWhole = (recipient: string): boolean =>
+      once_per === undefined || destinations.some((each) => each.name === recipient && takesWholeTables(each));
+
+    function send(recipients: string[], parts: () => QueryResult["rows"][]): void {
+      if (recipients.length === 0) return;
+      for (const [index, part] of parts().entries()) {
+        const row_id = appendReport(store, {
+          name,
+          title: index === 0 ? title : `${title} (${index + 1})`,
+          columns,
+          rows: part,
+        });
+        const delivery = { stream: "reports", row_id, type: `report.${name}`, location_id: null } as const;
+        for (const destination of recipients) enqueue(store, { ...delivery, destination, subject: `report ${name}` });
+      }
+    }
+    send(to.filter(takesWhole), () => [rows]);
+    send(
+      to.filter((recipient) => !takesWhole(recipient)),
+      () => splitForChat({ columns, rows }),
+    );
+    rememberReported(store, name, keys);
+  }
+}

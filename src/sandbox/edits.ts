@@ -1,0 +1,212 @@
+// How each kind of record is made, edited and removed in the simulated account.
+
+import type { JsonObject } from "../lib/json.ts";
+import { listingId } from "../provider/ids.ts";
+import type { Account } from "./provider/account.ts";
+import * as bakery from "./provider/bakery.ts";
+import { Random } from "./provider/random.ts";
+
+type Shop = bakery.SimLocation;
+
+/** One record in the account. */
+export interface EditedRecord {
+  /** As the `resource_id` of its changes. */
+  id: string;
+  /** With no fields, it makes a typical edit. */
+  update(fields: JsonObject | undefined): void;
+  /** Returns the family to sweep, if the provider has no event for this removal. */
+  remove(): string | undefined;
+}
+
+export interface Edits {
+  /** The fields that may be set, each with a value of its type. */
+  fields: JsonObject;
+  /** It is made and removed only with its location, so `create` is given one that has just opened. */
+  isPartOfShop?: true;
+  create(account: Account, shop: Shop, fields: JsonObject): EditedRecord;
+  newest(account: Account, shop: Shop): EditedRecord | undefined;
+}
+
+/** Ids are left out, and so are the fields that follow from other records or that an event's read does not show. */
+function settable(record: JsonObject, ...others: string[]): JsonObject {
+  const fixed = ["id", "databaseId", "accountId", ...others];
+  return Object.fromEntries(Object.entries(record).filter(([field]) => !fixed.includes(field)));
+}
+
+function asLocation(account: Account, shop: Shop): EditedRecord {
+  return {
+    id: String(shop.databaseId),
+    update: (fields) =>
+      account.editLocation(shop, fields ?? { phone: shop.phone === "8025550142" ? "8025550143" : "8025550142" }),
+    remove() {
+      account.locations.delete(shop.databaseId);
+      return "locations";
+    },
+  };
+}
+
+const location: Edits = {
+  fields: settable(bakery.newLocation(0, 0, 0), "updatedAt", "googleVerificationStatus"),
+  isPartOfShop: true,
+  create: (account, shop, fields) => asLocation(account, Object.assign(shop, fields)),
+  newest: asLocation,
+};
+
+function asStats(account: Account, shop: Shop): EditedRecord {
+  return {
+    ...asLocation(account, shop),
+    update() {
+      account.addReview(shop, { rating: 5 });
+      account.snapshot(shop);
+    },
+  };
+}
+
+const review_stats: Edits = { fields: {}, isPartOfShop: true, create: asStats, newest: asStats };
+
+function asListing(account: Account, shop: Shop, site: bakery.Site): EditedRecord {
+  const listings = account.listings.get(shop.databaseId);
+  return {
+    id: listingId(String(shop.databaseId), String(site.id)),
+    update(fields) {
+      const before = listings?.get(site.id);
+      const wasFailing = before?.syncStatus === "FAILED";
+      const fails = fields ? (fields.syncStatus ?? before?.syncStatus) === "FAILED" : !wasFailing;
+      account.submit(shop, site, fails ? String(fields?.syncIssue ?? `${site.name} needs a website address.`) : null);
+      const kept =
+        fields && !("syncStatus" in fields) ? before : { connectedAccountId: before?.connectedAccountId ?? null };
+      Object.assign(listings?.get(site.id) ?? {}, kept, fields);
+    },
+    remove() {
+      listings?.delete(site.id);
+      return "listings";
+    },
+  };
+}
+
+const listing: Edits = {
+  fields: settable(bakery.newListing(0, bakery.SITES[0]), "site", "lastUpdate"),
+  create(account, shop, fields) {
+    const id = 1000 + account.random.below(1_000_000);
+    const subject = asListing(account, shop, { id, name: `Directory ${id}`, url: `directory-${id}.example` });
+    subject.update({ syncStatus: "SYNCED", ...fields });
+    return subject;
+  },
+  newest(account, shop) {
+    const site = [...(account.listings.get(shop.databaseId)?.values() ?? [])].at(-1)?.site;
+    return site && asListing(account, shop, { id: Number(site.databaseId), name: site.name, url: site.url });
+  },
+};
+
+function asReview(account: Account, record: bakery.SimReview): EditedRecord {
+  return {
+    id: record.id,
+    update(fields) {
+      const rating = record.rating > 1 ? record.rating - 1 : 5;
+      // The book is kept in order of date, which may be among the fields.
+      account.reviews.remove(record);
+      account.editReview(record, fields ?? { rating, content: bakery.OPINIONS[rating - 1] as string });
+      account.reviews.add(record);
+    },
+    remove() {
+      account.reviews.remove(record);
+      return "reviews";
+    },
+  };
+}
+
+const review: Edits = {
+  fields: settable(bakery.newReview(new Random(0), 0, "", 5), "locationId", "responses", "responded", "responseCount"),
+  create: (account, shop, fields) => asReview(account, account.addReview(shop, { rating: 5, ...fields })),
+  newest(account, { databaseId }) {
+    const record = account.reviews.at(databaseId).at(-1);
+    return record && asReview(account, record);
+  },
+};
+
+const THANKS = "Thank you for telling us.";
+
+function replyTo(account: Account, parent: bakery.SimReview, fields: JsonObject): EditedRecord {
+  const content = fields.content ?? parent.responses[0]?.content ?? THANKS;
+  return asReply(account, parent, Object.assign(account.reply(parent, String(content)), fields));
+}
+
+function asReply(account: Account, parent: bakery.SimReview, { id, content }: bakery.SimReply): EditedRecord {
+  return {
+    id,
+    update: (fields) =>
+      void replyTo(account, parent, fields ?? { content: content === THANKS ? "Do come again." : THANKS }),
+    remove() {
+      account.reviews.setReplies(parent, []);
+      return "reviews";
+    },
+  };
+}
+
+const review_response: Edits = {
+  fields: settable(bakery.newReply("", "", "")),
+  create(account, shop, fields) {
+    const unanswered = account.reviews.at(shop.databaseId).findLast(({ responded }) => !responded);
+    return replyTo(account, unanswered ?? account.addReview(shop, { rating: 5 }), fields);
+  },
+  newest(account, { databaseId }) {
+    const parent = account.reviews.at(databaseId).findLast(({ responded }) => responded);
+    return parent?.responses[0] && asReply(account, parent, parent.responses[0]);
+  },
+};
+
+function asPost(account: Account, record: bakery.SimPost): EditedRecord {
+  return {
+    id: record.id,
+    update(fields) {
+      const isRejected = fields ? (fields.status ?? record.status) === "ERROR" : record.status === "SUCCESS";
+      account.publishPost(record, isRejected ? "Google did not accept the picture." : null);
+      Object.assign(record, fields);
+    },
+    remove: () => void account.deletePost(record),
+  };
+}
+
+const post: Edits = {
+  fields: settable(bakery.newPost(0, [], ""), "locationIds"),
+  create: (account, shop, fields) =>
+    asPost(account, Object.assign(account.addPost([shop], "Plum tarts are back"), fields)),
+  newest(account, { databaseId }) {
+    const record = [...account.posts.values()].findLast(({ locationIds }) => locationIds.includes(databaseId));
+    return record && asPost(account, record);
+  },
+};
+
+function asConnection(account: Account, shop: Shop, record: bakery.SimConnection): EditedRecord {
+  return {
+    id: record.connectedAccountId,
+    update(fields) {
+      const breaks = fields ? (fields.status ?? record.status) !== "CONNECTED" : record.status === "CONNECTED";
+      if (breaks) account.expire(record, shop);
+      else account.renew(record, shop);
+      Object.assign(record, fields);
+    },
+    remove: () => void account.disconnect(record, shop),
+  };
+}
+
+const connected_account: Edits = {
+  fields: settable(bakery.newConnection("", 0), "connectedAccountId"),
+  create: (account, shop, fields) => asConnection(account, shop, Object.assign(account.connect(shop), fields)),
+  newest(account, shop) {
+    const google = account.listings.get(shop.databaseId)?.get(bakery.SITES[0].id);
+    const record = account.connections.get(google?.connectedAccountId ?? "");
+    return record && asConnection(account, shop, record);
+  },
+};
+
+/** By the name that a record has in the type of its changes. */
+export const EDITS: Record<string, Edits> = {
+  location,
+  listing,
+  review,
+  review_response,
+  post,
+  connected_account,
+  review_stats,
+};

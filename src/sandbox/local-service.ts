@@ -1,0 +1,103 @@
+// What `demo` and `sandbox` share: the real service on free ports, reading from a simulated provider.
+
+import type { Database } from "better-sqlite3";
+import { Hono } from "hono";
+import { type Config, parseConfig } from "../config/config.ts";
+import type { Settings } from "../config/settings-file.ts";
+import { openReadOnly } from "../db/open.ts";
+import { WORLD } from "../lib/http-client.ts";
+import { objectOf } from "../lib/json.ts";
+import type { Limits } from "../provider/plans.ts";
+import { launchThread } from "../service/launch.ts";
+import { Receiver } from "../service/receiver.ts";
+import { type Simulator, serveLocally } from "./provider/simulator.ts";
+
+export type Narrate = (who: string, what: string) => void;
+
+/** How the reader of a hint would run this program. */
+export const SELF = process.env.npm_command ? "npx listingsd" : "listingsd";
+
+const ANY_PORT = "127.0.0.1:0";
+const API_PATH = "/api/v4";
+
+export interface LocalServiceOptions {
+  simulator: Simulator;
+  limits: Limits;
+  /** The addresses, key, secret and limits are added to these. The database goes in their folder. */
+  ownSettings(): Settings;
+  narrate: Narrate;
+  isSandbox?: boolean;
+}
+
+export interface LocalService {
+  simulator: Simulator;
+  service: Receiver;
+  /** As it was at the start. */
+  config: Config;
+  sqlite: Database;
+  stop(): Promise<void>;
+}
+
+export async function startLocalService({
+  simulator,
+  limits,
+  ownSettings,
+  narrate,
+  isSandbox,
+}: LocalServiceOptions): Promise<LocalService> {
+  const provider = await serveLocally(new Hono().mount(API_PATH, simulator.rest.fetch).fetch);
+  let service: Receiver | undefined;
+  async function stop(): Promise<void> {
+    await Promise.all([service?.stop(), provider.close()]);
+  }
+
+  function readSettings(): Settings {
+    const own = ownSettings();
+    const given = {
+      ...own.given,
+      receiver: { ...objectOf(own.given.receiver), listen: ANY_PORT, secret: simulator.secret },
+      admin: { listen: ANY_PORT },
+      provider: {
+        ...objectOf(own.given.provider),
+        url: provider.url + API_PATH,
+        key: simulator.key,
+        per_minute: limits.minute,
+        per_hour: limits.hour,
+        per_day: limits.day,
+      },
+    };
+    return { ...own, given };
+  }
+
+  try {
+    const config = parseConfig(readSettings());
+    service = new Receiver({
+      readSettings,
+      launch: launchThread(WORLD.clock),
+      clock: WORLD.clock,
+      isSandbox,
+      output: {
+        write(line) {
+          const { level, msg } = JSON.parse(line);
+          if (level === "error") narrate("log", msg);
+        },
+      },
+    });
+    await service.start();
+    simulator.webhooks.url = service.urls.receiver;
+    const sqlite = openReadOnly(config.database);
+    return {
+      simulator,
+      service,
+      config,
+      sqlite,
+      stop() {
+        sqlite.close();
+        return stop();
+      },
+    };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

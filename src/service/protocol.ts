@@ -1,0 +1,63 @@
+// All that the two threads say to each other. The receiver knows the workers only through these types.
+
+import type { AdminRequest, AdminResponse } from "../admin/port.ts";
+import type { ReceiverReport, Status } from "../admin/status/schema.ts";
+import type { Settings } from "../config/settings-file.ts";
+import type { DatabaseMemo, InboxEvent, InboxMarker } from "../db/files.ts";
+import type { Pulse, Remote } from "../lib/threads.ts";
+import type { Problem } from "../problems/problems.ts";
+
+export interface StartOptions {
+  settings: Settings;
+  /** The running one, whatever the settings now say. */
+  database: string;
+  memo: DatabaseMemo | null;
+  /** The task that kept the last thread from ending, even in an earlier process. */
+  stuckIn: string | null;
+  /** The reviews that the inbox file knows to be forgotten. */
+  forgotten: string[];
+  installedAs: string | undefined;
+  /** The provider is simulated, so messages are marked as tests, and its answers never lag. */
+  isSandbox?: boolean | undefined;
+  /** Why the workers have been down, if that has lasted. */
+  outage: Problem | null;
+}
+
+export interface Workers {
+  /** Throws if the settings have any fault. It starts nothing. */
+  check(brief: StartOptions): void;
+  start(brief: StartOptions): InboxMarker | null;
+  /** Stores the events in one commit. Those up to `movedBefore` have been in a database already. */
+  take(events: InboxEvent[], movedBefore: number): void;
+  /** Webhooks may have been missed, so the sweeps should look. */
+  catchUp(): void;
+  status(): Promise<Status>;
+  answer(request: AdminRequest): Promise<AdminResponse>;
+  stop(): Promise<void>;
+}
+
+export interface MainThread {
+  log(line: string): void;
+  report(): ReceiverReport;
+  /** Keeps the status, for when the workers cannot give one. */
+  keepStatus(status: Status): void;
+  keepMemo(memo: DatabaseMemo): void;
+  /** Something has happened that a person should know of, though it is over. It stays in `status` until a reload. */
+  keepIncident(trouble: Problem): void;
+  /** Has the inbox file remember that these reviews are forgotten, and scrub each later event about them. */
+  keepForgotten(ids: string[]): void;
+  /** Erases their earlier events from the inbox file. */
+  purgeInbox(): Promise<void>;
+  /** Asks for a new thread in place of this one. */
+  giveUp(reason: string): void;
+}
+
+export interface Thread {
+  workers: Remote<Workers>;
+  pulse: Pulse;
+  /** Resolves once the thread is gone, which is never if it is stuck inside SQLite. */
+  end(): Promise<void>;
+}
+
+/** Starts a thread. It calls `onLost` if the thread dies or gets stuck. */
+export type Launch = (host: MainThread, onLost: (error: Error) => void) => Thread;

@@ -1,0 +1,272 @@
+import { DamageNote } from "../db/damage-note.ts";
+import type { InboxMarker } from "../db/files.ts";
+import { CERTIFICATE_NOTICE_MS } from "../inbox/settings.ts";
+import { type Cancel, type Clock, DAY, doubling, MINUTE, SECOND, within } from "../lib/clock.ts";
+import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import type { Logger } from "../lib/log.ts";
+import { counted, duration } from "../lib/text.ts";
+import { databaseDamaged, databaseLocked, type Problem, problem, warning } from "../problems/problems.ts";
+import type { Launch, MainThread, StartOptions, Thread } from "./protocol.ts";
+
+const LONGEST_BACKOFF_MS = MINUTE;
+/** A thread that lasts this long has recovered, and the backoff starts over. */
+const STEADY_AFTER_MS = MINUTE;
+const HICCUP_MS = 10 * SECOND;
+const END_WAIT_MS = 4 * SECOND;
+
+export interface SupervisorOptions {
+  launch: Launch;
+  host: MainThread;
+  clock: Clock;
+  log: Logger;
+  /** What a thread that starts now should be told. */
+  brief(): StartOptions;
+  onUp(thread: Thread, marker: InboxMarker | null): void;
+  onDown(): void;
+  /** After each attempt to end a thread: the task that keeps it from ending, or null. */
+  onEnding(stuckIn: string | null): void;
+}
+
+/** Keeps one workers' thread running. Two never run at once, as they would both send the same deliveries. */
+export class Supervisor {
+  /** The thread that is starting or running. */
+  thread: Thread | null = null;
+  isUp = false;
+  /** Why the last thread was lost or could not start. Null once another is up. */
+  fault: unknown = null;
+  /** The last time that a thread was lost after it had started, and how many have been since one was steady. */
+  crash: { reason: string; atMs: number; inARow: number } | null = null;
+  /** False while a thread that was told to end has long failed to. */
+  canEndThread = true;
+  /** Resolves once no start or replacement is under way. */
+  settled: Promise<unknown> = Promise.resolve();
+
+  private ended: Promise<void> = Promise.resolve();
+  private hasEnded = true;
+  private failures = 0;
+  private upSinceMs = 0;
+  private faultSinceMs = 0;
+  private cancelRetry: Cancel = () => {};
+  private isStopping = false;
+
+  constructor(private readonly options: SupervisorOptions) {}
+
+  /** The fault, unless it is so new that the next thread may yet make it a mere hiccup. */
+  get lastingFault(): unknown {
+    return this.options.clock.monotonic() - this.faultSinceMs >= HICCUP_MS ? this.fault : null;
+  }
+
+  /** Resolves when the thread is up, or has failed to start and will be tried again. */
+  start(): Promise<void> {
+    return this.inTurn(async () => {
+      if (!this.thread && this.hasEnded && !this.isStopping) await this.run(this.launch());
+    });
+  }
+
+  /**
+   * Has a new thread check the brief, and only then calls `adopt` and puts that thread in the old one's place. If it
+   * throws, `adopt` has not been called. If the old thread is slow to end, another starts once it has.
+   */
+  replace(brief: StartOptions, adopt: () => void): Promise<void> {
+    return this.inTurn(async () => {
+      const next = this.launch();
+      try {
+        await next.workers.check(brief);
+        await this.end();
+        if (this.isStopping) throw new OperatorError("the service is stopping: it takes the settings when it starts");
+      } catch (error) {
+        void next.end();
+        throw error;
+      }
+      adopt();
+      this.failures = 0;
+      this.crash = null;
+      if (this.hasEnded) await this.run(next);
+      else void next.end();
+    });
+  }
+
+  /** Resolves to false if the thread could not be ended. */
+  stop(): Promise<boolean> {
+    this.isStopping = true;
+    return this.end();
+  }
+
+  /** Ends the thread if it is the current one, and starts another after a while. */
+  lose(thread: Thread | null, error: unknown): void {
+    if (!thread || thread !== this.thread) return;
+    const { clock, log } = this.options;
+    const now = clock.monotonic();
+    const wasSteady = this.isUp && now - this.upSinceMs >= STEADY_AFTER_MS;
+    if (this.isUp)
+      this.crash = { reason: messageOf(error), atMs: now, inARow: wasSteady ? 1 : (this.crash?.inARow ?? 0) + 1 };
+    this.failures = wasSteady ? 1 : this.failures + 1;
+    if (this.fault === null) this.faultSinceMs = now;
+    this.fault = error;
+    log.error(`the workers are down, and webhooks are being kept for them: ${messageOf(error)}`);
+    void this.end();
+  }
+
+  /** For a thread that asks to be replaced, which is no crash. */
+  renew(reason: Error): void {
+    const { crash } = this;
+    this.lose(this.thread, reason);
+    this.crash = crash;
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const turn = this.settled.then(work);
+    this.settled = turn.catch(() => {});
+    return turn;
+  }
+
+  private launch(): Thread {
+    const thread: Thread = this.options.launch(this.options.host, (error) => this.lose(thread, error));
+    return thread;
+  }
+
+  private async run(thread: Thread): Promise<void> {
+    this.cancelRetry();
+    this.thread = thread;
+    try {
+      const marker = await thread.workers.start(this.options.brief());
+      if (thread !== this.thread) return;
+      this.options.onUp(thread, marker);
+      if (this.fault !== null) this.options.log.info("the workers are running again");
+      this.isUp = true;
+      this.upSinceMs = this.options.clock.monotonic();
+      this.fault = null;
+    } catch (error) {
+      this.lose(thread, error);
+    }
+  }
+
+  /** Ends the current thread, and sets the time for the next. Resolves to false if it is still there after a wait. */
+  private async end(): Promise<boolean> {
+    const { thread } = this;
+    const { clock, onDown } = this.options;
+    this.cancelRetry();
+    if (thread) {
+      this.thread = null;
+      this.isUp = this.hasEnded = false;
+      onDown();
+      this.ended = thread.end().then(() => {
+        this.hasEnded = this.canEndThread = true;
+        if (this.isStopping) return;
+        this.cancelRetry = clock.after(doubling(this.failures, LONGEST_BACKOFF_MS), () => void this.start());
+      });
+    }
+    await within(clock, END_WAIT_MS, this.ended);
+    this.canEndThread = this.hasEnded;
+    if (thread) this.options.onEnding(this.hasEnded ? null : thread.pulse.task);
+    return this.hasEnded;
+  }
+}
+
+// The problems and warnings that the main thread can see for itself, and so can report while the workers are down.
+
+export const RELOAD = "run `listingsd reload`";
+
+export interface ReceiverFacts {
+  hasSecret: boolean;
+  isSecretDoubted: boolean;
+  storageFault: string | null;
+  adminFault: string | null;
+  certificate: { expiresInMs: number | null; fault: string | null };
+  settings: { isEdited: boolean; needRestart: string[] };
+}
+
+export function* receiverTroubles(facts: ReceiverFacts): Generator<Problem> {
+  const { storageFault, adminFault, certificate, settings } = facts;
+  if (!facts.hasSecret) {
+    yield problem(
+      "no_secret",
+      "The signing secret is not set, so every webhook is refused.",
+      `Generate it on the dashboard's Webhooks page, set receiver.secret, and ${RELOAD}.`,
+    );
+  }
+  if (facts.isSecretDoubted) {
+    yield warning(
+      "wrong_secret",
+      "Signatures do not match. Either the signing secret is wrong and webhooks are being lost, or a stranger sent them.",
+      `If the dashboard's Webhooks page has a newer secret, set receiver.secret to it, ${RELOAD}, and verify the endpoint.`,
+    );
+  }
+  if (storageFault) {
+    yield problem(
+      "cannot_store",
+      `Events cannot be stored and are being lost (${storageFault}).`,
+      "Free some disk space, or repair the disk. No restart is needed, and sweeps will catch up.",
+    );
+  }
+  if (adminFault)
+    yield problem("admin_closed", `The admin port is closed (${adminFault}).`, `Mend that, and ${RELOAD}.`);
+
+  const { expiresInMs } = certificate;
+  if (certificate.fault) {
+    yield problem(
+      "certificate_unusable",
+      `The old TLS certificate is still in use, and the next restart will fail: ${certificate.fault}.`,
+      `Put a matching certificate and key in place, and ${RELOAD}.`,
+    );
+  } else if (expiresInMs !== null && expiresInMs < CERTIFICATE_NOTICE_MS) {
+    yield problem(
+      "certificate_expiring",
+      `The TLS certificate ${expiresInMs > 0 ? `expires in ${duration(expiresInMs)}` : "has expired"}.`,
+      `Renew it, then ${RELOAD}.`,
+    );
+  }
+
+  if (settings.isEdited) {
+    yield warning(
+      "settings_edited",
+      "The settings have been edited since the service read them.",
+      "Run `listingsd reload`.",
+    );
+  }
+  if (settings.needRestart.length > 0) {
+    yield warning(
+      "restart_needed",
+      `The change to ${settings.needRestart.join(" and ")} has not taken effect.`,
+      "Under systemd, run `listingsd install` and restart what it names. Otherwise restart `listingsd serve`.",
+    );
+  }
+}
+
+/** Why the workers are not doing their work, as the one problem that fits it best. */
+export function workersDown(cause: unknown, backlog: number, canBeEnded: boolean, database: string): Problem {
+  const events = counted(backlog, "event");
+  if (isDamage(cause)) return new DamageNote(database).trouble() ?? databaseDamaged(messageOf(cause), null);
+  if (isLocked(cause)) return databaseLocked(events);
+  const remedy = !canBeEnded
+    ? "It cannot be ended from inside. If a destination is named, mend its where. Then run `systemctl restart listingsd`."
+    : codeOf(cause) === "SETTINGS"
+      ? `Mend the settings, and ${RELOAD}.`
+      : "It is started again by itself. If that does not help, the log may say more.";
+  return problem(
+    "workers_down",
+    `Nothing is being read or sent, because the workers' thread is down: ${messageOf(cause)}. Webhooks are still being kept, with ${events} waiting.`,
+    remedy,
+  );
+}
+
+/** For workers that are running again. */
+export function* crashTroubles({ crash }: Supervisor, nowMs: number): Generator<Problem> {
+  if (!crash) return;
+  const agoMs = nowMs - crash.atMs;
+  const remedy = "No event was lost. If it goes on, the log may say more: please report it.";
+  // The next thread may wait a minute to start, and must then run for a minute to count as steady.
+  if (crash.inARow > 1 && agoMs < 2 * STEADY_AFTER_MS) {
+    yield problem(
+      "workers_down",
+      `The workers' thread was lost ${crash.inARow} times in a row: ${crash.reason}.`,
+      remedy,
+    );
+  } else if (agoMs < DAY) {
+    yield warning(
+      "workers_replaced",
+      `The workers' thread was replaced ${duration(agoMs)} ago: ${crash.reason}.`,
+      remedy,
+    );
+  }
+}

@@ -1,0 +1,110 @@
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { setImmediate as giveWay } from "node:timers/promises";
+import type { RunJob } from "../../src/lib/child-process.ts";
+import { type Clock, sleep } from "../../src/lib/clock.ts";
+import type { Fetch, World } from "../../src/lib/http-client.ts";
+import { sendRequest } from "../../src/lib/network.ts";
+import { Pulse, type Remote } from "../../src/lib/threads.ts";
+import { JOBS } from "../../src/service/jobs.ts";
+import type { Launch } from "../../src/service/protocol.ts";
+import { type WorkersOptions, WorkersThread } from "../../src/service/workers.ts";
+
+const REQUEST_HEADER = "x-fake-world-request";
+
+interface Timer {
+  at: number;
+  callback: () => void;
+}
+
+/** Time that moves only when told to, and stands still while a request is in flight. Days take milliseconds. */
+export class FakeWorld implements World {
+  private elapsed = 0;
+  /** Soonest first. */
+  private readonly timers: Timer[] = [];
+  private readonly inFlight = new Set<string>();
+  private requests = 0;
+
+  constructor(
+    private startsAt: number,
+    private readonly transport: Fetch = sendRequest,
+  ) {}
+
+  readonly clock: Clock = {
+    now: () => this.startsAt + this.elapsed,
+    monotonic: () => this.elapsed,
+    after: (delayMs, callback) => {
+      const timer = { at: this.elapsed + Math.max(0, delayMs), callback };
+      this.timers.splice(this.timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer);
+      return () => {
+        if (this.timers.includes(timer)) this.timers.splice(this.timers.indexOf(timer), 1);
+      };
+    },
+  };
+
+  readonly fetch: Fetch = async (url, init) => {
+    const id = String(++this.requests);
+    this.inFlight.add(id);
+    try {
+      const response = await this.transport(url, { ...init, headers: { ...init.headers, [REQUEST_HEADER]: id } });
+      const body = await buffer(response.body ?? Readable.from([]));
+      return { status: response.status, headers: response.headers, body: Readable.from([body]) };
+    } finally {
+      this.inFlight.delete(id);
+    }
+  };
+
+  /** For a server: takes this long to answer the request, while time goes on for everything else. */
+  async delay(request: Request, delayMs: number): Promise<void> {
+    const id = request.headers.get(REQUEST_HEADER) ?? "";
+    this.inFlight.delete(id);
+    await sleep(this.clock, delayMs, request.signal);
+    if (!request.signal.aborted) this.inFlight.add(id);
+  }
+
+  /** Steps the wall clock, as NTP does. Timers do not notice. */
+  step(byMs: number): void {
+    this.startsAt += byMs;
+  }
+
+  /** Runs everything that is due in this time, or stops as soon as `isDone`. */
+  async run(durationMs: number, isDone?: () => boolean): Promise<void> {
+    const end = this.elapsed + durationMs;
+    for (;;) {
+      do await giveWay();
+      while (this.inFlight.size > 0);
+      if (isDone?.()) return;
+      const [timer] = this.timers;
+      if (!timer || timer.at > end) break;
+      this.timers.shift();
+      this.elapsed = timer.at;
+      timer.callback();
+    }
+    this.elapsed = end;
+  }
+}
+
+function asIfRemote<Api extends object>(local: Api): Remote<Api> {
+  return new Proxy({} as Remote<Api>, {
+    get:
+      (_, method) =>
+      async (...args: unknown[]) =>
+        Reflect.apply(Reflect.get(local, method) as () => unknown, local, structuredClone(args)),
+  });
+}
+
+/** Runs the workers on the receiver's own thread, which is the only way for both to share a fake clock. */
+export function sameThread(options: Omit<WorkersOptions, "pulse" | "runErrand">): Launch {
+  return (host) => {
+    const pulse = new Pulse();
+    const service = new WorkersThread({ ...options, pulse, runErrand: runInline });
+    service.host = asIfRemote(host);
+    return { workers: asIfRemote(service), pulse, end: () => service.stop() };
+  };
+}
+
+/** Runs it on this thread, where no limit can be enforced. The arguments and the result still pass through JSON. */
+const runInline: RunJob = async (name, args) => {
+  const result = await Reflect.apply(JOBS[name], undefined, JSON.parse(JSON.stringify(args)));
+  return JSON.parse(JSON.stringify({ result })).result;
+};
