@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { createServer, getDefaultAutoSelectFamilyAttemptTimeout } from "node:net";
 import { gzipSync } from "node:zlib";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { NEARBY, request } from "../src/lib/http-client.ts";
-import { SECOND, serve } from "./support/harness.ts";
+import { NEARBY, request } from "../../src/lib/http-client.ts";
+import { SECOND, serve } from "../support/harness.ts";
 
 const get = (url) => request(NEARBY, { url, timeoutMs: 30 * SECOND });
 

@@ -4,12 +4,12 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { expect, it, onTestFinished, vi } from "vitest";
-import { loadConfig, parseConfig, parseWithoutSecrets } from "../src/config/config.ts";
-import { adminConfig, readToken, receivingConfig } from "../src/config/main-thread.ts";
-import { readSettings } from "../src/config/settings-file.ts";
-import { sandboxSettings } from "../src/sandbox/settings.ts";
-import { serve, temporaryFolder } from "./support/harness.ts";
-import { eventually, finished, LISTINGSD, launch, site } from "./support/process.ts";
+import { loadConfig, parseConfig, parseWithoutSecrets } from "../../src/config/config.ts";
+import { adminConfig, readToken, receivingConfig } from "../../src/config/main-thread.ts";
+import { readSettings } from "../../src/config/settings-file.ts";
+import { sandboxSettings } from "../../src/sandbox/settings.ts";
+import { serve, temporaryFolder } from "../support/harness.ts";
+import { eventually, finished, LISTINGSD, launch, site } from "../support/process.ts";
 
 function fileOf(contents) {
   const path = join(temporaryFolder(), "file");

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { loadConfig } from "../src/config/config.ts";
-import { DAY, MINUTE, temporaryFolder } from "./support/harness.ts";
+import { loadConfig } from "../../src/config/config.ts";
+import { DAY, MINUTE, temporaryFolder } from "../support/harness.ts";
 
 function load(contents, environment = {}) {
   const path = join(temporaryFolder(), "listingsd.toml");
