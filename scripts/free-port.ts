@@ -1,4 +1,4 @@
-import { isFree } from "../src/cli/install/ports.ts";
+import { isFree } from "../src/cli/install/layout.ts";
 
 let lastPort = 20_000 + (process.pid % 100) * 100;
 

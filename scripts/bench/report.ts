@@ -1,5 +1,6 @@
 import { cpus, loadavg } from "node:os";
-import { say, tableLines } from "../../src/cli/output.ts";
+import { say } from "../../src/cli/command.ts";
+import { tableLines } from "../../src/cli/table.ts";
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;

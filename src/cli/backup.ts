@@ -4,8 +4,7 @@ import type { Command } from "commander";
 import { OperatorError } from "../lib/errors.ts";
 import { fileSize } from "../lib/text.ts";
 import { backUp } from "../maintenance/backups.ts";
-import { adminOf, define, onRun } from "./command.ts";
-import { report } from "./output.ts";
+import { adminOf, define, onRun, print } from "./command.ts";
 
 export function addBackup(program: Command): void {
   const description = "Make a consistent copy of the database, even while the service runs.";
@@ -28,6 +27,6 @@ export function addBackup(program: Command): void {
     }
     backUp(database, path);
     const bytes = statSync(path).size;
-    report(options, { file: path, bytes }, `Copied ${database} to ${path} (${fileSize(bytes)}).`);
+    print(options, { file: path, bytes }, `Copied ${database} to ${path} (${fileSize(bytes)}).`);
   });
 }

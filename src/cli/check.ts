@@ -1,28 +1,52 @@
-import { accessSync, constants, existsSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import { type Command, Option } from "commander";
 import { type Config, parseConfig, parseWithoutSecrets } from "../config/config.ts";
 import { checkReadOnlyToken } from "../config/main-thread.ts";
 import { SettingsError } from "../config/settings-file.ts";
+import { DamageNote } from "../db/damage-note.ts";
+import { inboxPathOf, refuseForeign } from "../db/files.ts";
 import { versionOf } from "../db/migrations.ts";
 import { explained, openBlank, openReadOnly } from "../db/open.ts";
 import { SECRET_MISSING } from "../inbox/rejections.ts";
 import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../inbox/settings.ts";
 import { iso } from "../lib/clock.ts";
-import { isLocked } from "../lib/errors.ts";
+import { isLocked, messageOf } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
+import { lookForDamage } from "../maintenance/damage-check.ts";
 import { retentionDoubts } from "../maintenance/retention.ts";
+import { inWords } from "../problems/problems.ts";
 import { checkFilter, checkLogin, checkSettings, sendTest } from "./check/destinations.ts";
 import { checkEndpoint } from "./check/endpoint.ts";
-import { type Finding, guarded, note, ok, problem } from "./check/finding.ts";
+import { type Finding, failure, guarded, note, ok } from "./check/finding.ts";
 import { checkInstallation } from "./check/installation.ts";
-import { checkAssumptions } from "./check/probe/command.ts";
-import { checkProvider } from "./check/provider.ts";
+import { checkAssumptions, checkProvider } from "./check/provider.ts";
 import { checkReports } from "./check/reports.ts";
-import { checkBackupFolder, checkForDamage } from "./check/storage.ts";
-import { define, onRun, type Shared, settingsOf, settingsPath } from "./command.ts";
-import { report } from "./output.ts";
+import { define, onRun, print, type Shared, settingsOf, settingsPath } from "./command.ts";
+
+/** Reads every page, and leaves the verdict where the service's `status` finds it. Null if the file is sound. */
+function checkForDamage({ database, backup }: Config): Finding | null {
+  // An inbox file shows that the path is right, so that a file which makes no sense is ours and damaged.
+  if (!existsSync(inboxPathOf(database))) refuseForeign(database);
+  const damageNote = new DamageNote(database, backup.folder);
+  const detail = lookForDamage(database);
+  if (detail !== null) return failure(inWords(damageNote.raise(detail)));
+  damageNote.clear();
+  return null;
+}
+
+function checkBackupFolder({ backup: { folder } }: Config): Finding[] {
+  if (!folder) return [];
+  try {
+    if (!statSync(folder).isDirectory()) throw new Error("it is not a folder");
+    accessSync(folder, constants.W_OK);
+    return [ok(`backups go to ${folder}`)];
+  } catch (error) {
+    const remedy = "mount or create it, or under systemd run `listingsd install`";
+    return [failure(`backups cannot be written to ${folder} (${messageOf(error)}): ${remedy}`)];
+  }
+}
 
 interface Options extends Shared {
   send?: boolean;
@@ -45,7 +69,7 @@ function checkReceiver({ receiver }: Config): Finding[] {
   return [
     certificate.expiresAt - WORLD.clock.now() >= CERTIFICATE_NOTICE_MS
       ? ok(`certificate is valid until ${expiry}`)
-      : problem(`certificate is valid only until ${expiry}: renew it`),
+      : failure(`certificate is valid only until ${expiry}: renew it`),
   ];
 }
 
@@ -81,7 +105,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   try {
     config = parseConfig(settingsOf(options));
   } catch (error) {
-    if (error instanceof SettingsError) return error.faults.map(problem);
+    if (error instanceof SettingsError) return error.faults.map(failure);
     throw error;
   }
   // Opened first, because the binary unpacks its SQLite addon into root's own cache.
@@ -91,8 +115,8 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
     ...checkInstallation(settingsPath(options), config),
-    config.receiver.secret ? ok("signing secret is set") : problem(SECRET_MISSING),
-    ...retentionDoubts(config.retention).map(problem),
+    config.receiver.secret ? ok("signing secret is set") : failure(SECRET_MISSING),
+    ...retentionDoubts(config.retention).map(failure),
     ...guarded(() => checkTokens(config)),
     ...guarded(() => checkReceiver(config)),
     ...guarded(() => checkDatabase(config, (existing) => (sqlite = existing))),
@@ -128,7 +152,7 @@ export function addCheck(program: Command): void {
     if (options.provider) return checkAssumptions(parseWithoutSecrets(settingsOf(options), "provider"), options);
     const findings = await findingsFor(options);
     const isOk = findings.every(({ level }) => level !== "problem");
-    report(options, { ok: isOk, findings }, ...findings.map(({ level, text }) => `${MARKS[level]} ${text}`));
+    print(options, { ok: isOk, findings }, ...findings.map(({ level, text }) => `${MARKS[level]} ${text}`));
     if (!isOk) process.exitCode = 1;
   });
 }

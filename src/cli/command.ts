@@ -1,3 +1,5 @@
+// What every command shares: its options, its settings, and how it prints.
+
 import { accessSync, constants } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { type AdminConfig, adminConfig } from "../config/main-thread.ts";
@@ -5,6 +7,7 @@ import { readSettings, type Settings } from "../config/settings-file.ts";
 import { iso } from "../lib/clock.ts";
 import { codeOf } from "../lib/errors.ts";
 import { parseDuration } from "../lib/setting-values.ts";
+import { printable } from "../lib/text.ts";
 import { layoutOf } from "./install/layout.ts";
 
 /** The options that every command takes. */
@@ -63,4 +66,25 @@ export function parseTime(value: string): string {
   const time = ago === undefined ? Date.parse(/^\d{4}-\d\d-\d\d/.test(value) ? zoned : "") : Date.now() - ago;
   if (!(time >= 0)) throw new InvalidArgumentError("Give a time such as 2026-07-15T09:00Z, or an age such as 2h.");
   return iso(time);
+}
+
+/** All output goes through here, so that the provider's text cannot drive the terminal. */
+export function say(...lines: string[]): void {
+  for (const line of lines) console.log(printable(line));
+}
+
+export function sayJson(value: unknown): void {
+  // JSON escapes only the first 32 control characters.
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  console.log(
+    JSON.stringify(value).replace(/[^ -~]/g, (character) =>
+      printable(character) === character ? character : escaped(character),
+    ),
+  );
+}
+
+/** JSON with `--json`, and words without. */
+export function print({ json }: Shared, value: unknown, ...lines: string[]): void {
+  if (json) sayJson(value);
+  else say(...lines);
 }

@@ -6,8 +6,7 @@ import { counted } from "../lib/text.ts";
 import { differences, mirrored } from "../sandbox/audit.ts";
 import { changeNarrator, playDemo, startDemo, until } from "../sandbox/demo.ts";
 import { type Narrate, SELF } from "../sandbox/local-service.ts";
-import { define, onRun } from "./command.ts";
-import { report } from "./output.ts";
+import { define, onRun, print } from "./command.ts";
 
 const QUERY = "SELECT location_name, rating, content FROM unanswered_reviews ORDER BY rating LIMIT 5";
 
@@ -20,7 +19,7 @@ export function addDemo(program: Command): void {
     const narrate: Narrate = (who, what) => {
       const seconds = ((WORLD.clock.monotonic() - startedAt) / 1000).toFixed(1);
       const line = `${seconds.padStart(5)}s  ${who.padEnd(7)}  ${what}`;
-      report(options, { seconds: Number(seconds), who, what }, ...(who === "shop" ? ["", line] : [line]));
+      print(options, { seconds: Number(seconds), who, what }, ...(who === "shop" ? ["", line] : [line]));
     };
     const stage = await startDemo(narrate);
     const { simulator, service, config, sqlite } = stage;
@@ -40,13 +39,13 @@ export function addDemo(program: Command): void {
         ? [`The mirror equals the provider: ${counted(records.size, "record")} compared.`]
         : ["The mirror differs from the provider:", ...wrong];
     const result = { ok: wrong.length === 0, records: records.size, differences: wrong, database };
-    report(options, result, "", ...verdict, "", "Look for yourself:", `  sqlite3 -box ${database} "${QUERY}"`);
+    print(options, result, "", ...verdict, "", "Look for yourself:", `  sqlite3 -box ${database} "${QUERY}"`);
     if (wrong.length > 0) process.exitCode = 1;
 
     if (options.keep) {
       const { receiver, admin } = service.urls;
       const token = readToken(config);
-      report(
+      print(
         options,
         { receiver, admin, token, secret: simulator.secret },
         "",

@@ -3,8 +3,7 @@ import { callAdmin } from "../admin/client.ts";
 import { fateLines, headingOf, type Story } from "../explain/schema.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { moment } from "../lib/text.ts";
-import { adminOf, define, onRun } from "./command.ts";
-import { report } from "./output.ts";
+import { adminOf, define, onRun, print } from "./command.ts";
 
 const MARKS = { delivered: "✓", failed: "✗", waiting: "…", left_out: "-", not_configured: "-", unknown: "?" };
 
@@ -35,6 +34,6 @@ export function addExplain(program: Command): void {
     if (given.length !== 1)
       throw new OperatorError("say what to explain: give one of a record's id, --event N and --change N");
     const story = await callAdmin<Story>(adminOf(options), `/v1/explain?${new URLSearchParams(given)}`);
-    report(options, story, ...storyLines(story));
+    print(options, story, ...storyLines(story));
   });
 }

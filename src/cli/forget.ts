@@ -5,8 +5,8 @@ import { OperatorError } from "../lib/errors.ts";
 import { counted, shorten } from "../lib/text.ts";
 import { type ForgetAnswer, forgetRequest } from "../maintenance/erasure/eraser.ts";
 import { forgetWhileStopped } from "../maintenance/erasure/offline.ts";
-import { define, onRun, settingsOf } from "./command.ts";
-import { report, tableLines } from "./output.ts";
+import { define, onRun, print, settingsOf } from "./command.ts";
+import { tableLines } from "./table.ts";
 
 function linesOf({ reviews, erased, copies }: ForgetAnswer): string[] {
   const rows = reviews.map(({ id, posted_at, rating, site, replies, author_name, content }) =>
@@ -44,6 +44,6 @@ export function addForget(program: Command): void {
     const answer =
       (await forgetWhileStopped(config.database, request, backupFolderIn(settings))) ??
       (await callAdmin<ForgetAnswer>(config, "/v1/forget", request));
-    report(options, answer, ...linesOf(answer));
+    print(options, answer, ...linesOf(answer));
   });
 }

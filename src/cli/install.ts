@@ -1,10 +1,11 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import {
   chmodSync,
   copyFileSync,
   existsSync,
   lstatSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   writeFileSync,
@@ -15,13 +16,39 @@ import { type Config, loadConfig } from "../config/config.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import { localUrl } from "../lib/http-server.ts";
 import { forInstance } from "../lib/text.ts";
-import { define, onRun } from "./command.ts";
-import { grantBackupFolder, refuseHiddenFolder } from "./install/backup-folder.ts";
-import { allInstances, type Instance } from "./install/instances.ts";
-import { BINARY, type Layout, layoutOf, SETTINGS_FOLDER } from "./install/layout.ts";
-import { freePorts } from "./install/ports.ts";
+import { define, onRun, print } from "./command.ts";
+import {
+  allInstances,
+  BINARY,
+  freePorts,
+  type Instance,
+  type Layout,
+  layoutOf,
+  SETTINGS_FOLDER,
+} from "./install/layout.ts";
 import { addressIn, serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
-import { report } from "./output.ts";
+
+/** ProtectHome hides the first three from the service, and PrivateTmp swaps the others for ones that a stop empties. */
+const HIDDEN = /^\/(home|root|run\/user|tmp|var\/tmp)(\/|$)/;
+const EXAMPLE = "such as /mnt/backup/listingsd";
+
+function refuseHiddenFolder(folder: string | undefined): void {
+  const [hidden] = HIDDEN.exec(folder ?? "") ?? [];
+  if (hidden) throw new OperatorError(`the service cannot see into ${hidden}: set backup.folder elsewhere, ${EXAMPLE}`);
+}
+
+/** Gives the folder to the service's user, unless that would take it from whoever else keeps files there. */
+function grantBackupFolder(folder: string, user: string): void {
+  const isWritable = (): boolean => spawnSync("runuser", ["-u", user, "--", "test", "-w", folder]).status === 0;
+  if (isWritable()) return;
+  if (!existsSync(folder) || readdirSync(folder).length === 0) {
+    execFileSync("install", ["-d", "-m", "0750", "-o", user, "-g", user, folder], { stdio: "pipe" });
+  }
+  if (isWritable()) return;
+  throw new OperatorError(
+    `the user ${user} cannot write to ${folder}: run \`chown ${user}: ${folder}\` if it is only for these backups, or set backup.folder to a new folder, ${EXAMPLE}. Then run install again`,
+  );
+}
 
 interface Prepared {
   name: string | undefined;
@@ -170,6 +197,6 @@ export function addInstall(program: Command): void {
     const steps = all ? nextStepsForAll(installed) : installed.flatMap(nextSteps);
     const files = all ? { instances: installed.map((each) => each.layout) } : layout;
     const upgraded = installed.every(({ isUpgrade }) => isUpgrade);
-    report(options, { ...files, binary: BINARY, upgraded, next_steps: steps }, ...steps);
+    print(options, { ...files, binary: BINARY, upgraded, next_steps: steps }, ...steps);
   });
 }

@@ -12,8 +12,8 @@ import { objectOf } from "../lib/json.ts";
 import { shorten } from "../lib/text.ts";
 import { editsOf } from "../messages/edits.ts";
 import { shown } from "../messages/message.ts";
-import { adminOf, define, onRun, parseTime, TIME_HELP } from "./command.ts";
-import { report, say, sayJson, tableLines } from "./output.ts";
+import { adminOf, define, onRun, parseTime, print, say, sayJson, TIME_HELP } from "./command.ts";
+import { tableLines } from "./table.ts";
 
 interface List<Row> {
   log: Log;
@@ -126,7 +126,7 @@ function addList<Row>(program: Command, list: List<Row>): void {
     const config = adminOf(options);
     const page = await fetchPage(config, list, { ...filters, latest: String(options.after === undefined) });
     if (keepGoing) await follow(config, list, filters, page, json);
-    report(options, page, ...(page.data.length > 0 ? linesOf(list, page.data) : [`No ${list.log} match.`]));
+    print(options, page, ...(page.data.length > 0 ? linesOf(list, page.data) : [`No ${list.log} match.`]));
   });
 }
 

@@ -1,9 +1,13 @@
 import "./early-hangup.ts";
 import { Command } from "commander";
-import { codeOf, isDamage, OperatorError } from "../lib/errors.ts";
+import { backupFolderIn } from "../config/main-thread.ts";
+import { DamageNote } from "../db/damage-note.ts";
+import { codeOf, isDamage, messageOf, OperatorError } from "../lib/errors.ts";
 import { complain } from "../lib/log.ts";
 import { forInstance, printable } from "../lib/text.ts";
 import { VERSION } from "../lib/version.ts";
+import { inWords } from "../problems/problems.ts";
+import { adminOf, type Shared, settingsOf } from "./command.ts";
 import { addServe } from "./serve.ts";
 
 const program = new Command("listingsd")
@@ -15,6 +19,12 @@ const program = new Command("listingsd")
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("(--help says more)")
   .addHelpText("after", "\nExample:\n  listingsd demo");
+
+/** Records that a command found the database damaged, so that `status` shows it. Returns the error to print. */
+function recordDamage(options: Shared, error: unknown): OperatorError {
+  const note = new DamageNote(adminOf(options).database, backupFolderIn(settingsOf(options)));
+  return new OperatorError(inWords(note.raise(messageOf(error))));
+}
 
 async function run(): Promise<void> {
   addServe(program);
@@ -29,7 +39,7 @@ async function run(): Promise<void> {
   await program.parseAsync(argv).catch(async (error: unknown) => {
     // `restore` reads other files than the database, and says itself which one is damaged.
     if (!isDamage(error) || name === "restore") throw error;
-    throw (await import("./damage.ts")).damageMet(program.opts(), error);
+    throw recordDamage(program.opts(), error);
   });
 }
 

@@ -9,8 +9,7 @@ import { OperatorError } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { counted } from "../lib/text.ts";
 import { FAMILIES } from "../mirror/resources/index.ts";
-import { adminOf, define, onRun } from "./command.ts";
-import { report, say } from "./output.ts";
+import { adminOf, define, onRun, print, say } from "./command.ts";
 
 /** While one of these lasts, there is no progress to wait for. */
 const BLOCKERS = ["key_refused", "other_account", "provider_down", "reads_paused", "database_locked"];
@@ -76,14 +75,14 @@ export function addReconcile(program: Command): void {
       if (family || options.location)
         throw new OperatorError("--allow-deletions allows all that are held: give it alone");
       const allowed = await callAdmin<{ count: number }>(config, "/v1/deletions/allow", {});
-      return report(options, allowed, `Allowed ${counted(allowed.count, "deletion")}.`);
+      return print(options, allowed, `Allowed ${counted(allowed.count, "deletion")}.`);
     }
     const started = await callAdmin<Reconciling>(config, "/v1/reconcile", { family, location: options.location });
-    if (!options.wait) return report(options, started, "Started. `listingsd status` shows the progress.");
+    if (!options.wait) return print(options, started, "Started. `listingsd status` shows the progress.");
 
     const tasks = await watch(config, started, ({ name, detail }) => options.json || say(`${name}: ${detail}`));
     const ok = tasks.every(({ state }) => state === "done");
-    report(options, { ok, tasks }, ok ? "Reconciled." : "Not everything could be read: `listingsd status` says more.");
+    print(options, { ok, tasks }, ok ? "Reconciled." : "Not everything could be read: `listingsd status` says more.");
     if (!ok) process.exitCode = 1;
   });
 }

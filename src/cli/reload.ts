@@ -2,8 +2,7 @@ import type { Command } from "commander";
 import { callAdmin, ServiceDown, TokenRefused } from "../admin/client.ts";
 import type { Reloaded } from "../admin/port.ts";
 import { OperatorError } from "../lib/errors.ts";
-import { adminOf, define, onRun } from "./command.ts";
-import { report } from "./output.ts";
+import { adminOf, define, onRun, print } from "./command.ts";
 
 export function addReload(program: Command): void {
   const description = "Have the service take the edited settings. If they are wrong, the old ones stay and it exits 1.";
@@ -15,6 +14,6 @@ export function addReload(program: Command): void {
     const pending = reloaded.needs_restart.map(
       (key) => `The change to ${key} needs a restart: \`listingsd status\` says how.`,
     );
-    report(options, reloaded, "Reloaded the settings.", ...pending);
+    print(options, reloaded, "Reloaded the settings.", ...pending);
   });
 }

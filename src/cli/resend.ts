@@ -3,8 +3,7 @@ import { callAdmin } from "../admin/client.ts";
 import type { ResendAnswer } from "../admin/routes/resend.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { counted } from "../lib/text.ts";
-import { adminOf, define, onRun, parseTime, TIME_HELP } from "./command.ts";
-import { report } from "./output.ts";
+import { adminOf, define, onRun, parseTime, print, TIME_HELP } from "./command.ts";
 
 export function addResend(program: Command): void {
   const description = "Send a destination the records as they are now, or its stream again.";
@@ -26,7 +25,7 @@ export function addResend(program: Command): void {
     const path = `/v1/destinations/${encodeURIComponent(name)}/resend`;
     const answer = await callAdmin<ResendAnswer>(adminOf(options), path, { state, since, yes });
     const queued = `Queued ${counted(answer.count, "delivery", "deliveries")} for "${name}"`;
-    report(
+    print(
       options,
       answer,
       answer.finished ? `${queued}.` : `${queued} so far. The service queues the rest by itself.`,

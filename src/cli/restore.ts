@@ -7,8 +7,8 @@ import { OperatorError } from "../lib/errors.ts";
 import { numeral } from "../lib/text.ts";
 import { restore } from "../maintenance/restore.ts";
 import { PastSaving, salvage } from "../maintenance/salvage/salvage.ts";
-import { adminOf, define, onRun, type Shared, settingsOf } from "./command.ts";
-import { report, tableLines } from "./output.ts";
+import { adminOf, define, onRun, print, type Shared, settingsOf } from "./command.ts";
+import { tableLines } from "./table.ts";
 
 const NEXT_STEP = "Start the service: every sweep will run, and new ids will be far ahead of the old.";
 
@@ -27,7 +27,7 @@ export function addRestore(program: Command): void {
     const { database } = adminOf(options);
     if (options.salvage) return runSalvage(options, database);
     const replaced = restore(resolve(file), database);
-    report(
+    print(
       options,
       { database, replaced },
       `Restored ${database}. ${NEXT_STEP}`,
@@ -44,7 +44,7 @@ function runSalvage(options: Shared, database: string): void {
       numeral(saved),
       lost === null ? "some: cannot be counted" : numeral(lost),
     ]);
-    report(
+    print(
       options,
       { database, replaced: keptAs, tables, skipped, schema_whole: isSchemaWhole },
       ...tableLines(rows, ["table", "saved", "lost"]),

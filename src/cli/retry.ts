@@ -1,12 +1,11 @@
 import type { Command } from "commander";
 import { callAdmin } from "../admin/client.ts";
 import { counted } from "../lib/text.ts";
-import { adminOf, define, onRun, parseTime, type Shared, TIME_HELP } from "./command.ts";
-import { report } from "./output.ts";
+import { adminOf, define, onRun, parseTime, print, type Shared, TIME_HELP } from "./command.ts";
 
 async function post(options: Shared, path: string, body: object, singular: string, plural?: string): Promise<void> {
   const answer = await callAdmin<{ count: number }>(adminOf(options), path, body);
-  report(options, answer, `Trying ${counted(answer.count, singular, plural)} again.`);
+  print(options, answer, `Trying ${counted(answer.count, singular, plural)} again.`);
 }
 
 export function addRetry(program: Command): void {

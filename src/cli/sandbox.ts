@@ -3,57 +3,37 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { Hono } from "hono";
-import { bearerAuth } from "hono/bearer-auth";
 import { type Config, parseConfig } from "../config/config.ts";
 import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import type { Settings } from "../config/settings-file.ts";
 import { channelTo, isForPeople } from "../delivery/destination.ts";
-import { messageOf, OperatorError } from "../lib/errors.ts";
+import { OperatorError } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { shellWord } from "../lib/text.ts";
 import { type LocalService, type Narrate, SELF, startLocalService } from "../sandbox/local-service.ts";
+import { locationInWords, openLocations } from "../sandbox/locations.ts";
 import { narrator, Observer } from "../sandbox/observer.ts";
 import type { SimLocation } from "../sandbox/provider/bakery.ts";
 import { Simulator, serveLocally } from "../sandbox/provider/simulator.ts";
-import { openShops, sandboxSettings, shopInWords } from "../sandbox/settings.ts";
+import { createControl, LIMITS, sandboxSettings } from "../sandbox/sandbox.ts";
 import { callSandbox, postAddress, signingSecret } from "../sandbox/state-folder.ts";
-import { Triggers, triggerOf, triggerRequest } from "../sandbox/triggers.ts";
-import { define, onRun, type Shared, settingsPath } from "./command.ts";
-import { report, tableLines } from "./output.ts";
+import { Triggers } from "../sandbox/triggers.ts";
+import { define, onRun, print, type Shared, settingsPath } from "./command.ts";
+import { tableLines } from "./table.ts";
 
-/** Roomy, so that neither the service nor an app that reads the simulated account has to wait. */
-const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 const NARRATE_EVERY_MS = 200;
-
-/** Where `trigger` calls. Each answer says that it is a sandbox's, since a stale address may lead to anything. */
-function createControl(director: Triggers, token: string): Hono {
-  return new Hono()
-    .use(bearerAuth({ token }))
-    .get("/", (c) => c.json({ sandbox: true }))
-    .post("/", async (c) => {
-      try {
-        return c.json({
-          sandbox: true,
-          aftermath: await director.trigger(triggerOf(triggerRequest.parse(await c.req.json()))),
-        });
-      } catch (error) {
-        return c.json({ sandbox: true, error: messageOf(error) }, 400);
-      }
-    });
-}
 
 async function runSandbox(options: Shared, folder: string): Promise<void> {
   const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
   const narrate: Narrate = (who, what) =>
-    report(options, { who, what }, `${new Date().toTimeString().slice(0, 8)}  ${who.padEnd(8)}  ${what}`);
+    print(options, { who, what }, `${new Date().toTimeString().slice(0, 8)}  ${who.padEnd(8)}  ${what}`);
   const secret = signingSecret();
   const ownSettings = (): Settings => sandboxSettings(settingsPath(options, { isOptional: true }), folder, secret);
   const config = parseConfig(ownSettings());
   tellDestinations(options, config, secret);
 
   const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
-  const shops = openShops(
+  const shops = openLocations(
     simulator.account,
     config.destination.flatMap(({ locations = [] }) => locations),
   );
@@ -109,7 +89,7 @@ function tellDestinations(options: Shared, config: Config, secret: string): void
   });
   const reports = config.report.map(({ name, schedule, to }) => ({ name, schedule, to }));
   const rows = destinations.map(({ name, type, to, notes }) => [`  ${name}`, type, to, notes]);
-  report(
+  print(
     options,
     { destinations, reports },
     ...(rows.length > 0
@@ -124,13 +104,13 @@ function tellReady(options: Shared, stage: LocalService, shops: SimLocation[], t
   const { admin } = stage.service.urls;
   const variables = `LISTINGSD_DB=${shellWord(database)} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} LISTINGSD_ADMIN_TOKEN=${token}`;
   const locations = shops.map(({ databaseId, storeId }) => ({ id: String(databaseId), store_id: storeId }));
-  report(
+  print(
     options,
     { provider: provider.url, key: provider.key, admin, token, database, locations },
     "",
     `Provider   ${provider.url}, with the key ${provider.key}`,
     `Admin      ${admin}/, with the token ${token}`,
-    `Locations  ${shops.map(shopInWords).join(", ")}`,
+    `Locations  ${shops.map(locationInWords).join(", ")}`,
     `Commands   ${variables} ${SELF} status`,
     "",
     `Ready, until Ctrl-C. In another terminal, try: ${SELF} trigger review.created --set rating=1`,

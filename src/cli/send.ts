@@ -12,8 +12,7 @@ import { handshake, sample } from "../sandbox/provider/payloads.ts";
 import { Random } from "../sandbox/provider/random.ts";
 import { postWebhook } from "../sandbox/provider/webhooks.ts";
 import { whyNoAnswer } from "./check/endpoint.ts";
-import { define, onRun, settingsOf } from "./command.ts";
-import { report } from "./output.ts";
+import { define, onRun, print, settingsOf } from "./command.ts";
 
 export function addSend(program: Command): void {
   const command = define(
@@ -54,7 +53,7 @@ export function addSend(program: Command): void {
       ? `The provider would count this as ${isAccepted ? "delivered" : "failed, and never send it again"}.`
       : `The handshake ${isAccepted ? "passed" : "failed: the answer must be 200 with the hex HMAC of the nonce"}.`;
     const summary = `${payload.event} → ${withoutLogin(url)}: HTTP ${status} in ${ms} ms: ${shorten(text.trim(), 300)}`;
-    report(options, { ok: isAccepted, status, ms, body: text, sent: payload }, summary, verdict);
+    print(options, { ok: isAccepted, status, ms, body: text, sent: payload }, summary, verdict);
     if (!isAccepted) process.exitCode = 1;
   });
 }

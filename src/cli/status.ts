@@ -3,11 +3,88 @@ import { callAdmin, downStatus, ServiceDown } from "../admin/client.ts";
 import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/in-words.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { hasWorkersFigures } from "../admin/status/stand-in.ts";
+import { type AdminConfig, adminConfig } from "../config/main-thread.ts";
+import { readSettings } from "../config/settings-file.ts";
+import { receiverSettings } from "../inbox/settings.ts";
 import { SECOND } from "../lib/clock.ts";
-import { duration, numeral } from "../lib/text.ts";
-import { adminOf, define, onRun } from "./command.ts";
-import { report, sayJson, tableLines } from "./output.ts";
-import { statusOfAll } from "./status-all.ts";
+import { messageOf, OperatorError } from "../lib/errors.ts";
+import { hostAndPort } from "../lib/http-server.ts";
+import { objectOf } from "../lib/json.ts";
+import { duration, forInstance, numeral } from "../lib/text.ts";
+import { adminOf, define, onRun, print, type Shared, sayJson } from "./command.ts";
+import { allInstances, type Instance, layoutOf } from "./install/layout.ts";
+import { tableLines } from "./table.ts";
+
+/** Each of these describes one instance, and would be taken for every one. */
+const OWN_VARIABLE = /^LISTINGS(D|API)_/;
+
+interface Summary {
+  instance: string;
+  /** `receiver.listen`, or null if the settings do not say. */
+  listen: string | null;
+  status: Status | ReturnType<typeof downStatus>;
+}
+
+/** An instance, with where to ask it, or else why its settings do not say. */
+type Located = Instance & Pick<Summary, "listen"> & { config?: AdminConfig; fault?: unknown };
+
+function locate(instance: Instance): Located {
+  const environment = Object.fromEntries(Object.entries(process.env).filter(([key]) => !OWN_VARIABLE.test(key)));
+  let listen: string | null = null;
+  try {
+    const settings = readSettings(instance.settingsFile, environment);
+    // The rest of `[receiver]` may hold a secret that only the service can read.
+    const address = receiverSettings.safeParse({ listen: objectOf(settings.given.receiver).listen }).data?.listen;
+    if (address) listen = hostAndPort(address);
+    return { ...instance, listen, config: adminConfig(settings) };
+  } catch (fault) {
+    return { ...instance, listen, fault };
+  }
+}
+
+/** With settings copied from another instance, that one would answer for both. */
+function refuseTwin(config: AdminConfig, all: Located[]): void {
+  const address = hostAndPort(config.admin.listen);
+  const twin = all.find(
+    (other) => other.config && other.config !== config && hostAndPort(other.config.admin.listen) === address,
+  );
+  if (twin)
+    throw new OperatorError(
+      `admin.listen is ${address} in ${twin.settingsFile} too: give each instance its own two ports and database`,
+    );
+}
+
+/** Never throws, so that one broken instance hides no other. */
+async function summaryOf({ name, listen, config, fault }: Located, all: Located[]): Promise<Summary> {
+  const instance = layoutOf(name).unit;
+  try {
+    if (!config) throw fault;
+    refuseTwin(config, all);
+    return { instance, listen, status: await callAdmin<Status>(config, "/v1/status") };
+  } catch (error) {
+    const remedy = forInstance(name, messageOf(error));
+    const unknown = { code: "unknown", problem: "The service could not be asked.", remedy };
+    const status = downStatus(remedy);
+    return { instance, listen, status: error instanceof ServiceDown ? status : { ...status, problems: [unknown] } };
+  }
+}
+
+function rowOf({ instance, listen, status }: Summary): string[] {
+  const [first] = [...status.problems, ...status.warnings];
+  const words =
+    "version" in status
+      ? [status.version, `${verdictInWords(status)}${first ? `: ${first.problem}` : ""}`]
+      : ["", `${first?.code}: ${first?.remedy}`];
+  return [`${status.ok ? "✓" : "✗"} ${instance}`, listen ?? "", ...words];
+}
+
+async function statusOfAll(options: Shared & { root?: string }): Promise<void> {
+  const all = allInstances(options).map(locate);
+  const instances = await Promise.all(all.map((each) => summaryOf(each, all)));
+  const ok = instances.every(({ status }) => status.ok);
+  print(options, { ok, instances }, ...tableLines(instances.map(rowOf)));
+  if (!ok) process.exitCode = 1;
+}
 
 const RECEIVERS_OWN_ROWS = ["Refused", "Certificate"];
 
@@ -40,7 +117,7 @@ export function addStatus(program: Command): void {
       if (options.json && error instanceof ServiceDown) sayJson(downStatus(error.message));
       throw error;
     });
-    report(options, status, ...statusLines(status));
+    print(options, status, ...statusLines(status));
     if (!status.ok) process.exitCode = 1;
   });
 }

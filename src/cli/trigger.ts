@@ -2,19 +2,18 @@ import type { Command } from "commander";
 import { VERBS } from "../db/schema.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { CHANGE_TYPES } from "../mirror/resources/index.ts";
-import { EDITS } from "../sandbox/edits.ts";
+import { EDITORS } from "../sandbox/edits.ts";
 import { resultInWords } from "../sandbox/observer.ts";
 import { callSandbox } from "../sandbox/state-folder.ts";
 import { type TriggerResult, triggerOf } from "../sandbox/triggers.ts";
-import { define, onRun, type Shared } from "./command.ts";
-import { report } from "./output.ts";
+import { define, onRun, print, type Shared } from "./command.ts";
 
 function listTypes(options: Shared): void {
-  const lines = Object.entries(EDITS).flatMap(([resource, { fields }]) => [
+  const lines = Object.entries(EDITORS).flatMap(([resource, { fields }]) => [
     VERBS.map((verb) => `${resource}.${verb}`).join("  "),
     `    --set takes ${Object.keys(fields).join(", ") || "nothing"}`,
   ]);
-  report(options, { types: CHANGE_TYPES }, ...lines);
+  print(options, { types: CHANGE_TYPES }, ...lines);
 }
 
 function linesOf({ entries }: TriggerResult): string[] {
@@ -44,7 +43,7 @@ export function addTrigger(program: Command): void {
       throw new OperatorError("no sandbox is running: start `listingsd sandbox` in another terminal, as this user");
     const { aftermath, error }: { aftermath: TriggerResult; error?: string } = JSON.parse(answer.text);
     if (error) throw new OperatorError(error);
-    report(options, aftermath, ...linesOf(aftermath));
+    print(options, aftermath, ...linesOf(aftermath));
     if (!aftermath.happened)
       throw new OperatorError(
         `no ${type} was logged: set a field to a new value, and not only a counter or one in provider.ignore_fields, at a location that is not archived`,

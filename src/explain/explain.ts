@@ -26,9 +26,9 @@ import type { Topic } from "./topics.ts";
 
 const MAX_ENTRIES = 50;
 /** For steps that share a millisecond. */
-const ORDER: StoryStep["kind"][] = ["event", "read", "change", "resend"];
+const STEP_ORDER: StoryStep["kind"][] = ["event", "read", "change", "resend"];
 
-interface Told {
+interface Excerpt {
   /** Oldest first. */
   entries: Entry[];
   /** Which part this is, if there was too much to tell. */
@@ -39,7 +39,11 @@ function inOrder(entries: Entry[]): Entry[] {
   return entries.sort((a, b) => a.at.localeCompare(b.at) || b.log.localeCompare(a.log) || a.id - b.id);
 }
 
-async function latest(sources: Sources, { topic }: Found, until?: { id: number; changed_at: string }): Promise<Told> {
+async function latest(
+  sources: Sources,
+  { topic }: Found,
+  until?: { id: number; changed_at: string },
+): Promise<Excerpt> {
   const search = { limit: MAX_ENTRIES + 1, newestFirst: true };
   const entries = inOrder([
     ...(await entriesIn(sources, "events", {
@@ -59,7 +63,7 @@ async function latest(sources: Sources, { topic }: Found, until?: { id: number; 
   return { entries: entries.slice(-MAX_ENTRIES), part };
 }
 
-async function entriesOf(sources: Sources, found: Found): Promise<Told> {
+async function excerptOf(sources: Sources, found: Found): Promise<Excerpt> {
   const { topic, event, change } = found;
   if (!event) {
     const told = await latest(sources, found);
@@ -107,7 +111,7 @@ export async function explain(sources: Sources, question: Question, installedAs?
   const found = await find(sources, question);
   const { topic, event } = found;
   const { record } = topic;
-  const { entries, part } = await entriesOf(sources, found);
+  const { entries, part } = await excerptOf(sources, found);
 
   const rows = destinationRows(store);
   const isResent =
@@ -120,10 +124,10 @@ export async function explain(sources: Sources, question: Question, installedAs?
     ...sent.filter(({ stream }) => stream === "snapshots").map((each) => resendStep(store, each)),
   ]
     .filter(({ at }) => at >= (event?.received_at ?? ""))
-    .sort((a, b) => a.at.localeCompare(b.at) || ORDER.indexOf(a.kind) - ORDER.indexOf(b.kind));
+    .sort((a, b) => a.at.localeCompare(b.at) || STEP_ORDER.indexOf(a.kind) - STEP_ORDER.indexOf(b.kind));
 
   const hasBeginning = event || entries.some(({ type }) => type === `${record?.resource}.created`);
-  const notes = [...losses(store, hasBeginning ? entries[0]?.at : undefined)];
+  const notes = [...notesOnLostHistory(store, hasBeginning ? entries[0]?.at : undefined)];
   if (steps.length === 0) throw nothingKnown(topic.name, notes);
   if (part) notes.push({ code: "shortened", text: `There are more events and changes. These are ${part}.` });
   if (sent.length === MAX_DELIVERIES)
@@ -131,7 +135,7 @@ export async function explain(sources: Sources, question: Question, installedAs?
       code: "shortened",
       text: "There are too many deliveries to tell, so the earliest are shown as not sent.",
     });
-  notes.push(...bystanders(rows, steps));
+  notes.push(...notesOnOtherDestinations(rows, steps));
 
   for (const told of [...steps.filter(({ kind }) => kind === "read"), ...steps.flatMap((step) => step.destinations)])
     told.text = forInstance(installedAs, told.text);
@@ -141,7 +145,7 @@ export async function explain(sources: Sources, question: Question, installedAs?
 // What a story cannot tell.
 
 /** The losses that may touch a story which began at this time. Without one, it may have begun at any time. */
-function* losses(store: Store, beganAt: string | undefined): Generator<Note> {
+function* notesOnLostHistory(store: Store, beganAt: string | undefined): Generator<Note> {
   for (const log of ["events", "changes", "deliveries"] as const) {
     const until = removedUpTo(store, log);
     // The event that began a story comes a little before its first change.
@@ -161,7 +165,7 @@ function* losses(store: Store, beganAt: string | undefined): Generator<Note> {
 }
 
 /** Accounts for the destinations that no step mentions. */
-function* bystanders(destinations: DestinationRow[], steps: StoryStep[]): Generator<Note> {
+function* notesOnOtherDestinations(destinations: DestinationRow[], steps: StoryStep[]): Generator<Note> {
   const mentioned = new Set(steps.flatMap((step) => step.destinations.map(({ destination }) => destination)));
   const others = destinations.filter(({ name, cursor }) => cursor !== null && !mentioned.has(name));
   for (const stream of new Set(others.map((row) => row.stream))) {

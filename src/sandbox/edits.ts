@@ -18,7 +18,7 @@ export interface EditedRecord {
   remove(): string | undefined;
 }
 
-export interface Edits {
+export interface Editor {
   /** The fields that may be set, each with a value of its type. */
   fields: JsonObject;
   /** It is made and removed only with its location, so `create` is given one that has just opened. */
@@ -45,7 +45,7 @@ function asLocation(account: Account, shop: Shop): EditedRecord {
   };
 }
 
-const location: Edits = {
+const location: Editor = {
   fields: settable(bakery.newLocation(0, 0, 0), "updatedAt", "googleVerificationStatus"),
   isPartOfShop: true,
   create: (account, shop, fields) => asLocation(account, Object.assign(shop, fields)),
@@ -62,7 +62,7 @@ function asStats(account: Account, shop: Shop): EditedRecord {
   };
 }
 
-const review_stats: Edits = { fields: {}, isPartOfShop: true, create: asStats, newest: asStats };
+const review_stats: Editor = { fields: {}, isPartOfShop: true, create: asStats, newest: asStats };
 
 function asListing(account: Account, shop: Shop, site: bakery.Site): EditedRecord {
   const listings = account.listings.get(shop.databaseId);
@@ -84,7 +84,7 @@ function asListing(account: Account, shop: Shop, site: bakery.Site): EditedRecor
   };
 }
 
-const listing: Edits = {
+const listing: Editor = {
   fields: settable(bakery.newListing(0, bakery.SITES[0]), "site", "lastUpdate"),
   create(account, shop, fields) {
     const id = 1000 + account.random.below(1_000_000);
@@ -115,7 +115,7 @@ function asReview(account: Account, record: bakery.SimReview): EditedRecord {
   };
 }
 
-const review: Edits = {
+const review: Editor = {
   fields: settable(bakery.newReview(new Random(0), 0, "", 5), "locationId", "responses", "responded", "responseCount"),
   create: (account, shop, fields) => asReview(account, account.addReview(shop, { rating: 5, ...fields })),
   newest(account, { databaseId }) {
@@ -143,7 +143,7 @@ function asReply(account: Account, parent: bakery.SimReview, { id, content }: ba
   };
 }
 
-const review_response: Edits = {
+const review_response: Editor = {
   fields: settable(bakery.newReply("", "", "")),
   create(account, shop, fields) {
     const unanswered = account.reviews.at(shop.databaseId).findLast(({ responded }) => !responded);
@@ -167,7 +167,7 @@ function asPost(account: Account, record: bakery.SimPost): EditedRecord {
   };
 }
 
-const post: Edits = {
+const post: Editor = {
   fields: settable(bakery.newPost(0, [], ""), "locationIds"),
   create: (account, shop, fields) =>
     asPost(account, Object.assign(account.addPost([shop], "Plum tarts are back"), fields)),
@@ -190,7 +190,7 @@ function asConnection(account: Account, shop: Shop, record: bakery.SimConnection
   };
 }
 
-const connected_account: Edits = {
+const connected_account: Editor = {
   fields: settable(bakery.newConnection("", 0), "connectedAccountId"),
   create: (account, shop, fields) => asConnection(account, shop, Object.assign(account.connect(shop), fields)),
   newest(account, shop) {
@@ -201,7 +201,7 @@ const connected_account: Edits = {
 };
 
 /** By the name that a record has in the type of its changes. */
-export const EDITS: Record<string, Edits> = {
+export const EDITORS: Record<string, Editor> = {
   location,
   listing,
   review,

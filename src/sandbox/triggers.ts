@@ -7,12 +7,12 @@ import { OperatorError } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { type JsonObject, parseJson } from "../lib/json.ts";
 import { CHANGE_TYPES } from "../mirror/resources/index.ts";
-import { EDITS, type EditedRecord, type Edits } from "./edits.ts";
+import { EDITORS, type EditedRecord, type Editor } from "./edits.ts";
 import type { LocalService } from "./local-service.ts";
+import { findLocation, locationInWords, openLocation } from "./locations.ts";
 import type { Entry, Observer, Result } from "./observer.ts";
 import type { Account } from "./provider/account.ts";
 import type { SimLocation } from "./provider/bakery.ts";
-import { findShop, openShop, shopInWords } from "./settings.ts";
 
 const PATIENCE_MS = 20 * SECOND;
 const POLL_MS = 50;
@@ -101,25 +101,25 @@ export class Triggers {
       (shop) => locations.get(shop.databaseId) === shop,
     );
     const shop =
-      name === undefined ? (open.find(({ archived }) => !archived) ?? open[0]) : findShop(this.account, name);
+      name === undefined ? (open.find(({ archived }) => !archived) ?? open[0]) : findLocation(this.account, name);
     if (shop) return shop;
     throw new OperatorError(
-      `the sandbox has no location "${name}": choose from ${open.map(shopInWords).join(", ")}, ` +
+      `the sandbox has no location "${name}": choose from ${open.map(locationInWords).join(", ")}, ` +
         "or add it with `listingsd trigger location.created --location ID`",
     );
   }
 
   private newShop(name: string | undefined): SimLocation {
-    if (name !== undefined && findShop(this.account, name))
+    if (name !== undefined && findLocation(this.account, name))
       throw new OperatorError(`the sandbox has a location "${name}" already: give another, or leave out --location`);
-    return openShop(this.account, name);
+    return openLocation(this.account, name);
   }
 
   /** Unless one is named, the locations that the destinations depend on are spared. */
   private shopToClose(name: string | undefined): SimLocation {
     const all = [...this.account.locations.values()];
     const spare = all.length > 1 ? all.findLast((shop) => !this.shops.includes(shop)) : undefined;
-    if (name === undefined) return spare ?? openShop(this.account);
+    if (name === undefined) return spare ?? openLocation(this.account);
     const shop = this.shop(name);
     if (all.length > 1) return shop;
     throw new OperatorError("the last location must stay: first add one with `listingsd trigger location.created`");
@@ -132,7 +132,7 @@ export const triggerRequest = z.object({ type: z.string(), location: z.string().
 
 interface Trigger {
   type: string;
-  edits: Edits;
+  edits: Editor;
   verb: Verb;
   location: string | undefined;
   fields: JsonObject | undefined;
@@ -168,7 +168,7 @@ function fieldIn(assignment: string, type: string, fields: JsonObject): [string,
 
 export function triggerOf({ type, location, set }: z.infer<typeof triggerRequest>): Trigger {
   const [resource = "", verb] = type.split(".") as [string, Verb];
-  const edits = EDITS[resource];
+  const edits = EDITORS[resource];
   if (!edits || !CHANGE_TYPES.includes(type))
     throw new OperatorError(`"${type}" is no type of change: \`listingsd trigger\` lists them`);
   const fields = set.map((assignment) => fieldIn(assignment, type, verb === "deleted" ? {} : edits.fields));

@@ -7,7 +7,7 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { loadConfig, parseConfig, parseWithoutSecrets } from "../../src/config/config.ts";
 import { adminConfig, readToken, receivingConfig } from "../../src/config/main-thread.ts";
 import { readSettings } from "../../src/config/settings-file.ts";
-import { sandboxSettings } from "../../src/sandbox/settings.ts";
+import { sandboxSettings } from "../../src/sandbox/sandbox.ts";
 import { serve, temporaryFolder } from "../support/harness.ts";
 import { eventually, finished, LISTINGSD, launch, site } from "../support/process.ts";
 

@@ -12,7 +12,7 @@ import { WORLD } from "../../lib/http-client.ts";
 import { numeral } from "../../lib/text.ts";
 import { message } from "../../messages/message.ts";
 import { CHANGE_TYPES } from "../../mirror/resources/index.ts";
-import { type Finding, failure, note, ok, problem } from "./finding.ts";
+import { diagnosedFailure, type Finding, failure, note, ok } from "./finding.ts";
 
 const SAMPLE = 1000;
 
@@ -57,7 +57,7 @@ function tryFilter(destination: Destination, stream: Stream, sqlite: Database): 
   ];
   if (errors[0])
     findings.push(
-      problem(`${about}: where fails on ${numeral(errors.length)} of them (${errors[0]}): guard that part`),
+      failure(`${about}: where fails on ${numeral(errors.length)} of them (${errors[0]}): guard that part`),
     );
   return findings;
 }
@@ -90,7 +90,11 @@ export async function checkLogin(destination: Destination, tried: Set<string>): 
   tried.add(login.key);
   const error = await login.attempt();
   const about = `destination "${destination.name}"`;
-  return [error ? failure(`${about} cannot use ${server}`, error, "check its url") : ok(`${about} can use ${server}`)];
+  return [
+    error
+      ? diagnosedFailure(`${about} cannot use ${server}`, error, "check its url")
+      : ok(`${about} can use ${server}`),
+  ];
 }
 
 export async function sendTest(destination: Destination, instance: string): Promise<Finding> {
@@ -102,8 +106,8 @@ export async function sendTest(destination: Destination, instance: string): Prom
   });
   const about = `destination "${destination.name}"`;
   if (outcome.kind !== "delivered")
-    return failure(`${about} did not take a test message`, outcome.error, "check its settings");
+    return diagnosedFailure(`${about} did not take a test message`, outcome.error, "check its settings");
   return outcome.shortfall
-    ? problem(`${about} took a test message, but ${outcome.shortfall}: correct that address`)
+    ? failure(`${about} took a test message, but ${outcome.shortfall}: correct that address`)
     : ok(`${about} accepted a test message`);
 }

@@ -9,7 +9,7 @@ import { handshakeAnswer } from "../../provider/signature.ts";
 import { handshake } from "../../sandbox/provider/payloads.ts";
 import { Random } from "../../sandbox/provider/random.ts";
 import { DEADLINE_MS, postWebhook } from "../../sandbox/provider/webhooks.ts";
-import { type Finding, ok, problem } from "./finding.ts";
+import { type Finding, failure, ok } from "./finding.ts";
 
 const PRIVATE_RANGES =
   "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 ::/127 fc00::/7 fe80::/10";
@@ -54,20 +54,20 @@ function whyRefused({ status, headers, text }: HttpAnswer): string {
 /** Goes through what the provider does before it sends anything, and names each thing that would stop it. */
 export async function checkEndpoint(given: string, secret: string | undefined): Promise<Finding[]> {
   if (!/^https?:\/\//i.test(given) || !URL.canParse(given))
-    return [problem("--url must be a whole URL that starts with https://")];
+    return [failure("--url must be a whole URL that starts with https://")];
   const url = new URL(given);
   const shown = withoutLogin(url.href);
   const findings: Finding[] = [];
-  const refuse = (reason: string): Finding[] => [...findings, problem(`${shown}: ${reason}`)];
+  const refuse = (reason: string): Finding[] => [...findings, failure(`${shown}: ${reason}`)];
   if (url.protocol !== "https:")
-    findings.push(problem("the provider sends only to https:// URLs: set receiver.tls_cert, or use a proxy"));
+    findings.push(failure("the provider sends only to https:// URLs: set receiver.tls_cert, or use a proxy"));
 
   try {
     const addresses = await lookup(url.hostname.replace(/^\[|\]$/g, ""), { all: true });
     const hidden = addresses.find(({ address }) => isPrivate(address));
     if (hidden)
       findings.push(
-        problem(
+        failure(
           `${hidden.address} is a private address, which the provider will not send to: use a public one, or a tunnel`,
         ),
       );

@@ -5,7 +5,7 @@ import type { Config } from "../../config/config.ts";
 import { forInstance } from "../../lib/text.ts";
 import { type Layout, layoutOf, nameOfInstance } from "../install/layout.ts";
 import { addressIn, serviceUnit, socketUnit } from "../install/templates.ts";
-import { type Finding, note, ok, problem } from "./finding.ts";
+import { type Finding, failure, note, ok } from "./finding.ts";
 
 function textOf(path: string): string {
   return existsSync(path) ? readFileSync(path, "utf8") : "";
@@ -15,7 +15,7 @@ function checkUnits(layout: Layout, config: Config, install: string): Finding {
   const socket = { found: textOf(layout.socket), wanted: socketUnit(layout, config.receiver.listen) };
   const [found = "nothing", wanted] = [addressIn(socket.found), addressIn(socket.wanted)];
   if (found !== wanted)
-    return problem(`${layout.unit}.socket listens on ${found}, but receiver.listen is ${wanted}: run ${install}`);
+    return failure(`${layout.unit}.socket listens on ${found}, but receiver.listen is ${wanted}: run ${install}`);
   return socket.found === socket.wanted && textOf(layout.service) === serviceUnit(layout, config)
     ? ok("systemd's units match the settings")
     : note(`systemd's units were written for other settings, or by another version: run ${install}`);
@@ -32,7 +32,7 @@ function becomeServiceUser({ unit, settings }: Layout, install: string): Finding
     accessSync(settings, constants.R_OK);
     return [];
   } catch {
-    return [problem(`the user ${unit} cannot read ${settings}, so the service cannot start or reload: run ${install}`)];
+    return [failure(`the user ${unit} cannot read ${settings}, so the service cannot start or reload: run ${install}`)];
   }
 }
 

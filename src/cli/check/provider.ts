@@ -1,8 +1,10 @@
 import type { Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import type { Config } from "../../config/config.ts";
+import { MINUTE } from "../../lib/clock.ts";
+import { OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
-import { counted } from "../../lib/text.ts";
+import { counted, duration, numeral } from "../../lib/text.ts";
 import { IDENTITY } from "../../mirror/resources/locations.ts";
 import { isReviewBackfill } from "../../mirror/resources/reviews/records.ts";
 import { fitter, sizeOfMirror } from "../../mirror/sweep-cost.ts";
@@ -10,7 +12,10 @@ import { shareOf } from "../../mirror/sync/budget.ts";
 import { KEY_MISSING } from "../../mirror/sync/sync.ts";
 import { type Allowance, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
-import { type Finding, failure, note, ok, problem } from "./finding.ts";
+import { print, type Shared, say } from "../command.ts";
+import { diagnosedFailure, type Finding, failure, note, ok } from "./finding.ts";
+import { MAX_REQUESTS, type ProbeSettings, requestsPerMinute } from "./probe/answers.ts";
+import { type Outcome, probe } from "./probe/probe.ts";
 
 const REMEDIES: Partial<Record<FailureKind, string>> = {
   unauthorized:
@@ -39,7 +44,7 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
     const page = await IDENTITY.request(client);
     const { position, error } = page;
     if (error) throw error;
-    if (!IDENTITY.isBlank(store) && !IDENTITY.recognises(store, page)) return [problem(OTHER_ACCOUNT)];
+    if (!IDENTITY.isBlank(store) && !IDENTITY.recognises(store, page)) return [failure(OTHER_ACCOUNT)];
     size.location ||= position.total ?? position.seen;
     findings.push(ok(`API key works: the account lists ${counted(position.total ?? position.seen, "location")}`));
   } catch (error) {
@@ -52,7 +57,7 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
     findings.push(
       isKeyAccepted
         ? note(`API key was accepted, but not the page size (${error.message})`)
-        : failure("API key could not be used", error.message, remedy),
+        : diagnosedFailure("API key could not be used", error.message, remedy),
     );
   }
 
@@ -71,10 +76,42 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
     day: shareOf(limits.day, share),
   };
   const { fits, summary } = fitter(sweeps, WORLD.clock.now())(size, budget);
-  if (!fits) findings.push(problem(`the schedules do not fit the budget: ${summary}`));
+  if (!fits) findings.push(failure(`the schedules do not fit the budget: ${summary}`));
   // With no locations, the account's size is not known yet.
   else if (size.location) {
     findings.push(isReviewBackfill(store) ? note(`${summary}: ${UNCOUNTED}`) : ok(summary));
   }
   return findings;
+}
+
+const RESULTS = ["confirmed", "differs", "could not tell"] as const;
+const RESULT_WIDTH = 16;
+
+function announcement(settings: ProbeSettings): string {
+  const pace = requestsPerMinute(settings);
+  return (
+    `This will spend at most ${MAX_REQUESTS} read-only requests. It makes ${numeral(pace)} a minute, which a running ` +
+    `service leaves free, so allow ${duration((MAX_REQUESTS / pace) * MINUTE)}.`
+  );
+}
+
+function sayOutcome({ result, claim, seen, handling }: Outcome): void {
+  say(`${result.padEnd(RESULT_WIDTH)}${claim}${seen ? `: ${seen}` : ""}`);
+  if (result === "differs") say(`${"".padEnd(RESULT_WIDTH)}What listingsd does: ${handling}`);
+}
+
+/** `check --provider`. A difference is news rather than a fault, so only a probe that ends early exits 1. */
+export async function checkAssumptions({ provider }: Config, options: Shared): Promise<void> {
+  const { key } = provider;
+  if (!key) throw new OperatorError("--provider needs an API key: set LISTINGSAPI_KEY or provider.key to a Read key");
+  const settings = { ...provider, key };
+  if (options.json) console.error(announcement(settings));
+  else say(announcement(settings), "");
+
+  const found = await probe(WORLD, settings, options.json ? undefined : sayOutcome);
+  const tally = RESULTS.map((name) => `${name}: ${found.assumptions.filter(({ result }) => result === name).length}`);
+  const summary = `Spent ${counted(found.requests, "request")} (${tally.join(", ")}).`;
+  const ending = found.stopped ? [`Stopped early, because ${found.stopped}.`] : [];
+  print(options, { ok: !found.stopped, ...found }, "", summary, ...ending);
+  if (found.stopped) process.exitCode = 1;
 }

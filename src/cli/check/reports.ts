@@ -3,15 +3,15 @@ import type { Config } from "../../config/config.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { counted } from "../../lib/text.ts";
 import { namingReport, queryOf, type Report } from "../../reports/report.ts";
-import { ask } from "../query.ts";
-import { type Finding, ok, problem } from "./finding.ts";
+import { queryInChild } from "../query.ts";
+import { type Finding, failure, ok } from "./finding.ts";
 
 async function tryReport(report: Report, database: string | null): Promise<Finding> {
   try {
-    const { rows, rowsLeft } = await ask(queryOf(report, database));
+    const { rows, rowsLeft } = await queryInChild(queryOf(report, database));
     return ok(`report "${report.name}" would send ${counted(rows.length + rowsLeft, "row")} now`);
   } catch (error) {
-    return problem(messageOf(namingReport(report, error)));
+    return failure(messageOf(namingReport(report, error)));
   }
 }
 

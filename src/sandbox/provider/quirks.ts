@@ -1,7 +1,6 @@
 import type { Context } from "hono";
 import { parseJson } from "../../lib/json.ts";
 import { locationIdOf } from "../../provider/ids.ts";
-import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/plans.ts";
 import type { Account } from "./account.ts";
 
 /** What the provider's documents leave open. The service has to cope with every value. */
@@ -87,27 +86,4 @@ export function byIds<T>(
   const found = ids.map((id) => find(id) ?? null);
   if (quirks.missingId === "error" && found.includes(null)) throw new Refused(404, "SY30036:Resource not found");
   return quirks.missingId === "null" ? found : found.filter(Boolean);
-}
-
-/** Counts against a plan in calendar windows, as the provider does. */
-export class Meter {
-  private readonly counts = new Map<Window, { endsAt: number; used: number }>();
-
-  constructor(readonly limits: Limits) {}
-
-  usage(window: Window, now: number): { endsAt: number; used: number } {
-    const endsAt = (Math.floor(now / WINDOW_MS[window]) + 1) * WINDOW_MS[window];
-    const count = this.counts.get(window);
-    if (count?.endsAt === endsAt) return count;
-    const fresh = { endsAt, used: 0 };
-    this.counts.set(window, fresh);
-    return fresh;
-  }
-
-  /** Counts one and returns null, or returns the window that is full. */
-  take(now: number): Window | null {
-    const full = WINDOWS.findLast((window) => this.usage(window, now).used >= this.limits[window]);
-    if (!full) for (const window of WINDOWS) this.usage(window, now).used++;
-    return full ?? null;
-  }
 }

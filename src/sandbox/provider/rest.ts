@@ -2,12 +2,35 @@ import { type Context, Hono } from "hono";
 import { type Clock, DAY, HOUR, iso, SECOND } from "../../lib/clock.ts";
 import { type JsonObject, parseJson } from "../../lib/json.ts";
 import { locationIdOf } from "../../provider/ids.ts";
-import { WINDOWS } from "../../provider/plans.ts";
+import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/plans.ts";
 import type { Account } from "./account.ts";
 import type { SimLocation, SimReview } from "./bakery.ts";
-import { badRequest, byIds, locationIn, type Meter, pageSize, type Quirks, Refused } from "./quirks.ts";
+import { badRequest, byIds, locationIn, pageSize, type Quirks, Refused } from "./quirks.ts";
 import type { Random } from "./random.ts";
 import type { ReviewFilter, ReviewOrder } from "./review-book.ts";
+
+/** Counts against a plan in calendar windows, as the provider does. */
+export class Meter {
+  private readonly counts = new Map<Window, { endsAt: number; used: number }>();
+
+  constructor(readonly limits: Limits) {}
+
+  usage(window: Window, now: number): { endsAt: number; used: number } {
+    const endsAt = (Math.floor(now / WINDOW_MS[window]) + 1) * WINDOW_MS[window];
+    const count = this.counts.get(window);
+    if (count?.endsAt === endsAt) return count;
+    const fresh = { endsAt, used: 0 };
+    this.counts.set(window, fresh);
+    return fresh;
+  }
+
+  /** Counts one and returns null, or returns the window that is full. */
+  take(now: number): Window | null {
+    const full = WINDOWS.findLast((window) => this.usage(window, now).used >= this.limits[window]);
+    if (!full) for (const window of WINDOWS) this.usage(window, now).used++;
+    return full ?? null;
+  }
+}
 
 export interface RestOptions {
   account: Account;

@@ -13,7 +13,7 @@ export interface ReviewFilter {
   hidden: Set<string>;
 }
 
-interface Entry {
+interface SortedReview {
   /** Rises with the review's place in the order, from last to first. */
   key: string;
   review: SimReview;
@@ -26,11 +26,11 @@ const KEYS: Record<ReviewOrder, (review: SimReview) => string> = {
 };
 
 /** The index of the first entry whose key is not below `key`. */
-function placeOf(entries: Entry[], key: string): number {
+function placeOf(entries: SortedReview[], key: string): number {
   let [low, high] = [0, entries.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if ((entries[middle] as Entry).key < key) low = middle + 1;
+    if ((entries[middle] as SortedReview).key < key) low = middle + 1;
     else high = middle;
   }
   return low;
@@ -49,7 +49,7 @@ function matches(review: SimReview, { location, ratings, from, before }: ReviewF
 export class ReviewBook {
   readonly byId = new Map<string, SimReview>();
   /** An order is sorted when it is first read, and kept from then on. */
-  private readonly orders = new Map<ReviewOrder, Entry[]>();
+  private readonly orders = new Map<ReviewOrder, SortedReview[]>();
   private readonly byLocation = new Map<number, Set<SimReview>>();
 
   at(location: number): SimReview[] {
@@ -57,13 +57,13 @@ export class ReviewBook {
   }
 
   /** Up to `limit` matches in this order, from just past the key `after`. */
-  find(order: ReviewOrder, filter: ReviewFilter, limit: number, after?: string): Entry[] {
+  find(order: ReviewOrder, filter: ReviewFilter, limit: number, after?: string): SortedReview[] {
     const entries = this.inOrder(order);
     const [start, end] = order === "NEWEST_FIRST" ? this.span(filter) : [0, entries.length];
-    const found: Entry[] = [];
+    const found: SortedReview[] = [];
     let index = after ? Math.min(end, placeOf(entries, after)) : end;
     while (--index >= start && found.length < limit) {
-      const entry = entries[index] as Entry;
+      const entry = entries[index] as SortedReview;
       if (matches(entry.review, filter) && !filter.hidden.has(entry.review.id)) found.push(entry);
     }
     return found;
@@ -78,12 +78,12 @@ export class ReviewBook {
     const entries = this.inOrder("NEWEST_FIRST");
     let count = 0;
     for (let index = start; index < end; index++) {
-      if (filter.ratings.includes((entries[index] as Entry).review.rating)) count++;
+      if (filter.ratings.includes((entries[index] as SortedReview).review.rating)) count++;
     }
     return count - among(hidden);
   }
 
-  private inOrder(order: ReviewOrder): Entry[] {
+  private inOrder(order: ReviewOrder): SortedReview[] {
     const entries =
       this.orders.get(order) ??
       [...this.byId.values()]

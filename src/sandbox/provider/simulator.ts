@@ -4,9 +4,9 @@ import type { World } from "../../lib/http-client.ts";
 import { type Listener, type ListenOptions, listen } from "../../lib/http-server.ts";
 import type { Limits } from "../../provider/plans.ts";
 import { Account } from "./account.ts";
-import { Meter, type Quirks, USUAL_QUIRKS } from "./quirks.ts";
+import { type Quirks, USUAL_QUIRKS } from "./quirks.ts";
 import { Random } from "./random.ts";
-import { createRest } from "./rest.ts";
+import { createRest, Meter } from "./rest.ts";
 import { WebhookSender } from "./webhooks.ts";
 
 export interface SimulatorOptions {

@@ -2,8 +2,8 @@ import { MINUTE, SECOND } from "../../lib/clock.ts";
 import { type HttpAnswer, request, type World } from "../../lib/http-client.ts";
 import { SIGNATURE_HEADER, sign } from "../../provider/signature.ts";
 import type { Payload } from "./payloads.ts";
-import type { Meter } from "./quirks.ts";
 import type { Random } from "./random.ts";
+import type { Meter } from "./rest.ts";
 
 export const DEADLINE_MS = 5 * SECOND;
 
@@ -31,7 +31,7 @@ export interface Mischief {
   maxDelayMs: number;
 }
 
-export type WebhookFate = "sent" | "sent twice" | "dropped" | "debounced" | "rate limited";
+export type WebhookOutcome = "sent" | "sent twice" | "dropped" | "debounced" | "rate limited";
 
 /** Sends events as the provider does. */
 export class WebhookSender {
@@ -40,7 +40,7 @@ export class WebhookSender {
   mischief: Mischief = { drop: 0, repeat: 0, maxDelayMs: 0 };
   /** After one `profile.updated`, how long the next for that location is dropped. */
   debounceMs = MINUTE;
-  onFate: (payload: Payload, fate: WebhookFate) => void = () => {};
+  onFate: (payload: Payload, fate: WebhookOutcome) => void = () => {};
 
   private readonly profileUpdatedAt = new Map<unknown, number>();
 
@@ -63,7 +63,7 @@ export class WebhookSender {
     }
   }
 
-  private fateOf({ event, location_id }: Payload): WebhookFate {
+  private fateOf({ event, location_id }: Payload): WebhookOutcome {
     const now = this.world.clock.now();
     if (event === "profile.updated") {
       if (now - (this.profileUpdatedAt.get(location_id) ?? 0) < this.debounceMs) return "debounced";

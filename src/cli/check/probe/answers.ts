@@ -1,14 +1,111 @@
-// Looks at answers as they came. The mirror's own parsers would smooth over the differences that the probe is after.
+// Fetches the provider's answers and judges them as they came. The mirror's own parsers would smooth over the
+// differences that the probe looks for.
 
 import { isDeepStrictEqual } from "node:util";
+import { MINUTE, sleep } from "../../../lib/clock.ts";
+import type { World } from "../../../lib/http-client.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
+import { duration } from "../../../lib/text.ts";
+import { type Allowance, ProviderClient } from "../../../provider/client.ts";
+import { ProviderError } from "../../../provider/failures.ts";
+import type { Limits } from "../../../provider/plans.ts";
 import { CONFIRMED, differs, unclear, type Verdict } from "./assumptions.ts";
-import type { Failure, Reading } from "./reader.ts";
+
+export const MAX_REQUESTS = 30;
+/** Enough for the minute's allowance to come back. Nobody wants to sit out the hour's. */
+const MAX_WAIT_MS = 2 * MINUTE;
+
+export interface ProbeSettings {
+  url: string;
+  key: string;
+  limits: Limits;
+  share: number;
+}
+
+export type Query = Record<string, string | number | undefined>;
+
+/** Why a read failed, without the provider's message, which may name people or records. */
+interface FailedRead {
+  status: number | null;
+  summary: string;
+  /** The provider turned down this wording, and another might do. */
+  isRefusal: boolean;
+  isForbidden: boolean;
+}
+
+export type Answer = { data: unknown; failure?: undefined } | { data?: undefined; failure: FailedRead };
+
+/** No further request can be made. */
+export class ProbeStopped extends Error {}
+
+/** What a running service leaves free of the minute's allowance. */
+export function requestsPerMinute({ limits, share }: ProbeSettings): number {
+  return Math.max(1, Math.round(limits.minute * (1 - share)));
+}
+
+function failureOf({ kind, message }: ProviderError): FailedRead {
+  const status = Number(/^HTTP (\d{3})/.exec(message)?.[1]) || null;
+  const code = /^HTTP \d{3}: (SY\d{5})/.exec(message)?.[1];
+  const isOutage = kind === "server" || kind === "timeout" || kind === "unreachable";
+  const isForbidden = status === 401 || status === 403;
+  const summary = status ? `HTTP ${status}${code ? ` ${code}` : ""}` : isOutage ? "no answer" : "no data in the answer";
+  return { status, summary, isForbidden, isRefusal: !isOutage && !isForbidden && kind !== "inactive" };
+}
+
+/** Makes the probe's requests: spaced out, counted, and never more than were announced. */
+export class ProbeClient {
+  spent = 0;
+  /** From the latest answer. */
+  allowances: Allowance[] = [];
+
+  private readonly client: ProviderClient;
+  private readonly gapMs: number;
+  private waitMs = 0;
+
+  constructor(
+    private readonly world: World,
+    settings: ProbeSettings,
+  ) {
+    const { url, key } = settings;
+    this.client = new ProviderClient(world, { url, key, onAllowances: (stated) => (this.allowances = stated) });
+    this.gapMs = MINUTE / requestsPerMinute(settings);
+  }
+
+  async read(path: string, dataKey: string, query: Query = {}): Promise<Answer> {
+    for (;;) {
+      await this.takeTurn();
+      try {
+        // Data beside an error may be partial, which would pass for a short page or a wrong count.
+        const { data, error } = await this.client.get(path, dataKey, query);
+        if (error) throw error;
+        return { data };
+      } catch (error) {
+        if (!(error instanceof ProviderError)) throw error;
+        if (error.kind !== "rate_limited") return { failure: failureOf(error) };
+        this.waitMs = Math.max(this.waitMs, error.waitMs);
+      }
+    }
+  }
+
+  private async takeTurn(): Promise<void> {
+    if (this.spent >= MAX_REQUESTS) throw new ProbeStopped(`all ${MAX_REQUESTS} requests are spent: try again later`);
+    const resets = this.allowances.map(({ remaining, resetsInMs }) => (remaining === 0 && resetsInMs) || 0);
+    const waitMs = Math.max(this.waitMs, ...resets);
+    if (waitMs > MAX_WAIT_MS)
+      throw new ProbeStopped(`the account's allowance is used up: try again in ${duration(waitMs)}`);
+    await sleep(this.world.clock, waitMs);
+    this.allowances = [];
+    this.waitMs = this.gapMs;
+    this.spent++;
+  }
+}
+
+// Looks at answers as they came. The mirror's own parsers would smooth over the differences that the probe is after.
 
 export const FULL_PAGE = 100;
 export const SMALL_PAGE = 20;
 
-export interface Page {
+export interface RawPage {
   nodes: JsonObject[];
   cursors: (string | null)[];
   more: boolean;
@@ -20,7 +117,7 @@ export function recordsIn(list: unknown): JsonObject[] {
   return Array.isArray(list) ? list.map(objectOf) : [];
 }
 
-export function pageOf(data: unknown): Page {
+export function pageOf(data: unknown): RawPage {
   const { edges, pageInfo, totalCount } = objectOf(data);
   return {
     nodes: recordsIn(edges).map(({ node }) => objectOf(node)),
@@ -32,16 +129,16 @@ export function pageOf(data: unknown): Page {
 }
 
 /** A refusal tells against the assumption. An outage or a missing permission tells nothing. */
-export function judgeFailure({ isRefusal, summary }: Failure): Verdict {
+export function judgeFailure({ isRefusal, summary }: FailedRead): Verdict {
   return isRefusal ? differs(`refused with ${summary}`) : unclear(`the read failed with ${summary}`);
 }
 
-export function judgeAccepted({ failure }: Reading): Verdict {
+export function judgeAccepted({ failure }: Answer): Verdict {
   return failure ? judgeFailure(failure) : CONFIRMED;
 }
 
 /** Judges the answer to a request for a full page. */
-export function judgePageSize({ data, failure }: Reading): Verdict {
+export function judgePageSize({ data, failure }: Answer): Verdict {
   if (failure) return judgeFailure(failure);
   const { nodes, more } = pageOf(data);
   if (nodes.length >= FULL_PAGE) return CONFIRMED;
@@ -70,7 +167,7 @@ export function judgeFields(changed: string[] | null): Verdict {
 }
 
 /** NaN if there is no date, which every comparison then passes over. */
-export function timeOf({ date }: JsonObject): number {
+export function dateOf({ date }: JsonObject): number {
   return Date.parse(textOf(date) ?? "");
 }
 

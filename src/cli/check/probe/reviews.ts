@@ -1,18 +1,77 @@
+// Tries the assumptions about reviews: the rollup's order, cursor and filters, and the read by id.
+
+import { DAY, HOUR, iso } from "../../../lib/clock.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import {
+  type Answer,
   changedFields,
+  dateOf,
+  FULL_PAGE,
   judgeDescending,
   judgeEach,
   judgeFailure,
   judgeFields,
-  type Page,
+  judgePageSize,
+  type ProbeClient,
   pageOf,
+  type Query,
+  type RawPage,
   recordsIn,
-  timeOf,
+  SMALL_PAGE,
 } from "./answers.ts";
-import { CONFIRMED, differs, type Tell, unclear, type Verdict } from "./assumptions.ts";
-import type { Reader, Reading } from "./reader.ts";
-import type { Rollup } from "./rollup.ts";
+import { type AssumptionName, CONFIRMED, differs, type Tell, unclear, type Verdict } from "./assumptions.ts";
+
+interface Wording {
+  first: number;
+  asArray: boolean;
+}
+
+/** In the order that the service tries them. */
+const WORDINGS: Wording[] = [FULL_PAGE, SMALL_PAGE].flatMap((first) => [
+  { first, asArray: false },
+  { first, asArray: true },
+]);
+
+/** The rollup, in a wording that the provider accepts. */
+interface Rollup {
+  /** The first page, newest first and with no filter. */
+  newest: RawPage;
+  read(query: Query, order?: "NEWEST_FIRST" | "LAST_RESPONDED"): Promise<Answer>;
+}
+
+function rollupReader(reader: ProbeClient, { first, asArray }: Wording): Rollup["read"] {
+  return (query, order = "NEWEST_FIRST") => {
+    const sortOrder = asArray ? JSON.stringify([order]) : order;
+    return reader.read("/rollup_interactions", "rollupInteractions", { tag: "all", sortOrder, first, ...query });
+  };
+}
+
+const orderOf = ({ data }: Answer) => judgeDescending(pageOf(data).nodes.map(dateOf));
+
+/** Finds the wording that works, and judges the page size and the order on the way. Null if none does. */
+export async function openRollup(reader: ProbeClient, tell: Tell): Promise<Rollup | null> {
+  for (let wording of WORDINGS) {
+    let reading = await rollupReader(reader, wording)({});
+    if (reading.failure?.isRefusal && wording !== WORDINGS.at(-1)) continue;
+    if (reading.failure) {
+      tell("review_page", unclear(`the rollup failed with ${reading.failure.summary}`));
+      break;
+    }
+    // A spelling can be accepted and still not be understood.
+    if (!wording.asArray && orderOf(reading).result === "differs") {
+      const other = { ...wording, asArray: true };
+      const second = await rollupReader(reader, other)({});
+      if (orderOf(second).result === "confirmed") [wording, reading] = [other, second];
+    }
+    const order = orderOf(reading);
+    tell("review_page", wording.first === FULL_PAGE ? judgePageSize(reading) : differs("that size was refused"));
+    if (wording.asArray) tell("sort_wording", differs("it takes a JSON array"));
+    else tell("sort_wording", order.result === "differs" ? unclear("it was accepted, but did not sort") : CONFIRMED);
+    tell("newest_first", order);
+    return { newest: pageOf(reading.data), read: rollupReader(reader, wording) };
+  }
+  return null;
+}
 
 /** A well-formed UUID that no review has. */
 const UNKNOWN_ID = "00000000-0000-4000-8000-000000000000";
@@ -21,20 +80,20 @@ const SAMPLE_SIZE = 10;
 const isAnswered = ({ responded, responseCount, totalResponses }: JsonObject): boolean =>
   responded === true || Number(responseCount ?? totalResponses) > 0;
 const hasReplies = ({ responses }: JsonObject): boolean => recordsIn(responses).length > 0;
-const reviewsIn = ({ data }: Reading): JsonObject[] => recordsIn(objectOf(data).interactions);
+const reviewsIn = ({ data }: Answer): JsonObject[] => recordsIn(objectOf(data).interactions);
 
-function readById(reader: Reader, ids?: unknown[]): Promise<Reading> {
+function readById(reader: ProbeClient, ids?: unknown[]): Promise<Answer> {
   return reader.read("/reviewDetails", "interactionDetails", { interactionIds: ids && JSON.stringify(ids) });
 }
 
 /** Leaves out the ids, which is the one refusal that the provider documents. */
-export async function probeRefusal(reader: Reader, tell: Tell): Promise<void> {
+export async function probeRefusal(reader: ProbeClient, tell: Tell): Promise<void> {
   const { failure } = await readById(reader);
   if (!failure) tell("refusal", unclear("it was not refused"));
   else tell("refusal", failure.status === 400 ? CONFIRMED : judgeFailure(failure));
 }
 
-export function judgeContents({ nodes }: Page, tell: Tell): void {
+export function judgeContents({ nodes }: RawPage, tell: Tell): void {
   const rated = nodes.filter(({ rating }) => rating !== null && rating !== undefined);
   tell(
     "ratings",
@@ -48,7 +107,7 @@ export function judgeContents({ nodes }: Page, tell: Tell): void {
 }
 
 /** Reads on from the first review, so that the page overlaps the first page. Null if it cannot. */
-export async function probeCursor({ newest, read }: Rollup, tell: Tell): Promise<Page | null> {
+export async function probeCursor({ newest, read }: Rollup, tell: Tell): Promise<RawPage | null> {
   const [[after], [, second]] = [newest.cursors, newest.nodes];
   if (!second) return null;
   const reading = after ? await read({ after }) : null;
@@ -68,11 +127,11 @@ function judgeReplyOrder(listed: JsonObject[], detailed: JsonObject[], hasAnswer
     return differs("unanswered reviews come before answered ones");
   }
   const repliesTo = (review: JsonObject) => recordsIn(detailed.find(({ id }) => id === review.id)?.responses);
-  return judgeDescending(answered.map((review) => Math.max(...repliesTo(review).map(timeOf))));
+  return judgeDescending(answered.map((review) => Math.max(...repliesTo(review).map(dateOf))));
 }
 
 /** `restless` names the fields that differ between any two reads, and so say nothing about the two endpoints. */
-export async function probeReplies(reader: Reader, rollup: Rollup, restless: string[], tell: Tell): Promise<void> {
+export async function probeReplies(reader: ProbeClient, rollup: Rollup, restless: string[], tell: Tell): Promise<void> {
   const { nodes: newest } = rollup.newest;
   if (newest.length === 0) return;
   const { data, failure } = await rollup.read({}, "LAST_RESPONDED");
@@ -98,4 +157,103 @@ export async function probeReplies(reader: Reader, rollup: Rollup, restless: str
   const count = reviewsIn(withUnknown).length;
   if (withUnknown.failure) tell("unknown_id", judgeFailure(withUnknown.failure));
   else tell("unknown_id", count === 1 ? CONFIRMED : differs(`${count} entries came back for one known id`));
+}
+
+/** Whatever its time zone, and whether or not it includes its last day, a date filter cuts closer than this. */
+const MARGIN_MS = 2 * DAY;
+
+interface Filter {
+  query: Query;
+  mustKeep(review: JsonObject): boolean;
+  mustDrop(review: JsonObject): boolean;
+}
+
+const dayOf = (time: number): string => iso(time).slice(0, 10);
+
+const LOW_RATINGS: Filter = {
+  query: { ratingFilters: "[1,2]" },
+  mustKeep: ({ rating }) => rating === 1 || rating === 2,
+  mustDrop: ({ rating }) => Number(rating) > 2,
+};
+
+function dateFilter(parameter: "startDate" | "endDate", time: number): Filter {
+  const isEarlier = (review: JsonObject): boolean => dateOf(review) <= time - MARGIN_MS;
+  const isLater = (review: JsonObject): boolean => dateOf(review) >= time + MARGIN_MS;
+  const [mustKeep, mustDrop] = parameter === "endDate" ? [isEarlier, isLater] : [isLater, isEarlier];
+  return { query: { [parameter]: dayOf(time) }, mustKeep, mustDrop };
+}
+
+function judgeFilter({ mustKeep, mustDrop }: Filter, known: JsonObject[], { nodes, more }: RawPage): Verdict {
+  if (nodes.some(mustDrop)) return differs("reviews outside the filter came back");
+  const isLost = (review: JsonObject): boolean => mustKeep(review) && !nodes.some(({ id }) => id === review.id);
+  if (!more && known.some(isLost)) return differs("reviews inside the filter were left out");
+  return known.some(mustDrop) ? CONFIRMED : unclear("no review was found that it would leave out");
+}
+
+/** Asks for the days of the two reviews nearest to midnight UTC. In another zone, one of them falls on another day. */
+async function judgeDays({ newest, read }: Rollup, onPage: (page: RawPage) => void): Promise<Verdict> {
+  const timeOfDay = (review: JsonObject): number => dateOf(review) % DAY;
+  const byTime = newest.nodes.filter((review) => dateOf(review) >= 0).sort((a, b) => timeOfDay(a) - timeOfDay(b));
+  const ends = [...byTime.slice(0, 1), ...byTime.slice(-1)];
+  for (const review of new Set(ends)) {
+    const day = dayOf(dateOf(review));
+    const { data, failure } = await read({ startDate: day, endDate: day });
+    if (failure) return judgeFailure(failure);
+    const page = pageOf(data);
+    onPage(page);
+    if (page.nodes.some(({ id }) => id === review.id)) continue;
+    return page.more ? unclear("one day holds more than a page") : differs("a review is missing from its own UTC day");
+  }
+  const [earliest = DAY, latest = 0] = ends.map(timeOfDay);
+  if (earliest < HOUR && latest >= DAY - HOUR) return CONFIRMED;
+  return unclear("the last day is included, but no reviews are near enough to midnight to show the zone");
+}
+
+/** A page that holds every match can be counted. `again` is a second reading of the first page's total. */
+function judgeTotals(newest: RawPage, again: RawPage | null, narrowed: RawPage[]): Verdict {
+  if (newest.total === null) return differs("there is none");
+  if (again && again.total !== newest.total) return differs("it changed between two pages");
+  if (narrowed.some(({ total }) => total === newest.total)) return differs("it takes no notice of a filter");
+  const whole = [newest, ...narrowed].filter(({ more }) => !more);
+  const wrong = whole.find(({ total, nodes }) => total !== nodes.length);
+  if (wrong?.total === null) return differs("a filtered list has none");
+  if (wrong) return differs(`it is off by ${wrong.total - wrong.nodes.length}`);
+  return whole.some(({ nodes }) => nodes.length > 0) ? CONFIRMED : unclear("no list was short enough to count");
+}
+
+export async function probeFilters(rollup: Rollup, again: RawPage | null, tell: Tell): Promise<void> {
+  const known = rollup.newest.nodes;
+  const narrowed: RawPage[] = [];
+
+  async function isObeyed(name: AssumptionName, filter: Filter): Promise<boolean> {
+    const { data, failure } = await rollup.read(filter.query);
+    const verdict = failure ? judgeFailure(failure) : judgeFilter(filter, known, pageOf(data));
+    tell(name, verdict);
+    if (verdict.result === "confirmed") narrowed.push(pageOf(data));
+    return verdict.result === "confirmed";
+  }
+
+  const times = known
+    .map(dateOf)
+    .filter(Number.isFinite)
+    .sort((a, b) => b - a);
+  // Starting after the tenth newest review leaves a list short enough to count. On a busy account, one day does.
+  const [latest, tenth] = [times[0], times.slice(0, 10).at(-1)];
+  if (latest !== undefined && tenth !== undefined) {
+    await isObeyed("rating_filter", LOW_RATINGS);
+    const obeysEnd = await isObeyed("end_date", dateFilter("endDate", latest - MARGIN_MS));
+    const obeysStart = await isObeyed("start_date", dateFilter("startDate", tenth + MARGIN_MS));
+    if (obeysEnd && obeysStart) tell("utc_days", await judgeDays(rollup, (page) => narrowed.push(page)));
+    else tell("utc_days", unclear("the date filters were not shown to work"));
+    if (obeysEnd) tell("empty_list", await judgeEmptyList(rollup));
+  }
+  tell("total_count", judgeTotals(rollup.newest, again, narrowed));
+}
+
+async function judgeEmptyList({ read }: Rollup): Promise<Verdict> {
+  const { data, failure } = await read({ endDate: "1990-01-01" });
+  if (failure) return judgeFailure(failure);
+  const { nodes, isList } = pageOf(data);
+  if (nodes.length > 0) return unclear("no empty list was found");
+  return isList ? CONFIRMED : differs("it is null or absent");
 }

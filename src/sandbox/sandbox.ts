@@ -1,9 +1,11 @@
+import { Hono } from "hono";
+import { bearerAuth } from "hono/bearer-auth";
 import { withSecrets } from "../config/secrets.ts";
 import { readToml, SECRET_VARIABLES, type Settings } from "../config/settings-file.ts";
 import { DEFAULT_TYPE } from "../delivery/channels/index.ts";
+import { messageOf } from "../lib/errors.ts";
 import { isObject, objectOf } from "../lib/json.ts";
-import type { Account } from "./provider/account.ts";
-import type { SimLocation } from "./provider/bakery.ts";
+import { type Triggers, triggerOf, triggerRequest } from "./triggers.ts";
 
 /** The real service's secrets, which a sandbox does not read even if a destination names one. */
 const HIDDEN = Object.values(SECRET_VARIABLES).flatMap((name) => [name, `${name}_FILE`]);
@@ -38,35 +40,22 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
   return { given: withSecrets(given, environment), folder };
 }
 
-// The simulated locations, under the numbers and store ids that the owner's settings use.
+/** Roomy, so that neither the service nor an app that reads the simulated account has to wait. */
+export const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 
-const LOCATION_NUMBER = /^[1-9]\d{0,11}$/;
-
-export function findShop({ locations }: Account, name: string): SimLocation | undefined {
-  const hasName = ({ databaseId, storeId }: SimLocation): boolean =>
-    String(databaseId) === name || storeId?.toLowerCase() === name.toLowerCase();
-  return [...locations.values()].find(hasName);
-}
-
-/** Opens a location, which answers to this number or store id if one is given. */
-export function openShop(account: Account, name?: string): SimLocation {
-  if (name === undefined) return account.addLocation();
-  if (LOCATION_NUMBER.test(name)) return account.addLocation(Number(name));
-  return Object.assign(account.addLocation(), { storeId: name });
-}
-
-/** Three bakeries with a past, and a stand-in for each location that is named. Those come first in the result. */
-export function openShops(account: Account, names: string[]): SimLocation[] {
-  const bakeries = account.populate({ locations: 3, reviews: 30 });
-  return account.quietly(() => {
-    const shops = [
-      ...new Set([...names.map((name) => findShop(account, name) ?? openShop(account, name)), ...bakeries]),
-    ];
-    for (const shop of shops) if (shop !== bakeries[0]) account.connect(shop);
-    return shops;
-  });
-}
-
-export function shopInWords({ databaseId, storeId }: SimLocation): string {
-  return `${databaseId} (${storeId})`;
+/** Where `trigger` calls. Each answer says that it is a sandbox's, since a stale address may lead to anything. */
+export function createControl(director: Triggers, token: string): Hono {
+  return new Hono()
+    .use(bearerAuth({ token }))
+    .get("/", (c) => c.json({ sandbox: true }))
+    .post("/", async (c) => {
+      try {
+        return c.json({
+          sandbox: true,
+          aftermath: await director.trigger(triggerOf(triggerRequest.parse(await c.req.json()))),
+        });
+      } catch (error) {
+        return c.json({ sandbox: true, error: messageOf(error) }, 400);
+      }
+    });
 }

@@ -1,0 +1,36 @@
+// The simulated locations, under the numbers and store ids that the owner's settings use.
+import type { Account } from "./provider/account.ts";
+import type { SimLocation } from "./provider/bakery.ts";
+
+// The simulated locations, under the numbers and store ids that the owner's settings use.
+
+const LOCATION_NUMBER = /^[1-9]\d{0,11}$/;
+
+export function findLocation({ locations }: Account, name: string): SimLocation | undefined {
+  const hasName = ({ databaseId, storeId }: SimLocation): boolean =>
+    String(databaseId) === name || storeId?.toLowerCase() === name.toLowerCase();
+  return [...locations.values()].find(hasName);
+}
+
+/** Opens a location, which answers to this number or store id if one is given. */
+export function openLocation(account: Account, name?: string): SimLocation {
+  if (name === undefined) return account.addLocation();
+  if (LOCATION_NUMBER.test(name)) return account.addLocation(Number(name));
+  return Object.assign(account.addLocation(), { storeId: name });
+}
+
+/** Three bakeries with a past, and a stand-in for each location that is named. Those come first in the result. */
+export function openLocations(account: Account, names: string[]): SimLocation[] {
+  const bakeries = account.populate({ locations: 3, reviews: 30 });
+  return account.quietly(() => {
+    const shops = [
+      ...new Set([...names.map((name) => findLocation(account, name) ?? openLocation(account, name)), ...bakeries]),
+    ];
+    for (const shop of shops) if (shop !== bakeries[0]) account.connect(shop);
+    return shops;
+  });
+}
+
+export function locationInWords({ databaseId, storeId }: SimLocation): string {
+  return `${databaseId} (${storeId})`;
+}
