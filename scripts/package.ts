@@ -20,6 +20,9 @@ const architectures = z
   .array(z.enum(config.architectures))
   .parse(positionals.length > 0 ? positionals : config.architectures);
 
+/** The short hash, followed by "-dirty" if there are uncommitted edits. */
+const commit = execFileSync("git", ["describe", "--always", "--dirty", "--exclude=*"], { encoding: "utf8" }).trim();
+
 /** Downloads an npm package, checks its hash and unpacks it. Returns its folder. */
 function fetchPackage(name: string, version: string, integrity: string): string {
   const folder = join(WORK, `${name}-${version}`);
@@ -62,9 +65,9 @@ function preparePkg(): string {
 }
 
 /** Lays out the bundle as deep as the source is, so that it finds the migrations by the same relative path. */
-async function stage(architecture: Architecture): Promise<string> {
+async function bundle(architecture: Architecture): Promise<string> {
   // Not under node_modules, where pkg would take it for a dependency and lose its assets.
-  const folder = mkdtempSync(join(tmpdir(), "listingsd-stage-"));
+  const folder = mkdtempSync(join(tmpdir(), "listingsd-bundle-"));
   const sqlite = fetchPackage("better-sqlite3", config.sqlite.version, config.sqlite.integrity);
   await build({
     entryPoints: { main: config.entry, thread: config.threadEntry },
@@ -80,7 +83,11 @@ async function stage(architecture: Architecture): Promise<string> {
     alias: { "better-sqlite3": join(sqlite, `lib/linux-${architecture}.js`) },
     inject: [config.beforeBundle],
     loader: { ".node": "copy" },
-    define: { "import.meta.dirname": "__dirname", BUNDLED_THREAD: '"thread.cjs"' },
+    define: {
+      "import.meta.dirname": "__dirname",
+      BUNDLED_THREAD: '"thread.cjs"',
+      BUILT_FROM_COMMIT: JSON.stringify(commit),
+    },
     logLevel: "error",
   });
   cpSync(config.assets, join(folder, config.assets), { recursive: true });
@@ -108,10 +115,10 @@ for (const architecture of architectures) {
   const name = `listingsd-linux-${architecture}`;
   const output = resolve(config.output, name);
   const target = `node${config.node.version}-linux-${architecture}`;
-  const staged = await stage(architecture);
-  const args = [pkg, staged, "--sea", "--targets", target, "--output", output];
+  const bundled = await bundle(architecture);
+  const args = [pkg, bundled, "--sea", "--targets", target, "--output", output];
   execFileSync(node, args, { env: { ...process.env, HOME: home }, stdio: ["ignore", "ignore", "inherit"] });
-  rmSync(staged, { recursive: true });
+  rmSync(bundled, { recursive: true });
   const binary = readFileSync(output);
   checksums.push(`${hash("sha256", binary)}  ${name}\n`);
   console.log(`${config.output}/${name}: ${Math.round(binary.length / 1e6)} MB`);

@@ -5,14 +5,14 @@ import { DamageNote } from "../db/damage-note.ts";
 import { codeOf, isDamage, messageOf, OperatorError } from "../lib/errors.ts";
 import { complain } from "../lib/log.ts";
 import { forInstance, printable } from "../lib/text.ts";
-import { VERSION } from "../lib/version.ts";
+import { BUILD } from "../lib/version.ts";
 import { inWords } from "../problems/problems.ts";
 import { adminOf, type Shared, settingsOf } from "./command.ts";
 import { addServe } from "./serve.ts";
 
 const program = new Command("listingsd")
   .description("Receives Listings API webhooks, keeps a true mirror in SQLite, and forwards the changes.")
-  .version(VERSION)
+  .version(BUILD)
   .option("-c, --config <file>", "the settings file (or set LISTINGSD_CONFIG)")
   .option("-n, --name <instance>", "an instance made by `listingsd install --name`")
   .option("--json", "print JSON")
