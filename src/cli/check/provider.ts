@@ -100,7 +100,7 @@ function sayOutcome({ result, claim, seen, handling }: Outcome): void {
   if (result === "differs") say(`${"".padEnd(RESULT_WIDTH)}What listingsd does: ${handling}`);
 }
 
-/** `check --provider`. A difference is news rather than a fault, so only a probe that ends early exits 1. */
+/** `check --provider`. listingsd copes with a provider that differs, so it exits 1 only if the probe ends early. */
 export async function checkAssumptions({ provider }: Config, options: Shared): Promise<void> {
   const { key } = provider;
   if (!key) throw new OperatorError("--provider needs an API key: set LISTINGSAPI_KEY or provider.key to a Read key");

@@ -50,7 +50,7 @@ const CONNECTED_ACCOUNT: Shape<z.infer<typeof schema>> = {
   }),
 };
 
-const LIST: Endpoint<null> = {
+export const LIST: Endpoint<null> = {
   dataKey: "connectedAccountsInfo",
   paging: BY_OFFSET,
   pageSize: PAGE_SIZE,

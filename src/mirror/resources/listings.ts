@@ -57,7 +57,7 @@ const LISTING: Shape<z.infer<typeof schema>> = {
   }),
 };
 
-const LIST: Endpoint<string> = {
+export const LIST: Endpoint<string> = {
   dataKey: "listingsForLocation",
   paging: unpaged(),
   spellings: [(locationId) => [`/locations/${locationId}/listings/premium`]],

@@ -91,14 +91,14 @@ const LOCATION: Shape<Location> = {
   }),
 };
 
-const LIST: Endpoint<null> = {
+export const LIST: Endpoint<null> = {
   dataKey: "allLocations",
   paging: BY_CURSOR,
   pageSize: PAGE_SIZE,
   spellings: [() => ["/locations"]],
 };
 
-const BY_IDS: Endpoint<string[]> = {
+export const BY_IDS: Endpoint<string[]> = {
   dataKey: "getLocationsByIds",
   paging: unpaged(),
   spellings: ["ids", "locationIds"].map((parameter) => (ids) => [

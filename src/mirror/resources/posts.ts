@@ -60,14 +60,14 @@ const POST: Shape<z.infer<typeof schema>> = {
   }),
 };
 
-const LIST: Endpoint<string> = {
+export const LIST: Endpoint<string> = {
   dataKey: "postsByLocation",
   paging: BY_OFFSET,
   pageSize: 50,
   spellings: [(locationId) => [`/locations/${locationId}/posts`]],
 };
 
-const BULK_LIST: Endpoint<string> = {
+export const BULK_LIST: Endpoint<string> = {
   ...LIST,
   dataKey: "rollupSocialPosts",
   // This list fails without `tag`, and the other fails with it.

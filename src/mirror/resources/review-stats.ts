@@ -45,7 +45,7 @@ const STATS: Shape<Stats> = {
   }),
 };
 
-const OVERVIEW: Endpoint<string> = {
+export const OVERVIEW: Endpoint<string> = {
   dataKey: "interactionsAnalyticsStats",
   paging: unpaged((overview) => [overview]),
   spellings: [(locationId) => [`/locations/${locationId}/review-analytics-overview`]],

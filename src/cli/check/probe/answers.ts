@@ -6,13 +6,15 @@ import { MINUTE, sleep } from "../../../lib/clock.ts";
 import type { World } from "../../../lib/http-client.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import { duration } from "../../../lib/text.ts";
-import { type Allowance, ProviderClient } from "../../../provider/client.ts";
+import { type Allowance, type Endpoint, PAGE_SIZE, ProviderClient, type Query } from "../../../provider/client.ts";
 import { ProviderError } from "../../../provider/failures.ts";
+import { START } from "../../../provider/paging.ts";
 import type { Limits } from "../../../provider/plans.ts";
+import type { Variant } from "../../../provider/request-variants.ts";
 import { CONFIRMED, differs, unclear, type Verdict } from "./assumptions.ts";
 
 export const MAX_REQUESTS = 30;
-/** Enough for the minute's allowance to come back. Nobody wants to sit out the hour's. */
+/** Long enough for the minute's allowance to come back. The probe stops rather than wait for the hour's. */
 const MAX_WAIT_MS = 2 * MINUTE;
 
 export interface ProbeSettings {
@@ -21,8 +23,6 @@ export interface ProbeSettings {
   limits: Limits;
   share: number;
 }
-
-export type Query = Record<string, string | number | undefined>;
 
 /** Why a read failed, without the provider's message, which may name people or records. */
 interface FailedRead {
@@ -71,7 +71,14 @@ export class ProbeClient {
     this.gapMs = MINUTE / requestsPerMinute(settings);
   }
 
-  async read(path: string, dataKey: string, query: Query = {}): Promise<Answer> {
+  /** Asks for an endpoint's first page, in the wording that the service tries first unless another is given. */
+  read<Given>(endpoint: Endpoint<Given>, given: Given, wording: Partial<Variant> = {}): Promise<Answer> {
+    const { spelling = 0, size = endpoint.pageSize } = wording;
+    const [path = "", query] = endpoint.spellings[spelling]?.(given) ?? [];
+    return this.get(path, endpoint.dataKey, { ...endpoint.paging.query(START, size), ...query });
+  }
+
+  async get(path: string, dataKey: string, query: Query = {}): Promise<Answer> {
     for (;;) {
       await this.takeTurn();
       try {
@@ -102,8 +109,8 @@ export class ProbeClient {
 
 // Looks at answers as they came. The mirror's own parsers would smooth over the differences that the probe is after.
 
-export const FULL_PAGE = 100;
-export const SMALL_PAGE = 20;
+/** The size to fall back on when a full page is refused, as the service does. */
+export const SMALL_PAGE_SIZE = 20;
 
 export interface RawPage {
   nodes: JsonObject[];
@@ -128,7 +135,7 @@ export function pageOf(data: unknown): RawPage {
   };
 }
 
-/** A refusal tells against the assumption. An outage or a missing permission tells nothing. */
+/** A refusal shows that the assumption is wrong. An outage or a missing permission shows nothing. */
 export function judgeFailure({ isRefusal, summary }: FailedRead): Verdict {
   return isRefusal ? differs(`refused with ${summary}`) : unclear(`the read failed with ${summary}`);
 }
@@ -141,7 +148,7 @@ export function judgeAccepted({ failure }: Answer): Verdict {
 export function judgePageSize({ data, failure }: Answer): Verdict {
   if (failure) return judgeFailure(failure);
   const { nodes, more } = pageOf(data);
-  if (nodes.length >= FULL_PAGE) return CONFIRMED;
+  if (nodes.length >= PAGE_SIZE) return CONFIRMED;
   return more ? differs(`cut to ${nodes.length}`) : unclear("the size was accepted, but there are too few to fill it");
 }
 
@@ -175,6 +182,6 @@ export function judgeDescending(times: number[]): Verdict {
   const known = times.filter(Number.isFinite);
   const rises = known.filter((time, index) => time > (known[index - 1] ?? time)).length;
   if (rises > 0) return differs(`${rises} of ${known.length} dates are out of order`);
-  // Fewer than this come in order by chance too often.
+  // Fewer than five dates are too often in order by chance.
   return new Set(known).size >= 5 ? CONFIRMED : unclear("there are too few dates to compare");
 }

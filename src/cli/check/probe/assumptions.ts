@@ -67,4 +67,5 @@ export const CONFIRMED: Verdict = { result: "confirmed" };
 export const differs = (seen: string): Verdict => ({ result: "differs", seen });
 export const unclear = (seen: string): Verdict => ({ result: "could not tell", seen });
 
+/** Hands over the verdict on one assumption. */
 export type Tell = (name: AssumptionName, verdict: Verdict) => void;

@@ -1,10 +1,15 @@
 import type { World } from "../../../lib/http-client.ts";
 import { type JsonObject, objectOf } from "../../../lib/json.ts";
-import { encodeId, locationIdOf, siteIdOf } from "../../../provider/ids.ts";
+import { LIST as CONNECTED_ACCOUNTS } from "../../../mirror/resources/connected-accounts.ts";
+import { LIST as LISTINGS } from "../../../mirror/resources/listings.ts";
+import { LIST as LOCATIONS, BY_IDS as LOCATIONS_BY_ID } from "../../../mirror/resources/locations.ts";
+import { BULK_LIST as BULK_POSTS, LIST as POSTS } from "../../../mirror/resources/posts.ts";
+import { OVERVIEW } from "../../../mirror/resources/review-stats.ts";
+import { AT_LOCATION as LOCATION_REVIEWS } from "../../../mirror/resources/reviews/index.ts";
+import { locationIdOf, siteIdOf } from "../../../provider/ids.ts";
 import type { Limits } from "../../../provider/plans.ts";
 import {
   changedFields,
-  FULL_PAGE,
   judgeAccepted,
   judgeEach,
   judgeFailure,
@@ -15,7 +20,7 @@ import {
   ProbeStopped,
   pageOf,
   recordsIn,
-  SMALL_PAGE,
+  SMALL_PAGE_SIZE,
 } from "./answers.ts";
 import {
   ASSUMPTIONS,
@@ -26,9 +31,7 @@ import {
   unclear,
   type Verdict,
 } from "./assumptions.ts";
-import { judgeContents, openRollup, probeCursor, probeFilters, probeRefusal, probeReplies } from "./reviews.ts";
-
-const POSTS_PAGE = 50;
+import { probeReviews } from "./reviews.ts";
 
 function judgeHeaders({ allowances }: ProbeClient, limits: Limits, tell: Tell): void {
   const hasHeaders = allowances.some(({ remaining }) => remaining !== null);
@@ -40,49 +43,40 @@ function judgeHeaders({ allowances }: ProbeClient, limits: Limits, tell: Tell): 
 }
 
 /** Gives the first page of locations. Every key may read it, so the probe stops if it fails. */
-async function probeLocationList(reader: ProbeClient, limits: Limits, tell: Tell): Promise<JsonObject[]> {
-  const read = (first: number) => reader.read("/locations", "allLocations", { first });
-  const full = await read(FULL_PAGE);
-  const { data, failure } = full.failure?.isRefusal ? await read(SMALL_PAGE) : full;
+async function probeLocationList(client: ProbeClient, limits: Limits, tell: Tell): Promise<JsonObject[]> {
+  const full = await client.read(LOCATIONS, null);
+  const { data, failure } = full.failure?.isRefusal
+    ? await client.read(LOCATIONS, null, { size: SMALL_PAGE_SIZE })
+    : full;
   if (failure) {
     throw new ProbeStopped(`locations could not be read (${failure.summary}): \`listingsd check\` names the remedy`);
   }
   const { nodes } = pageOf(data);
-  judgeHeaders(reader, limits, tell);
+  judgeHeaders(client, limits, tell);
   tell("location_page", judgePageSize(full));
-  tell(
-    "account_id",
-    judgeEach(nodes, ({ accountId }) => accountId !== undefined && accountId !== null),
-  );
+  const hasAccountId = ({ accountId }: JsonObject) => accountId !== undefined && accountId !== null;
+  tell("account_id", judgeEach(nodes, hasAccountId));
   const isListed = nodes.some(({ archived }) => archived === true);
   tell("archived_unlisted", isListed ? differs("they are listed") : unclear("none is listed, but there may be none"));
   return nodes;
 }
 
-async function probeLocationsById(reader: ProbeClient, listed: JsonObject[], tell: Tell): Promise<void> {
+async function probeLocationsById(client: ProbeClient, listed: JsonObject[], tell: Tell): Promise<void> {
   const ids = listed.slice(0, 10).flatMap(({ id }) => locationIdOf(id) ?? []);
   if (ids.length === 0) return;
-  const encoded = JSON.stringify(ids.map((id) => encodeId("Location", id)));
-  const read = (parameter: string) => reader.read("/locations-by-ids", "getLocationsByIds", { [parameter]: encoded });
-  const usual = await read("ids");
-  const { data, failure } = usual.failure?.isRefusal ? await read("locationIds") : usual;
+  const usual = await client.read(LOCATIONS_BY_ID, ids);
+  const { data, failure } = usual.failure?.isRefusal ? await client.read(LOCATIONS_BY_ID, ids, { spelling: 1 }) : usual;
   if (failure) tell("ids_parameter", unclear(`no wording worked (${failure.summary})`));
   else tell("ids_parameter", usual.failure ? differs("it takes `locationIds`") : CONFIRMED);
   tell("location_fields", judgeFields(changedFields(listed, recordsIn(data))));
 }
 
-async function probeAccounts(reader: ProbeClient, tell: Tell): Promise<void> {
-  const query = { page: 1, perPage: FULL_PAGE };
-  tell("account_page", judgeAccepted(await reader.read("/connected-accounts", "connectedAccountsInfo", query)));
-}
-
 /** Tries each read that goes through a location, on the first active one. */
-async function probeOneLocation(reader: ProbeClient, listed: JsonObject[], tell: Tell): Promise<void> {
+async function probeOneLocation(client: ProbeClient, listed: JsonObject[], tell: Tell): Promise<void> {
   const id = locationIdOf(listed.find(({ archived }) => !archived)?.id);
   if (!id) return;
-  const base = `/locations/${id}`;
 
-  const listings = await reader.read(`${base}/listings/premium`, "listingsForLocation");
+  const listings = await client.read(LISTINGS, id);
   if (listings.failure) {
     const { isForbidden, summary } = listings.failure;
     tell("location_reads", (isForbidden ? differs : unclear)(`its listings failed with ${summary}`));
@@ -92,15 +86,11 @@ async function probeOneLocation(reader: ProbeClient, listed: JsonObject[], tell:
     tell("listing_sites", judgeEach(recordsIn(listings.data), hasSite));
   }
 
-  const reviews = await reader.read(`${base}/reviews`, "interactions", { first: FULL_PAGE });
-  tell("location_review_page", judgePageSize(reviews));
+  tell("location_review_page", judgePageSize(await client.read(LOCATION_REVIEWS, id)));
+  tell("post_page", judgeAccepted(await client.read(POSTS, id)));
+  tell("bulk_post_page", judgeAccepted(await client.read(BULK_POSTS, id)));
 
-  const query = { page: 1, perPage: POSTS_PAGE };
-  tell("post_page", judgeAccepted(await reader.read(`${base}/posts`, "postsByLocation", query)));
-  const bulk = await reader.read(`${base}/bulk-posts`, "rollupSocialPosts", { ...query, tag: "all" });
-  tell("bulk_post_page", judgeAccepted(bulk));
-
-  const { data, failure } = await reader.read(`${base}/review-analytics-overview`, "interactionsAnalyticsStats");
+  const { data, failure } = await client.read(OVERVIEW, id);
   if (failure) tell("overview", judgeFailure(failure));
   else tell("overview", Array.isArray(objectOf(data).stats) ? CONFIRMED : differs("it has no such list"));
 }
@@ -119,19 +109,13 @@ export interface ProbeReport {
   assumptions: Outcome[];
 }
 
-async function probeAll(reader: ProbeClient, { limits }: ProbeSettings, tell: Tell): Promise<void> {
-  const locations = await probeLocationList(reader, limits, tell);
-  await probeLocationsById(reader, locations, tell);
-  await probeRefusal(reader, tell);
-  const rollup = await openRollup(reader, tell);
-  if (rollup) {
-    judgeContents(rollup.newest, tell);
-    const next = await probeCursor(rollup, tell);
-    await probeReplies(reader, rollup, changedFields(rollup.newest.nodes, next?.nodes ?? []) ?? [], tell);
-    await probeFilters(rollup, next, tell);
-  }
-  await probeAccounts(reader, tell);
-  await probeOneLocation(reader, locations, tell);
+async function probeAll(client: ProbeClient, { limits }: ProbeSettings, tell: Tell): Promise<void> {
+  const locations = await probeLocationList(client, limits, tell);
+  await probeLocationsById(client, locations, tell);
+
+  await probeReviews(client, tell);
+  tell("account_page", judgeAccepted(await client.read(CONNECTED_ACCOUNTS, null)));
+  await probeOneLocation(client, locations, tell);
 }
 
 /** Tries every assumption, read-only. It takes minutes, so each outcome is also handed over as soon as it is known. */
@@ -140,7 +124,7 @@ export async function probe(
   settings: ProbeSettings,
   onOutcome: (outcome: Outcome) => void = () => {},
 ): Promise<ProbeReport> {
-  const reader = new ProbeClient(world, settings);
+  const client = new ProbeClient(world, settings);
   const outcomes = new Map<AssumptionName, Outcome>();
   const tell: Tell = (name, verdict) => {
     const [claim, handling] = ASSUMPTIONS[name];
@@ -150,7 +134,7 @@ export async function probe(
   };
   let stopped: string | null = null;
   try {
-    await probeAll(reader, settings, tell);
+    await probeAll(client, settings, tell);
   } catch (error) {
     if (!(error instanceof ProbeStopped)) throw error;
     stopped = error.message;
@@ -158,5 +142,5 @@ export async function probe(
   for (const name of Object.keys(ASSUMPTIONS) as AssumptionName[]) {
     if (!outcomes.has(name)) tell(name, unclear(stopped ? "not tried" : "no record could be read to try it on"));
   }
-  return { requests: reader.spent, stopped, assumptions: [...outcomes.values()] };
+  return { requests: client.spent, stopped, assumptions: [...outcomes.values()] };
 }

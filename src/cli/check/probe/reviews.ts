@@ -2,11 +2,14 @@
 
 import { DAY, HOUR, iso } from "../../../lib/clock.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
+import { DETAILS } from "../../../mirror/resources/reviews/by-id.ts";
+import { ROLLUP } from "../../../mirror/resources/reviews/records.ts";
+import { PAGE_SIZE, type Query } from "../../../provider/client.ts";
+import type { Variant } from "../../../provider/request-variants.ts";
 import {
   type Answer,
   changedFields,
   dateOf,
-  FULL_PAGE,
   judgeDescending,
   judgeEach,
   judgeFailure,
@@ -14,23 +17,18 @@ import {
   judgePageSize,
   type ProbeClient,
   pageOf,
-  type Query,
   type RawPage,
   recordsIn,
-  SMALL_PAGE,
+  SMALL_PAGE_SIZE,
 } from "./answers.ts";
 import { type AssumptionName, CONFIRMED, differs, type Tell, unclear, type Verdict } from "./assumptions.ts";
 
-interface Wording {
-  first: number;
-  asArray: boolean;
-}
-
-/** In the order that the service tries them. */
-const WORDINGS: Wording[] = [FULL_PAGE, SMALL_PAGE].flatMap((first) => [
-  { first, asArray: false },
-  { first, asArray: true },
-]);
+const BARE_WORD = 0;
+const JSON_ARRAY = 1;
+/** The page sizes and the spellings of `sortOrder`, in the order that the service tries them. */
+const WORDINGS: Variant[] = [PAGE_SIZE, SMALL_PAGE_SIZE].flatMap((size) =>
+  [BARE_WORD, JSON_ARRAY].map((spelling) => ({ size, spelling })),
+);
 
 /** The rollup, in a wording that the provider accepts. */
 interface Rollup {
@@ -39,36 +37,33 @@ interface Rollup {
   read(query: Query, order?: "NEWEST_FIRST" | "LAST_RESPONDED"): Promise<Answer>;
 }
 
-function rollupReader(reader: ProbeClient, { first, asArray }: Wording): Rollup["read"] {
-  return (query, order = "NEWEST_FIRST") => {
-    const sortOrder = asArray ? JSON.stringify([order]) : order;
-    return reader.read("/rollup_interactions", "rollupInteractions", { tag: "all", sortOrder, first, ...query });
-  };
+function rollupReader(client: ProbeClient, wording: Variant): Rollup["read"] {
+  return (query, order = "NEWEST_FIRST") => client.read(ROLLUP, { ...query, order }, wording);
 }
 
 const orderOf = ({ data }: Answer) => judgeDescending(pageOf(data).nodes.map(dateOf));
 
 /** Finds the wording that works, and judges the page size and the order on the way. Null if none does. */
-export async function openRollup(reader: ProbeClient, tell: Tell): Promise<Rollup | null> {
+async function openRollup(client: ProbeClient, tell: Tell): Promise<Rollup | null> {
   for (let wording of WORDINGS) {
-    let reading = await rollupReader(reader, wording)({});
-    if (reading.failure?.isRefusal && wording !== WORDINGS.at(-1)) continue;
-    if (reading.failure) {
-      tell("review_page", unclear(`the rollup failed with ${reading.failure.summary}`));
+    let answer = await rollupReader(client, wording)({});
+    if (answer.failure?.isRefusal && wording !== WORDINGS.at(-1)) continue;
+    if (answer.failure) {
+      tell("review_page", unclear(`the rollup failed with ${answer.failure.summary}`));
       break;
     }
     // A spelling can be accepted and still not be understood.
-    if (!wording.asArray && orderOf(reading).result === "differs") {
-      const other = { ...wording, asArray: true };
-      const second = await rollupReader(reader, other)({});
-      if (orderOf(second).result === "confirmed") [wording, reading] = [other, second];
+    if (wording.spelling === BARE_WORD && orderOf(answer).result === "differs") {
+      const other = { ...wording, spelling: JSON_ARRAY };
+      const second = await rollupReader(client, other)({});
+      if (orderOf(second).result === "confirmed") [wording, answer] = [other, second];
     }
-    const order = orderOf(reading);
-    tell("review_page", wording.first === FULL_PAGE ? judgePageSize(reading) : differs("that size was refused"));
-    if (wording.asArray) tell("sort_wording", differs("it takes a JSON array"));
+    const order = orderOf(answer);
+    tell("review_page", wording.size === PAGE_SIZE ? judgePageSize(answer) : differs("that size was refused"));
+    if (wording.spelling === JSON_ARRAY) tell("sort_wording", differs("it takes a JSON array"));
     else tell("sort_wording", order.result === "differs" ? unclear("it was accepted, but did not sort") : CONFIRMED);
     tell("newest_first", order);
-    return { newest: pageOf(reading.data), read: rollupReader(reader, wording) };
+    return { newest: pageOf(answer.data), read: rollupReader(client, wording) };
   }
   return null;
 }
@@ -82,40 +77,33 @@ const isAnswered = ({ responded, responseCount, totalResponses }: JsonObject): b
 const hasReplies = ({ responses }: JsonObject): boolean => recordsIn(responses).length > 0;
 const reviewsIn = ({ data }: Answer): JsonObject[] => recordsIn(objectOf(data).interactions);
 
-function readById(reader: ProbeClient, ids?: unknown[]): Promise<Answer> {
-  return reader.read("/reviewDetails", "interactionDetails", { interactionIds: ids && JSON.stringify(ids) });
-}
-
 /** Leaves out the ids, which is the one refusal that the provider documents. */
-export async function probeRefusal(reader: ProbeClient, tell: Tell): Promise<void> {
-  const { failure } = await readById(reader);
+async function probeRefusal(client: ProbeClient, tell: Tell): Promise<void> {
+  const [path = ""] = DETAILS.spellings[0]?.([]) ?? [];
+  const { failure } = await client.get(path, DETAILS.dataKey);
   if (!failure) tell("refusal", unclear("it was not refused"));
   else tell("refusal", failure.status === 400 ? CONFIRMED : judgeFailure(failure));
 }
 
-export function judgeContents({ nodes }: RawPage, tell: Tell): void {
+function judgeContents({ nodes }: RawPage, tell: Tell): void {
   const rated = nodes.filter(({ rating }) => rating !== null && rating !== undefined);
-  tell(
-    "ratings",
-    judgeEach(rated, ({ rating }) => Number(rating) >= 1 && Number(rating) <= 5),
-  );
+  const isInRange = ({ rating }: JsonObject) => Number(rating) >= 1 && Number(rating) <= 5;
+  tell("ratings", judgeEach(rated, isInRange));
   const typed = nodes.filter(({ type }) => textOf(type));
-  tell(
-    "only_reviews",
-    judgeEach(typed, ({ type }) => textOf(type)?.toLowerCase() === "review"),
-  );
+  const isReview = ({ type }: JsonObject) => textOf(type)?.toLowerCase() === "review";
+  tell("only_reviews", judgeEach(typed, isReview));
 }
 
 /** Reads on from the first review, so that the page overlaps the first page. Null if it cannot. */
-export async function probeCursor({ newest, read }: Rollup, tell: Tell): Promise<RawPage | null> {
+async function probeCursor({ newest, read }: Rollup, tell: Tell): Promise<RawPage | null> {
   const [[after], [, second]] = [newest.cursors, newest.nodes];
   if (!second) return null;
-  const reading = after ? await read({ after }) : null;
-  if (!reading || reading.failure) {
-    tell("cursor", reading?.failure ? judgeFailure(reading.failure) : differs("an edge has no cursor"));
+  const answer = after ? await read({ after }) : null;
+  if (!answer || answer.failure) {
+    tell("cursor", answer?.failure ? judgeFailure(answer.failure) : differs("an edge has no cursor"));
     return null;
   }
-  const page = pageOf(reading.data);
+  const page = pageOf(answer.data);
   tell("cursor", page.nodes[0]?.id === second.id ? CONFIRMED : differs("the next page starts elsewhere"));
   tell("steady_fields", judgeFields(changedFields(newest.nodes, page.nodes)));
   return page;
@@ -130,18 +118,16 @@ function judgeReplyOrder(listed: JsonObject[], detailed: JsonObject[], hasAnswer
   return judgeDescending(answered.map((review) => Math.max(...repliesTo(review).map(dateOf))));
 }
 
-/** `restless` names the fields that differ between any two reads, and so say nothing about the two endpoints. */
-export async function probeReplies(reader: ProbeClient, rollup: Rollup, restless: string[], tell: Tell): Promise<void> {
+/** `unsteady` names the fields that differ between any two reads, and so say nothing about the two endpoints. */
+async function probeReplies(client: ProbeClient, rollup: Rollup, unsteady: string[], tell: Tell): Promise<void> {
   const { nodes: newest } = rollup.newest;
   if (newest.length === 0) return;
   const { data, failure } = await rollup.read({}, "LAST_RESPONDED");
   const listed = failure ? newest : pageOf(data).nodes;
   const answered = listed.filter(isAnswered);
   const sample = (answered.length > 0 ? answered : newest).slice(0, SAMPLE_SIZE);
-  const byId = await readById(
-    reader,
-    sample.map(({ id }) => id),
-  );
+  const ids = sample.map(({ id }) => String(id));
+  const byId = await client.read(DETAILS, ids);
   const detailed = reviewsIn(byId);
 
   tell("last_responded", failure ? judgeFailure(failure) : judgeReplyOrder(listed, detailed, newest.some(isAnswered)));
@@ -151,15 +137,15 @@ export async function probeReplies(reader: ProbeClient, rollup: Rollup, restless
   const answeredById = detailed.filter((review) => answered.some(({ id }) => id === review.id));
   tell("replies_by_id", judgeEach(answeredById, hasReplies));
   const changed = changedFields(sample, detailed);
-  tell("review_fields", judgeFields(changed?.filter((field) => !restless.includes(field)) ?? null));
+  tell("review_fields", judgeFields(changed?.filter((field) => !unsteady.includes(field)) ?? null));
 
-  const withUnknown = await readById(reader, [sample[0]?.id, UNKNOWN_ID]);
+  const withUnknown = await client.read(DETAILS, [...ids.slice(0, 1), UNKNOWN_ID]);
   const count = reviewsIn(withUnknown).length;
   if (withUnknown.failure) tell("unknown_id", judgeFailure(withUnknown.failure));
   else tell("unknown_id", count === 1 ? CONFIRMED : differs(`${count} entries came back for one known id`));
 }
 
-/** Whatever its time zone, and whether or not it includes its last day, a date filter cuts closer than this. */
+/** A date filter cuts within this time of its day, whatever its time zone and whether or not it includes that day. */
 const MARGIN_MS = 2 * DAY;
 
 interface Filter {
@@ -221,7 +207,7 @@ function judgeTotals(newest: RawPage, again: RawPage | null, narrowed: RawPage[]
   return whole.some(({ nodes }) => nodes.length > 0) ? CONFIRMED : unclear("no list was short enough to count");
 }
 
-export async function probeFilters(rollup: Rollup, again: RawPage | null, tell: Tell): Promise<void> {
+async function probeFilters(rollup: Rollup, again: RawPage | null, tell: Tell): Promise<void> {
   const known = rollup.newest.nodes;
   const narrowed: RawPage[] = [];
 
@@ -256,4 +242,14 @@ async function judgeEmptyList({ read }: Rollup): Promise<Verdict> {
   const { nodes, isList } = pageOf(data);
   if (nodes.length > 0) return unclear("no empty list was found");
   return isList ? CONFIRMED : differs("it is null or absent");
+}
+
+export async function probeReviews(client: ProbeClient, tell: Tell): Promise<void> {
+  await probeRefusal(client, tell);
+  const rollup = await openRollup(client, tell);
+  if (!rollup) return;
+  judgeContents(rollup.newest, tell);
+  const next = await probeCursor(rollup, tell);
+  await probeReplies(client, rollup, changedFields(rollup.newest.nodes, next?.nodes ?? []) ?? [], tell);
+  await probeFilters(rollup, next, tell);
 }

@@ -29,7 +29,7 @@ import {
 /** The kinds of read that name a review as news. */
 export const NAMED_BY = ["review", "unplaced_review"];
 
-const DETAILS: Endpoint<string[]> = {
+export const DETAILS: Endpoint<string[]> = {
   dataKey: "interactionDetails",
   paging: unpaged((data) => objectOf(data).interactions),
   spellings: [(ids) => ["/reviewDetails", { interactionIds: JSON.stringify(ids) }]],

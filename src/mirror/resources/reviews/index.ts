@@ -25,7 +25,7 @@ import {
   saveReview,
 } from "./records.ts";
 
-const AT_LOCATION: Endpoint<string> = {
+export const AT_LOCATION: Endpoint<string> = {
   dataKey: "interactions",
   paging: BY_CURSOR,
   pageSize: PAGE_SIZE,
