@@ -48,9 +48,10 @@ it("names a report that never ends, and reports and queries beside it and while 
   expect((await s.run("query", "SELECT * FROM notes", "--csv")).stdout).toBe(
     "\ufeffnote,n\n'=1+1,-2\nZoë\ufffd[2J,3\n",
   );
-  s.configure({ report: [notes, { ...notes, name: "wrong", once_per: "id" }] });
+  s.configure({ report: [notes, { ...notes, name: "wrong", once_per: "id", schedule: "0 8 1-7 * 1" }] });
   const { code, stdout } = await s.run("check");
   expect(stdout).toContain('✓ report "my notes" would send 0 rows now');
   expect(stdout).toContain('✗ report "wrong": the query failed: once_per must be one of its columns: note, n');
+  expect(stdout).toMatch(/✓ report "wrong" runs next on .*08:00 \(UTC\)\n! report "wrong": .*MON#1/);
   expect([code, files().filter((file) => statSync(file).uid !== owner)]).toEqual([1, []]);
 }, 180_000);
