@@ -86,7 +86,7 @@ export async function runWeek(business: Business, length: number): Promise<Week>
   let wasSent = false;
   webhooks.url = url;
   webhooks.mischief = { drop: 0.1, repeat: 0.02, maxDelayMs: SECOND };
-  webhooks.onFate = (payload, fate) => {
+  webhooks.onSend = (payload, fate) => {
     if (!fate.startsWith("sent")) return;
     wasSent = true;
     baseline.receive(payload);

@@ -27,7 +27,7 @@ import { define, onRun, print, type Shared, settingsOf, settingsPath } from "./c
 
 /** Reads every page, and leaves the verdict where the service's `status` finds it. Null if the file is sound. */
 function checkForDamage({ database, backup }: Config): Finding | null {
-  // An inbox file shows that the path is right, so that a file which makes no sense is ours and damaged.
+  // An inbox file shows that the path is right, so an unreadable database there is damaged and not another program's.
   if (!existsSync(inboxPathOf(database))) refuseForeign(database);
   const damageNote = new DamageNote(database, backup.folder);
   const detail = lookForDamage(database);
@@ -73,7 +73,10 @@ function checkReceiver({ receiver }: Config): Finding[] {
   ];
 }
 
-/** Hands over the database if it has tables, even before an upgrade: it holds the account's size and people's own. */
+/**
+ * Passes the database to `use` if it has tables, even if it still needs an upgrade: later checks want the account's
+ * size from it, and any tables that its owner has added.
+ */
 function checkDatabase(config: Config, use: (sqlite: Database) => void): Finding[] {
   const path = config.database;
   const exists = existsSync(path);
@@ -108,9 +111,9 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     if (error instanceof SettingsError) return error.faults.map(failure);
     throw error;
   }
-  // Opened first, because the binary unpacks its SQLite addon into root's own cache.
+  // Opened before checkInstallation switches user, because the binary unpacks its SQLite addon into root's own cache.
   let sqlite = openBlank();
-  // For the same reason, as each query is a process of its own.
+  // Reports also run before the switch to the service's user, because each query's process needs that cache too.
   const reports = await checkReports(config);
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),

@@ -4,8 +4,9 @@ import { readToken } from "../config/main-thread.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { counted } from "../lib/text.ts";
 import { differences, mirrored } from "../sandbox/audit.ts";
-import { changeNarrator, playDemo, startDemo, until } from "../sandbox/demo.ts";
-import { type Narrate, SELF } from "../sandbox/local-service.ts";
+import { playDemo, startDemo } from "../sandbox/demo.ts";
+import { type Narrate, SELF, until } from "../sandbox/local-service.ts";
+import { Observer, summaryOf } from "../sandbox/observer.ts";
 import { define, onRun, print } from "./command.ts";
 
 const QUERY = "SELECT location_name, rating, content FROM unanswered_reviews ORDER BY rating LIMIT 5";
@@ -21,16 +22,22 @@ export function addDemo(program: Command): void {
       const line = `${seconds.padStart(5)}s  ${who.padEnd(7)}  ${what}`;
       print(options, { seconds: Number(seconds), who, what }, ...(who === "shop" ? ["", line] : [line]));
     };
-    const stage = await startDemo(narrate);
-    const { simulator, service, config, sqlite } = stage;
+    const local = await startDemo(narrate);
+    const { simulator, service, config, sqlite } = local;
     const { database } = config;
     narrate("demo", `listingsd is at ${service.urls.receiver}, for a simulated chain of three bakeries`);
 
-    const narrateChanges = changeNarrator(stage, narrate);
+    const newEntries = new Observer(sqlite).follow();
+    const narrateChanges = async (): Promise<void> => {
+      for (const entry of await newEntries()) {
+        if (entry.log === "events" || entry.source === "backfill") continue;
+        narrate("mirror", `${entry.source === "sweep" ? "healed by a sweep: " : ""}${summaryOf(entry)}`);
+      }
+    };
     const narration = setInterval(narrateChanges, 50);
-    await playDemo(stage, narrate);
+    await playDemo(local, narrate);
     await until(() => differences(simulator.account, mirrored(sqlite)).length === 0);
-    narrateChanges();
+    await narrateChanges();
 
     const records = mirrored(sqlite);
     const wrong = differences(simulator.account, records);
@@ -57,6 +64,6 @@ export function addDemo(program: Command): void {
       await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
     }
     clearInterval(narration);
-    await stage.stop();
+    await local.stop();
   });
 }

@@ -9,7 +9,7 @@ import { DELIVERY_STATUSES, EVENT_STATUSES, type Log, SOURCES } from "../db/sche
 import { SECOND, sleep } from "../lib/clock.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { objectOf } from "../lib/json.ts";
-import { shorten } from "../lib/text.ts";
+import { moment, shorten } from "../lib/text.ts";
 import { editsOf } from "../messages/edits.ts";
 import { shown } from "../messages/message.ts";
 import { adminOf, define, onRun, parseTime, print, say, sayJson, TIME_HELP } from "./command.ts";
@@ -31,15 +31,20 @@ interface Page<Row> {
 
 type Query = Record<string, string>;
 
-const when = (time: string): string => time.slice(0, 19).replace("T", " ");
-
 const EVENTS: List<z.infer<typeof eventSchema>> = {
   log: "events",
   description: "List the webhooks received.",
   example: "events --type 'connection.*' --since 2d",
   options: [new Option("--status <status>", "only those with this status").choices(EVENT_STATUSES)],
   head: ["id", "received (UTC)", "type", "location", "status", "repeats"],
-  cells: (event) => [event.id, when(event.received_at), event.type, event.location_id, event.status, event.duplicates],
+  cells: (event) => [
+    event.id,
+    moment(event.received_at),
+    event.type,
+    event.location_id,
+    event.status,
+    event.duplicates,
+  ],
 };
 
 function gist({ record, previous }: z.infer<typeof changeSchema>): string {
@@ -54,7 +59,14 @@ const CHANGES: List<z.infer<typeof changeSchema>> = {
   example: "changes --type 'review.*' --follow",
   options: [new Option("--source <source>", "only those found this way").choices(SOURCES)],
   head: ["id", "changed (UTC)", "type", "location", "source", "what"],
-  cells: (change) => [change.id, when(change.changed_at), change.type, change.location_id, change.source, gist(change)],
+  cells: (change) => [
+    change.id,
+    moment(change.changed_at),
+    change.type,
+    change.location_id,
+    change.source,
+    gist(change),
+  ],
 };
 
 const DELIVERIES: List<z.infer<typeof deliverySchema>> = {
@@ -66,7 +78,7 @@ const DELIVERIES: List<z.infer<typeof deliverySchema>> = {
     new Option("--destination <name>", "only those to this destination"),
   ],
   head: ["id", "queued (UTC)", "destination", "type", "status", "attempts", "last error"],
-  cells: (d) => [d.id, when(d.created_at), d.destination, d.type, d.status, d.attempts, d.last_error],
+  cells: (d) => [d.id, moment(d.created_at), d.destination, d.type, d.status, d.attempts, d.last_error],
 };
 
 function linesOf<Row>(list: List<Row>, rows: Row[]): string[] {

@@ -43,7 +43,7 @@ async function run(): Promise<void> {
   });
 }
 
-// A reader that has seen enough, as in `listingsd check | head`, is no failure and hides none.
+// A closed pipe, as in `listingsd check | head`, is not an error, so the command's own exit code is kept.
 process.stdout.on("error", (error) => process.exit(codeOf(error) === "EPIPE" ? process.exitCode : 1));
 
 run().catch((error: unknown) => {

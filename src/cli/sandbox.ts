@@ -4,24 +4,16 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { type Config, parseConfig } from "../config/config.ts";
-import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import type { Settings } from "../config/settings-file.ts";
 import { channelTo, isForPeople } from "../delivery/destination.ts";
 import { OperatorError } from "../lib/errors.ts";
-import { WORLD } from "../lib/http-client.ts";
 import { shellWord } from "../lib/text.ts";
-import { type LocalService, type Narrate, SELF, startLocalService } from "../sandbox/local-service.ts";
-import { locationInWords, openLocations } from "../sandbox/locations.ts";
-import { narrator, Observer } from "../sandbox/observer.ts";
-import type { SimLocation } from "../sandbox/provider/bakery.ts";
-import { Simulator, serveLocally } from "../sandbox/provider/simulator.ts";
-import { createControl, LIMITS, sandboxSettings } from "../sandbox/sandbox.ts";
-import { callSandbox, postAddress, signingSecret } from "../sandbox/state-folder.ts";
-import { Triggers } from "../sandbox/triggers.ts";
+import { type Narrate, SELF } from "../sandbox/local-service.ts";
+import { locationInWords } from "../sandbox/locations.ts";
+import { type Sandbox, sandboxSettings, startSandbox } from "../sandbox/sandbox.ts";
+import { callSandbox, signingSecret } from "../sandbox/state-folder.ts";
 import { define, onRun, print, type Shared, settingsPath } from "./command.ts";
 import { tableLines } from "./table.ts";
-
-const NARRATE_EVERY_MS = 200;
 
 async function runSandbox(options: Shared, folder: string): Promise<void> {
   const stopped = Promise.race(["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)));
@@ -30,33 +22,12 @@ async function runSandbox(options: Shared, folder: string): Promise<void> {
   const secret = signingSecret();
   const ownSettings = (): Settings => sandboxSettings(settingsPath(options, { isOptional: true }), folder, secret);
   const config = parseConfig(ownSettings());
-  tellDestinations(options, config, secret);
+  printDestinations(options, config, secret);
 
-  const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
-  const shops = openLocations(
-    simulator.account,
-    config.destination.flatMap(({ locations = [] }) => locations),
-  );
-  const stage = await startLocalService({ simulator, limits: LIMITS, ownSettings, narrate, isSandbox: true });
-  try {
-    const token = ensureToken(stage.config);
-    const admin = adminConfig({ given: { admin: { listen: new URL(stage.service.urls.admin).host, token } }, folder });
-    const ledger = new Observer(stage);
-    const director = new Triggers(stage, ledger, admin, shops);
-    await director.settled();
-    const control = await serveLocally(createControl(director, token).fetch);
-    process.once("exit", postAddress(control.url, token));
-    tellReady(options, stage, shops, token);
-
-    const narrateNews = narrator(ledger, narrate);
-    const narration = setInterval(narrateNews, NARRATE_EVERY_MS);
-    await stopped;
-    clearInterval(narration);
-    narrateNews();
-    await control.close();
-  } finally {
-    await stage.stop();
-  }
+  const sandbox = await startSandbox(config, ownSettings, narrate);
+  printReady(options, sandbox);
+  await stopped;
+  await sandbox.stop();
 }
 
 export function addSandbox(program: Command): void {
@@ -71,12 +42,10 @@ export function addSandbox(program: Command): void {
   });
 }
 
-// What a sandbox says as it starts.
-
 const NO_DESTINATIONS =
   "There are no destinations, so nothing will be sent. Give --config a file with a [[destination]].";
 
-function tellDestinations(options: Shared, config: Config, secret: string): void {
+function printDestinations(options: Shared, config: Config, secret: string): void {
   const destinations = config.destination.map((destination) => {
     const { name, type, stream, backfill } = destination;
     const isOurSecret = "secret" in destination && destination.secret === secret;
@@ -99,18 +68,18 @@ function tellDestinations(options: Shared, config: Config, secret: string): void
   );
 }
 
-function tellReady(options: Shared, stage: LocalService, shops: SimLocation[], token: string): void {
-  const { database, provider } = stage.config;
-  const { admin } = stage.service.urls;
+function printReady(options: Shared, { config, service, locations, token }: Sandbox): void {
+  const { database, provider } = config;
+  const { admin } = service.urls;
   const variables = `LISTINGSD_DB=${shellWord(database)} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} LISTINGSD_ADMIN_TOKEN=${token}`;
-  const locations = shops.map(({ databaseId, storeId }) => ({ id: String(databaseId), store_id: storeId }));
+  const ids = locations.map(({ databaseId, storeId }) => ({ id: String(databaseId), store_id: storeId }));
   print(
     options,
-    { provider: provider.url, key: provider.key, admin, token, database, locations },
+    { provider: provider.url, key: provider.key, admin, token, database, locations: ids },
     "",
     `Provider   ${provider.url}, with the key ${provider.key}`,
     `Admin      ${admin}/, with the token ${token}`,
-    `Locations  ${shops.map(locationInWords).join(", ")}`,
+    `Locations  ${locations.map(locationInWords).join(", ")}`,
     `Commands   ${variables} ${SELF} status`,
     "",
     `Ready, until Ctrl-C. In another terminal, try: ${SELF} trigger review.created --set rating=1`,

@@ -15,10 +15,10 @@ import { adminOf, define, onRun, print, type Shared, sayJson } from "./command.t
 import { allInstances, type Instance, layoutOf } from "./install/layout.ts";
 import { tableLines } from "./table.ts";
 
-/** Each of these describes one instance, and would be taken for every one. */
+/** `--all` ignores these variables: each describes one instance, and would be applied to all of them. */
 const OWN_VARIABLE = /^LISTINGS(D|API)_/;
 
-interface Summary {
+interface InstanceStatus {
   instance: string;
   /** `receiver.listen`, or null if the settings do not say. */
   listen: string | null;
@@ -26,7 +26,7 @@ interface Summary {
 }
 
 /** An instance, with where to ask it, or else why its settings do not say. */
-type Located = Instance & Pick<Summary, "listen"> & { config?: AdminConfig; fault?: unknown };
+type Located = Instance & Pick<InstanceStatus, "listen"> & { config?: AdminConfig; fault?: unknown };
 
 function locate(instance: Instance): Located {
   const environment = Object.fromEntries(Object.entries(process.env).filter(([key]) => !OWN_VARIABLE.test(key)));
@@ -42,24 +42,24 @@ function locate(instance: Instance): Located {
   }
 }
 
-/** With settings copied from another instance, that one would answer for both. */
-function refuseTwin(config: AdminConfig, all: Located[]): void {
+/** If two instances have the same admin address, as after copying a settings file, one would answer for both. */
+function refuseSharedAddress(config: AdminConfig, all: Located[]): void {
   const address = hostAndPort(config.admin.listen);
-  const twin = all.find(
+  const sharer = all.find(
     (other) => other.config && other.config !== config && hostAndPort(other.config.admin.listen) === address,
   );
-  if (twin)
+  if (sharer)
     throw new OperatorError(
-      `admin.listen is ${address} in ${twin.settingsFile} too: give each instance its own two ports and database`,
+      `admin.listen is ${address} in ${sharer.settingsFile} too: give each instance its own two ports and database`,
     );
 }
 
 /** Never throws, so that one broken instance hides no other. */
-async function summaryOf({ name, listen, config, fault }: Located, all: Located[]): Promise<Summary> {
+async function statusOfInstance({ name, listen, config, fault }: Located, all: Located[]): Promise<InstanceStatus> {
   const instance = layoutOf(name).unit;
   try {
     if (!config) throw fault;
-    refuseTwin(config, all);
+    refuseSharedAddress(config, all);
     return { instance, listen, status: await callAdmin<Status>(config, "/v1/status") };
   } catch (error) {
     const remedy = forInstance(name, messageOf(error));
@@ -69,7 +69,7 @@ async function summaryOf({ name, listen, config, fault }: Located, all: Located[
   }
 }
 
-function rowOf({ instance, listen, status }: Summary): string[] {
+function rowOf({ instance, listen, status }: InstanceStatus): string[] {
   const [first] = [...status.problems, ...status.warnings];
   const words =
     "version" in status
@@ -80,7 +80,7 @@ function rowOf({ instance, listen, status }: Summary): string[] {
 
 async function statusOfAll(options: Shared & { root?: string }): Promise<void> {
   const all = allInstances(options).map(locate);
-  const instances = await Promise.all(all.map((each) => summaryOf(each, all)));
+  const instances = await Promise.all(all.map((each) => statusOfInstance(each, all)));
   const ok = instances.every(({ status }) => status.ok);
   print(options, { ok, instances }, ...tableLines(instances.map(rowOf)));
   if (!ok) process.exitCode = 1;

@@ -36,15 +36,15 @@ export function addTrigger(program: Command): void {
   onRun<{ location?: string; set?: string[] }>(command, async (options, type) => {
     if (type === undefined) return listTypes(options);
     const asked = { type, location: options.location, set: options.set ?? [] };
-    // A mistake in the command is worth hearing of even with no sandbox.
+    // This checks the arguments, so that a mistake in them is reported even when no sandbox is running.
     triggerOf(asked);
     const answer = await callSandbox(asked);
     if (!answer)
       throw new OperatorError("no sandbox is running: start `listingsd sandbox` in another terminal, as this user");
-    const { aftermath, error }: { aftermath: TriggerResult; error?: string } = JSON.parse(answer.text);
+    const { result, error }: { result: TriggerResult; error?: string } = JSON.parse(answer.text);
     if (error) throw new OperatorError(error);
-    print(options, aftermath, ...linesOf(aftermath));
-    if (!aftermath.happened)
+    print(options, result, ...linesOf(result));
+    if (!result.happened)
       throw new OperatorError(
         `no ${type} was logged: set a field to a new value, and not only a counter or one in provider.ignore_fields, at a location that is not archived`,
       );

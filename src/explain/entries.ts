@@ -32,6 +32,10 @@ export interface Entry {
   id: number;
   at: string;
   type: string;
+  locationId: string | null;
+  /** Of a change only. */
+  resourceId?: string;
+  source?: Source;
   title: string;
   /** The title, and the start of what a message about it would say. */
   text: string;
@@ -70,14 +74,24 @@ function eventEntry(store: Store, event: EventRow): Entry {
     id,
     at,
     type: shorten(type ?? "malformed", 80),
+    locationId: event.location_id,
     remark,
     ...wording(eventInWords(store, event)),
   };
 }
 
 function changeEntry(store: Store, change: ChangeRow): Entry {
-  const { id, changed_at: at, type, source, record } = change;
-  const entry = { log: "changes", id, at, type, ...wording(changeInWords(store, change)) } as const;
+  const { id, changed_at: at, type, source, record, location_id: locationId, resource_id: resourceId } = change;
+  const entry = {
+    log: "changes",
+    id,
+    at,
+    type,
+    locationId,
+    resourceId,
+    source,
+    ...wording(changeInWords(store, change)),
+  } as const;
   if (source !== "backfill") return { ...entry, remark: SOURCE_REMARKS[source] };
 
   const shape = SHAPES.find(({ name }) => type.startsWith(`${name}.`));

@@ -12,20 +12,19 @@ import {
   reads,
 } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
-import { destinationRows } from "../delivery/destination-state.ts";
 import { DAY, HOUR, iso } from "../lib/clock.ts";
 import { Refusal } from "../lib/errors.ts";
 import { counted, forInstance, moment, relative } from "../lib/text.ts";
 import { KEY_MISSING } from "../mirror/sync/sync.ts";
 import { knownType } from "../provider/events.ts";
 import { type Entry, entriesIn, type Sources } from "./entries.ts";
-import { deliveriesOf, fateOfDelivery, fatesOf, MAX_DELIVERIES } from "./fates.ts";
+import { type FateWithReason, fateOfDelivery, fatesOf, MAX_DELIVERIES } from "./fates.ts";
 import { type Found, find, lastReadAt } from "./find.ts";
 import type { Fate, Note, Question, Story, StoryStep } from "./schema.ts";
 import type { Topic } from "./topics.ts";
 
 const MAX_ENTRIES = 50;
-/** For steps that share a millisecond. */
+/** The order of steps that happened in the same millisecond. */
 const STEP_ORDER: StoryStep["kind"][] = ["event", "read", "change", "resend"];
 
 interface Excerpt {
@@ -66,9 +65,9 @@ async function latest(
 async function excerptOf(sources: Sources, found: Found): Promise<Excerpt> {
   const { topic, event, change } = found;
   if (!event) {
-    const told = await latest(sources, found);
-    const lacksChange = change && !told.entries.some(({ log, id }) => log === "changes" && id === change.id);
-    return lacksChange ? latest(sources, found, change) : told;
+    const excerpt = await latest(sources, found);
+    const lacksChange = change && !excerpt.entries.some(({ log, id }) => log === "changes" && id === change.id);
+    return lacksChange ? latest(sources, found, change) : excerpt;
   }
   const limit = MAX_ENTRIES + 1;
   const entries = inOrder([
@@ -84,6 +83,11 @@ async function excerptOf(sources: Sources, found: Found): Promise<Excerpt> {
   };
 }
 
+/** The API leaves out `reason`, which `text` includes. */
+function published({ reason, ...fate }: FateWithReason): Fate {
+  return fate;
+}
+
 function stepOf({ log, id, at, type, text, remark }: Entry, destinations: Fate[]): StoryStep {
   const kind = log === "events" ? "event" : "change";
   return { at, kind, id, type, text: remark ? `${text} (${remark.replace(/\.$/, "")})` : text, destinations };
@@ -92,7 +96,7 @@ function stepOf({ log, id, at, type, text, remark }: Entry, destinations: Fate[]
 function resendStep(store: Store, delivery: DeliveryRow): StoryStep {
   const { created_at: at, type } = delivery;
   const text = "`resend --state` queued the record as it then was.";
-  return { at, kind: "resend", id: null, type, text, destinations: [fateOfDelivery(store, delivery)] };
+  return { at, kind: "resend", id: null, type, text, destinations: [published(fateOfDelivery(store, delivery))] };
 }
 
 function lastAskedAt(store: Store, entries: Entry[]): string | undefined {
@@ -113,13 +117,11 @@ export async function explain(sources: Sources, question: Question, installedAs?
   const { record } = topic;
   const { entries, part } = await excerptOf(sources, found);
 
-  const rows = destinationRows(store);
   const isResent =
     record && and(eq(deliveries.stream, "snapshots"), eq(deliveries.subject, `${record.resource} ${record.id}`));
-  const sent = await deliveriesOf(sources, entries, 0, isResent);
-  const fates = await fatesOf(sources, entries, { rows, sent });
+  const { fates, destinations, sent } = await fatesOf(sources, entries, isResent);
   const steps = [
-    ...[...fates].map(([entry, destinations]) => stepOf(entry, destinations)),
+    ...[...fates].map(([entry, ofEntry]) => stepOf(entry, ofEntry.map(published))),
     ...readSteps(sources, topic, lastAskedAt(store, entries)),
     ...sent.filter(({ stream }) => stream === "snapshots").map((each) => resendStep(store, each)),
   ]
@@ -135,16 +137,14 @@ export async function explain(sources: Sources, question: Question, installedAs?
       code: "shortened",
       text: "There are too many deliveries to tell, so the earliest are shown as not sent.",
     });
-  notes.push(...notesOnOtherDestinations(rows, steps));
+  notes.push(...notesOnOtherDestinations(destinations, steps));
 
-  for (const told of [...steps.filter(({ kind }) => kind === "read"), ...steps.flatMap((step) => step.destinations)])
-    told.text = forInstance(installedAs, told.text);
+  for (const each of [...steps.filter(({ kind }) => kind === "read"), ...steps.flatMap((step) => step.destinations)])
+    each.text = forInstance(installedAs, each.text);
   return { about: topic.name, steps, notes };
 }
 
-// What a story cannot tell.
-
-/** The losses that may touch a story which began at this time. Without one, it may have begun at any time. */
+/** Notes on what retention or a restore may have removed from a story. If `beganAt` is not known, any loss may apply. */
 function* notesOnLostHistory(store: Store, beganAt: string | undefined): Generator<Note> {
   for (const log of ["events", "changes", "deliveries"] as const) {
     const until = removedUpTo(store, log);
@@ -173,8 +173,6 @@ function* notesOnOtherDestinations(destinations: DestinationRow[], steps: StoryS
     yield { code: "stream", text: `Nothing here is for ${names.join(", ")}, whose \`stream\` is "${stream}".` };
   }
 }
-
-// A read's row is removed once it is done, so a story has the reads that are still owed, or else the last that was made.
 
 const MAX_READS = 10;
 
@@ -205,7 +203,10 @@ export function owedReads(sources: Sources, topic: Topic): StoryStep[] {
   );
 }
 
-/** `askedAt` is when the last event that asked for a read arrived, if there is one. */
+/**
+ * A read's row is removed once it is done, so a story has only the reads that are still owed and the last that was
+ * made. `askedAt` is when the last event that asked for a read arrived, if there is one.
+ */
 function readSteps(sources: Sources, topic: Topic, askedAt: string | undefined): StoryStep[] {
   const { store, sync } = sources;
   if (!sync) return askedAt ? [readStep(askedAt, "none", `Nothing is read: the ${KEY_MISSING}.`)] : [];

@@ -1,4 +1,4 @@
-// From what someone typed to what it names.
+// Works out which record, event or change was meant by the id that someone typed.
 
 import { unescape as percentDecoded } from "node:querystring";
 import { eq, sql } from "drizzle-orm";

@@ -43,7 +43,7 @@ export type StoryStep = z.infer<typeof step>;
 export type Fate = z.infer<typeof fate>;
 export type Note = z.infer<typeof note>;
 
-// A story in words, for both the page and the terminal.
+// The page and the terminal both print a story with these two functions.
 
 /** "change 12, review.created". */
 export function headingOf({ kind, id, type }: StoryStep): string {

@@ -138,7 +138,7 @@ const NAMED: Record<EventFamily, (subject: Subject, store: Store) => Topic | nul
   },
 };
 
-/** An event that names nothing is a story by itself. */
+/** If the event names no record, the topic is that event alone. */
 export function topicOfEvent(store: Store, { id, type, body }: EventRow): Topic {
   const known = knownType(type);
   const named = known && NAMED[familyOf(known)](subjectOf(objectOf(parseJson(body ?? ""))), store);

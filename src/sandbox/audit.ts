@@ -1,4 +1,4 @@
-// Judges a copy of the account. It shares no code with the mirror, so that it cannot share its mistakes.
+// Compares a copy with the simulated account. It shares no code with the mirror, so that it cannot share its mistakes.
 
 import { isDeepStrictEqual } from "node:util";
 import type { Database } from "better-sqlite3";

@@ -1,17 +1,15 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { eq, gt, isNull } from "drizzle-orm";
+import { eq, isNull } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { Hono } from "hono";
 import { countOf, exists } from "../db/queries.ts";
-import { changes, deliveries, listings, locations, posts, requests, reviews, sweeps } from "../db/schema.ts";
-import { Store } from "../db/store.ts";
-import { requiredContent } from "../delivery/contents.ts";
+import { deliveries, listings, locations, posts, requests, reviews, sweeps } from "../db/schema.ts";
 import { SECOND, sleep } from "../lib/clock.ts";
 import { WORLD } from "../lib/http-client.ts";
-import { counted, shorten } from "../lib/text.ts";
-import { type LocalService, type Narrate, startLocalService } from "./local-service.ts";
+import { counted } from "../lib/text.ts";
+import { type LocalService, type Narrate, startLocalService, until } from "./local-service.ts";
 import { SITES, type SimConnection, type SimLocation } from "./provider/bakery.ts";
 import { Simulator, serveLocally } from "./provider/simulator.ts";
 
@@ -52,33 +50,11 @@ export async function startDemo(narrate: Narrate): Promise<LocalService> {
     ],
   };
   const folder = mkdtempSync(join(tmpdir(), "listingsd-demo-"));
-  const stage = await startLocalService({ simulator, limits: LIMITS, ownSettings: () => ({ given, folder }), narrate });
-  return { ...stage, stop: () => stage.stop().finally(phone.close) };
+  const local = await startLocalService({ simulator, limits: LIMITS, ownSettings: () => ({ given, folder }), narrate });
+  return { ...local, stop: () => local.stop().finally(phone.close) };
 }
 
 const pause = (seconds: number): Promise<void> => sleep(WORLD.clock, seconds * SECOND);
-
-/** Waits until the condition holds, or for as long as a slow machine could need. */
-export async function until(holds: () => boolean): Promise<void> {
-  for (let tries = 0; tries < 300 && !holds(); tries++) await pause(0.1);
-}
-
-/** Returns a function that narrates the changes logged since it was last called, backfill aside. */
-export function changeNarrator({ sqlite }: LocalService, narrate: Narrate): () => void {
-  const store = new Store(sqlite, WORLD.clock);
-  let seen = 0;
-  return () => {
-    for (const { id, type, source } of store.db.select().from(changes).where(gt(changes.id, seen)).all()) {
-      seen = id;
-      if (source === "backfill") continue;
-      const { title, lines } = requiredContent(store, { stream: "changes", row_id: id, type }).message();
-      narrate(
-        "mirror",
-        `${source === "sweep" ? "healed by a sweep: " : ""}${shorten([title, ...lines].join(" · "), 120)}`,
-      );
-    }
-  };
-}
 
 export async function playDemo(
   { simulator: { account, webhooks }, sqlite }: LocalService,
@@ -88,7 +64,7 @@ export async function playDemo(
   const [harbor, mill, depot] = [...account.locations.values()] as [SimLocation, SimLocation, SimLocation];
   const [google] = [...account.connections.values()] as [SimConnection];
   webhooks.mischief = { drop: 0, repeat: 0, maxDelayMs: 300 };
-  webhooks.onFate = ({ event }, fate) => narrate("webhook", `${event} ${fate}`);
+  webhooks.onSend = ({ event }, outcome) => narrate("webhook", `${event} ${outcome}`);
 
   narrate("mirror", "is empty, so the backfill starts");
   await until(() => exists(store, sweeps) && !exists(store, sweeps, isNull(sweeps.succeeded_at)));
@@ -98,8 +74,8 @@ export async function playDemo(
     [reviews, "review"],
     [posts, "post"],
   ] as const;
-  const held = tables.map(([table, noun]) => counted(countOf(store, table), noun));
-  narrate("mirror", `backfilled ${held.join(", ")} in ${counted(countOf(store, requests), "request")}`);
+  const counts = tables.map(([table, noun]) => counted(countOf(store, table), noun));
+  narrate("mirror", `backfilled ${counts.join(", ")} in ${counted(countOf(store, requests), "request")}`);
   await pause(1);
 
   narrate("shop", "Mill Pond gets a new phone number, and its Bing listing fails");

@@ -6,8 +6,6 @@ import type { Account } from "./provider/account.ts";
 import * as bakery from "./provider/bakery.ts";
 import { Random } from "./provider/random.ts";
 
-type Shop = bakery.SimLocation;
-
 /** One record in the account. */
 export interface EditedRecord {
   /** As the `resource_id` of its changes. */
@@ -22,9 +20,9 @@ export interface Editor {
   /** The fields that may be set, each with a value of its type. */
   fields: JsonObject;
   /** It is made and removed only with its location, so `create` is given one that has just opened. */
-  isPartOfShop?: true;
-  create(account: Account, shop: Shop, fields: JsonObject): EditedRecord;
-  newest(account: Account, shop: Shop): EditedRecord | undefined;
+  isPartOfLocation?: true;
+  create(account: Account, location: bakery.SimLocation, fields: JsonObject): EditedRecord;
+  newest(account: Account, location: bakery.SimLocation): EditedRecord | undefined;
 }
 
 /** Ids are left out, and so are the fields that follow from other records or that an event's read does not show. */
@@ -33,46 +31,53 @@ function settable(record: JsonObject, ...others: string[]): JsonObject {
   return Object.fromEntries(Object.entries(record).filter(([field]) => !fixed.includes(field)));
 }
 
-function asLocation(account: Account, shop: Shop): EditedRecord {
+function asLocation(account: Account, location: bakery.SimLocation): EditedRecord {
   return {
-    id: String(shop.databaseId),
+    id: String(location.databaseId),
     update: (fields) =>
-      account.editLocation(shop, fields ?? { phone: shop.phone === "8025550142" ? "8025550143" : "8025550142" }),
+      account.editLocation(
+        location,
+        fields ?? { phone: location.phone === "8025550142" ? "8025550143" : "8025550142" },
+      ),
     remove() {
-      account.locations.delete(shop.databaseId);
+      account.locations.delete(location.databaseId);
       return "locations";
     },
   };
 }
 
-const location: Editor = {
+const LOCATION: Editor = {
   fields: settable(bakery.newLocation(0, 0, 0), "updatedAt", "googleVerificationStatus"),
-  isPartOfShop: true,
-  create: (account, shop, fields) => asLocation(account, Object.assign(shop, fields)),
+  isPartOfLocation: true,
+  create: (account, location, fields) => asLocation(account, Object.assign(location, fields)),
   newest: asLocation,
 };
 
-function asStats(account: Account, shop: Shop): EditedRecord {
+function asStats(account: Account, location: bakery.SimLocation): EditedRecord {
   return {
-    ...asLocation(account, shop),
+    ...asLocation(account, location),
     update() {
-      account.addReview(shop, { rating: 5 });
-      account.snapshot(shop);
+      account.addReview(location, { rating: 5 });
+      account.snapshot(location);
     },
   };
 }
 
-const review_stats: Editor = { fields: {}, isPartOfShop: true, create: asStats, newest: asStats };
+const REVIEW_STATS: Editor = { fields: {}, isPartOfLocation: true, create: asStats, newest: asStats };
 
-function asListing(account: Account, shop: Shop, site: bakery.Site): EditedRecord {
-  const listings = account.listings.get(shop.databaseId);
+function asListing(account: Account, location: bakery.SimLocation, site: bakery.Site): EditedRecord {
+  const listings = account.listings.get(location.databaseId);
   return {
-    id: listingId(String(shop.databaseId), String(site.id)),
+    id: listingId(String(location.databaseId), String(site.id)),
     update(fields) {
       const before = listings?.get(site.id);
       const wasFailing = before?.syncStatus === "FAILED";
       const fails = fields ? (fields.syncStatus ?? before?.syncStatus) === "FAILED" : !wasFailing;
-      account.submit(shop, site, fails ? String(fields?.syncIssue ?? `${site.name} needs a website address.`) : null);
+      account.submit(
+        location,
+        site,
+        fails ? String(fields?.syncIssue ?? `${site.name} needs a website address.`) : null,
+      );
       const kept =
         fields && !("syncStatus" in fields) ? before : { connectedAccountId: before?.connectedAccountId ?? null };
       Object.assign(listings?.get(site.id) ?? {}, kept, fields);
@@ -84,17 +89,17 @@ function asListing(account: Account, shop: Shop, site: bakery.Site): EditedRecor
   };
 }
 
-const listing: Editor = {
+const LISTING: Editor = {
   fields: settable(bakery.newListing(0, bakery.SITES[0]), "site", "lastUpdate"),
-  create(account, shop, fields) {
+  create(account, location, fields) {
     const id = 1000 + account.random.below(1_000_000);
-    const subject = asListing(account, shop, { id, name: `Directory ${id}`, url: `directory-${id}.example` });
-    subject.update({ syncStatus: "SYNCED", ...fields });
-    return subject;
+    const record = asListing(account, location, { id, name: `Directory ${id}`, url: `directory-${id}.example` });
+    record.update({ syncStatus: "SYNCED", ...fields });
+    return record;
   },
-  newest(account, shop) {
-    const site = [...(account.listings.get(shop.databaseId)?.values() ?? [])].at(-1)?.site;
-    return site && asListing(account, shop, { id: Number(site.databaseId), name: site.name, url: site.url });
+  newest(account, location) {
+    const site = [...(account.listings.get(location.databaseId)?.values() ?? [])].at(-1)?.site;
+    return site && asListing(account, location, { id: Number(site.databaseId), name: site.name, url: site.url });
   },
 };
 
@@ -115,9 +120,9 @@ function asReview(account: Account, record: bakery.SimReview): EditedRecord {
   };
 }
 
-const review: Editor = {
+const REVIEW: Editor = {
   fields: settable(bakery.newReview(new Random(0), 0, "", 5), "locationId", "responses", "responded", "responseCount"),
-  create: (account, shop, fields) => asReview(account, account.addReview(shop, { rating: 5, ...fields })),
+  create: (account, location, fields) => asReview(account, account.addReview(location, { rating: 5, ...fields })),
   newest(account, { databaseId }) {
     const record = account.reviews.at(databaseId).at(-1);
     return record && asReview(account, record);
@@ -143,11 +148,11 @@ function asReply(account: Account, parent: bakery.SimReview, { id, content }: ba
   };
 }
 
-const review_response: Editor = {
+const REVIEW_RESPONSE: Editor = {
   fields: settable(bakery.newReply("", "", "")),
-  create(account, shop, fields) {
-    const unanswered = account.reviews.at(shop.databaseId).findLast(({ responded }) => !responded);
-    return replyTo(account, unanswered ?? account.addReview(shop, { rating: 5 }), fields);
+  create(account, location, fields) {
+    const unanswered = account.reviews.at(location.databaseId).findLast(({ responded }) => !responded);
+    return replyTo(account, unanswered ?? account.addReview(location, { rating: 5 }), fields);
   },
   newest(account, { databaseId }) {
     const parent = account.reviews.at(databaseId).findLast(({ responded }) => responded);
@@ -167,46 +172,47 @@ function asPost(account: Account, record: bakery.SimPost): EditedRecord {
   };
 }
 
-const post: Editor = {
+const POST: Editor = {
   fields: settable(bakery.newPost(0, [], ""), "locationIds"),
-  create: (account, shop, fields) =>
-    asPost(account, Object.assign(account.addPost([shop], "Plum tarts are back"), fields)),
+  create: (account, location, fields) =>
+    asPost(account, Object.assign(account.addPost([location], "Plum tarts are back"), fields)),
   newest(account, { databaseId }) {
     const record = [...account.posts.values()].findLast(({ locationIds }) => locationIds.includes(databaseId));
     return record && asPost(account, record);
   },
 };
 
-function asConnection(account: Account, shop: Shop, record: bakery.SimConnection): EditedRecord {
+function asConnection(account: Account, location: bakery.SimLocation, record: bakery.SimConnection): EditedRecord {
   return {
     id: record.connectedAccountId,
     update(fields) {
       const breaks = fields ? (fields.status ?? record.status) !== "CONNECTED" : record.status === "CONNECTED";
-      if (breaks) account.expire(record, shop);
-      else account.renew(record, shop);
+      if (breaks) account.expire(record, location);
+      else account.renew(record, location);
       Object.assign(record, fields);
     },
-    remove: () => void account.disconnect(record, shop),
+    remove: () => void account.disconnect(record, location),
   };
 }
 
-const connected_account: Editor = {
+const CONNECTED_ACCOUNT: Editor = {
   fields: settable(bakery.newConnection("", 0), "connectedAccountId"),
-  create: (account, shop, fields) => asConnection(account, shop, Object.assign(account.connect(shop), fields)),
-  newest(account, shop) {
-    const google = account.listings.get(shop.databaseId)?.get(bakery.SITES[0].id);
+  create: (account, location, fields) =>
+    asConnection(account, location, Object.assign(account.connect(location), fields)),
+  newest(account, location) {
+    const google = account.listings.get(location.databaseId)?.get(bakery.SITES[0].id);
     const record = account.connections.get(google?.connectedAccountId ?? "");
-    return record && asConnection(account, shop, record);
+    return record && asConnection(account, location, record);
   },
 };
 
 /** By the name that a record has in the type of its changes. */
 export const EDITORS: Record<string, Editor> = {
-  location,
-  listing,
-  review,
-  review_response,
-  post,
-  connected_account,
-  review_stats,
+  location: LOCATION,
+  listing: LISTING,
+  review: REVIEW,
+  review_response: REVIEW_RESPONSE,
+  post: POST,
+  connected_account: CONNECTED_ACCOUNT,
+  review_stats: REVIEW_STATS,
 };

@@ -5,6 +5,7 @@ import { Hono } from "hono";
 import { type Config, parseConfig } from "../config/config.ts";
 import type { Settings } from "../config/settings-file.ts";
 import { openReadOnly } from "../db/open.ts";
+import { SECOND, sleep } from "../lib/clock.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { objectOf } from "../lib/json.ts";
 import type { Limits } from "../provider/plans.ts";
@@ -17,6 +18,8 @@ export type Narrate = (who: string, what: string) => void;
 /** How the reader of a hint would run this program. */
 export const SELF = process.env.npm_command ? "npx listingsd" : "listingsd";
 
+const POLL_MS = 50;
+const PATIENCE_MS = 30 * SECOND;
 const ANY_PORT = "127.0.0.1:0";
 const API_PATH = "/api/v4";
 
@@ -35,16 +38,12 @@ export interface LocalService {
   /** As it was at the start. */
   config: Config;
   sqlite: Database;
+
   stop(): Promise<void>;
 }
 
-export async function startLocalService({
-  simulator,
-  limits,
-  ownSettings,
-  narrate,
-  isSandbox,
-}: LocalServiceOptions): Promise<LocalService> {
+export async function startLocalService(options: LocalServiceOptions): Promise<LocalService> {
+  const { simulator, limits, ownSettings, narrate, isSandbox } = options;
   const provider = await serveLocally(new Hono().mount(API_PATH, simulator.rest.fetch).fetch);
   let service: Receiver | undefined;
   async function stop(): Promise<void> {
@@ -100,4 +99,10 @@ export async function startLocalService({
     await stop();
     throw error;
   }
+}
+
+/** Waits until the condition holds, or for as long as a slow machine could need. */
+export async function until(holds: () => boolean | Promise<boolean>): Promise<void> {
+  const deadline = WORLD.clock.monotonic() + PATIENCE_MS;
+  while (!(await holds()) && WORLD.clock.monotonic() < deadline) await sleep(WORLD.clock, POLL_MS);
 }

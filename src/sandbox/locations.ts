@@ -23,11 +23,11 @@ export function openLocation(account: Account, name?: string): SimLocation {
 export function openLocations(account: Account, names: string[]): SimLocation[] {
   const bakeries = account.populate({ locations: 3, reviews: 30 });
   return account.quietly(() => {
-    const shops = [
+    const locations = [
       ...new Set([...names.map((name) => findLocation(account, name) ?? openLocation(account, name)), ...bakeries]),
     ];
-    for (const shop of shops) if (shop !== bakeries[0]) account.connect(shop);
-    return shops;
+    for (const location of locations) if (location !== bakeries[0]) account.connect(location);
+    return locations;
   });
 }
 

@@ -1,33 +1,20 @@
-// Reads the scratch database: what has happened, and what each destination made of it.
+// Watches the scratch database of `demo` or `sandbox`. What became of each event and change is worked out in explain/.
 
-import { and, eq, gt, lte, max, ne, or } from "drizzle-orm";
-import { parseConfig } from "../config/config.ts";
+import type { Database } from "better-sqlite3";
+import { and, eq, lte, ne, or } from "drizzle-orm";
 import { countOf, exists } from "../db/queries.ts";
-import { absences, changes, type DeliveryRow, deliveries, events, reads, sweeps } from "../db/schema.ts";
+import { absences, type DeliveryRow, deliveries, events, reads, sweeps } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
-import { requiredContent } from "../delivery/contents.ts";
-import { destinationRow } from "../delivery/destination-state.ts";
-import { judgeFor, WHY_LEFT_OUT } from "../delivery/filter.ts";
-import { messageOf } from "../lib/errors.ts";
+import { type Entry, entriesIn, type Sources } from "../explain/entries.ts";
+import { type FateWithReason, fateOfDelivery, fatesOf } from "../explain/fates.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { shorten } from "../lib/text.ts";
-import type { LocalService, Narrate } from "./local-service.ts";
+import { Pulse } from "../lib/threads.ts";
+import type { Narrate } from "./local-service.ts";
 
-const TABLES = { events, changes };
-type Stream = keyof typeof TABLES;
+const SUMMARY_LENGTH = 120;
 
-/** The last id of each log. */
-export type Heads = Record<Stream, number>;
-
-/** An event or a change. */
-export interface Entry {
-  stream: Stream;
-  id: number;
-  type: string;
-  resource_id?: string;
-  summary: string;
-}
-
+/** A fate in the shorter form that `sandbox` and `trigger` print. */
 export interface Result {
   destination: string;
   /** `queued` has not been tried yet. `waiting` cannot be sent for now. */
@@ -35,26 +22,43 @@ export interface Result {
   reason?: string | undefined;
 }
 
+const STATUSES: Record<FateWithReason["outcome"], Result["status"]> = {
+  delivered: "delivered",
+  failed: "dead",
+  waiting: "waiting",
+  left_out: "left out",
+  not_configured: "left out",
+  unknown: "left out",
+};
+
+function asResult({ destination, outcome, reason }: FateWithReason): Result {
+  if (outcome === "waiting" && reason === null) return { destination, status: "queued" };
+  return { destination, status: STATUSES[outcome], reason: reason ?? undefined };
+}
+
 export function resultInWords({ destination, status, reason }: Result): string {
   return `${destination}: ${status}${reason ? `, ${reason}` : ""}`;
 }
 
+export function summaryOf({ log, locationId, text }: Entry): string {
+  return log === "events" ? `location ${locationId}` : shorten(text, SUMMARY_LENGTH);
+}
+
 export class Observer {
-  private readonly store: Store;
-  private readonly service: LocalService["service"];
+  readonly store: Store;
+  private readonly sources: Sources;
 
-  constructor({ sqlite, service }: LocalService) {
+  constructor(sqlite: Database) {
     this.store = new Store(sqlite, WORLD.clock);
-    this.service = service;
-  }
-
-  heads(): Heads {
-    const headOf = (table: (typeof TABLES)[Stream]): number =>
-      this.store.db
-        .select({ id: max(table.id) })
-        .from(table)
-        .get()?.id ?? 0;
-    return { events: headOf(events), changes: headOf(changes) };
+    // A sandbox does not start or reload with a faulty destination, so none is ever held.
+    const forwarder = { faults: () => [] };
+    this.sources = {
+      store: this.store,
+      forwarder,
+      sync: null,
+      pulse: new Pulse(),
+      stopping: new AbortController().signal,
+    };
   }
 
   /** Whether this many events have come in, and the mirror has done all that they and the sweeps asked of it. */
@@ -72,96 +76,60 @@ export class Observer {
     );
   }
 
-  entriesAfter(heads: Heads): Entry[] {
-    const { store } = this;
-    const newEvents = store.db.select().from(events).where(gt(events.id, heads.events)).all();
-    const newChanges = store.db.select().from(changes).where(gt(changes.id, heads.changes)).all();
-    return [
-      ...newEvents.map(({ id, type, location_id }): Entry => {
-        return { stream: "events", id, type: type ?? "malformed", summary: `location ${location_id}` };
-      }),
-      ...newChanges.map(({ id, type, resource_id }): Entry => {
-        const { title, lines } = requiredContent(store, { stream: "changes", row_id: id, type }).message();
-        return { stream: "changes", id, type, resource_id, summary: shorten([title, ...lines].join(" · "), 120) };
-      }),
-    ];
-  }
-
-  deliveries(): DeliveryRow[] {
-    return this.store.db.select().from(deliveries).all();
-  }
-
-  resultOf({ destination, status, last_error, due_ms }: DeliveryRow): Result {
-    if (status === "delivered") return { destination, status };
-    if (status === "dead") return { destination, status, reason: last_error ?? undefined };
-    const row = destinationRow(this.store, destination);
-    const isDown = row && (row.disabled || row.failures > 0);
-    const reason =
-      last_error ?? (isDown ? row.last_error : null) ?? (due_ms === null ? this.blockage(destination) : null);
-    return reason ? { destination, status: "waiting", reason } : { destination, status: "queued" };
-  }
-
-  /** What each destination that follows the entry's stream did with it. */
-  resultsOf({ stream, id }: Entry): Result[] {
-    const { db, sqlite } = this.store;
-    const sent = db
-      .select()
-      .from(deliveries)
-      .where(and(eq(deliveries.stream, stream), eq(deliveries.row_id, id)))
-      .all();
-    return parseConfig(this.service.settings).destination.flatMap((filter): Result | [] => {
-      const destination = filter.name;
-      const delivery = sent.find((each) => each.destination === destination);
-      if (delivery) return this.resultOf(delivery);
-      try {
-        const part = judgeFor(sqlite, filter, stream)(id);
-        // One that follows changes hears a few events too, and passing over the others is no news.
-        if (part === "stream" || (part && stream !== filter.stream)) return [];
-        return part
-          ? { destination, status: "left out", reason: WHY_LEFT_OUT[part] }
-          : { destination, status: "queued" };
-      } catch (error) {
-        return { destination, status: "waiting", reason: `\`where\` fails: ${messageOf(error)}` };
+  /** Returns a function that gives the events and changes logged since it was last called, or else since now. */
+  follow(): () => Promise<Entry[]> {
+    const seen = { events: this.store.head("events"), changes: this.store.head("changes") };
+    return async () => {
+      const entries: Entry[] = [];
+      for (const log of ["events", "changes"] as const) {
+        const after = seen[log];
+        seen[log] = this.store.head(log);
+        entries.push(...(await entriesIn(this.sources, log, { after, limit: seen[log] - after })));
       }
-    });
+      return entries;
+    };
   }
 
-  /** Deliveries about one record go in order, so one that has failed holds up the next. */
-  private blockage(destination: string): string | null {
-    const hasFailed = and(
-      eq(deliveries.destination, destination),
-      eq(deliveries.status, "pending"),
-      gt(deliveries.attempts, 0),
-    );
-    return exists(this.store, deliveries, hasFailed) ? "behind an earlier delivery about this record" : null;
+  deliveries(): (DeliveryRow & { result: Result })[] {
+    const rows = this.store.db.select().from(deliveries).all();
+    return rows.map((row) => ({ ...row, result: asResult(fateOfDelivery(this.store, row)) }));
+  }
+
+  /** What each destination that follows an entry's log did with it. */
+  async resultsFor(entries: Entry[]): Promise<{ entry: Entry; results: Result[] }[]> {
+    const { fates, destinations } = await fatesOf(this.sources, entries);
+    const streams = new Map(destinations.map(({ name, stream }) => [name, stream]));
+    return [...fates].map(([entry, all]) => {
+      // A destination that follows changes also hears a few events. That it skips the others is not worth a line.
+      const worthSaying = all.filter(
+        (fate) => fate.outcome !== "left_out" || streams.get(fate.destination) === entry.log,
+      );
+      return { entry, results: worthSaying.map(asResult).sort((a, b) => a.destination.localeCompare(b.destination)) };
+    });
   }
 }
 
-/** Returns a function that tells what is new since it was last called. What the ledger holds now is history. */
-export function narrator(ledger: Observer, narrate: Narrate): () => void {
-  const history = ledger.heads();
-  const seen = { ...history };
-  const told = new Set<string>();
+/** Returns a function that prints the events, changes and deliveries that are new since it was last called. */
+export function narrator(observer: Observer, narrate: Narrate): () => Promise<void> {
+  const lastOfBackfill = observer.store.head("changes");
+  const newEntries = observer.follow();
+  const printed = new Set<string>();
 
-  return () => {
-    for (const { stream, id, type, summary } of ledger.entriesAfter(seen)) {
-      seen[stream] = id;
-      narrate(stream === "events" ? "event" : "change", `${type} ${id}: ${summary}`);
-    }
+  return async () => {
+    for (const entry of await newEntries())
+      narrate(entry.log === "events" ? "event" : "change", `${entry.type} ${entry.id}: ${summaryOf(entry)}`);
     const queued = new Set<string>();
-    for (const delivery of ledger.deliveries()) {
-      const { id, attempts, destination, stream, row_id, type, subject } = delivery;
-      const result = ledger.resultOf(delivery);
+    for (const { id, attempts, destination, stream, row_id, type, subject, result } of observer.deliveries()) {
       const sending = `${destination} ${stream} ${row_id}`;
       const isResent = queued.has(sending);
       queued.add(sending);
-      const isHistory = stream === "changes" && row_id <= history.changes && !isResent;
+      const isHistory = stream === "changes" && row_id <= lastOfBackfill && !isResent;
       const what = stream === "snapshots" ? `state of ${subject}` : `${type} ${row_id}`;
-      // The history is told as one thing, or it would bury the rest.
+      // The backfill's deliveries share one line, or they would bury the rest.
       const line = `${isHistory ? "history" : what} → ${resultInWords(result)}`;
-      const telling = isHistory ? line : `${line} ${id} ${attempts}`;
-      if (result.status === "queued" || told.has(telling)) continue;
-      told.add(telling);
+      const key = isHistory ? line : `${line} ${id} ${attempts}`;
+      if (result.status === "queued" || printed.has(key)) continue;
+      printed.add(key);
       narrate("delivery", line);
     }
   };

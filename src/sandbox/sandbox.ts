@@ -1,22 +1,29 @@
+import { dirname } from "node:path";
 import { Hono } from "hono";
 import { bearerAuth } from "hono/bearer-auth";
+import type { Config } from "../config/config.ts";
+import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import { withSecrets } from "../config/secrets.ts";
 import { readToml, SECRET_VARIABLES, type Settings } from "../config/settings-file.ts";
 import { DEFAULT_TYPE } from "../delivery/channels/index.ts";
 import { messageOf } from "../lib/errors.ts";
+import { WORLD } from "../lib/http-client.ts";
 import { isObject, objectOf } from "../lib/json.ts";
-import { type Triggers, triggerOf, triggerRequest } from "./triggers.ts";
+import { type LocalService, type Narrate, startLocalService } from "./local-service.ts";
+import { openLocations } from "./locations.ts";
+import { narrator, Observer } from "./observer.ts";
+import type { SimLocation } from "./provider/bakery.ts";
+import { Simulator, serveLocally } from "./provider/simulator.ts";
+import { saveAddress } from "./state-folder.ts";
+import { Triggers, triggerOf, triggerRequest } from "./triggers.ts";
 
 /** The real service's secrets, which a sandbox does not read even if a destination names one. */
 const HIDDEN = Object.values(SECRET_VARIABLES).flatMap((name) => [name, `${name}_FILE`]);
 
 function lacksSecret(destination: unknown): destination is object {
   if (!isObject(destination) || destination.secret !== undefined) return false;
-  return (
-    String(destination.type ?? DEFAULT_TYPE)
-      .trim()
-      .toLowerCase() === "http"
-  );
+  const type = String(destination.type ?? DEFAULT_TYPE);
+  return type.trim().toLowerCase() === "http";
 }
 
 /**
@@ -40,22 +47,57 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
   return { given: withSecrets(given, environment), folder };
 }
 
-/** Roomy, so that neither the service nor an app that reads the simulated account has to wait. */
-export const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
+/** High enough that neither the service nor an app that reads the simulated account has to wait. */
+const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 
-/** Where `trigger` calls. Each answer says that it is a sandbox's, since a stale address may lead to anything. */
-export function createControl(director: Triggers, token: string): Hono {
+const NARRATE_EVERY_MS = 200;
+
+/** The server that `trigger` calls. Each answer says that it comes from a sandbox, as an old address may lead elsewhere. */
+function createControl(triggers: Triggers, token: string): Hono {
   return new Hono()
     .use(bearerAuth({ token }))
     .get("/", (c) => c.json({ sandbox: true }))
     .post("/", async (c) => {
       try {
-        return c.json({
-          sandbox: true,
-          aftermath: await director.trigger(triggerOf(triggerRequest.parse(await c.req.json()))),
-        });
+        const trigger = triggerOf(triggerRequest.parse(await c.req.json()));
+        return c.json({ sandbox: true, result: await triggers.trigger(trigger) });
       } catch (error) {
         return c.json({ sandbox: true, error: messageOf(error) }, 400);
       }
     });
+}
+
+export interface Sandbox extends LocalService {
+  /** The locations that it began with. The first is the one that a trigger uses by default. */
+  locations: SimLocation[];
+  token: string;
+}
+
+/** Starts the service on a simulated account, and takes triggers once the backfill is done. */
+export async function startSandbox(config: Config, ownSettings: () => Settings, narrate: Narrate): Promise<Sandbox> {
+  const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
+  const named = config.destination.flatMap(({ locations = [] }) => locations);
+  const locations = openLocations(simulator.account, named);
+  const local = await startLocalService({ simulator, limits: LIMITS, ownSettings, narrate, isSandbox: true });
+  try {
+    const token = ensureToken(local.config);
+    const listen = new URL(local.service.urls.admin).host;
+    const admin = adminConfig({ given: { admin: { listen, token } }, folder: dirname(config.database) });
+    const observer = new Observer(local.sqlite);
+    const triggers = new Triggers(simulator, observer, admin, locations);
+    await triggers.settled();
+    const control = await serveLocally(createControl(triggers, token).fetch);
+    process.once("exit", saveAddress(control.url, token));
+
+    const narrateNews = narrator(observer, narrate);
+    const narration = setInterval(narrateNews, NARRATE_EVERY_MS);
+    const stop = async (): Promise<void> => {
+      clearInterval(narration);
+      await narrateNews().finally(control.close).finally(local.stop);
+    };
+    return { ...local, locations, token, stop };
+  } catch (error) {
+    await local.stop();
+    throw error;
+  }
 }

@@ -36,8 +36,8 @@ export function signingSecret(): string {
   return read(SECRET) || write(SECRET, `whsec_${randomBytes(32).toString("base64")}`);
 }
 
-/** Returns a function that takes the address down again. */
-export function postAddress(url: string, token: string): () => void {
+/** Saves where `trigger` can reach this sandbox. Returns a function that removes the file again. */
+export function saveAddress(url: string, token: string): () => void {
   write(ADDRESS, JSON.stringify({ url, token }));
   return () => rmSync(pathOf(ADDRESS), { force: true });
 }

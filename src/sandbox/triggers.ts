@@ -2,31 +2,30 @@ import * as z from "zod";
 import { callAdmin } from "../admin/client.ts";
 import type { AdminConfig } from "../config/main-thread.ts";
 import type { Verb } from "../db/schema.ts";
-import { SECOND, sleep } from "../lib/clock.ts";
+import type { Entry } from "../explain/entries.ts";
 import { OperatorError } from "../lib/errors.ts";
-import { WORLD } from "../lib/http-client.ts";
 import { type JsonObject, parseJson } from "../lib/json.ts";
 import { CHANGE_TYPES } from "../mirror/resources/index.ts";
 import { EDITORS, type EditedRecord, type Editor } from "./edits.ts";
-import type { LocalService } from "./local-service.ts";
+import { until } from "./local-service.ts";
 import { findLocation, locationInWords, openLocation } from "./locations.ts";
-import type { Entry, Observer, Result } from "./observer.ts";
+import { type Observer, type Result, summaryOf } from "./observer.ts";
 import type { Account } from "./provider/account.ts";
 import type { SimLocation } from "./provider/bakery.ts";
-
-const PATIENCE_MS = 20 * SECOND;
-const POLL_MS = 50;
+import type { Simulator } from "./provider/simulator.ts";
 
 /** What a trigger led to. */
 export interface TriggerResult {
   /** Whether the change that was asked for is among the entries. */
   happened: boolean;
-  entries: (Entry & { results: Result[] })[];
-}
-
-async function until(holds: () => boolean): Promise<void> {
-  const deadline = WORLD.clock.monotonic() + PATIENCE_MS;
-  while (!holds() && WORLD.clock.monotonic() < deadline) await sleep(WORLD.clock, POLL_MS);
+  entries: {
+    stream: Entry["log"];
+    id: number;
+    type: string;
+    resource_id?: string;
+    summary: string;
+    results: Result[];
+  }[];
 }
 
 /** Edits the simulated account, and waits for the service to find that out as it would at the provider. */
@@ -36,103 +35,110 @@ export class Triggers {
   private lastTurn: Promise<unknown> = Promise.resolve();
 
   constructor(
-    stage: LocalService,
-    private readonly ledger: Observer,
+    { account, webhooks }: Simulator,
+    private readonly observer: Observer,
     private readonly admin: AdminConfig,
     /** The locations that the sandbox began with, the default first. */
-    private readonly shops: SimLocation[],
+    private readonly firstLocations: SimLocation[],
   ) {
-    this.account = stage.simulator.account;
-    stage.simulator.webhooks.debounceMs = 0;
-    stage.simulator.webhooks.onFate = () => this.eventsSent++;
+    this.account = account;
+    webhooks.debounceMs = 0;
+    webhooks.onSend = () => this.eventsSent++;
   }
 
   settled(): Promise<void> {
-    return until(() => this.ledger.isAtRest(this.eventsSent));
+    return until(() => this.observer.isAtRest(this.eventsSent));
   }
 
-  /** Triggers take turns, so that each reports only its own doing. */
-  trigger(order: Trigger): Promise<TriggerResult> {
-    const turn = this.lastTurn.then(() => this.carryOut(order));
+  /** Triggers run one at a time, so that each reports only what it caused. */
+  trigger(trigger: Trigger): Promise<TriggerResult> {
+    const turn = this.lastTurn.then(() => this.run(trigger));
     this.lastTurn = turn.catch(() => {});
     return turn;
   }
 
-  private async carryOut(order: Trigger): Promise<TriggerResult> {
-    const { ledger } = this;
-    const before = ledger.heads();
+  private async run(trigger: Trigger): Promise<TriggerResult> {
+    const newEntries = this.observer.follow();
     await this.wakeDestinations();
-    const { id } = await this.edit(order);
+    const edited = await this.edit(trigger);
     await this.settled();
 
-    const found = ledger.entriesAfter(before);
-    await until(() => found.every((entry) => ledger.resultsOf(entry).every(({ status }) => status !== "queued")));
+    const found = await newEntries();
+    const outcomes = () => this.observer.resultsFor(found);
+    await until(async () =>
+      (await outcomes()).flatMap(({ results }) => results).every(({ status }) => status !== "queued"),
+    );
     return {
-      happened: found.some(({ type, resource_id }) => type === order.type && resource_id === id),
-      entries: found.map((entry) => ({ ...entry, results: ledger.resultsOf(entry) })),
+      happened: found.some(({ type, resourceId }) => type === trigger.type && resourceId === edited.id),
+      entries: (await outcomes()).map(({ entry, results }) => {
+        const { log, id, type, resourceId } = entry;
+        return { stream: log, id, type, resource_id: resourceId, summary: summaryOf(entry), results };
+      }),
     };
   }
 
-  /** An app under development is often down, and should not have to wait out the pause that this earned it. */
+  /** An app under development is often down, so each trigger ends the pause that its failures have caused. */
   private async wakeDestinations(): Promise<void> {
-    const results = this.ledger.deliveries().map((delivery) => this.ledger.resultOf(delivery));
+    const results = this.observer.deliveries().map(({ result }) => result);
     const names = new Set(results.flatMap(({ status, destination }) => (status === "waiting" ? destination : [])));
     for (const name of names) await callAdmin(this.admin, `/v1/destinations/${encodeURIComponent(name)}/enable`, {});
   }
 
-  private async edit({ edits, verb, location, fields }: Trigger): Promise<EditedRecord> {
+  private async edit({ editor, verb, location: name, fields }: Trigger): Promise<EditedRecord> {
     const { account } = this;
     if (verb === "created")
-      return edits.create(account, edits.isPartOfShop ? this.newShop(location) : this.shop(location), fields ?? {});
+      return editor.create(
+        account,
+        editor.isPartOfLocation ? this.newLocation(name) : this.location(name),
+        fields ?? {},
+      );
 
-    const shop = edits.isPartOfShop && verb === "deleted" ? this.shopToClose(location) : this.shop(location);
-    const subject = edits.newest(account, shop) ?? edits.create(account, shop, {});
+    const location = editor.isPartOfLocation && verb === "deleted" ? this.locationToClose(name) : this.location(name);
+    const record = editor.newest(account, location) ?? editor.create(account, location, {});
     // If the record has only just been made, the mirror must see it as it was first.
     await this.settled();
-    if (verb === "updated") subject.update(fields);
-    const family = verb === "deleted" && subject.remove();
+    if (verb === "updated") record.update(fields);
+    const family = verb === "deleted" && record.remove();
     if (family) await callAdmin(this.admin, "/v1/reconcile", { family });
-    return subject;
+    return record;
   }
 
-  private shop(name: string | undefined): SimLocation {
+  private location(name: string | undefined): SimLocation {
     const { locations } = this.account;
-    const open = [...new Set([...this.shops, ...locations.values()])].filter(
-      (shop) => locations.get(shop.databaseId) === shop,
+    const open = [...new Set([...this.firstLocations, ...locations.values()])].filter(
+      (location) => locations.get(location.databaseId) === location,
     );
-    const shop =
+    const location =
       name === undefined ? (open.find(({ archived }) => !archived) ?? open[0]) : findLocation(this.account, name);
-    if (shop) return shop;
+    if (location) return location;
     throw new OperatorError(
       `the sandbox has no location "${name}": choose from ${open.map(locationInWords).join(", ")}, ` +
         "or add it with `listingsd trigger location.created --location ID`",
     );
   }
 
-  private newShop(name: string | undefined): SimLocation {
+  private newLocation(name: string | undefined): SimLocation {
     if (name !== undefined && findLocation(this.account, name))
       throw new OperatorError(`the sandbox has a location "${name}" already: give another, or leave out --location`);
     return openLocation(this.account, name);
   }
 
   /** Unless one is named, the locations that the destinations depend on are spared. */
-  private shopToClose(name: string | undefined): SimLocation {
+  private locationToClose(name: string | undefined): SimLocation {
     const all = [...this.account.locations.values()];
-    const spare = all.length > 1 ? all.findLast((shop) => !this.shops.includes(shop)) : undefined;
+    const spare = all.length > 1 ? all.findLast((location) => !this.firstLocations.includes(location)) : undefined;
     if (name === undefined) return spare ?? openLocation(this.account);
-    const shop = this.shop(name);
-    if (all.length > 1) return shop;
+    const location = this.location(name);
+    if (all.length > 1) return location;
     throw new OperatorError("the last location must stay: first add one with `listingsd trigger location.created`");
   }
 }
-
-// What `trigger` was asked for, checked as far as it can be without the account.
 
 export const triggerRequest = z.object({ type: z.string(), location: z.string().optional(), set: z.array(z.string()) });
 
 interface Trigger {
   type: string;
-  edits: Editor;
+  editor: Editor;
   verb: Verb;
   location: string | undefined;
   fields: JsonObject | undefined;
@@ -166,11 +172,12 @@ function fieldIn(assignment: string, type: string, fields: JsonObject): [string,
   );
 }
 
+/** Checks what `trigger` was asked for, as far as that can be done without the account. */
 export function triggerOf({ type, location, set }: z.infer<typeof triggerRequest>): Trigger {
   const [resource = "", verb] = type.split(".") as [string, Verb];
-  const edits = EDITORS[resource];
-  if (!edits || !CHANGE_TYPES.includes(type))
+  const editor = EDITORS[resource];
+  if (!editor || !CHANGE_TYPES.includes(type))
     throw new OperatorError(`"${type}" is no type of change: \`listingsd trigger\` lists them`);
-  const fields = set.map((assignment) => fieldIn(assignment, type, verb === "deleted" ? {} : edits.fields));
-  return { type, edits, verb, location, fields: fields.length > 0 ? Object.fromEntries(fields) : undefined };
+  const fields = set.map((assignment) => fieldIn(assignment, type, verb === "deleted" ? {} : editor.fields));
+  return { type, editor, verb, location, fields: fields.length > 0 ? Object.fromEntries(fields) : undefined };
 }

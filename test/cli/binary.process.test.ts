@@ -35,7 +35,8 @@ describe.skipIf(!BINARY || !mayMount)("as a user", () => {
     const s = await site();
     const env = { ...s.env, HOME };
     const run = (...args) => finished([...wrapper, BINARY, ...args], { env });
-    expect(await run("--version")).toMatchObject({ code: 0, stderr: "" });
+    const stdout = expect.stringMatching(/^\d+\.\d+\.\d+ \([\da-f]{7,}(-dirty)?\)\n$/);
+    expect(await run("--version")).toMatchObject({ code: 0, stdout, stderr: "" });
     const refused = [await run("serve")];
 
     Object.assign(s.env, { HOME, PKG_NATIVE_CACHE_PATH: temporaryFolder() });

@@ -8,7 +8,7 @@ const paths = (h) => h.requests.map(({ path }) => path.replace("/locations/7001"
 /** The events that these edits would have sent, for a test to send in its own way. */
 function withheld(h, edit) {
   const events = [];
-  h.webhooks.onFate = (event) => events.push(event);
+  h.webhooks.onSend = (event) => events.push(event);
   h.webhooks.mischief.drop = 1;
   edit();
   return events;

@@ -77,7 +77,7 @@ export async function checkEndpoint(given: string, secret: string | undefined): 
 
   const now = AS_PROVIDER.clock.now();
   const challenge = handshake(now, new Random(now));
-  // With no secret yet, the way there can still be checked.
+  // Without a secret the handshake will fail, but DNS, TLS and the proxy can still be checked.
   const answer = await postWebhook(
     AS_PROVIDER,
     url.href,

@@ -50,7 +50,7 @@ export const USUAL_QUIRKS: Quirks = {
   refusedLocation: null,
 };
 
-// Reads the parameters that several REST reads share, and refuses what the provider might.
+// The functions below read the parameters that several REST reads share, and refuse a request as the quirks say.
 
 export class Refused extends Error {
   constructor(

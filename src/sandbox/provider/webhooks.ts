@@ -40,7 +40,7 @@ export class WebhookSender {
   mischief: Mischief = { drop: 0, repeat: 0, maxDelayMs: 0 };
   /** After one `profile.updated`, how long the next for that location is dropped. */
   debounceMs = MINUTE;
-  onFate: (payload: Payload, fate: WebhookOutcome) => void = () => {};
+  onSend: (payload: Payload, outcome: WebhookOutcome) => void = () => {};
 
   private readonly profileUpdatedAt = new Map<unknown, number>();
 
@@ -52,10 +52,10 @@ export class WebhookSender {
   ) {}
 
   send(payload: Payload): void {
-    const fate = this.fateOf(payload);
-    this.onFate(payload, fate);
+    const outcome = this.outcomeOf(payload);
+    this.onSend(payload, outcome);
     const body = JSON.stringify(payload);
-    for (let copies = { sent: 1, "sent twice": 2 }[fate as string] ?? 0; copies > 0; copies--) {
+    for (let copies = { sent: 1, "sent twice": 2 }[outcome as string] ?? 0; copies > 0; copies--) {
       this.world.clock.after(this.random.below(this.mischief.maxDelayMs), () => {
         // Whatever comes back, it is never sent again.
         if (this.url) postWebhook(this.world, this.url, this.secret, body).catch(() => {});
@@ -63,7 +63,7 @@ export class WebhookSender {
     }
   }
 
-  private fateOf({ event, location_id }: Payload): WebhookOutcome {
+  private outcomeOf({ event, location_id }: Payload): WebhookOutcome {
     const now = this.world.clock.now();
     if (event === "profile.updated") {
       if (now - (this.profileUpdatedAt.get(location_id) ?? 0) < this.debounceMs) return "debounced";
