@@ -1,6 +1,8 @@
+import type { OpenAPIHono } from "@hono/zod-openapi";
 import { Counter, Gauge, Registry } from "prom-client";
 import type { Status } from "./status/schema.ts";
 import { hasWorkersFigures } from "./status/stand-in.ts";
+import type { StatusReporter } from "./status/status.ts";
 
 type Sample = [labels: Record<string, string>, value: number | null];
 
@@ -113,4 +115,11 @@ export function metricsOf(status: Status): Registry {
   add("disk_free_bytes", "Free space beside the database.", storage.free_bytes);
   add("resident_memory_bytes", "Memory in use.", process.memoryUsage.rss());
   return registry;
+}
+
+export function addMetrics(app: OpenAPIHono, reporter: StatusReporter): void {
+  app.get("/metrics", async (c) => {
+    const registry = metricsOf(await reporter.status());
+    return c.body(await registry.metrics(), 200, { "content-type": registry.contentType });
+  });
 }

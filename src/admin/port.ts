@@ -13,8 +13,7 @@ import { type Cancel, type Clock, SECOND } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
 import { type Address, type Listener, listen, problemResponse } from "../lib/http-server.ts";
 import type { Logger } from "../lib/log.ts";
-import type { Remote } from "../lib/threads.ts";
-import type { Workers } from "../service/protocol.ts";
+import { problem, type RaisedProblems } from "../problems/problems.ts";
 import { refusalPage, respond, signInPage } from "./page/frame.ts";
 import type { Status } from "./status/schema.ts";
 
@@ -22,6 +21,7 @@ const RETRY_MS = 10 * SECOND;
 
 export interface AdminPortOptions extends AdminServices {
   running: RunningSettings;
+  problems: RaisedProblems;
   clock: Clock;
   log: Logger;
 }
@@ -31,8 +31,6 @@ export class AdminPort {
   /** The `admin.listen` that it was opened with. Undefined while it is closed. */
   address: Address | undefined;
   url = "";
-  /** Why it could not be opened or given a token, or null. */
-  fault: string | null = null;
 
   private token: string | undefined;
   private readOnlyToken: string | undefined;
@@ -66,14 +64,14 @@ export class AdminPort {
   }
 
   private async tryToOpen(): Promise<void> {
-    const { running, connections, clock, log } = this.options;
+    const { running, connections, problems, clock, log } = this.options;
     this.cancelRetry();
     if (this.isClosed) return;
     try {
       const config = this.configIn(running.settings);
       this.readOnlyToken = config.admin.read_token;
       this.token = ensureToken(config);
-      this.fault = null;
+      problems.clear("admin_closed");
       if (this.listener) return;
       const routes = adminRoutes(this.options, {
         inUse: () => this.token,
@@ -85,8 +83,8 @@ export class AdminPort {
       this.address = config.admin.listen;
       this.url = this.listener.url;
     } catch (error) {
-      this.fault = messageOf(error);
-      log.error(`the admin port is closed, though webhooks are being kept: ${this.fault}`);
+      problems.raise(problem("admin_closed", messageOf(error)));
+      log.error(`the admin port is closed, though webhooks are being kept: ${messageOf(error)}`);
       this.cancelRetry = clock.after(RETRY_MS, () => void this.open());
     }
   }
@@ -120,8 +118,8 @@ interface AdminServices {
   connections: Connections;
   status(): Promise<Status>;
   reload(): Promise<Reloaded>;
-  /** Gives the workers to `use`. Throws, saying why, if they are down. */
-  withWorkers<Result>(use: (workers: Remote<Workers>) => Promise<Result>): Promise<Result>;
+  /** Has the workers answer. Throws, saying why, if they are down. */
+  forward(request: AdminRequest): Promise<AdminResponse>;
 }
 
 export interface Tokens {
@@ -171,7 +169,7 @@ function adminRoutes(services: AdminServices, tokens: Tokens): RequestListener {
     const { method, url, headers } = c.req.raw;
     const body = isReading(method) ? undefined : await c.req.arrayBuffer();
     const request = { method, url, headers: [...headers], body: body?.byteLength ? body : undefined };
-    const answer = await services.withWorkers((workers) => workers.answer(request));
+    const answer = await services.forward(request);
     return new Response(answer.body, answer);
   });
   app.onError((error, c) => {

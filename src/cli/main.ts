@@ -29,13 +29,13 @@ function recordDamage(options: Shared, error: unknown): OperatorError {
 async function run(): Promise<void> {
   addServe(program);
   program
-    .command("errand <name>", { hidden: true })
-    .action(async (name) => (await import("../lib/child-process.ts")).doJob(name));
+    .command("job <name>", { hidden: true })
+    .action(async (name) => (await import("../service/jobs.ts")).runJobNamed(name));
   // SQL that opens with a comment would be taken for an option, unless a space comes first.
   const argv = process.argv.map((argument) => argument.replace(/^--\s/, " $&"));
-  // The other commands bring the workers' code with them, which an errand or a service's main thread has no use for.
+  // The other commands bring the workers' code with them, which a job or a service's main thread has no use for.
   const [name] = program.parseOptions(argv.slice(2)).operands;
-  if (name !== "serve" && name !== "errand") for (const add of (await import("./commands.ts")).COMMANDS) add(program);
+  if (name !== "serve" && name !== "job") for (const add of (await import("./commands.ts")).COMMANDS) add(program);
   await program.parseAsync(argv).catch(async (error: unknown) => {
     // `restore` reads other files than the database, and says itself which one is damaged.
     if (!isDamage(error) || name === "restore") throw error;

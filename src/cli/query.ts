@@ -5,7 +5,7 @@ import { runInChild } from "../lib/child-process.ts";
 import { csvOf } from "../lib/csv.ts";
 import { isLocked, OperatorError } from "../lib/errors.ts";
 import { counted, printable, shorten } from "../lib/text.ts";
-import { PROCESS_LIMITS, QUERY_LIMIT, type QueryRequest, type QueryResult } from "../reports/query.ts";
+import { PROCESS_LIMITS, QUERY_LIMIT, type QueryRequest, type QueryResult, runQuery } from "../reports/query.ts";
 import { adminOf, define, onRun, say, sayJson } from "./command.ts";
 import { tableLines } from "./table.ts";
 
@@ -13,7 +13,7 @@ const ROWS_SHOWN = 1000;
 const WIDEST_CELL = 200;
 
 export function queryInChild(question: QueryRequest): Promise<QueryResult> {
-  return runInChild("runQuery", [question], PROCESS_LIMITS).catch((error) => {
+  return runInChild(runQuery, [question], PROCESS_LIMITS).catch((error) => {
     throw isLocked(error)
       ? new OperatorError("another program has locked the database: close it and try again")
       : error;

@@ -21,7 +21,7 @@ async function printReport(options: Shared, name: string): Promise<void> {
   const { config, held } = parseAroundFaults({ ...settings, given: withoutUnresolved(settings.given) });
   const wanted = config.report.find((each) => each.name === name);
   if (!wanted) {
-    const fault = held.find((each) => each.list === "report" && each.name === name)?.fault;
+    const fault = held.report.find((each) => each.name === name)?.fault;
     throw new OperatorError(fault ?? noSuchReport(name, config.report));
   }
   const answer = await queryInChild(queryOf(wanted, config.database)).catch((error) => {

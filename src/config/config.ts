@@ -2,8 +2,9 @@ import type { z } from "zod";
 import { destinationSettings } from "../delivery/destination.ts";
 import { receiverSettings } from "../inbox/settings.ts";
 import { objectOf, textOf } from "../lib/json.ts";
+import type { FaultyEntry } from "../lib/setting-values.ts";
 import * as value from "../lib/setting-values.ts";
-import { cronPattern } from "../lib/setting-values.ts";
+import { backupSettings } from "../maintenance/backups.ts";
 import { retentionPeriod } from "../maintenance/retention.ts";
 import { providerSettings, sweepSettings } from "../mirror/settings.ts";
 import { reportSettings } from "../reports/report.ts";
@@ -19,9 +20,7 @@ const keys = {
   sweeps: sweepSettings.prefault({}),
   admin: value.table(adminKeys).prefault({}),
   heartbeat: value.table({ url: value.webUrl.optional() }).prefault({}),
-  backup: value
-    .table({ folder: value.text.optional(), schedule: cronPattern.default("40 2 * * *"), keep: value.count.default(7) })
-    .prefault({}),
+  backup: backupSettings.prefault({}),
   retention: value
     .table({
       events: retentionPeriod.prefault("90d"),
@@ -42,14 +41,6 @@ export type Config = z.output<Schema>;
 
 /** The settings' lists, whose entries work and fail apart from each other. */
 const LISTS = ["destination", "report"] as const;
-
-/** An entry whose settings are wrong. It does nothing, and misses nothing, until they are mended. */
-export interface FaultyEntry {
-  list: (typeof LISTS)[number];
-  /** Null if the name is missing too. */
-  name: string | null;
-  fault: string;
-}
 
 /** For a command that uses none of the secrets, such as `install`. */
 export function loadConfig(path: string | undefined, environment: Environment): Config {
@@ -79,10 +70,13 @@ export function parseWithoutSecrets(settings: Settings, needed?: "provider"): Co
 }
 
 /** Sets aside each entry of a list that is at fault. It refuses any other fault. */
-export function parseAroundFaults(settings: Settings): { config: Config; held: FaultyEntry[] } {
+export function parseAroundFaults(settings: Settings): {
+  config: Config;
+  held: Record<(typeof LISTS)[number], FaultyEntry[]>;
+} {
   const schema = schemaOf(settings);
   const given = { ...settings.given };
-  const held: FaultyEntry[] = [];
+  const held = { destination: [] as FaultyEntry[], report: [] as FaultyEntry[] };
   for (const list of LISTS) {
     const entries = given[list];
     if (!Array.isArray(entries)) continue;
@@ -93,7 +87,7 @@ export function parseAroundFaults(settings: Settings): { config: Config; held: F
       const faults = error?.issues.flatMap((issue) =>
         faultsIn({ ...issue, path: [list, index, ...issue.path.slice(1)] }, settings),
       );
-      if (faults) held.push({ list, name: nameOf(entry), fault: faults.join("; ") });
+      if (faults) held[list].push({ name: nameOf(entry), fault: faults.join("; ") });
       else kept.push(entry);
     }
     given[list] = kept;

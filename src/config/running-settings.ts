@@ -1,8 +1,9 @@
 import type { Server as HttpsServer } from "node:https";
 import { isDeepStrictEqual } from "node:util";
-import { type Certificate, loadCertificate } from "../inbox/settings.ts";
+import { CERTIFICATE_NOTICE_MS, type Certificate, loadCertificate } from "../inbox/settings.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { Address } from "../lib/http-server.ts";
+import { type Problem, problem, warning } from "../problems/problems.ts";
 import {
   type AdminConfig,
   adminConfig,
@@ -39,7 +40,17 @@ export class RunningSettings {
     this.certificate = loadCertificate(this.config.receiver);
   }
 
-  get isEdited(): boolean {
+  *problems(now: number): Generator<Problem> {
+    const { certificate, certificateFault, needRestart } = this;
+    if (this.config.receiver.secret === undefined) yield problem("no_secret");
+    if (certificateFault) yield problem("certificate_unusable", certificateFault);
+    else if (certificate && certificate.expiresAt - now < CERTIFICATE_NOTICE_MS)
+      yield problem("certificate_expiring", certificate.expiresAt - now);
+    if (this.isEdited()) yield warning("settings_edited");
+    if (needRestart.length > 0) yield warning("restart_needed", needRestart);
+  }
+
+  private isEdited(): boolean {
     try {
       return !isDeepStrictEqual(this.read().given, this.settings.given);
     } catch {

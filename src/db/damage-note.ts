@@ -2,7 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isDamage, messageOf } from "../lib/errors.ts";
 import { inodesOf, realPath } from "../lib/files.ts";
 import { objectOf, parseJson, textOf } from "../lib/json.ts";
-import { databaseDamaged, type Problem } from "../problems/problems.ts";
+import { type Problem, problem } from "../problems/problems.ts";
 import { copiesIn } from "./files.ts";
 
 /**
@@ -22,9 +22,9 @@ export class DamageNote {
   }
 
   /** Null if no damage is known. */
-  trouble(): Problem | null {
+  problem(): Problem | null {
     const { inode, detail, backup } = objectOf(parseJson(this.read()));
-    return inode === inodesOf(this.database) ? databaseDamaged(String(detail), textOf(backup)) : null;
+    return inode === inodesOf(this.database) ? problem("database_damaged", String(detail), textOf(backup)) : null;
   }
 
   raise(detail: string): Problem {
@@ -39,7 +39,7 @@ export class DamageNote {
     } catch {
       this.unwritten = note;
     }
-    return databaseDamaged(detail, backup);
+    return problem("database_damaged", detail, backup);
   }
 
   /** Raises the problem if this error is damage. Otherwise it returns null. */

@@ -63,11 +63,7 @@ export function renameClashingTables(sqlite: Database, applied: number, migratio
     renamed.push(`${name} is now ${newName}`);
   }
   if (renamed.length === 0) return null;
-  return warning(
-    "tables_renamed",
-    `The upgrade needed names that you had given to tables or views of your own: ${renamed.join(", ")}.`,
-    "Use the new names in your own queries. To clear this, run `listingsd reload`.",
-  );
+  return warning("tables_renamed", renamed);
 }
 
 /** `ALTER TABLE` checks every view in the file, and fails on one that no longer works, unless the schema is writable. */

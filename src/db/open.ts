@@ -3,10 +3,11 @@ import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { migrate } from "drizzle-orm/better-sqlite3/migrator";
 import type { Clock } from "../lib/clock.ts";
+import { DamagedFile, damageIn, requireSound } from "../lib/damaged-sqlite.ts";
 import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import type { Logger } from "../lib/log.ts";
+import { replaceFile } from "../lib/replace-file.ts";
 import type { Pulse } from "../lib/threads.ts";
-import { putCopyInPlace } from "../maintenance/backups.ts";
 import type { Problem } from "../problems/problems.ts";
 import { APPLICATION_ID, inboxPathOf, notOurs } from "./files.ts";
 import { despiteBrokenViews, MIGRATIONS, renameClashingTables, versionOf } from "./migrations.ts";
@@ -35,7 +36,7 @@ export interface OpenOptions {
   clock: Clock;
   log: Logger;
   pulse: Pulse;
-  onIncident?(trouble: Problem): void;
+  onIncident?(incident: Problem): void;
   migrationsFolder?: string | undefined;
 }
 
@@ -65,7 +66,7 @@ function prepare(sqlite: Database, { log, pulse, onIncident, migrationsFolder = 
       // Find out about a lock before spending time on a copy.
       sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
       const backup = `${sqlite.name}.format-${applied}.backup`;
-      putCopyInPlace(sqlite, backup);
+      copyDatabase(sqlite, backup);
       log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
     }
     try {
@@ -109,6 +110,17 @@ export function openExisting(path: string, what: string): Database {
   return openReadOnly(path);
 }
 
+/** For a command that needs today's tables. Only the service upgrades a file. */
+export function openUpToDate(path: string): Database {
+  const sqlite = openExisting(path, "database");
+  const { applied, latest } = versionOf(sqlite);
+  if (applied === latest) return sqlite;
+  sqlite.close();
+  throw new OperatorError(
+    `${path} is from an earlier version: start the service once to upgrade it, or restart it if it is running`,
+  );
+}
+
 /** Turns a failure to open the database into one line with a remedy. A lock or damage is left to the caller. */
 export function explained(path: string, error: unknown): unknown {
   if (error instanceof OperatorError || isLocked(error)) return error;
@@ -119,4 +131,19 @@ export function explained(path: string, error: unknown): unknown {
     `cannot use the database ${path} (${messageOf(error)}): ` +
       "check that its folder exists and has room, and that this user may write to both; or set database (LISTINGSD_DB)",
   );
+}
+
+/** Puts one verified snapshot of an open database at `target`, while others go on writing to it. */
+export function copyDatabase(source: Database, target: string): void {
+  try {
+    replaceFile(target, (staged) => {
+      source.prepare("VACUUM INTO ?").run(staged);
+      requireSound(staged);
+    });
+  } catch (error) {
+    if (!isDamage(error) && !codeOf(error).startsWith("SQLITE_CONSTRAINT")) throw error;
+    const finding = damageIn(source);
+    // With a sound source, the fault lies in the disk that took the copy.
+    throw finding ? new DamagedFile(finding) : new Error("the copy was damaged as it was written");
+  }
 }

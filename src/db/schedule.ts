@@ -1,52 +1,101 @@
-import { Cron } from "croner";
+import { isDeepStrictEqual } from "node:util";
+import { DAY, MINUTE } from "../lib/clock.ts";
+import { NEVER, type Ticks } from "../lib/cron.ts";
 import type { Store } from "./store.ts";
 
-const NEVER = Number.POSITIVE_INFINITY;
+/** A clock that is further than this behind the last run is taken to be right, and to have been wrong back then. */
+const LONGEST_STEP_BACK_MS = DAY;
+
+/** Timers do not notice when the wall clock is stepped, so a long wait is cut into short ones. */
+const LONGEST_WAIT_MS = MINUTE;
+
+/** All times are wall time. */
+interface Saved {
+  /** Every tick up to this time has been served. */
+  servedThrough: number;
+  /** The pattern and the zone that it was served under. Null if they were not known. */
+  rule: string | null;
+  /** Set while the clock is far behind `servedThrough`. Ticks then count from here, so that the job is not silenced. */
+  behindSince?: number;
+}
 
 /**
- * When a job with a cron pattern is due. However many ticks pass while the machine is off, one run makes up for them.
- * croner only works out the ticks. The waiting is done in steady time, which a step of the wall clock does not disturb.
+ * When a job with a cron pattern is due. Each tick is served once, at its wall time, whatever the clock does. However
+ * many ticks pass while the machine is off, one run makes up for them.
  */
 export class Schedule {
-  private readonly cron: Cron | null;
   private readonly key: string;
 
-  /** `name` is what the last run is remembered under. The pattern may be "off". */
+  /** `name` is what the last run is remembered under. `ticks` is null for a job whose settings cannot be read. */
   constructor(
     private readonly store: Store,
     name: string,
-    pattern: string,
-    timezone: string,
+    private readonly ticks: Ticks | null,
   ) {
-    this.cron = pattern === "off" ? null : new Cron(pattern, { timezone });
     this.key = `ran:${name}`;
   }
 
-  /** In steady time. Undefined until the first `markRun`. */
-  lastRunAt(): number | undefined {
-    return this.store.recall<number>(this.key);
+  get hasRun(): boolean {
+    return this.saved() !== undefined;
   }
 
-  /** In steady time: the first tick after the last run. A job that has never run is due now. */
+  /** The first tick that has not been served, or `NEVER`. A job that has never run is due now. */
   dueAt(): number {
-    if (!this.cron) return NEVER;
-    const lastMs = this.lastRunAt();
-    if (lastMs === undefined) return this.store.now();
-    const lastWall = this.store.timeline.toWall(lastMs);
-    const next = this.cron.nextRun(new Date(lastWall));
-    return next ? lastMs + next.getTime() - lastWall : NEVER;
+    if (!this.ticks || this.ticks.isOff) return NEVER;
+    const state = this.current();
+    return state ? this.ticks.after(state.behindSince ?? state.servedThrough) : this.store.clock.now();
   }
 
-  /** How long a worker should rest: 0 if a run is due. */
+  /** How long a worker should rest: 0 if a run is due. It stores what it finds changed, so call it outside a transaction. */
   waitMs(): number {
-    return Math.max(0, this.dueAt() - this.store.now());
+    const { store } = this;
+    const state = this.current();
+    if (!isDeepStrictEqual(state, this.saved())) store.write(() => store.remember(this.key, state));
+    const dueAt = this.dueAt();
+    return dueAt === NEVER ? NEVER : Math.min(Math.max(0, dueAt - store.clock.now()), LONGEST_WAIT_MS);
+  }
+
+  /** Has a new job wait for its first tick. */
+  startCounting(): void {
+    if (!this.hasRun) this.store.write(() => this.markServed(this.store.clock.now()));
   }
 
   /**
-   * Call it in the transaction that stores the run's outcome, so that a run which was cut short is made again.
-   * To have a new job wait for its first tick, call it when `lastRunAt` is undefined.
+   * `startedAt` is when the run began. Call it in the transaction that stores the run's outcome, so that a run which
+   * was cut short is made again.
    */
-  markRun(): void {
-    this.store.remember(this.key, this.store.now());
+  markServed(startedAt: number): void {
+    const state = this.current() ?? { servedThrough: startedAt, rule: this.rule };
+    this.store.remember(this.key, servedAt(state, startedAt));
   }
+
+  private get rule(): string | null {
+    return this.ticks && `${this.ticks.pattern} ${this.ticks.timezone}`;
+  }
+
+  private saved(): Saved | undefined {
+    const saved = this.store.recall<Saved | number>(this.key);
+    // Formats up to 3 hold the last run in steady time.
+    return typeof saved === "number" ? { servedThrough: this.store.timeline.toWall(saved), rule: null } : saved;
+  }
+
+  /** The saved state, allowing for the clock and the pattern as they are now. */
+  private current(): Saved | undefined {
+    const saved = this.saved();
+    if (!saved) return undefined;
+    const now = this.store.clock.now();
+    const { servedThrough, behindSince } = saved;
+    const state: Saved = { servedThrough, rule: this.rule ?? saved.rule };
+    const isFarBehind = (time: number): boolean => time - now > LONGEST_STEP_BACK_MS;
+    if (isFarBehind(behindSince ?? servedThrough)) state.behindSince = now;
+    else if (behindSince !== undefined && now < servedThrough) state.behindSince = behindSince;
+    // A changed pattern waits for its first tick after the change.
+    return saved.rule !== null && saved.rule !== state.rule ? servedAt(state, now) : state;
+  }
+}
+
+/** `servedThrough` never moves back: if it is the present clock that is wrong, it holds again once that is put right. */
+function servedAt(state: Saved, time: number): Saved {
+  if (state.behindSince !== undefined) return { ...state, behindSince: Math.max(state.behindSince, time) };
+  return { ...state, servedThrough: Math.max(state.servedThrough, time) };
 }

@@ -3,9 +3,8 @@
 import { existsSync, rmSync } from "node:fs";
 import type { Database } from "better-sqlite3";
 import { openDamaged, readableRows } from "../lib/damaged-sqlite.ts";
-import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { isDamage, messageOf } from "../lib/errors.ts";
 import { moveSqliteFile, realPath } from "../lib/files.ts";
-import { counted } from "../lib/text.ts";
 import type { Pulse } from "../lib/threads.ts";
 import { type Problem, problem } from "../problems/problems.ts";
 import type { EventLog } from "./event-log.ts";
@@ -18,31 +17,14 @@ interface Spilled {
   bytes: Buffer;
 }
 
-/** An earlier version holds its spill file for as long as it runs, and its database must not be upgraded under it. */
-export function refuseWhileOlderRuns(database: string): void {
-  let spill: Database | undefined;
-  try {
-    spill = openDamaged(spillPathOf(database));
-    spill.pragma("schema_version");
-  } catch (error) {
-    if (isLocked(error)) throw new OperatorError(`an older listingsd is using ${database}: stop it`);
-  } finally {
-    spill?.close();
-  }
-}
-
-function spillPathOf(database: string): string {
-  return `${realPath(database)}.spill`;
-}
-
 /** Moves what waits in a spill file into `events`, and removes the file. It can be interrupted and run again. */
 export function emptySpill(
   database: string,
   events: EventLog,
   pulse: Pulse,
-  onDamage: (trouble: Problem) => void,
+  onDamage: (incident: Problem) => void,
 ): void {
-  const path = spillPathOf(database);
+  const path = `${realPath(database)}.spill`;
   if (!existsSync(path)) return;
   let isDamaged = false;
   let kept = 0;
@@ -67,13 +49,7 @@ export function emptySpill(
   }
   const aside = `${path}.damaged-${events.store.clock.now()}`;
   moveSqliteFile(path, aside);
-  onDamage(
-    problem(
-      "inbox_damaged",
-      `The spill file was damaged, and is set aside as ${aside}. ${counted(kept, "event")} could be read from it.`,
-      "Check the disk. Sweeps find what any lost event announced. To clear this, run `listingsd reload`.",
-    ),
-  );
+  onDamage(problem("inbox_damaged", "spill", aside, kept));
 }
 
 /** If the old version died between its two commits, the file still starts with a batch that the database has. */

@@ -6,6 +6,11 @@ import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { type Clock, iso, sleep } from "../lib/clock.ts";
 import { codeOf, LOCK_RETRY_MS } from "../lib/errors.ts";
 import { inodesOf, realPath } from "../lib/files.ts";
+import type { World } from "../lib/http-client.ts";
+import type { Logger } from "../lib/log.ts";
+import type { Pulse } from "../lib/threads.ts";
+import type { Spawn } from "../lib/worker.ts";
+import type { RaisedProblems } from "../problems/problems.ts";
 import { type Db, given, prepared } from "./queries.ts";
 import { type Log, state } from "./schema.ts";
 import { type SavedSteadyTime, SteadyTime } from "./steady-time.ts";
@@ -135,4 +140,14 @@ export class Store {
   private inodesNow(): string {
     return inodesOf(this.path, `${this.path}-wal`, `${this.path}-shm`);
   }
+}
+
+/** What every part of the workers' thread is given. */
+export interface WorkerTools {
+  store: Store;
+  world: World;
+  log: Logger;
+  pulse: Pulse;
+  spawn: Spawn;
+  problems: RaisedProblems;
 }

@@ -74,10 +74,12 @@ export function contentOf(store: Store, { stream, row_id }: Sent): Content | und
   return CONTENTS[stream](store, row_id);
 }
 
+export class RowDeleted extends Error {}
+
 export function requiredContent(store: Store, delivery: Sent): Content {
   const content = contentOf(store, delivery);
   // Retention spares what is waiting, so only a person can have removed it.
-  if (!content) throw new Error(`row ${delivery.row_id} of ${delivery.stream} has been deleted`);
+  if (!content) throw new RowDeleted(`row ${delivery.row_id} of ${delivery.stream} has been deleted`);
   return content;
 }
 

@@ -77,15 +77,15 @@ export interface Follower {
   /** These are the events that it hears beside its own stream. */
   isSecond: boolean;
   /** The rows after this id must wait, because a resend goes ahead of them. */
-  heldAfter?: number | undefined;
+  waitsAfter?: number | undefined;
 }
 
 /** None for a destination that follows no stream, and two for one that also hears events. */
 export function followersOf({ name, stream, cursor, event_cursor, resend }: DestinationRow): Follower[] {
   if (stream === "none" || cursor === null) return [];
-  const own = { name, stream, cursor, isSecond: false, heldAfter: resend?.heads[stream] };
+  const own = { name, stream, cursor, isSecond: false, waitsAfter: resend?.heads[stream] };
   if (event_cursor === null) return [own];
-  return [{ name, stream: "events", cursor: event_cursor, isSecond: true, heldAfter: resend?.heads.events }, own];
+  return [{ name, stream: "events", cursor: event_cursor, isSecond: true, waitsAfter: resend?.heads.events }, own];
 }
 
 /** The rows of one batch that a destination wants, and the last row that was considered. */

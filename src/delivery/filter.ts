@@ -1,17 +1,5 @@
 import type { Database } from "better-sqlite3";
-import {
-  and,
-  eq,
-  getTableColumns,
-  getTableName,
-  inArray,
-  isNull,
-  ne,
-  or,
-  type SQL,
-  type SQLWrapper,
-  sql,
-} from "drizzle-orm";
+import { and, eq, getTableColumns, inArray, isNull, ne, or, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { ACCOUNT_IN, alertsOfChange, alertsOfEvent, anyOf, isBreakAlreadyTold } from "../alerts/filters.ts";
 import { LOG_TABLES } from "../db/logs.ts";
@@ -80,21 +68,18 @@ function isNotEchoOfReply({ match, where, refills }: Filter): SQL | undefined {
   return sql`${isEcho} IS NOT TRUE`;
 }
 
-function demandsOf(sqlite: Database, filter: NamedFilter, stream: Stream): Demands {
+function demandsOf(filter: NamedFilter, stream: Stream): Demands {
   const { name, alerts, locations, backfill, refills } = filter;
   const match = matching(filter.match, typeIn(stream));
   if (stream === "problems") return { match };
-  // A file that awaits its upgrade has no such column, and no refilled event either.
-  const hasRefills = sqlite
-    .prepare("SELECT 1 FROM pragma_table_info(?) WHERE name = ?")
-    .get(getTableName(events), events.refilled.name);
+
   const conditions = stream === "events" ? alertsOfEvent(events) : alertsOfChange(changes);
   const wanted = stream === filter.stream ? alerts : (["broken_connections"] as const);
   const others = wanted?.filter((alert) => alert !== "broken_connections") ?? [];
   return {
     match,
     backfill: stream === "changes" && !backfill ? ne(changes.source, "backfill") : undefined,
-    refill: stream === "events" && refills === false && hasRefills ? eq(events.refilled, 0) : undefined,
+    refill: stream === "events" && refills === false ? eq(events.refilled, 0) : undefined,
     alerts: wanted && anyOf(conditions, wanted),
     locations: locations && concernsAnyOf(locations, stream),
     repeat: wanted?.includes("broken_connections")
@@ -106,8 +91,8 @@ function demandsOf(sqlite: Database, filter: NamedFilter, stream: Stream): Deman
 }
 
 /** The SQL for the first part that leaves a row out, which is null for a row that is wanted. */
-function firstRefusal(sqlite: Database, filter: NamedFilter, stream: Stream): SQL<FilterPart | null> {
-  const refusals = Object.entries(demandsOf(sqlite, filter, stream)).flatMap(([part, demand]) =>
+function firstRefusal(filter: NamedFilter, stream: Stream): SQL<FilterPart | null> {
+  const refusals = Object.entries(demandsOf(filter, stream)).flatMap(([part, demand]) =>
     demand ? sql`WHEN (${demand}) IS NOT TRUE THEN ${part}` : [],
   );
   // On lines of its own, so that a trailing comment ends there. As a result column, so that it cannot widen the query.
@@ -119,7 +104,7 @@ function firstRefusal(sqlite: Database, filter: NamedFilter, stream: Stream): SQ
 export function unloggedMatcher(sqlite: Database, filter: NamedFilter): (change: ChangeRow) => boolean {
   const columns = Object.keys(getTableColumns(changes)).map((name) => sql`${given(name)} AS ${sql.identifier(name)}`);
   const query = drizzle(sqlite)
-    .select({ part: firstRefusal(sqlite, filter, "changes") })
+    .select({ part: firstRefusal(filter, "changes") })
     .from(sql`(SELECT ${sql.join(columns, sql`, `)}) AS ${changes}`)
     .prepare();
   return (change) => query.get(change)?.part === null;
@@ -130,7 +115,7 @@ export function judgeFor(sqlite: Database, filter: NamedFilter, stream = filter.
   if (stream === "none" || !isFollowed) return () => "stream";
   const table = LOG_TABLES[stream];
   const query = drizzle(sqlite)
-    .select({ part: firstRefusal(sqlite, filter, stream) })
+    .select({ part: firstRefusal(filter, stream) })
     .from(table)
     .where(eq(table.id, given("id")))
     .prepare();

@@ -1,13 +1,15 @@
-import type { FaultyEntry } from "../config/config.ts";
 import { HOUR } from "../lib/clock.ts";
-import { type Problem, warning } from "../problems/problems.ts";
+import type { FaultyEntry } from "../lib/setting-values.ts";
+import { type Problem, problem, warning } from "../problems/problems.ts";
 import { type Destination, ignoredSettings } from "./destination.ts";
+import { alsoHearsEvents, unknownLocations } from "./filter.ts";
 import type { Pace } from "./outcomes.ts";
 import { expire } from "./queue.ts";
 import { type RegistryOptions, register, streamHeads } from "./registry.ts";
 import { Resender } from "./resender.ts";
 import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
+import { type DestinationStatus, destinationProblems, destinationStatuses } from "./status.ts";
 
 /** Keeps the router running, and a sender for each destination. */
 export class Forwarder {
@@ -18,9 +20,9 @@ export class Forwarder {
   private senders: Sender[] = [];
 
   constructor(
-    destinations: Destination[],
+    readonly destinations: Destination[],
     private readonly heldBySettings: FaultyEntry[],
-    options: SenderOptions & RegistryOptions,
+    private readonly options: SenderOptions & RegistryOptions & { hasMirror: boolean },
   ) {
     const { store, log, spawn } = options;
     // Taken now, because registering may have to wait for a lock while events pile up.
@@ -28,6 +30,7 @@ export class Forwarder {
     const heldNames = heldBySettings.map(({ name }) => name);
     for (const { fault } of heldBySettings) log.error(`${fault}. It is held until that is mended`);
 
+    options.problems.watch(() => this.problems());
     spawn("destinations", () => {
       if (this.router) return heldNames.includes(null) ? HOUR : expire(store, heldNames as string[]);
       store.write(() => register(options, destinations, heldNames, heads));
@@ -44,20 +47,27 @@ export class Forwarder {
   /** The destinations whose settings or `where` are at fault. */
   faults(): FaultyEntry[] {
     const faults = new Map([...(this.router?.whereFaults ?? []), ...(this.resender?.whereFaults ?? [])]);
-    const byWhere = [...faults].map(([name, fault]): FaultyEntry => ({ list: "destination", name, fault }));
+    const byWhere = [...faults].map(([name, fault]): FaultyEntry => ({ name, fault }));
     return [...this.heldBySettings, ...byWhere];
   }
 
-  *warnings(): Generator<Problem> {
-    for (const { destination, shortfall } of this.senders) {
-      const about = `destination "${destination.name}"`;
-      for (const ignored of ignoredSettings(destination))
-        yield warning("setting_ignored", `In ${about}, ${ignored}.`, "Remove it, and run `listingsd reload`.");
-      if (shortfall)
+  statuses(): DestinationStatus[] {
+    return destinationStatuses(this.options.store, this.destinations, this.faults());
+  }
+
+  private *problems(): Generator<Problem> {
+    const { store, hasMirror } = this.options;
+    for (const { name, fault } of this.faults()) yield problem("destination_held", name, fault);
+    for (const status of this.statuses()) yield* destinationProblems(status);
+    for (const sentence of unknownLocations(store, this.destinations)) yield warning("unknown_location", sentence);
+    for (const destination of this.destinations) {
+      const { name, stream } = destination;
+      for (const sentence of ignoredSettings(destination)) yield warning("setting_ignored", name, sentence);
+      if (stream === "changes" && !hasMirror)
         yield warning(
-          "recipient_refused",
-          `The last message to ${about} did not reach everyone: ${shortfall}.`,
-          "Correct or remove that address, and run `listingsd reload`.",
+          "destination_needs_key",
+          name,
+          alsoHearsEvents(destination) ? "only broken connections" : "nothing",
         );
     }
   }

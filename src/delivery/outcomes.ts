@@ -16,8 +16,8 @@ export function forSummary(outcome: Outcome): Outcome {
 }
 
 export function recordOnDelivery(store: Store, delivery: Waiting, outcome: Outcome): void {
-  if (outcome.kind === "unavailable" || outcome.kind === "gone") {
-    postpone(store, delivery, outcome.error);
+  if (outcome.kind === "unavailable" || outcome.kind === "gone" || outcome.kind === "unbuilt") {
+    postpone(store, delivery, outcome.error, outcome.kind === "unbuilt" ? outcome.waitMs : undefined);
     return;
   }
   countAttempt(store, delivery);
@@ -27,6 +27,7 @@ export function recordOnDelivery(store: Store, delivery: Waiting, outcome: Outco
 
 /** The destination's state after one attempt. */
 export function afterOutcome(store: Store, row: DestinationRow, outcome: Outcome): DestinationRow {
+  if (outcome.kind === "unbuilt") return row;
   const now = store.now();
   const isPaused = (row.paused_until_ms ?? 0) > now;
   if (outcome.kind === "delivered") {

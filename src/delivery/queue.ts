@@ -31,6 +31,7 @@ const GIVE_UP_AFTER_MS = 4 * DAY;
 const BATCH = 500;
 
 export const WHERE_FAILED = "where failed on this row";
+export const NOT_BUILT = "the message could not be built";
 
 export type NewDelivery = Pick<
   DeliveryRow,
@@ -279,6 +280,7 @@ export function expire(store: Store, held: string[]): number {
         notInArray(destinations.name, held),
         IS_PENDING,
         lte(deliveries.queued_ms, cutoff),
+        sql`${deliveries.last_error} GLOB ${`${NOT_BUILT}*`} IS NOT TRUE`,
       ),
     )
     .limit(BATCH)

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { DestinationRow } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
+import type { Store, WorkerTools } from "../db/store.ts";
 import { channelTo, type Destination, type Filter } from "./destination.ts";
 import {
   clearFailures,
@@ -20,7 +20,6 @@ import {
 import { choose, fanOut, followersOf, whereTask } from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
-import type { SenderOptions } from "./sender.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
@@ -31,7 +30,7 @@ function filterOf({ stream, match, alerts, locations, where, backfill, refills }
 }
 
 type Heads = Record<Filter["stream"], number>;
-export type RegistryOptions = Pick<SenderOptions, "store" | "log" | "pulse"> & { stuckIn: string | null };
+export type RegistryOptions = WorkerTools & { stuckIn: string | null };
 
 export function streamHeads(store: Store): Heads {
   return { events: store.head("events"), changes: store.head("changes"), problems: store.head("problems"), none: 0 };

@@ -4,6 +4,7 @@ import { EventEmitter } from "node:events";
 import { and, gt, isNull, sql } from "drizzle-orm";
 import { appendSnapshot, asChange, type Snapshot } from "../db/change-log.ts";
 import type { DestinationRow, Leg, Resend, Stream } from "../db/schema.ts";
+import type { WorkerTools } from "../db/store.ts";
 import { isDamage, isLocked } from "../lib/errors.ts";
 import { IDLE, type Worker } from "../lib/worker.ts";
 import type { Shape } from "../mirror/records/shape.ts";
@@ -15,7 +16,6 @@ import { matcherFor, unloggedMatcher, whereFault } from "./filter.ts";
 import { enqueue, finish, wakeSender } from "./queue.ts";
 import { streamHeads } from "./registry.ts";
 import { RETRY_WHERE_MS } from "./router.ts";
-import type { SenderOptions } from "./sender.ts";
 
 const BATCH = 500;
 
@@ -39,7 +39,7 @@ export class Resender {
 
   constructor(
     private readonly destinations: Destination[],
-    private readonly options: SenderOptions,
+    private readonly options: WorkerTools,
   ) {
     this.worker = options.spawn("resend", () => this.step());
     options.store.committed.on("routed", () => this.worker.wake());

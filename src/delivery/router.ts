@@ -1,4 +1,5 @@
 import { STREAMS } from "../db/schema.ts";
+import type { WorkerTools } from "../db/store.ts";
 import { MINUTE } from "../lib/clock.ts";
 import { isDamage, isLocked } from "../lib/errors.ts";
 import { IDLE } from "../lib/worker.ts";
@@ -15,7 +16,6 @@ import {
   whereTask,
 } from "./fan-out.ts";
 import { alsoHearsEvents, type Matcher, matcherFor, whereFault } from "./filter.ts";
-import type { SenderOptions } from "./sender.ts";
 
 const GATHER_MS = 50;
 /** Each round tries every filter, so with many destinations it pays to gather more rows first. */
@@ -33,7 +33,7 @@ export class Router {
 
   constructor(
     destinations: Destination[],
-    private readonly options: SenderOptions,
+    private readonly options: WorkerTools,
   ) {
     this.destinations = new Map(destinations.map((destination) => [destination.name, destination]));
     const worker = options.spawn("routing", () => this.step());
@@ -73,14 +73,14 @@ export class Router {
     const moves = followers.flatMap((follower) => {
       const destination = this.destinations.get(follower.name);
       if (!destination) return [];
-      const head = Math.max(follower.cursor, follower.heldAfter ?? store.head(follower.stream));
+      const head = Math.max(follower.cursor, follower.waitsAfter ?? store.head(follower.stream));
       const chosen = this.choose(destination, follower, head);
       return chosen && chosen.reached !== follower.cursor ? { follower, chosen, isBehind: chosen.reached < head } : [];
     });
     if (moves.length > 0) {
       store.write(() => {
         for (const { follower, chosen } of moves) fanOut(store, follower, chosen);
-        if (moves.some(({ follower }) => follower.heldAfter !== undefined)) store.announce("routed");
+        if (moves.some(({ follower }) => follower.waitsAfter !== undefined)) store.announce("routed");
       });
     }
     return moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name);

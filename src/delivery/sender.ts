@@ -1,40 +1,34 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { DestinationRow } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { SECOND } from "../lib/clock.ts";
+import type { WorkerTools } from "../db/store.ts";
+import { MINUTE, SECOND } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
-import type { World } from "../lib/http-client.ts";
-import type { Logger } from "../lib/log.ts";
-import type { Pulse } from "../lib/threads.ts";
-import { IDLE, type Spawn, type Worker } from "../lib/worker.ts";
+import { IDLE, type Worker } from "../lib/worker.ts";
 import { markedAsTest } from "../messages/message.ts";
+import { problem, warning } from "../problems/problems.ts";
 import type { Channel, Letter, Outcome } from "./channels/channel.ts";
-import { payloadOf, requiredContent } from "./contents.ts";
+import { payloadOf, RowDeleted, requiredContent } from "./contents.ts";
 import { channelTo, type Destination, isForPeople } from "./destination.ts";
 import { destinationRow, saveHealth } from "./destination-state.ts";
 import { afterOutcome, forSummary, Pace, recordOnDelivery } from "./outcomes.ts";
-import { type Due, soonest, type Waiting } from "./queue.ts";
+import { type Due, NOT_BUILT, soonest, type Waiting } from "./queue.ts";
 import type { Router } from "./router.ts";
 import { summaryFor } from "./summary.ts";
 
 const PROGRAM_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
 
-export interface SenderOptions {
-  store: Store;
-  world: World;
-  log: Logger;
-  spawn: Spawn;
-  pulse: Pulse;
+/** How long to leave a message that could not be built. Only an upgrade or a repair of its row is likely to help. */
+const REBUILD_AFTER_MS = MINUTE;
+
+export interface SenderOptions extends WorkerTools {
   instance: string;
   isSandbox?: boolean | undefined;
 }
 
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
-  /** Who did not get the last message that was delivered, if anyone. */
-  shortfall: string | undefined;
   private readonly worker: Worker;
   private readonly isForPeople: boolean;
   private readonly channel: Channel;
@@ -46,7 +40,7 @@ export class Sender {
 
   constructor(
     readonly destination: Destination,
-    private readonly router: Router,
+    private readonly router: Pick<Router, "isBehind">,
     paceByServer: Map<string, Pace>,
     private readonly options: SenderOptions,
   ) {
@@ -106,7 +100,7 @@ export class Sender {
   }
 
   private async attempt(first: Due): Promise<void> {
-    const { store, world, instance, log, isSandbox } = this.options;
+    const { store, world, instance, log, problems, isSandbox } = this.options;
     const { name } = this.destination;
     let deliveries: Waiting[] = [first];
     let outcome: Outcome;
@@ -126,12 +120,15 @@ export class Sender {
       outcome = await this.channel.send(world, letter, this.cutOff.signal);
       if (summary) outcome = forSummary(outcome);
     } catch (error) {
-      outcome = { kind: "bad", error: `the message could not be built: ${messageOf(error)}` };
+      outcome = this.notBuilt(error);
     }
     if (this.cutOff.signal.aborted) return;
     if (outcome.kind === "delivered") {
-      this.shortfall = outcome.shortfall;
-      if (this.shortfall) log.warn({ reason: this.shortfall }, `a delivery to "${name}" did not reach everyone`);
+      const { shortfall } = outcome;
+      if (shortfall) {
+        problems.raise(warning("recipient_refused", name, shortfall));
+        log.warn({ reason: shortfall }, `a delivery to "${name}" did not reach everyone`);
+      } else problems.clear("recipient_refused", name);
     } else {
       if (outcome.kind !== "failed" || !outcome.reachedSome) this.pace.giveBackTurn(store.now());
       log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
@@ -139,6 +136,14 @@ export class Sender {
     const isFinal = outcome.kind === "delivered" || outcome.kind === "bad";
     this.answered.push({ id: first.id, outcome, deliveries: isFinal ? deliveries : [first] });
     this.worker.wake();
+  }
+
+  /** A mistake of our own costs no message. Only one whose row a person has deleted can never be sent. */
+  private notBuilt(cause: unknown): Outcome {
+    const error = `${NOT_BUILT}: ${messageOf(cause)}`;
+    if (cause instanceof RowDeleted) return { kind: "bad", error };
+    this.options.problems.raise(problem("worker_failing", this.worker.name, error), 2 * REBUILD_AFTER_MS);
+    return { kind: "unbuilt", error, waitMs: REBUILD_AFTER_MS };
   }
 
   /** Stores every outcome that has come in, in one commit. */

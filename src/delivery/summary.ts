@@ -19,7 +19,12 @@ export interface Summary {
 }
 
 function isRoutine(store: Store, delivery: Waiting): boolean {
-  return SUMMARISED_STREAMS.includes(delivery.stream) && !contentOf(store, delivery)?.message().urgent;
+  try {
+    return SUMMARISED_STREAMS.includes(delivery.stream) && !contentOf(store, delivery)?.message().urgent;
+  } catch {
+    // It fails by itself when its turn comes, and holds up no summary.
+    return false;
+  }
 }
 
 /** The summary that goes in place of `next`, or null if that goes by itself. */

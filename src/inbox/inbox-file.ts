@@ -1,16 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, linkSync, renameSync, rmSync } from "node:fs";
 import Sqlite, { type Database, type Statement } from "better-sqlite3";
 import { type DatabaseMemo, type InboxEvent, inboxPathOf } from "../db/files.ts";
 import { type Clock, DAY } from "../lib/clock.ts";
 import { openDamaged, readableRows } from "../lib/damaged-sqlite.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
-import { inodesOf, moveSqliteFile } from "../lib/files.ts";
+import { inodesOf } from "../lib/files.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
-import { counted } from "../lib/text.ts";
+import { replaceFile, type StagedFile } from "../lib/replace-file.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import { scrubEvent } from "../provider/scrub.ts";
-import { RELOAD } from "../service/supervisor.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS inbox (
@@ -71,12 +69,6 @@ export interface Notes {
 /** The service is running, or a command is at work on its files. */
 export class InboxInUse extends OperatorError {}
 
-interface Rebuilt {
-  /** Where the damaged file now is. Null if it was not damaged, but removed or replaced. */
-  setAsideAs: string | null;
-  eventsKept: number;
-}
-
 /**
  * The small SQLite file that every event is written to first. It is held exclusively for as long as the service runs,
  * which keeps other programs out of it and makes it the lock against a second service.
@@ -99,7 +91,7 @@ export class InboxFile {
   constructor(
     databasePath: string,
     private readonly clock: Clock,
-    private readonly onRebuilt: (rebuilt: Rebuilt) => void = () => {},
+    private readonly onRebuilt: (incident: Problem) => void = () => {},
   ) {
     this.path = inboxPathOf(databasePath);
     this.tokenPrefix = `${clock.now().toString(36)}${randomBytes(6).toString("hex")}-`;
@@ -155,7 +147,7 @@ export class InboxFile {
 
   /** Each takes the place of any earlier one with its code. */
   noteIncidents(added: readonly Problem[]): void {
-    const byCode = new Map([...this.notes.incidents, ...added].map((trouble) => [trouble.code, trouble]));
+    const byCode = new Map([...this.notes.incidents, ...added].map((incident) => [incident.code, incident]));
     this.note({ incidents: [...byCode.values()] });
   }
 
@@ -173,7 +165,7 @@ export class InboxFile {
   }
 
   /** Puts a copy in this file's place. It must hold every event, with nothing of the `purged` reviews. */
-  replaceWith(copy: Database, purged: ReadonlySet<string>): void {
+  replaceWith(staged: StagedFile, copy: Database, purged: ReadonlySet<string>): void {
     const unpurged = this.unpurged.filter((id) => !purged.has(id));
     copy.prepare(SAVE_NOTE).run(NOTE_ROWS.general, JSON.stringify(this.notes));
     saveForgotten(copy, this.forgotten, unpurged);
@@ -181,7 +173,7 @@ export class InboxFile {
     for (const sqlite of [copy, this.sqlite]) sqlite?.pragma("wal_checkpoint(TRUNCATE)");
     copy.close();
     this.close();
-    renameSync(copy.name, this.path);
+    staged.putInPlace();
     this.unpurged = unpurged;
     this.open();
   }
@@ -229,7 +221,7 @@ export class InboxFile {
   /** Runs the work on a sound file at the right path, first making a new one if need be. */
   private use<Result>(work: (sqlite: Database) => Result): Result {
     try {
-      if (this.sqlite && this.inodes !== inodesOf(this.path, `${this.path}-wal`)) this.rebuild(null);
+      if (this.sqlite && this.inodes !== inodesOf(this.path, `${this.path}-wal`)) this.rebuild(undefined);
       return work(this.sqlite ?? this.open());
     } catch (error) {
       if (!isDamage(error)) throw error;
@@ -256,15 +248,16 @@ export class InboxFile {
   }
 
   /** The new file is complete before it takes the old one's place, so a crash here loses nothing more. */
-  private rebuild(setAsideAs: string | null): void {
-    const staged = `${this.path}.new`;
-    for (const suffix of ["", "-wal"]) rmSync(staged + suffix, { force: true });
-    const eventsKept = this.copyInto(staged);
-    this.close();
-    if (setAsideAs) linkSync(this.path, setAsideAs);
-    if (existsSync(`${this.path}-wal`)) renameSync(`${this.path}-wal`, `${setAsideAs ?? staged}.old-wal`);
-    moveSqliteFile(staged, this.path);
-    this.onRebuilt({ setAsideAs, eventsKept });
+  private rebuild(setAsideAs: string | undefined): void {
+    const copyAndClose = (staged: string): number => {
+      const count = this.copyInto(staged);
+      this.close();
+      return count;
+    };
+    const eventsKept = replaceFile(this.path, copyAndClose, { keepAs: setAsideAs });
+    this.onRebuilt(
+      setAsideAs ? problem("inbox_damaged", "inbox", setAsideAs, eventsKept) : warning("inbox_replaced", eventsKept),
+    );
   }
 
   /** Returns the number of events that could be read. */
@@ -295,19 +288,4 @@ export class InboxFile {
     this.statements.set(sql, statement);
     return statement;
   }
-}
-
-export function inboxRebuilt({ setAsideAs, eventsKept }: Rebuilt): Problem {
-  const kept = counted(eventsKept, "event");
-  return setAsideAs
-    ? problem(
-        "inbox_damaged",
-        `The inbox file was damaged, and is set aside as ${setAsideAs}. A new one holds the ${kept} that could be read.`,
-        `Check the disk. Sweeps find what any lost event announced. To clear this, ${RELOAD}.`,
-      )
-    : warning(
-        "inbox_replaced",
-        `The inbox file was removed or replaced while in use, and has been written again with its ${kept}.`,
-        `Leave the files beside the database alone while the service runs. To clear this, ${RELOAD}.`,
-      );
 }

@@ -2,6 +2,7 @@ import { type Clock, SECOND } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { Logger } from "../lib/log.ts";
 import { IDLE, Worker } from "../lib/worker.ts";
+import { type Problem, problem } from "../problems/problems.ts";
 import type { Arrival, InboxFile } from "./inbox-file.ts";
 
 /** A commit waits for more events to join it for this long, or for as long as the last commit took. */
@@ -37,6 +38,10 @@ export class Inbox {
   accept(bytes: Buffer, settle: (isStored: boolean) => void): void {
     const isFirst = this.waiting.push({ bytes, receivedAt: this.options.clock.now(), settle }) === 1;
     if (isFirst) this.commitAfterLull(0, performance.now() + Math.max(GATHER_MS, this.lastCommitMs));
+  }
+
+  *problems(): Generator<Problem> {
+    if (this.fault) yield problem("cannot_store", this.fault);
   }
 
   /** Node accepts one connection in each turn of its loop, so a burst on new connections needs several turns to gather. */

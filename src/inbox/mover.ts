@@ -1,9 +1,7 @@
-import type { InboxMarker } from "../db/files.ts";
+import type { InboxEvent, InboxMarker } from "../db/files.ts";
 import { type Clock, HOUR, systemClock, within } from "../lib/clock.ts";
 import type { Logger } from "../lib/log.ts";
-import type { Remote } from "../lib/threads.ts";
 import { Worker } from "../lib/worker.ts";
-import type { Workers } from "../service/protocol.ts";
 import type { InboxFile } from "./inbox-file.ts";
 
 /** The longest that an answer waits for its event to reach the database. */
@@ -25,7 +23,7 @@ export class Mover {
 
   constructor(
     private readonly file: InboxFile,
-    private readonly workers: Remote<Workers>,
+    private readonly take: (events: InboxEvent[], movedBefore: number) => Promise<void>,
     marker: InboxMarker | null,
     clock: Clock,
     log: Logger,
@@ -50,7 +48,7 @@ export class Mover {
     const { file } = this;
     const { lastId } = file;
     const batch = file.after(this.cursor);
-    if (batch.length > 0) await this.workers.take(batch, this.movedBefore);
+    if (batch.length > 0) await this.take(batch, this.movedBefore);
     this.cursor = batch.at(-1)?.id ?? lastId;
     if (this.cursor > file.notes.movedThrough) file.note({ movedThrough: this.cursor });
 

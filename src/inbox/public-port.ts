@@ -1,7 +1,6 @@
 // Verify, store, acknowledge. This is Node's own server with no framework, since two routes need none.
 
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import type { ReceivingConfig } from "../config/main-thread.ts";
 import { USER_AGENT } from "../lib/network.ts";
 import { printable, shorten } from "../lib/text.ts";
 import { nonceOf } from "../provider/events.ts";
@@ -12,7 +11,7 @@ import { EXPLANATIONS, type Rejection, type Rejections, type Verification } from
 
 export interface PublicPortOptions {
   /** Asked for on each request, because a reload changes the path and the secret in place. */
-  config(): ReceivingConfig["receiver"];
+  config(): { path: string; secret?: string | undefined };
   inbox: Inbox;
   rejections: Rejections;
   connections: Connections;

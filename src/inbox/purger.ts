@@ -1,7 +1,7 @@
-import { chmodSync, rmSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf, OperatorError } from "../lib/errors.ts";
-import { giveToOwnerOf } from "../lib/files.ts";
+import { StagedFile } from "../lib/replace-file.ts";
 import { scrubEvent } from "../provider/scrub.ts";
 import { INSERT_EVENT, type InboxFile, openInbox } from "./inbox-file.ts";
 
@@ -30,16 +30,11 @@ export class InboxPurger {
   private async replaceFile(): Promise<void> {
     const { file } = this;
     const ids = new Set(file.forgotten);
-    const staged = `${file.path}.scrubbed`;
-    const removeStaged = (): void => {
-      for (const suffix of ["", "-wal"]) rmSync(staged + suffix, { force: true });
-    };
+    let staged: StagedFile | undefined;
     try {
-      removeStaged();
-      const copy = openInbox(staged);
+      staged = new StagedFile(file.path, { mode: statSync(file.path).mode });
+      const copy = openInbox(staged.path);
       try {
-        chmodSync(staged, statSync(file.path).mode);
-        giveToOwnerOf(file.path, staged);
         const insert = copy.prepare(INSERT_EVENT);
         const copyBatchAfter = copy.transaction((after: number): number => {
           const batch = file.after(after);
@@ -52,16 +47,17 @@ export class InboxPurger {
           await nextTurn();
           if (this.isStopped) throw new Error("the service is stopping");
         }
-        file.replaceWith(copy, ids);
+        file.replaceWith(staged, copy, ids);
       } finally {
         copy.close();
       }
     } catch (error) {
-      removeStaged();
       throw new OperatorError(
         `cannot rewrite ${file.path} (${messageOf(error)}), so it still holds the review: ` +
           "check that there is room for a copy beside it, then run `listingsd forget` again",
       );
+    } finally {
+      staged?.discard();
     }
   }
 }

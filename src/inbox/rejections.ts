@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
 import { type Clock, DAY, iso } from "../lib/clock.ts";
 import type { Logger } from "../lib/log.ts";
-import { counted } from "../lib/text.ts";
 import { type Problem, warning } from "../problems/problems.ts";
 import { HANDSHAKE } from "../provider/events.ts";
 import type { InboxFile } from "./inbox-file.ts";
@@ -23,30 +22,8 @@ export const EXPLANATIONS = {
 
 export type Rejection = keyof typeof EXPLANATIONS;
 
-/** The refusals that are warnings. A missing or wrong secret has a problem of its own. */
-const WARNINGS: Partial<Record<Rejection, [what: string, remedy: string]>> = {
-  no_header: [
-    "came with no signature",
-    "If they were the provider's, have your proxy pass the X-ListingsAPI-Signature header on.",
-  ],
-  looks_like_hex: [
-    "had a signature in hex, which the provider does not send",
-    "If a program of yours sent them, have it sign with sha256= and then base64.",
-  ],
-  too_large: ["had a body over 1 MiB", "If they were the provider's, report this. Sweeps find what they announced."],
-  wrong_path: [
-    "came signed, but to the wrong place",
-    "Have the dashboard's URL and your proxy POST to receiver.path. Or set receiver.path to where they arrive, and run `listingsd reload`.",
-  ],
-  cut_off: [
-    "broke off before the body was whole",
-    "If they were the provider's, look at the network and at your proxy's timeouts.",
-  ],
-  wrong_protocol: [
-    "did not speak this port's protocol, or failed the TLS handshake",
-    "Use https:// for this port only if receiver.tls_cert is set, and try it with `listingsd check --url <public URL>`.",
-  ],
-};
+/** A missing or wrong secret has a problem of its own, so these are the refusals that are warnings. */
+const WARNED_OF = ["no_header", "looks_like_hex", "too_large", "wrong_path", "cut_off", "wrong_protocol"] as const;
 
 const WARN_FOR_MS = DAY;
 
@@ -75,13 +52,11 @@ export class Rejections {
     this.log.warn(`refused a webhook: ${EXPLANATIONS[reason]}`);
   }
 
-  warnings(): Problem[] {
-    return Object.entries(WARNINGS).flatMap(([reason, [what, remedy]]) => {
-      const { count, example } = this.warningOf(reason as Rejection) ?? {};
-      if (!count) return [];
-      const sentence = `Refused ${counted(count, "request")} that ${what}${example ? `, such as ${example}` : ""}.`;
-      return warning(reason, sentence, `${remedy} This clears a day after the last, or at a reload.`);
-    });
+  *warnings(): Generator<Problem> {
+    for (const reason of WARNED_OF) {
+      const recent = this.warningOf(reason);
+      if (recent) yield warning(reason, recent.count, recent.example);
+    }
   }
 
   clearWarnings(): void {

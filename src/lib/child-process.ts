@@ -5,7 +5,6 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { json, text } from "node:stream/consumers";
 import { Worker as NodeThread } from "node:worker_threads";
-import { type ErrandName, type Errands, JOBS } from "../service/jobs.ts";
 import { systemClock } from "./clock.ts";
 import { OperatorError } from "./errors.ts";
 import { duration, fileSize, shorten } from "./text.ts";
@@ -18,15 +17,18 @@ export interface JobLimits {
   signal?: AbortSignal | undefined;
 }
 
+/** A function that takes and returns only what JSON can hold, and opens for itself whatever it needs. */
+export type Job = (...args: never[]) => unknown;
+
 /**
- * Rejects with the errand's own error, or with one whose code is `ERRAND_TIMEOUT`, `ERRAND_MEMORY`, `ERRAND_ABORTED` or
- * `ERRAND_DIED`. By then the errand is no longer running.
+ * Rejects with the job's own error, or with one whose code is `JOB_TIMEOUT`, `JOB_MEMORY`, `JOB_ABORTED` or `JOB_DIED`.
+ * By then the job is no longer running. The child finds the function by its name, in the list that `doJob` is given.
  */
-export type RunJob = <Name extends ErrandName>(
-  name: Name,
-  args: Parameters<Errands[Name]>,
+export type RunJob = <Work extends Job>(
+  job: Work,
+  args: Parameters<Work>,
   limits: JobLimits,
-) => Promise<Awaited<ReturnType<Errands[Name]>>>;
+) => Promise<Awaited<ReturnType<Work>>>;
 
 /** Defined only in the binary, which is its own script. */
 declare const BUNDLED_THREAD: string | undefined;
@@ -39,17 +41,17 @@ interface JobRequest {
 }
 
 /** The last words of a child that has passed its limit. */
-const OUT_OF_MEMORY = "errand: over the limit on memory";
+const OUT_OF_MEMORY = "job: over the limit on memory";
 
 function failure(code: string, message: string): OperatorError {
   return Object.assign(new OperatorError(message), { code });
 }
 
-/** Runs the errand in a child process of our own executable. */
-export const runInChild: RunJob = async (name, args, { limitMs, memoryBytes, signal }) => {
-  const aborted = failure("ERRAND_ABORTED", "it was stopped");
+/** Runs the job in a child process of our own executable. */
+export const runInChild: RunJob = async (job, args, { limitMs, memoryBytes, signal }) => {
+  const aborted = failure("JOB_ABORTED", "it was stopped");
   if (signal?.aborted) throw aborted;
-  const child = spawn(process.execPath, [...SCRIPT, "errand", name], {
+  const child = spawn(process.execPath, [...SCRIPT, "job", job.name], {
     // Unless PKG_EXECPATH is set already, the binary takes its child's first argument for a script.
     env: { ...process.env, PKG_EXECPATH: "" },
     // Nothing is written to the fourth. The child watches for it to close.
@@ -63,7 +65,7 @@ export const runInChild: RunJob = async (name, args, { limitMs, memoryBytes, sig
   const abort = (): void => end(aborted);
   signal?.addEventListener("abort", abort);
   const cancelLimit = systemClock.after(limitMs, () =>
-    end(failure("ERRAND_TIMEOUT", `it was stopped at the limit of ${duration(limitMs)}`)),
+    end(failure("JOB_TIMEOUT", `it was stopped at the limit of ${duration(limitMs)}`)),
   );
 
   try {
@@ -75,10 +77,10 @@ export const runInChild: RunJob = async (name, args, { limitMs, memoryBytes, sig
       text(child.stderr),
     ]);
     if (memoryBytes && complaint.includes(OUT_OF_MEMORY))
-      throw failure("ERRAND_MEMORY", `it was stopped at the limit of ${fileSize(memoryBytes)} of memory`);
+      throw failure("JOB_MEMORY", `it was stopped at the limit of ${fileSize(memoryBytes)} of memory`);
     if (exitCode !== 0) {
       const how = killedBy ? `was ended by ${killedBy}` : `exited with code ${exitCode}`;
-      throw endedBy ?? failure("ERRAND_DIED", `its process ${how} ${shorten(complaint.trim(), 300)}`.trim());
+      throw endedBy ?? failure("JOB_DIED", `its process ${how} ${shorten(complaint.trim(), 300)}`.trim());
     }
     const { result, error } = JSON.parse(output);
     if (error) throw fromSent(error);
@@ -107,9 +109,9 @@ const DIE_IF_TOO_LARGE = `
     process.kill(process.pid, "SIGKILL");
   }, 20);`;
 
-/** The hidden `errand` command. It reads the arguments from standard input, and prints the result or the error. */
-export async function doJob(name: ErrandName): Promise<void> {
-  // systemd and Ctrl-C signal the parent too. Dying before it has heard would pass for a failure of the errand.
+/** The hidden `job` command. It reads the arguments from standard input, and prints the result or the error. */
+export async function doJob(jobs: Job[], name: string): Promise<void> {
+  // systemd and Ctrl-C signal the parent too. Dying before it has heard would pass for a failure of the job.
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => {});
   const { args, memoryBytes = Number.POSITIVE_INFINITY } = (await json(process.stdin)) as JobRequest;
   const workerData = process.memoryUsage.rss() + memoryBytes;
@@ -118,7 +120,7 @@ export async function doJob(name: ErrandName): Promise<void> {
   watcher.unref();
   let answer: object;
   try {
-    answer = { result: await Reflect.apply(JOBS[name], undefined, args) };
+    answer = { result: await Reflect.apply(jobs.find((job) => job.name === name) as Job, undefined, args) };
   } catch (error) {
     answer = { error: toSent(error) };
   }

@@ -105,3 +105,14 @@ export function damageIn(sqlite: Database): string | null {
 export class DamagedFile extends Error {
   readonly code = "SQLITE_CORRUPT";
 }
+
+/** For a file that is about to take another's place. */
+export function requireSound(path: string): void {
+  const sqlite = new Sqlite(path, { fileMustExist: true });
+  try {
+    const finding = damageIn(sqlite);
+    if (finding) throw new DamagedFile(`the new file is damaged: ${finding}`);
+  } finally {
+    sqlite.close();
+  }
+}

@@ -1,49 +1,73 @@
-// The one way in which a database file is made or replaced. Whenever it stops, the path holds the old file or the new.
-
+// The one way in which a file is made or replaced. Whenever the process stops, the path holds the old file or the new.
 import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, linkSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import Sqlite, { type Database } from "better-sqlite3";
+import type { Database } from "better-sqlite3";
 import { DAY } from "./clock.ts";
-import { DamagedFile, damageIn, openDamaged } from "./damaged-sqlite.ts";
+import { openDamaged } from "./damaged-sqlite.ts";
 import { codeOf } from "./errors.ts";
 import { giveToOwnerOf, syncToDisk } from "./files.ts";
 
-const MODE = 0o640;
 /** SQLite applies these to whatever file has the name that they are named after. */
 const JOURNALS = ["-wal", "-journal"];
 const COMPANIONS = [...JOURNALS, "-shm"];
+
 const STAGED_NAME = /\.listingsd-(\d+)-[0-9a-f]{8}\.partial(-wal|-journal|-shm)?$/;
 
-/** Has `build` fill an empty file beside `target`, verifies it and renames it. The old file stays as `keepAs`, if given. */
-export function putInPlace<Result>(target: string, build: (staged: string) => Result, keepAs?: string): Result {
-  const folder = dirname(target);
-  const staged = `${target}.listingsd-${process.pid}-${randomBytes(4).toString("hex")}.partial`;
-  removeAbandoned(folder);
+export interface ReplaceOptions {
+  mode?: number;
+  /** Where the old file stays. Without this, it is gone. */
+  keepAs?: string | undefined;
+}
+
+/** Has `build` fill an empty file beside `target`, and then puts that file in its place. */
+export function replaceFile<Result>(
+  target: string,
+  build: (staged: string) => Result,
+  options?: ReplaceOptions,
+): Result {
+  const staged = new StagedFile(target, options);
   try {
-    writeFileSync(staged, "", { flag: "wx", mode: MODE });
-    chmodSync(staged, MODE);
-    const result = build(staged);
-    verify(staged);
-    giveToOwnerOf(target, staged);
-    syncToDisk(staged);
-    retire(target, keepAs);
-    syncToDisk(folder);
-    renameSync(staged, target);
-    syncToDisk(folder);
+    const result = build(staged.path);
+    staged.putInPlace();
     return result;
   } finally {
-    for (const suffix of [...COMPANIONS, ""]) rmSync(staged + suffix, { force: true });
+    staged.discard();
   }
 }
 
-function verify(path: string): void {
-  const sqlite = new Sqlite(path, { fileMustExist: true });
-  try {
-    const finding = damageIn(sqlite);
-    if (finding) throw new DamagedFile(`the new file is damaged: ${finding}`);
-  } finally {
-    sqlite.close();
+/** An empty file beside the one that it will replace, for work that takes several steps. Call `discard` at the end. */
+export class StagedFile {
+  readonly path: string;
+
+  constructor(
+    private readonly target: string,
+    private readonly options: ReplaceOptions = {},
+  ) {
+    this.path = `${target}.listingsd-${process.pid}-${randomBytes(4).toString("hex")}.partial`;
+    removeAbandoned(dirname(target));
+    writeFileSync(this.path, "", { flag: "wx", mode: this.mode });
+  }
+
+  private get mode(): number {
+    return this.options.mode ?? 0o640;
+  }
+
+  /** SQLite must have neither file open. */
+  putInPlace(): void {
+    const { path, target } = this;
+    chmodSync(path, this.mode);
+    giveToOwnerOf(target, path);
+    syncToDisk(path);
+    retire(target, this.options.keepAs);
+    syncToDisk(dirname(target));
+    renameSync(path, target);
+    syncToDisk(dirname(target));
+  }
+
+  /** Removes whatever was not put in place. */
+  discard(): void {
+    for (const suffix of [...COMPANIONS, ""]) rmSync(this.path + suffix, { force: true });
   }
 }
 

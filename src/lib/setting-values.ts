@@ -105,3 +105,10 @@ export const timezone = text.refine(
   (timeZone) => works(() => new Intl.DateTimeFormat("en", { timeZone })),
   'must be the name of a time zone, such as "Europe/London"',
 );
+
+/** An entry of a list whose settings are wrong. It is "held": it does nothing, and misses nothing, until they are mended. */
+export interface FaultyEntry {
+  /** Null if the name is missing too. */
+  name: string | null;
+  fault: string;
+}

@@ -32,11 +32,11 @@ export function setAsideForeignWal(database: string, memo: DatabaseMemo | null, 
   if (isSameLog && !isSameDatabase && statSync(wal).size > 0) renameSync(wal, `${path}.replaced-${now}-wal`);
 }
 
-/** Returns whether the database lacks rows that were once given out, in which case its ids have now leapt ahead. */
-export function leapIfBehind(store: Store, memo: DatabaseMemo | null): boolean {
-  if (!memo || LOGS.every((log) => store.head(log) >= (memo.heads[log] ?? 0))) return false;
+/** If the database lacks rows that were once given out, its ids leap ahead, and this returns the problem to raise. */
+export function leapIfBehind(store: Store, memo: DatabaseMemo | null): Problem | null {
+  if (!memo || LOGS.every((log) => store.head(log) >= (memo.heads[log] ?? 0))) return null;
   leapAhead(store, Math.max(...Object.values(memo.heads)));
-  return true;
+  return problem("database_replaced", "is new, or older than the one last used");
 }
 
 /**
@@ -58,12 +58,4 @@ export function leapAhead(store: Store, highestSeen: number): void {
     store.remember("history_resumes_after", resumesAfter);
     wantEverySweep(store);
   });
-}
-
-export function databaseReplaced(how: string): Problem {
-  return problem(
-    "database_replaced",
-    `The database ${how}. Any events of the last two days that it lacked are put back from the inbox file.`,
-    "If older history is missing, stop the service and run `listingsd restore FILE`. Otherwise `listingsd reload` clears this.",
-  );
 }

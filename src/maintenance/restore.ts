@@ -11,10 +11,10 @@ import { LOGS } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
 import { InboxFile, InboxInUse } from "../inbox/inbox-file.ts";
 import { systemClock } from "../lib/clock.ts";
-import { damageIn, openDamaged, readableRows } from "../lib/damaged-sqlite.ts";
+import { damageIn, openDamaged, readableRows, requireSound } from "../lib/damaged-sqlite.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import { giveToOwnerOf, realPath } from "../lib/files.ts";
-import { putInPlace } from "../lib/replace-file.ts";
+import { replaceFile } from "../lib/replace-file.ts";
 import { leapAhead } from "./continuity.ts";
 import { forgetAgain } from "./erasure/database.ts";
 
@@ -75,10 +75,11 @@ export function replaceDatabase<Result>(
         leapAhead(store, highestSeen);
         forgetAgain(store, [...forgotten]);
       });
+      requireSound(staged);
       giveToOwnerOf(ownedLike, staged);
       return result;
     };
-    const result = putInPlace(path, buildAndLeap, keepAs);
+    const result = replaceFile(path, buildAndLeap, { keepAs });
     new DamageNote(path).clear();
     return { result, keptAs: hadFile ? keepAs : null };
   } catch (error) {

@@ -1,11 +1,10 @@
-import { and, desc, eq, gte, inArray, sql } from "drizzle-orm";
-import type { Parts } from "../admin/parts.ts";
-import type { Facts, ReceiverReport } from "../admin/status/schema.ts";
+// What can be wrong with the mirror. A problem stops the heartbeat, so what heals by itself is given time to.
+
+import { and, desc, eq, gte, inArray, or, type SQL, sql } from "drizzle-orm";
 import { countOf } from "../db/queries.ts";
 import { changes } from "../db/schema.ts";
-import { DAY, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
-import { diagnosis } from "../lib/no-answer.ts";
-import { capitalised, counted, duration } from "../lib/text.ts";
+import type { Store } from "../db/store.ts";
+import { DAY, HOUR, iso, MINUTE, SECOND } from "../lib/clock.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import type { MirrorStatus } from "./status.ts";
 
@@ -13,129 +12,69 @@ const OUTAGE_GRACE_MS = 5 * MINUTE;
 const LONG_PAUSE_MS = 5 * MINUTE;
 const LATE_SWEEP_MS = HOUR;
 
-export function* mirrorTroubles(mirror: MirrorStatus, now: string): Generator<Problem> {
-  const { state, outage, fit, sweeps, parked, held_deletions, unreadable, restless_fields } = mirror;
-  const pauseMs = Date.parse(mirror.paused_until ?? now) - Date.parse(now);
-  if (state === "other_account") {
-    yield problem(
-      "other_account",
-      "The API key is for another account than the one that is mirrored, so nothing is being read.",
-      "Put the right key in provider.key or LISTINGSAPI_KEY and run `listingsd reload`. To mirror the new account in place of the old, run `listingsd reconcile --allow-deletions`.",
-    );
-  }
-  if (state === "rate_limited" && pauseMs > LONG_PAUSE_MS) {
-    yield warning(
-      "reads_paused",
-      `The provider says that the account is over its rate limit, so nothing is read for ${duration(pauseMs)}.`,
-      "If you have moved to a larger plan, set provider.plan, run `listingsd reload`, then `listingsd retry reads`.",
-    );
-  }
-  if (restless_fields.length > 0) {
-    yield warning(
-      "restless_fields",
-      `The provider gives ${restless_fields.join(", ")} a new value on every read, and each logs a change.`,
-      `Set provider.ignore_fields = ${JSON.stringify(restless_fields)} and run \`listingsd reload\`.`,
-    );
-  }
-  if (state === "key_refused") {
-    yield problem(
-      "key_refused",
-      "The provider refuses the API key, so the mirror is not being updated.",
-      "Set provider.key or LISTINGSAPI_KEY to a live key and run `listingsd reload`, or settle the account and run `listingsd retry reads`.",
-    );
-  }
-  if (outage && outage.seconds * SECOND >= OUTAGE_GRACE_MS) {
-    const { reason, remedy } = diagnosis(outage.reason, "check this machine's network and provider.url");
-    yield problem(
-      "provider_down",
-      `The provider has not answered properly for ${duration(outage.seconds * SECOND)} (${reason}).`,
-      `${capitalised(remedy)}. Reading resumes by itself.`,
-    );
-  }
-  if (!fit.fits) yield problem("over_budget", "The schedules do not fit the budget.", `The ${fit.summary}.`);
-
-  const isBlocked = state === "other_account" || state === "key_refused";
-  for (const sweep of sweeps.filter(({ schedule }) => schedule !== "off")) {
-    // Failing reads are reported below, once they have had their retries.
-    if (sweep.error !== null && sweep.reads_failing === 0) {
-      yield problem(
-        "sweep_failed",
-        `The last ${sweep.name} sweep did not complete (${sweep.error}).`,
-        "It starts over at its next tick, or now with `listingsd reconcile`.",
-        sweep.name,
-      );
-    } else if (sweep.backfilled && !sweep.slowed && !isBlocked && sweep.overdue_seconds * SECOND > LATE_SWEEP_MS) {
-      yield problem(
-        "sweep_late",
-        `The ${sweep.name} sweep is running ${duration(sweep.overdue_seconds * SECOND)} behind its schedule.`,
-        state === "rate_limited"
-          ? "Wait for the rate limit to end, or run `listingsd retry reads` if you have raised it."
-          : "See whether another program is using up the account's rate limit, or run the sweep less often.",
-        sweep.name,
-      );
-    }
-  }
-  for (const { kind, key, error } of parked.examples.slice(0, 1)) {
-    yield problem(
-      "reads_parked",
-      `${counted(parked.count, "read")} kept failing and ${parked.count === 1 ? "is" : "are"} parked, such as ${kind} ${key} (${error}).`,
-      "Look at that record in the dashboard, then run `listingsd retry reads`.",
-    );
-  }
-  for (const { resource, count } of held_deletions) {
-    yield problem(
-      "deletions_held",
-      `${counted(count, `${resource} record`)} vanished from the provider at once, so the deletion is held.`,
-      "If they are really gone, run `listingsd reconcile --allow-deletions`. If they come back, this clears.",
-      resource,
-    );
-  }
-  for (const { resource, id, reason } of unreadable.slice(0, 1)) {
-    yield problem(
-      "unreadable_records",
-      `${counted(unreadable.length, "record")} could not be understood, such as ${resource} ${id ?? "with no id"} (${reason}).`,
-      "The provider may have changed its format: upgrade listingsd, or report this.",
-    );
-  }
-}
-
 /** With this many changes that no webhook announced, silence is not just a quiet day. */
 const UNANNOUNCED_CHANGES = 3;
 
-/** A stranger can send bad signatures, but cannot make changes that no good webhook announces. */
-export function weighDoubt(doubt: Problem, { secretDoubtedAt }: ReceiverReport, { store }: Parts): Problem {
-  if (!secretDoubtedAt) return doubt;
-  const latest = store.db.select({ id: changes.id }).from(changes).orderBy(desc(changes.id)).limit(1000);
-  const unannounced = countOf(
-    store,
-    changes,
-    and(
-      inArray(changes.id, latest),
-      eq(changes.source, "sweep"),
-      gte(changes.changed_at, secretDoubtedAt),
-      sql`${changes.type} NOT GLOB '*.deleted'`,
-      sql`${changes.type} NOT GLOB 'review_stats.*'`,
-    ),
-  );
-  if (unannounced < UNANNOUNCED_CHANGES) return doubt;
-  return problem(
-    "wrong_secret",
-    `Signatures do not match, and sweeps have since found ${counted(unannounced, "change")} that no webhook announced. The signing secret is probably wrong.`,
-    "Set receiver.secret to the latest from the dashboard's Webhooks page, run `listingsd reload`, and verify the endpoint.",
-  );
+export function* mirrorProblems(mirror: MirrorStatus, now: number): Generator<Problem> {
+  const { state, outage, fit, sweeps, parked, held_deletions, unreadable, restless_fields } = mirror;
+  const pauseMs = mirror.paused_until ? Date.parse(mirror.paused_until) - now : 0;
+  const isBlocked = state === "other_account" || state === "key_refused";
+  if (isBlocked) yield problem(state);
+  if (state === "rate_limited" && pauseMs > LONG_PAUSE_MS) yield warning("reads_paused", pauseMs);
+  if (restless_fields.length > 0) yield warning("restless_fields", restless_fields);
+  if (outage && outage.seconds * SECOND >= OUTAGE_GRACE_MS)
+    yield problem("provider_down", outage.seconds * SECOND, outage.reason);
+  if (!fit.fits) yield problem("over_budget", fit.summary);
+
+  for (const sweep of sweeps.filter(({ schedule }) => schedule !== "off")) {
+    const lateMs = sweep.overdue_seconds * SECOND;
+    // Failing reads are reported below, once they have had their retries.
+    if (sweep.error !== null && sweep.reads_failing === 0) yield problem("sweep_failed", sweep.name, sweep.error);
+    else if (sweep.backfilled && !sweep.slowed && !isBlocked && lateMs > LATE_SWEEP_MS)
+      yield problem("sweep_late", sweep.name, lateMs, state === "rate_limited");
+  }
+  if (parked.examples[0]) yield problem("reads_parked", parked.count, parked.examples[0]);
+  for (const { resource, count } of held_deletions) yield problem("deletions_held", resource, count);
+  if (unreadable[0]) yield problem("unreadable_records", unreadable.length, unreadable[0]);
 }
 
-export function* silence({ receiver, mirror, now }: Facts): Generator<Problem> {
-  const announceable = mirror?.caught_by_sweeps.filter(({ resource }) => resource !== "review_stats") ?? [];
-  const unannounced = announceable.reduce((sum, { last_day }) => sum + last_day, 0);
-  const heardAt = Math.max(
-    ...[receiver.last_event_at, receiver.last_handshake_at].map((at) => Date.parse(at ?? "") || 0),
-  );
-  if (unannounced >= UNANNOUNCED_CHANGES && Date.parse(now) - heardAt > DAY) {
-    yield problem(
-      "no_webhooks",
-      `No webhook has arrived in the last day, though sweeps found ${counted(unannounced, "change")}.`,
-      "Run `listingsd check --url <public URL>`, and see that the dashboard shows the endpoint as verified.",
-    );
-  }
+const changed = (type: string, field: string): SQL =>
+  sql`(${changes.type} = ${type} AND ${changes.previous} -> ${field} IS NOT NULL)`;
+
+/** The provider sends no event for a removal, for a total, or for most fields of a review, a listing or a post. */
+const HAS_AN_EVENT = or(
+  inArray(changes.type, [
+    "location.created",
+    "location.updated",
+    "review.created",
+    "review_response.created",
+    "post.created",
+    "connected_account.created",
+  ]),
+  changed("review.updated", "rating"),
+  changed("review.updated", "content"),
+  changed("listing.updated", "syncStatus"),
+  changed("connected_account.updated", "status"),
+  and(changed("post.updated", "status"), sql`${changes.record} ->> 'status' IN ('SUCCESS', 'ERROR')`),
+);
+
+/** How many of the latest changes since this time should have come with an event, and were found by a sweep instead. */
+function unannouncedSince(store: Store, since: string): number {
+  const latest = store.db.select({ id: changes.id }).from(changes).orderBy(desc(changes.id)).limit(1000);
+  const isUnannounced = and(eq(changes.source, "sweep"), gte(changes.changed_at, since), HAS_AN_EVENT);
+  return countOf(store, changes, and(inArray(changes.id, latest), isUnannounced));
+}
+
+/** Null unless the changes bear out the doubt. A stranger can send bad signatures, but cannot make changes. */
+export function provenWrongSecret(store: Store, doubtedSince: string): Problem | null {
+  const unannounced = unannouncedSince(store, doubtedSince);
+  return unannounced >= UNANNOUNCED_CHANGES ? problem("wrong_secret", unannounced) : null;
+}
+
+/** `heardAt` are the times of the last event and the last handshake. */
+export function missingWebhooks(store: Store, heardAt: (string | null)[]): Problem | null {
+  const dayAgo = iso(store.clock.now() - DAY);
+  if (heardAt.some((at) => at !== null && at >= dayAgo)) return null;
+  const unannounced = unannouncedSince(store, dayAgo);
+  return unannounced >= UNANNOUNCED_CHANGES ? problem("no_webhooks", unannounced) : null;
 }

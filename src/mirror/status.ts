@@ -1,11 +1,11 @@
 import { z } from "@hono/zod-openapi";
 import { and, gte, isNotNull, max, sql } from "drizzle-orm";
-import { count, text } from "../admin/status/schema.ts";
 import { countOf } from "../db/queries.ts";
 import { reads, type SweepRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { talliedSince } from "../db/tallies.ts";
 import { DAY, HOUR, iso, seconds } from "../lib/clock.ts";
+import type { RaisedProblems } from "../problems/problems.ts";
 import { WINDOWS } from "../provider/plans.ts";
 import { heldDeletions } from "./records/absences.ts";
 import { SHAPE_NAMES, SWEEP_NAMES, SWEEPS } from "./resources/index.ts";
@@ -19,38 +19,38 @@ const sweepSchema = z.object({
   name: z.enum(SWEEP_NAMES),
   schedule: z.string(),
   state: z.enum(["idle", "due", "running", "failed"]),
-  succeeded_at: text,
-  next_at: text,
-  overdue_seconds: count.describe("How long the next run has been kept waiting"),
+  succeeded_at: z.string().nullable(),
+  next_at: z.string().nullable(),
+  overdue_seconds: z.int().describe("How long the next run has been kept waiting"),
   backfilled: z.boolean(),
   slowed: z.boolean().describe("It needs far more requests than usual, and a warning says why"),
-  pages_done: count,
-  pages_expected: count.nullable(),
-  reads_waiting: count,
-  reads_failing: count,
-  seconds_left: count.nullable(),
-  error: text,
+  pages_done: z.int(),
+  pages_expected: z.int().nullable(),
+  reads_waiting: z.int(),
+  reads_failing: z.int(),
+  seconds_left: z.int().nullable(),
+  error: z.string().nullable(),
 });
 
 export const mirrorSchema = z.object({
   state: z.enum(["reading", "rate_limited", "outage", "key_refused", "other_account"]),
-  paused_until: text.describe("When the provider next lets us make a request. Null if it does now"),
-  outage: z.object({ seconds: count, reason: z.string() }).nullable(),
-  budget: z.array(z.object({ window: z.enum(WINDOWS), used: count, limit: count })),
+  paused_until: z.string().nullable().describe("When the provider next lets us make a request. Null if it does now"),
+  outage: z.object({ seconds: z.int(), reason: z.string() }).nullable(),
+  budget: z.array(z.object({ window: z.enum(WINDOWS), used: z.int(), limit: z.int() })),
   fit: z.object({ fits: z.boolean(), summary: z.string() }),
   sweeps: z.array(sweepSchema),
   caught_by_sweeps: z
-    .array(z.object({ resource: z.enum(SHAPE_NAMES), last_day: count, last_week: count }))
+    .array(z.object({ resource: z.enum(SHAPE_NAMES), last_day: z.int(), last_week: z.int() }))
     .describe("Changes that webhooks alone would have missed"),
   parked: z.object({
-    count,
+    count: z.int(),
     examples: z.array(z.object({ kind: z.string(), key: z.string(), error: z.string() })),
   }),
-  held_deletions: z.array(z.object({ resource: z.enum(SHAPE_NAMES), count })),
-  unreadable: z.array(z.object({ resource: z.enum(SHAPE_NAMES), id: text, reason: z.string() })),
+  held_deletions: z.array(z.object({ resource: z.enum(SHAPE_NAMES), count: z.int() })),
+  unreadable: z.array(z.object({ resource: z.enum(SHAPE_NAMES), id: z.string().nullable(), reason: z.string() })),
   restless_fields: z.array(z.string()).describe("Fields that have a new value on every read"),
   repairs: z
-    .array(z.object({ location: z.string(), reads_waiting: count, error: text }))
+    .array(z.object({ location: z.string(), reads_waiting: z.int(), error: z.string().nullable() }))
     .describe("The locations being reconciled"),
 });
 
@@ -62,7 +62,12 @@ const UNREADABLE_FOR_MS = DAY + HOUR;
 /** This includes a parked read to which a sweep is giving one more try. */
 const IS_PARKED = and(isNotNull(reads.error), gte(reads.attempts, MAX_ATTEMPTS));
 
-function sweepStatus(store: Store, { schedule, sweeper, oddities }: Sync, sweep: Sweep, row: SweepRow): SweepStatus {
+function sweepStatus(
+  store: Store,
+  { schedule, sweeper }: Sync,
+  sweep: Sweep,
+  row: SweepRow,
+): Omit<SweepStatus, "slowed"> {
   const now = store.now();
   const { msLeft, isWalking, ...progress } = sweeper.progressOf(sweep, row);
   const dueAt = schedule.dueAt(row);
@@ -77,7 +82,7 @@ function sweepStatus(store: Store, { schedule, sweeper, oddities }: Sync, sweep:
     next_at: Number.isFinite(dueAt) ? iso(store.timeline.toWall(Math.max(dueAt, now))) : null,
     overdue_seconds: isRunning ? seconds(now - Math.max(dueAt, row.started_ms ?? now)) : 0,
     backfilled: row.backfilled === 1,
-    slowed: oddities.has(sweep.kind.name),
+
     ...progress,
     seconds_left: isRunning && msLeft !== null ? seconds(msLeft) : null,
     error: row.error,
@@ -97,7 +102,7 @@ function repairs({ db }: Store): MirrorStatus["repairs"] {
   return db.select(fields).from(reads).where(isNotNull(reads.repair_of)).groupBy(reads.repair_of).all();
 }
 
-export function mirrorStatus(store: Store, sync: Sync, fit: Fit): MirrorStatus {
+export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: RaisedProblems): MirrorStatus {
   const { budget, health, mirror } = sync;
   const now = store.now();
   const rows = loadSweeps(store);
@@ -112,7 +117,9 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit): MirrorStatus {
     sweeps: SWEEPS.flatMap((sweep) => {
       const row = rows[sweep.name];
       // The row is missing until the first write, which may be waiting for a lock.
-      return row ? sweepStatus(store, sync, sweep, row) : [];
+      return row
+        ? { ...sweepStatus(store, sync, sweep, row), slowed: problems.has("read_slowed", sweep.kind.name) }
+        : [];
     }),
     caught_by_sweeps: SHAPE_NAMES.map((resource) => ({
       resource,

@@ -1,26 +1,21 @@
-import { forInstance } from "../lib/text.ts";
+// Makes problems and warnings from the catalogue, and holds those that are now raised.
 
-/** How `status` gives a problem or a warning. */
+import type { Clock } from "../lib/clock.ts";
+import { forInstance } from "../lib/text.ts";
+import { PROBLEMS, WARNINGS, type Wording } from "./catalogue.ts";
+
+export type ProblemCode = keyof typeof PROBLEMS | keyof typeof WARNINGS;
+
+export interface Problem extends Wording {
+  level: "problem" | "warning";
+  code: ProblemCode;
+}
+
+/** A problem or a warning as `status` gives it. */
 export interface ProblemText {
   code: string;
   problem: string;
   remedy: string;
-}
-
-export interface Problem extends ProblemText {
-  level: "problem" | "warning";
-  /** Tells apart those that share a code, such as by the destination's name. Unlike the sentence, it never changes. */
-  about?: string | undefined;
-}
-
-/** Needs a person now. It fails `status` and stops the heartbeat, so no stranger's request may raise one by itself. */
-export function problem(code: string, what: string, remedy: string, about?: string): Problem {
-  return { level: "problem", code, problem: what, remedy, about };
-}
-
-/** Worth a look. It neither fails `status` nor stops the heartbeat. */
-export function warning(code: string, what: string, remedy: string): Problem {
-  return { level: "warning", code, problem: what, remedy };
 }
 
 export interface Verdict {
@@ -29,14 +24,23 @@ export interface Verdict {
   warnings: ProblemText[];
 }
 
-/** Sorts the troubles by level, and aims their remedies at the instance that has them. */
-export function verdictOf(troubles: Problem[], installedAs: string | undefined): Verdict {
-  const noticesOf = (wanted: Problem["level"]): ProblemText[] =>
-    troubles
-      .filter(({ level }) => level === wanted)
-      .map(({ code, problem, remedy }) => ({ code, problem, remedy: forInstance(installedAs, remedy) }));
-  const problems = noticesOf("problem");
-  return { ok: problems.length === 0, problems, warnings: noticesOf("warning") };
+export function problem<Code extends keyof typeof PROBLEMS>(
+  code: Code,
+  ...facts: Parameters<(typeof PROBLEMS)[Code]>
+): Problem {
+  return { level: "problem", code, ...Reflect.apply(PROBLEMS[code], undefined, facts) };
+}
+
+export function warning<Code extends keyof typeof WARNINGS>(
+  code: Code,
+  ...facts: Parameters<(typeof WARNINGS)[Code]>
+): Problem {
+  return { level: "warning", code, ...Reflect.apply(WARNINGS[code], undefined, facts) };
+}
+
+/** The same for as long as one problem lasts, however its sentence changes. */
+export function keyOf({ code, about = "" }: Pick<Problem, "code" | "about">): string {
+  return `${code} ${about}`;
 }
 
 /** For where there is one line to say it in. */
@@ -44,21 +48,47 @@ export function inWords({ problem, remedy }: ProblemText): string {
   return `${problem} ${remedy}`;
 }
 
-export function databaseDamaged(detail: string, newestBackup: string | null): Problem {
-  const restore = newestBackup
-    ? `go back to the newest backup with \`listingsd restore ${newestBackup}\``
-    : "go back to your newest backup with `listingsd restore FILE`";
-  return problem(
-    "database_damaged",
-    `The database is damaged (${detail}). The service goes on keeping webhooks.`,
-    `Stop the service and its socket. Then run \`listingsd restore --salvage\` to keep all that can be read, or ${restore}.`,
-  );
+/** Sorts them by level and in the catalogue's order, and aims their remedies at the instance that has them. */
+export function verdictOf(all: Problem[], installedAs: string | undefined): Verdict {
+  const textsOf = (wanted: Problem["level"], order: string[]): ProblemText[] =>
+    all
+      .filter(({ level }) => level === wanted)
+      .sort((a, b) => order.indexOf(a.code) - order.indexOf(b.code))
+      .map(({ code, problem, remedy }) => ({ code, problem, remedy: forInstance(installedAs, remedy) }));
+  const problems = textsOf("problem", Object.keys(PROBLEMS));
+  return { ok: problems.length === 0, problems, warnings: textsOf("warning", Object.keys(WARNINGS)) };
 }
 
-export function databaseLocked(eventsWaiting: string): Problem {
-  return problem(
-    "database_locked",
-    `Another program holds the database's write lock. Work has stopped, with ${eventsWaiting} safe in the inbox file.`,
-    "Save or undo the open edit in your database browser, or close it.",
-  );
+/** The problems and warnings that one thread has now. */
+export class RaisedProblems {
+  private readonly checks: (() => Iterable<Problem>)[] = [];
+  private readonly raised = new Map<string, { problem: Problem; untilMs: number }>();
+
+  constructor(private readonly clock: Clock) {}
+
+  /** For what can be seen by looking, such as a full disk. The check runs whenever someone asks. */
+  watch(check: () => Iterable<Problem>): void {
+    this.checks.push(check);
+  }
+
+  /** For what shows only as it happens, such as a failed query. It stays until it is cleared, or for `forMs`. */
+  raise(problem: Problem, forMs = Number.POSITIVE_INFINITY): void {
+    this.raised.set(keyOf(problem), { problem, untilMs: this.clock.monotonic() + forMs });
+  }
+
+  clear(code: ProblemCode, about?: string): void {
+    this.raised.delete(keyOf({ code, about }));
+  }
+
+  has(code: ProblemCode, about?: string): boolean {
+    return (this.raised.get(keyOf({ code, about }))?.untilMs ?? 0) > this.clock.monotonic();
+  }
+
+  all(): Problem[] {
+    const raised = [...this.raised.values()].map(({ problem }) => problem);
+    return [
+      ...raised.filter(({ code, about }) => this.has(code, about)),
+      ...this.checks.flatMap((check) => [...check()]),
+    ];
+  }
 }

@@ -3,8 +3,7 @@
 import { hash } from "node:crypto";
 import type { Database, Statement } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { versionOf } from "../db/migrations.ts";
-import { openBlank, openExisting } from "../db/open.ts";
+import { openBlank, openUpToDate } from "../db/open.ts";
 import { wasReported } from "../db/report-log.ts";
 import type { Cell, Table } from "../db/tables/logs.ts";
 import type { JobLimits } from "../lib/child-process.ts";
@@ -42,33 +41,16 @@ export interface QueryResult extends Table {
 }
 
 export function runQuery({ database, sql, limit, oncePer }: QueryRequest): QueryResult {
-  const sqlite = database === null ? openBlank() : openExisting(database, "database");
+  const sqlite = database === null ? openBlank() : openUpToDate(database);
   try {
     // A sort then counts against the limit on memory, and cannot fill the disk.
     sqlite.pragma("temp_store = MEMORY");
-    const compiled = compileOnFormat(sqlite, sql, oncePer?.column);
+    const compiled = compile(sqlite, sql, oncePer?.column);
     const { columns } = compiled;
     if (!oncePer) return { columns, rows: allRows(compiled, limit), keys: [], rowsLeft: 0 };
     return { columns, ...newRows(compiled, limit, columns.indexOf(oncePer.column), sentBy(sqlite, oncePer.report)) };
   } finally {
     sqlite.close();
-  }
-}
-
-function awaitsUpgrade(sqlite: Database): boolean {
-  const { applied, latest } = versionOf(sqlite);
-  return applied < latest;
-}
-
-/** A table or view of this version is not there until the service has upgraded the file. */
-function compileOnFormat(sqlite: Database, sql: string, oncePer: string | undefined): Compiled {
-  try {
-    return compile(sqlite, sql, oncePer);
-  } catch (error) {
-    if (!messageOf(error).startsWith("no such") || !awaitsUpgrade(sqlite)) throw error;
-    throw new OperatorError(
-      `${messageOf(error)}. The database is from an earlier version: start the service to upgrade it`,
-    );
   }
 }
 
@@ -113,8 +95,6 @@ function allRows(compiled: Compiled, limit: SizeLimit): Cell[][] {
 }
 
 function sentBy(sqlite: Database, report: string): (key: string) => boolean {
-  // Such a file may lack the table.
-  if (awaitsUpgrade(sqlite)) return () => false;
   const store = { db: drizzle(sqlite) };
   return (key) => wasReported(store, report, key);
 }

@@ -1,74 +1,54 @@
-import type { Config, FaultyEntry } from "../config/config.ts";
 import { scrubbedCount } from "../db/forgotten.ts";
 import { appendReport, rememberReported } from "../db/report-log.ts";
 import { Schedule } from "../db/schedule.ts";
-import type { Store } from "../db/store.ts";
+import type { WorkerTools } from "../db/store.ts";
 import { type Destination, takesWholeTables } from "../delivery/destination.ts";
 import { enqueue } from "../delivery/queue.ts";
 import type { RunJob } from "../lib/child-process.ts";
 import { HOUR, MINUTE, SECOND, within } from "../lib/clock.ts";
+import { Ticks } from "../lib/cron.ts";
 import { OperatorError } from "../lib/errors.ts";
-import type { Logger } from "../lib/log.ts";
-import { shellWord } from "../lib/text.ts";
-import { IDLE, type Spawn, type Step } from "../lib/worker.ts";
+import type { FaultyEntry } from "../lib/setting-values.ts";
+import { IDLE, type Step } from "../lib/worker.ts";
 import { splitForChat } from "../messages/reports.ts";
-import { type Problem, problem } from "../problems/problems.ts";
-import { PROCESS_LIMITS, type QueryRequest, type QueryResult } from "./query.ts";
+import { problem } from "../problems/problems.ts";
+import { PROCESS_LIMITS, type QueryRequest, type QueryResult, runQuery } from "./query.ts";
 import { checkReport, namingReport, queryOf, type Report } from "./report.ts";
 
 const HEAD_START_MS = 2 * SECOND;
 
-export interface ReportSchedulerOptions {
-  config: Config;
-  store: Store;
-  log: Logger;
-  spawn: Spawn;
-  runErrand: RunJob;
+export interface SchedulerOptions extends WorkerTools {
+  destinations: Destination[];
+  /** For a report that names none. */
+  timezone: string;
+  runJob: RunJob;
 }
+
+type Ask = (question: QueryRequest, signal: AbortSignal) => Promise<QueryResult>;
 
 /** Keeps a worker running for each report. */
 export class ReportScheduler {
-  readonly jobs: ScheduledReport[];
-
+  readonly reports: ScheduledReport[];
   private nextTurn: Promise<unknown> = Promise.resolve();
 
   constructor(
+    reports: Report[],
     readonly held: FaultyEntry[],
-    private readonly options: ReportSchedulerOptions,
+    private readonly options: SchedulerOptions,
   ) {
-    const { config, store, log, spawn } = options;
-    const shared = { store, log, destinations: config.destination, timezone: config.sweeps.timezone, ask: this.ask };
-    this.jobs = config.report.map((report) => new ScheduledReport(report, shared));
-    for (const { report, step } of this.jobs) spawn(`"${report.name}" report`, step);
+    const { store, log, spawn, problems } = options;
+    this.reports = reports.map((report) => new ScheduledReport(report, options, this.ask));
+    for (const { report, step } of this.reports) spawn(`"${report.name}" report`, step);
 
+    problems.watch(() => held.map(({ name, fault }) => problem("report_held", name, fault)));
     for (const { name, fault } of held) {
       log.error(`${fault}. It is held until that is mended`);
       if (name === null) continue;
       // One that is held from its first day is owed the ticks that pass meanwhile.
       spawn(`held "${name}" report`, () => {
-        startCounting(store, scheduleOf(store, name));
+        new Schedule(store, `report ${name}`, null).startCounting();
         return IDLE;
       });
-    }
-  }
-
-  *troubles(): Generator<Problem> {
-    for (const { name, fault } of this.held) {
-      yield problem(
-        "report_held",
-        `A report is held: ${fault}.`,
-        "Mend that, and run `listingsd reload`. If it has come due meanwhile, it is then sent.",
-        name ?? undefined,
-      );
-    }
-    for (const { report, fault } of this.jobs) {
-      if (fault === null) continue;
-      yield problem(
-        "report_failing",
-        `A report cannot be made: ${fault}.`,
-        `Mend the query, try it with \`listingsd report ${shellWord(report.name)}\`, and run \`listingsd reload\`.`,
-        report.name,
-      );
     }
   }
 
@@ -76,66 +56,52 @@ export class ReportScheduler {
    * Each query is a process, and a report for each shop would start them all in the same second. So one starts when the
    * one before it has ended or has had a short head start, which is all that an endless query can cost the others.
    */
-  private readonly ask = (question: QueryRequest, signal: AbortSignal): Promise<QueryResult> => {
-    const { store, runErrand } = this.options;
+  private readonly ask: Ask = (question, signal) => {
+    const { store, runJob } = this.options;
     const turn = this.nextTurn;
-    const answer = turn.then(() => runErrand("runQuery", [question], { ...PROCESS_LIMITS, signal }));
+    const answer = turn.then(() => runJob(runQuery, [question], { ...PROCESS_LIMITS, signal }));
     const ended = answer.catch(() => {});
     this.nextTurn = turn.then(() => within(store.clock, HEAD_START_MS, ended));
     return answer;
   };
 }
 
-export interface ScheduledReportOptions {
-  store: Store;
-  log: Logger;
-  destinations: Destination[];
-  /** For a report that names none. */
-  timezone: string;
-  ask(question: QueryRequest, signal: AbortSignal): Promise<QueryResult>;
-}
-
-function scheduleOf(store: Store, name: string, pattern = "off", timezone = "UTC"): Schedule {
-  return new Schedule(store, `report ${name}`, pattern, timezone);
-}
-
-/** Has a new report wait for its first tick. */
-function startCounting(store: Store, recurrence: Schedule): void {
-  if (recurrence.lastRunAt() === undefined) store.write(() => recurrence.markRun());
-}
-
 /** Runs one report, on its schedule or when asked, and queues the result. */
 class ScheduledReport {
-  /** Why the query cannot be run. The report stays due meanwhile. */
-  fault: string | null = null;
-
-  private readonly recurrence: Schedule;
+  private readonly schedule: Schedule;
   private failures = 0;
   private lastRun: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly report: Report,
-    private readonly options: ScheduledReportOptions,
+    private readonly options: SchedulerOptions,
+    private readonly ask: Ask,
   ) {
-    this.recurrence = scheduleOf(options.store, report.name, report.schedule, report.timezone ?? options.timezone);
+    const ticks = new Ticks(report.schedule, report.timezone ?? options.timezone);
+    this.schedule = new Schedule(options.store, `report ${report.name}`, ticks);
   }
 
+  /** A report whose query fails stays due. */
   readonly step: Step = async (signal) => {
-    const { store, log } = this.options;
-    startCounting(store, this.recurrence);
+    const { store, log, problems } = this.options;
+    const { schedule, report } = this;
+    schedule.startCounting();
     try {
       // A mistake in Monday's report should show on the day that it is made.
-      checkReport(store.sqlite, this.report);
-      if (this.recurrence.waitMs() === 0) await this.run(signal, () => this.recurrence.markRun());
+      checkReport(store.sqlite, report);
+      if (schedule.waitMs() === 0) {
+        const startedAt = store.clock.now();
+        await this.run(signal, () => schedule.markServed(startedAt));
+      }
     } catch (error) {
       if (signal.aborted || !(error instanceof OperatorError)) throw error;
-      this.fault = error.message;
+      problems.raise(problem("report_failing", report.name, error.message));
       log.error(error.message);
       return Math.min(MINUTE * 2 ** this.failures++, HOUR);
     }
-    this.fault = null;
+    problems.clear("report_failing", report.name);
     this.failures = 0;
-    return this.recurrence.waitMs();
+    return schedule.waitMs();
   };
 
   /**
@@ -150,12 +116,12 @@ class ScheduledReport {
 
   /** With `once_per`, each batch uses up its keys, so asking again gives the next. */
   private async drain(signal: AbortSignal, onEnd: () => void): Promise<number> {
-    const { store, log, ask } = this.options;
+    const { store, log } = this.options;
     let queued = 0;
     let leftBefore = Number.POSITIVE_INFINITY;
     for (;;) {
       const scrubbedBefore = scrubbedCount(store);
-      const answer = await ask(queryOf(this.report, store.path), signal).catch((error) => {
+      const answer = await this.ask(queryOf(this.report, store.path), signal).catch((error) => {
         throw namingReport(this.report, error);
       });
       // A key that differs on every run would never be used up.

@@ -1,15 +1,9 @@
-// Work that may keep SQLite busy for a long time. A thread that is inside SQLite cannot be ended, but a process can.
+// The work that may keep SQLite busy for a long time, and so runs in a child process.
+import { doJob } from "../lib/child-process.ts";
 import { addCopy, removeFiles } from "../maintenance/backups.ts";
 import { lookForDamage } from "../maintenance/damage-check.ts";
 import { runQuery } from "../reports/query.ts";
 
-/** Each takes and returns only what JSON can hold, and opens for itself whatever it needs. */
-export const JOBS = {
-  addCopy,
-  lookForDamage,
-  removeFiles,
-  runQuery,
-};
-
-export type Errands = typeof JOBS;
-export type ErrandName = keyof Errands;
+export function runJobNamed(name: string): Promise<void> {
+  return doJob([addCopy, lookForDamage, removeFiles, runQuery], name);
+}

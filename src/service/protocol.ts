@@ -43,7 +43,7 @@ export interface MainThread {
   keepStatus(status: Status): void;
   keepMemo(memo: DatabaseMemo): void;
   /** Something has happened that a person should know of, though it is over. It stays in `status` until a reload. */
-  keepIncident(trouble: Problem): void;
+  keepIncident(incident: Problem): void;
   /** Has the inbox file remember that these reviews are forgotten, and scrub each later event about them. */
   keepForgotten(ids: string[]): void;
   /** Erases their earlier events from the inbox file. */

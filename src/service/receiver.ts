@@ -9,7 +9,7 @@ import type { Settings } from "../config/settings-file.ts";
 import { inboxPathOf, refuseForeign } from "../db/files.ts";
 import { Connections } from "../inbox/connections.ts";
 import { Inbox } from "../inbox/inbox.ts";
-import { InboxFile, inboxRebuilt } from "../inbox/inbox-file.ts";
+import { InboxFile } from "../inbox/inbox-file.ts";
 import { Mover } from "../inbox/mover.ts";
 import { publicPort } from "../inbox/public-port.ts";
 import { InboxPurger } from "../inbox/purger.ts";
@@ -19,9 +19,9 @@ import { messageOf, OperatorError } from "../lib/errors.ts";
 import { type Listener, listen } from "../lib/http-server.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
 import type { Remote } from "../lib/threads.ts";
-import type { Problem } from "../problems/problems.ts";
+import { type Problem, RaisedProblems, warning } from "../problems/problems.ts";
 import type { Launch, MainThread, StartOptions, Workers } from "./protocol.ts";
-import { crashTroubles, receiverTroubles, Supervisor, workersDown } from "./supervisor.ts";
+import { Supervisor, workersDown } from "./supervisor.ts";
 
 interface ReceiverOptions {
   /** Reads the settings as they are now. */
@@ -53,6 +53,7 @@ export class Receiver {
   private readonly rejections: Rejections;
   private readonly verification: Verification;
   private readonly connections = new Connections();
+  private readonly problems: RaisedProblems;
   private readonly supervisor: Supervisor;
   private readonly admin: AdminPort;
   private readonly startedMs: number;
@@ -70,12 +71,13 @@ export class Receiver {
     const log = createLogger(clock, options.output);
     this.log = log;
     this.startedMs = clock.monotonic();
+    this.problems = new RaisedProblems(clock);
     this.running = new RunningSettings(options.readSettings);
 
     const { database } = this.running.config;
     // An inbox file shows that the path is right. If the database is unusable, the workers will say so.
     if (!existsSync(inboxPathOf(database))) refuseForeign(database);
-    this.file = new InboxFile(database, clock, (rebuilt) => this.keepIncident(inboxRebuilt(rebuilt)));
+    this.file = new InboxFile(database, clock, (incident) => this.keepIncident(incident));
     const { file } = this;
     this.purger = new InboxPurger(file);
     const onRecovered = (): void => this.catchUp();
@@ -90,11 +92,12 @@ export class Receiver {
     this.admin = new AdminPort({
       running: this.running,
       connections: this.connections,
+      problems: this.problems,
       clock,
       log,
       status: () => this.status(),
       reload: () => this.reload(),
-      withWorkers: (use) => this.withWorkers(use),
+      forward: (request) => this.withWorkers((workers) => workers.answer(request)),
     });
     this.supervisor = new Supervisor({
       launch,
@@ -103,7 +106,7 @@ export class Receiver {
       host: this.host(),
       brief: () => this.brief(this.running.settings),
       onUp: ({ workers }, marker) => {
-        this.mover = new Mover(file, workers, marker, clock, log);
+        this.mover = new Mover(file, workers.take, marker, clock, log);
         if (this.mayHaveMissedEvents) this.catchUp(workers);
       },
       onDown: () => {
@@ -114,6 +117,14 @@ export class Receiver {
         if (stuckIn !== file.notes.stuckIn) file.note({ stuckIn });
       },
     });
+
+    this.problems.watch(() => [
+      ...this.running.problems(clock.now()),
+      ...this.inbox.problems(),
+      ...this.supervisor.problems(),
+      ...this.rejections.warnings(),
+      ...file.notes.incidents,
+    ]);
   }
 
   /** Where webhooks go, and where the admin API is. Each is empty until its port is open. */
@@ -233,7 +244,7 @@ export class Receiver {
         this.lastStatus = status;
       },
       keepMemo: (memo) => this.file.note({ memo }),
-      keepIncident: (trouble) => this.keepIncident(trouble),
+      keepIncident: (incident) => this.keepIncident(incident),
       keepForgotten: (ids) => this.file.forget(ids),
       purgeInbox: () => this.purger.purge(),
       giveUp: (reason) => this.supervisor.renew(new OperatorError(reason)),
@@ -257,14 +268,7 @@ export class Receiver {
     const secretDoubtedAt = this.verification.doubtedSince(secret);
     const cursor = mover?.cursor ?? file.notes.movedThrough;
     const oldestAt = cursor < file.lastId ? file.after(cursor, 1)[0]?.receivedAt : undefined;
-    const troubles = receiverTroubles({
-      hasSecret: secret !== undefined,
-      isSecretDoubted: secretDoubtedAt !== null,
-      storageFault: inbox.fault,
-      adminFault: this.admin.fault,
-      certificate: { expiresInMs: certificate && certificate.expiresAt - clock.now(), fault: running.certificateFault },
-      settings: running,
-    });
+
     return {
       uptime_seconds: seconds(clock.monotonic() - this.startedMs),
       receiver: {
@@ -276,19 +280,14 @@ export class Receiver {
       backlog: { size: file.lastId - cursor, oldest_seconds: oldestAt ? seconds(clock.now() - oldestAt) : null },
       secretDoubtedAt,
       stalls: mover?.worker.stalls() ?? [],
-      troubles: [
-        ...troubles,
-        ...crashTroubles(this.supervisor, clock.monotonic()),
-        ...file.notes.incidents,
-        ...rejections.warnings(),
-      ],
+      problems: [...this.problems.all(), ...(secretDoubtedAt ? [warning("wrong_secret")] : [])],
     };
   }
 
-  private keepIncident(trouble: Problem): void {
+  private keepIncident(incident: Problem): void {
     // The inbox file reports its own damage from the middle of a repair, when it cannot be written to.
-    queueMicrotask(() => this.file?.noteIncidents([trouble]));
-    this.log.error(trouble.problem);
+    queueMicrotask(() => this.file?.noteIncidents([incident]));
+    this.log.error(incident.problem);
     // The inbox file may be found damaged before the rest has been built.
     this.admin?.restoreTokenFile();
     this.catchUp();

@@ -1,11 +1,9 @@
 import { DamageNote } from "../db/damage-note.ts";
 import type { InboxMarker } from "../db/files.ts";
-import { CERTIFICATE_NOTICE_MS } from "../inbox/settings.ts";
 import { type Cancel, type Clock, DAY, doubling, MINUTE, SECOND, within } from "../lib/clock.ts";
 import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import type { Logger } from "../lib/log.ts";
-import { counted, duration } from "../lib/text.ts";
-import { databaseDamaged, databaseLocked, type Problem, problem, warning } from "../problems/problems.ts";
+import { type Problem, problem, warning } from "../problems/problems.ts";
 import type { Launch, MainThread, StartOptions, Thread } from "./protocol.ts";
 
 const LONGEST_BACKOFF_MS = MINUTE;
@@ -54,6 +52,16 @@ export class Supervisor {
   /** The fault, unless it is so new that the next thread may yet make it a mere hiccup. */
   get lastingFault(): unknown {
     return this.options.clock.monotonic() - this.faultSinceMs >= HICCUP_MS ? this.fault : null;
+  }
+
+  /** For workers that are running again after a crash. */
+  *problems(): Generator<Problem> {
+    if (!this.crash) return;
+    const { reason, atMs, inARow } = this.crash;
+    const agoMs = this.options.clock.monotonic() - atMs;
+    // The next thread may wait a minute to start, and must then run for a minute to count as steady.
+    if (inARow > 1 && agoMs < 2 * STEADY_AFTER_MS) yield problem("workers_down", { reason, crashesInARow: inARow });
+    else if (agoMs < DAY) yield warning("workers_replaced", agoMs, reason);
   }
 
   /** Resolves when the thread is up, or has failed to start and will be tried again. */
@@ -163,110 +171,11 @@ export class Supervisor {
   }
 }
 
-// The problems and warnings that the main thread can see for itself, and so can report while the workers are down.
-
-export const RELOAD = "run `listingsd reload`";
-
-export interface ReceiverFacts {
-  hasSecret: boolean;
-  isSecretDoubted: boolean;
-  storageFault: string | null;
-  adminFault: string | null;
-  certificate: { expiresInMs: number | null; fault: string | null };
-  settings: { isEdited: boolean; needRestart: string[] };
-}
-
-export function* receiverTroubles(facts: ReceiverFacts): Generator<Problem> {
-  const { storageFault, adminFault, certificate, settings } = facts;
-  if (!facts.hasSecret) {
-    yield problem(
-      "no_secret",
-      "The signing secret is not set, so every webhook is refused.",
-      `Generate it on the dashboard's Webhooks page, set receiver.secret, and ${RELOAD}.`,
-    );
-  }
-  if (facts.isSecretDoubted) {
-    yield warning(
-      "wrong_secret",
-      "Signatures do not match. Either the signing secret is wrong and webhooks are being lost, or a stranger sent them.",
-      `If the dashboard's Webhooks page has a newer secret, set receiver.secret to it, ${RELOAD}, and verify the endpoint.`,
-    );
-  }
-  if (storageFault) {
-    yield problem(
-      "cannot_store",
-      `Events cannot be stored and are being lost (${storageFault}).`,
-      "Free some disk space, or repair the disk. No restart is needed, and sweeps will catch up.",
-    );
-  }
-  if (adminFault)
-    yield problem("admin_closed", `The admin port is closed (${adminFault}).`, `Mend that, and ${RELOAD}.`);
-
-  const { expiresInMs } = certificate;
-  if (certificate.fault) {
-    yield problem(
-      "certificate_unusable",
-      `The old TLS certificate is still in use, and the next restart will fail: ${certificate.fault}.`,
-      `Put a matching certificate and key in place, and ${RELOAD}.`,
-    );
-  } else if (expiresInMs !== null && expiresInMs < CERTIFICATE_NOTICE_MS) {
-    yield problem(
-      "certificate_expiring",
-      `The TLS certificate ${expiresInMs > 0 ? `expires in ${duration(expiresInMs)}` : "has expired"}.`,
-      `Renew it, then ${RELOAD}.`,
-    );
-  }
-
-  if (settings.isEdited) {
-    yield warning(
-      "settings_edited",
-      "The settings have been edited since the service read them.",
-      "Run `listingsd reload`.",
-    );
-  }
-  if (settings.needRestart.length > 0) {
-    yield warning(
-      "restart_needed",
-      `The change to ${settings.needRestart.join(" and ")} has not taken effect.`,
-      "Under systemd, run `listingsd install` and restart what it names. Otherwise restart `listingsd serve`.",
-    );
-  }
-}
-
 /** Why the workers are not doing their work, as the one problem that fits it best. */
-export function workersDown(cause: unknown, backlog: number, canBeEnded: boolean, database: string): Problem {
-  const events = counted(backlog, "event");
-  if (isDamage(cause)) return new DamageNote(database).trouble() ?? databaseDamaged(messageOf(cause), null);
-  if (isLocked(cause)) return databaseLocked(events);
-  const remedy = !canBeEnded
-    ? "It cannot be ended from inside. If a destination is named, mend its where. Then run `systemctl restart listingsd`."
-    : codeOf(cause) === "SETTINGS"
-      ? `Mend the settings, and ${RELOAD}.`
-      : "It is started again by itself. If that does not help, the log may say more.";
-  return problem(
-    "workers_down",
-    `Nothing is being read or sent, because the workers' thread is down: ${messageOf(cause)}. Webhooks are still being kept, with ${events} waiting.`,
-    remedy,
-  );
-}
-
-/** For workers that are running again. */
-export function* crashTroubles({ crash }: Supervisor, nowMs: number): Generator<Problem> {
-  if (!crash) return;
-  const agoMs = nowMs - crash.atMs;
-  const remedy = "No event was lost. If it goes on, the log may say more: please report it.";
-  // The next thread may wait a minute to start, and must then run for a minute to count as steady.
-  if (crash.inARow > 1 && agoMs < 2 * STEADY_AFTER_MS) {
-    yield problem(
-      "workers_down",
-      `The workers' thread was lost ${crash.inARow} times in a row: ${crash.reason}.`,
-      remedy,
-    );
-  } else if (agoMs < DAY) {
-    yield warning(
-      "workers_replaced",
-      `The workers' thread was replaced ${duration(agoMs)} ago: ${crash.reason}.`,
-      remedy,
-    );
-  }
+export function workersDown(error: unknown, backlog: number, canBeEnded: boolean, database: string): Problem {
+  const reason = messageOf(error);
+  if (isDamage(error)) return new DamageNote(database).problem() ?? problem("database_damaged", reason, null);
+  if (isLocked(error)) return problem("database_locked", backlog);
+  if (!canBeEnded) return problem("workers_down", { reason, backlog, cause: "stuck" });
+  return problem("workers_down", { reason, backlog, cause: codeOf(error) === "SETTINGS" ? "settings" : "passing" });
 }

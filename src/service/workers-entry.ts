@@ -11,7 +11,7 @@ import { WorkersThread } from "./workers.ts";
 const pulse = new Pulse(workerData);
 // The first beat says that the code has loaded.
 pulse.beat();
-const service = new WorkersThread({ world: WORLD, pulse, runErrand: runInChild });
+const service = new WorkersThread({ world: WORLD, pulse, runJob: runInChild });
 service.host = connect<MainThread>(parentPort as MessagePort, service).remote;
 
 setInterval(() => {

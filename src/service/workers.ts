@@ -2,20 +2,29 @@ import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import type { OpenAPIHono } from "@hono/zod-openapi";
 import { createAdmin } from "../admin/app.ts";
-import type { Parts } from "../admin/parts.ts";
+import { addMetrics } from "../admin/metrics.ts";
+import { addDocument } from "../admin/openapi.ts";
+import { addPage } from "../admin/page/routes.ts";
 import type { AdminRequest, AdminResponse } from "../admin/port.ts";
+import { addExplainRoute, addForgetRoute, addReportRoute } from "../admin/routes/actions.ts";
+import { addDeliveryRoutes } from "../admin/routes/deliveries.ts";
+import { addLogRoutes } from "../admin/routes/logs.ts";
+import { addMirrorRoutes } from "../admin/routes/mirror.ts";
+import { addRecordRoutes } from "../admin/routes/records.ts";
+import { addResendRoute } from "../admin/routes/resend.ts";
 import { heartbeat, ProblemWatch } from "../admin/status/monitors.ts";
 import type { Status } from "../admin/status/schema.ts";
-import { statusOf } from "../admin/status/status.ts";
-import { type FaultyEntry, parseAroundFaults, parseConfig } from "../config/config.ts";
+import { StatusReporter } from "../admin/status/status.ts";
+import { parseAroundFaults, parseConfig } from "../config/config.ts";
 import { backupFolderIn } from "../config/main-thread.ts";
 import { DamageNote } from "../db/damage-note.ts";
+import { diskProblems } from "../db/disk.ts";
 import { EventLog } from "../db/event-log.ts";
 import type { InboxEvent, InboxMarker } from "../db/files.ts";
 import { versionOf } from "../db/migrations.ts";
 import { openBlank, openReadOnly, openStore } from "../db/open.ts";
 import { LOGS } from "../db/schema.ts";
-import { emptySpill, refuseWhileOlderRuns } from "../db/spill.ts";
+import { emptySpill } from "../db/spill.ts";
 import type { Store } from "../db/store.ts";
 import { checkedMatcher } from "../delivery/filter.ts";
 import { Forwarder } from "../delivery/forwarder.ts";
@@ -24,30 +33,33 @@ import type { World } from "../lib/http-client.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
 import type { Pulse, Remote } from "../lib/threads.ts";
 import { IDLE, type Spawn, Worker } from "../lib/worker.ts";
-import { Backups } from "../maintenance/backups.ts";
-import { databaseReplaced, leapIfBehind, memoOf, setAsideForeignWal } from "../maintenance/continuity.ts";
+import { startBackups } from "../maintenance/backups.ts";
+import { leapIfBehind, memoOf, setAsideForeignWal } from "../maintenance/continuity.ts";
 import { DamageCheck } from "../maintenance/damage-check.ts";
 import { Eraser } from "../maintenance/erasure/eraser.ts";
-import { pruner } from "../maintenance/retention.ts";
-import { SECOND_LOOK_MS } from "../mirror/records/absences.ts";
-import { RESOURCES } from "../mirror/resources/index.ts";
-import { IDENTITY } from "../mirror/resources/locations.ts";
-import { type Fit, fitter, sizeOfMirror, watchFit } from "../mirror/sweep-cost.ts";
-import { DISPATCH_GATHER_MS, dispatchEvents } from "../mirror/sync/dispatch.ts";
-import { KEY_MISSING, Sync } from "../mirror/sync/sync.ts";
-import type { Problem } from "../problems/problems.ts";
+import { pruner, retentionDoubts } from "../maintenance/retention.ts";
+import { startMirror } from "../mirror/start.ts";
+import type { Sync } from "../mirror/sync/sync.ts";
+import { type Problem, problem, RaisedProblems } from "../problems/problems.ts";
 import { checkReport } from "../reports/report.ts";
 import { ReportScheduler } from "../reports/scheduler.ts";
 import type { MainThread, StartOptions, Workers } from "./protocol.ts";
 
 const MEMO_GATHER_MS = 200;
-const SANDBOX_SECOND_LOOK_MS = 200;
 
 export interface WorkersOptions {
   world: World;
   pulse: Pulse;
-  runErrand: RunJob;
+  runJob: RunJob;
   migrationsFolder?: string | undefined;
+}
+
+interface Running {
+  events: EventLog;
+  sync: Sync | null;
+  forwarder: Forwarder;
+  reporter: StatusReporter;
+  admin: OpenAPIHono;
 }
 
 /** The workers' thread: wires, starts and stops everything but the receiver. It runs once, with one set of settings. */
@@ -61,7 +73,7 @@ export class WorkersThread implements Workers {
   private readonly answering = new Set<Promise<unknown>>();
   private store: Store | undefined;
   private damage: DamageNote | undefined;
-  private running: { parts: Parts; events: EventLog; admin: OpenAPIHono } | undefined;
+  private running: Running | undefined;
   private stopped: Promise<void> | undefined;
 
   constructor(private readonly options: WorkersOptions) {
@@ -92,95 +104,82 @@ export class WorkersThread implements Workers {
     return this.notingDamage(() => this.wire(brief, damage));
   }
 
-  private wire(brief: StartOptions, damage: DamageNote): InboxMarker | null {
-    const { settings, database, memo, forgotten, installedAs, isSandbox, outage } = brief;
-    const { host, log, spawn } = this;
-    const { world, pulse, runErrand, migrationsFolder } = this.options;
+  private wire(options: StartOptions, damage: DamageNote): InboxMarker | null {
+    const { settings, database, memo, forgotten, installedAs, isSandbox, stuckIn, outage } = options;
+    const { host, log, spawn, workers } = this;
+    const { world, pulse, runJob, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
-    config.database = database;
+    const { name, sweeps, destination: destinations } = config;
+    const stopping = this.stopping.signal;
 
-    refuseWhileOlderRuns(database);
     setAsideForeignWal(database, memo, world.clock.now());
-    const onIncident = (trouble: Problem): void => void host.keepIncident(trouble);
+    const onIncident = (incident: Problem): void => void host.keepIncident(incident);
     const store = openStore(database, { clock: world.clock, log, pulse, onIncident, migrationsFolder });
     this.store = store;
-    if (leapIfBehind(store, memo)) void host.keepIncident(databaseReplaced("is new, or older than the one last used"));
+    const replaced = leapIfBehind(store, memo);
+    if (replaced) onIncident(replaced);
+    const problems = new RaisedProblems(world.clock);
+    const tools = { store, world, log, pulse, spawn, problems };
+
     const eraser = new Eraser({ store, pulse, inbox: host, backupFolder: config.backup.folder });
     eraser.catchUpWith(forgotten);
-    spawn("erasure", () => eraser.resume());
+    const erasureResumer = spawn("erasure", () => eraser.resume());
 
-    const { key } = config.provider;
-    const heldIn = (list: FaultyEntry["list"]): FaultyEntry[] => held.filter((each) => each.list === list);
-    const forwarder = new Forwarder(config.destination, heldIn("destination"), {
-      store,
-      world,
-      log,
-      spawn,
-      pulse,
-      instance: config.name,
+    const hasMirror = config.provider.key !== undefined;
+    const forwarder = new Forwarder(destinations, held.destination, {
+      ...tools,
+      instance: name,
       isSandbox,
-      stuckIn: brief.stuckIn,
+      stuckIn,
+      hasMirror,
     });
-    const provider = key && { ...config.provider, key };
-    const sync = provider
-      ? new Sync({
-          store,
-          world,
-          log,
-          spawn,
-          resources: RESOURCES,
-          identity: IDENTITY,
-          provider,
-          patterns: config.sweeps,
-          secondLookMs: isSandbox ? SANDBOX_SECOND_LOOK_MS : SECOND_LOOK_MS,
-        })
-      : null;
-    const fitOf = fitter(config.sweeps, world.clock.now());
-    const fit = (): Fit => fitOf(sizeOfMirror(store), sync?.budget.limits() ?? config.provider.limits);
-    if (sync) watchFit(fit, store, spawn, log);
-    else log.warn(KEY_MISSING);
+    const mirror = startMirror({ ...tools, provider: config.provider, sweeps, isSandbox });
+    const sync = mirror?.sync ?? null;
     const events = new EventLog(store, config.receiver.duplicate_window);
     emptySpill(database, events, pulse, onIncident);
 
-    const dispatch = spawn("dispatch", () => dispatchEvents(store, sync));
-    store.committed.on("events", () => dispatch.wake(DISPATCH_GATHER_MS));
     spawn("retention", pruner(store, config.retention));
+    problems.watch(() => retentionDoubts(config.retention).map((doubt) => problem("retention_unclear", doubt)));
+    problems.watch(() => diskProblems(store.path));
     const memoKeeper = spawn("memo", () => host.keepMemo(memoOf(store)).then(() => IDLE));
-    for (const name of LOGS) store.committed.on(name, () => memoKeeper.wake(MEMO_GATHER_MS));
+    for (const each of LOGS) store.committed.on(each, () => memoKeeper.wake(MEMO_GATHER_MS));
 
-    const care = { config, store, log, damage, runErrand };
-    const backups = config.backup.folder ? new Backups(config.backup.folder, care) : null;
-    if (backups) spawn("backup", backups.step);
-    const inspection = new DamageCheck(care);
-    spawn("inspection", inspection.step);
+    const scheduled = { ...tools, timezone: sweeps.timezone, runJob };
+    const backups = startBackups(config.backup, { ...scheduled, database, damage });
+    const damageCheck = new DamageCheck({ ...scheduled, database, damage });
+    const reports = new ReportScheduler(config.report, held.report, { ...scheduled, destinations });
 
-    const reporter = new ReportScheduler(heldIn("report"), { config, store, log, spawn, runErrand });
-
-    const parts: Parts = {
-      config,
-      store,
-      log,
-      host,
-      pulse,
-      heartbeat: config.heartbeat.url ? { accepted_at: null, error: null } : null,
+    const parts = { mirror, forwarder, backups, damageCheck };
+    const reporter = new StatusReporter({
+      name,
       installedAs,
-      sync,
-      fit,
-      forwarder,
-      reporter,
+      store,
+      problems,
       damage,
-      backups,
-      inspection,
-      lastStatus: null,
-      eraser,
-      workers: this.workers,
-      stopping: this.stopping.signal,
-    };
-    if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, world, parts));
+      workers,
+      receiver: host.report,
+      ...parts,
+    });
+    if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, reporter, tools));
     // A held destination may turn out to follow problems, and must then have missed none.
-    if (heldIn("destination").length > 0 || config.destination.some(({ stream }) => stream === "problems"))
-      spawn("problems", new ProblemWatch(parts, outage).step);
-    this.running = { parts, events, admin: createAdmin(parts) };
+    if (held.destination.length > 0 || destinations.some(({ stream }) => stream === "problems"))
+      spawn("problems", new ProblemWatch(reporter, outage).step);
+
+    const admin = createAdmin({ damage, log, stopping });
+    const sources = { store, pulse, sync, forwarder, stopping };
+    addLogRoutes(admin, store, stopping);
+    addRecordRoutes(admin, store);
+    addMirrorRoutes(admin, store, sync);
+    addDeliveryRoutes(admin, store, stopping);
+    addResendRoute(admin, store, forwarder, stopping);
+    addReportRoute(admin, reports, stopping);
+    addForgetRoute(admin, eraser, erasureResumer, log);
+    addExplainRoute(admin, sources, installedAs);
+    addDocument(admin);
+    addMetrics(admin, reporter);
+    addPage(admin, sources, reporter);
+
+    this.running = { events, sync, forwarder, reporter, admin };
     this.publishStatus();
     return events.marker();
   }
@@ -191,12 +190,12 @@ export class WorkersThread implements Workers {
   }
 
   catchUp(): void {
-    this.up().parts.sync?.catchUp();
+    this.up().sync?.catchUp();
   }
 
   status(): Promise<Status> {
     this.checkFiles();
-    return statusOf(this.up().parts);
+    return this.up().reporter.status();
   }
 
   async answer({ url, ...init }: AdminRequest): Promise<AdminResponse> {
@@ -212,7 +211,7 @@ export class WorkersThread implements Workers {
     this.stopped ??= (async () => {
       const { store, running } = this;
       const workers = this.workers.map((worker) => worker.stop());
-      await Promise.allSettled([running?.parts.forwarder.stop(), ...workers, ...this.answering]);
+      await Promise.allSettled([running?.forwarder.stop(), ...workers, ...this.answering]);
       if (!store) return;
       try {
         if (running && !store.hasMoved()) await this.host.keepMemo(memoOf(store));
@@ -229,13 +228,13 @@ export class WorkersThread implements Workers {
     const what = "or its write-ahead log was removed, moved or replaced while in use";
     void this.stop();
     void this.host.giveUp(`the database ${what}`);
-    void this.host.keepIncident(databaseReplaced(what));
+    void this.host.keepIncident(problem("database_replaced", what));
   }
 
   /** Gives the main thread recent figures to show if this thread is lost. */
   publishStatus(): void {
     if (!this.running || this.stopping.signal.aborted) return;
-    statusOf(this.running.parts).then(this.host.keepStatus, () => {});
+    this.running.reporter.status().then(this.host.keepStatus, () => {});
   }
 
   private notingDamage<Result>(work: () => Result): Result {
@@ -247,7 +246,7 @@ export class WorkersThread implements Workers {
     }
   }
 
-  private up(): NonNullable<WorkersThread["running"]> {
+  private up(): Running {
     if (!this.running || this.stopping.signal.aborted) throw new Error("it is being replaced");
     return this.running;
   }

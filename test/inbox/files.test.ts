@@ -196,13 +196,12 @@ describe("a spill file of the released version", () => {
     expect([added(h), existsSync(`${h.database}.spill`)]).toEqual([["r2", "r3", "r4", "new"], false]);
   });
 
-  it("that is still held keeps the database from being upgraded, and webhooks wait until it is let go", async () => {
+  it("that another program holds has webhooks wait until it is let go", async () => {
     const h = await withSpill(["r0"]);
     const older = new Sqlite(`${h.database}.spill`).exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
     await h.start();
     await sendAll(h, ["new"]);
-    expect((await h.status()).problems).toMatchObject([{ problem: expect.stringContaining("an older listingsd") }]);
-    expect(h.value("SELECT count(*) FROM __drizzle_migrations")).toBe(2);
+    expect(await h.problems()).toEqual(["database_locked"]);
     older.close();
     await h.run(MINUTE);
     h.reopen();

@@ -1,7 +1,6 @@
 import { mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import Sqlite from "better-sqlite3";
-import { expect, it, onTestFinished, vi } from "vitest";
-import { JOBS } from "../../src/service/jobs.ts";
+import { expect, it } from "vitest";
 import { damage } from "../support/damage.ts";
 import { reviewEvent } from "../support/events.ts";
 import { DAY, HOUR, inboxOnly, MINUTE, SECOND, temporaryFolder } from "../support/harness.ts";
@@ -96,10 +95,7 @@ it("still knows its own copies after their drive was away for a night", async ()
 
 it("removes nothing while the folder is full, and tries again each hour", async () => {
   const { h, files } = await backingUp({ keep: 1 });
-  const full = vi.spyOn(JOBS, "addCopy").mockImplementation(() => {
-    throw new Error("database or disk is full");
-  });
-  onTestFinished(() => full.mockRestore());
+  h.world.jobFaults.set("addCopy", new Error("database or disk is full"));
   await h.run(DAY);
   expect(files()).toEqual([FIRST]);
   expect(await h.status()).toMatchObject({
@@ -107,7 +103,7 @@ it("removes nothing while the folder is full, and tries again each hour", async 
     warnings: [{ code: "no_backup", problem: expect.stringContaining("The last good backup") }],
   });
 
-  full.mockRestore();
+  h.world.jobFaults.clear();
   await h.run(HOUR);
   expect(files()).toEqual(["listingsd-20260303T104000Z.db"]);
   expect(await h.problems()).toEqual([]);

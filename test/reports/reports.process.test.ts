@@ -3,14 +3,14 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
 import { runInChild } from "../../src/lib/child-process.ts";
-import { QUERY_LIMIT } from "../../src/reports/query.ts";
+import { QUERY_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { recorder } from "../support/destination.ts";
 import { eventually, site } from "../support/process.ts";
 
 const ENDLESS = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up";
 
 it("stops a query at the limits of time and memory", async () => {
-  const ask = (sql, limits) => runInChild("runQuery", [{ database: null, sql, limit: QUERY_LIMIT }], limits);
+  const ask = (sql, limits) => runInChild(runQuery, [{ database: null, sql, limit: QUERY_LIMIT }], limits);
   await expect(ask(ENDLESS, { limitMs: 2000 })).rejects.toThrow("stopped at the limit of 2 seconds");
   await expect(ask("SELECT randomblob(2e8)", { limitMs: 60_000, memoryBytes: 50e6 })).rejects.toThrow(
     "50 MB of memory",

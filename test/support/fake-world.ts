@@ -6,7 +6,6 @@ import { type Clock, sleep } from "../../src/lib/clock.ts";
 import type { Fetch, World } from "../../src/lib/http-client.ts";
 import { sendRequest } from "../../src/lib/network.ts";
 import { Pulse, type Remote } from "../../src/lib/threads.ts";
-import { JOBS } from "../../src/service/jobs.ts";
 import type { Launch } from "../../src/service/protocol.ts";
 import { type WorkersOptions, WorkersThread } from "../../src/service/workers.ts";
 
@@ -62,6 +61,16 @@ export class FakeWorld implements World {
     if (!request.signal.aborted) this.inFlight.add(id);
   }
 
+  /** The jobs that fail, by name. */
+  readonly jobFaults = new Map<string, Error>();
+
+  /** Runs it on this thread, where no limit can be enforced. The arguments and the result still pass through JSON. */
+  readonly runJob: RunJob = async (job, args) => {
+    if (this.jobFaults.has(job.name)) throw this.jobFaults.get(job.name);
+    const result = await Reflect.apply(job, undefined, JSON.parse(JSON.stringify(args)));
+    return JSON.parse(JSON.stringify({ result })).result;
+  };
+
   /** Steps the wall clock, as NTP does. Timers do not notice. */
   step(byMs: number): void {
     this.startsAt += byMs;
@@ -94,17 +103,11 @@ function asIfRemote<Api extends object>(local: Api): Remote<Api> {
 }
 
 /** Runs the workers on the receiver's own thread, which is the only way for both to share a fake clock. */
-export function sameThread(options: Omit<WorkersOptions, "pulse" | "runErrand">): Launch {
+export function sameThread(options: Omit<WorkersOptions, "pulse" | "runJob"> & { world: FakeWorld }): Launch {
   return (host) => {
     const pulse = new Pulse();
-    const service = new WorkersThread({ ...options, pulse, runErrand: runInline });
+    const service = new WorkersThread({ ...options, pulse, runJob: options.world.runJob });
     service.host = asIfRemote(host);
     return { workers: asIfRemote(service), pulse, end: () => service.stop() };
   };
 }
-
-/** Runs it on this thread, where no limit can be enforced. The arguments and the result still pass through JSON. */
-const runInline: RunJob = async (name, args) => {
-  const result = await Reflect.apply(JOBS[name], undefined, JSON.parse(JSON.stringify(args)));
-  return JSON.parse(JSON.stringify({ result })).result;
-};

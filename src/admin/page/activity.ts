@@ -4,12 +4,11 @@ import { and, gte, ne, or, sql } from "drizzle-orm";
 import { ALERTS, alertsOfChange, alertsOfEvent, anyOf } from "../../alerts/filters.ts";
 import { eventById, idBefore, STAMPS } from "../../db/logs.ts";
 import { changes, type DeliveryRow, events } from "../../db/schema.ts";
-import { type Entry, entriesIn } from "../../explain/entries.ts";
+import { type Entry, entriesIn, type Sources } from "../../explain/entries.ts";
 import { owedReads } from "../../explain/explain.ts";
 import { carries, deliveriesOf } from "../../explain/fates.ts";
 import { type Topic, topicOfEvent } from "../../explain/topics.ts";
 import { DAY, iso } from "../../lib/clock.ts";
-import type { Parts } from "../parts.ts";
 
 const SHOWN = 10;
 const URGENT_FOR_MS = 7 * DAY;
@@ -36,8 +35,8 @@ const MAY_BE_URGENT = and(
   ),
 );
 
-async function urgentEntries(parts: Parts): Promise<Entry[]> {
-  const { store, sync } = parts;
+async function urgentEntries(sources: Sources): Promise<Entry[]> {
+  const { store, sync } = sources;
   const since = iso(store.clock.now() - URGENT_FOR_MS);
   // With the mirror on, a change tells of each urgent event, but for some broken connections.
   const isUrgentEvent = anyOf(alertsOfEvent(events), sync ? ["broken_connections"] : ALERTS);
@@ -48,7 +47,7 @@ async function urgentEntries(parts: Parts): Promise<Entry[]> {
   ] as const) {
     const after = Math.max(idBefore(store, log, since), store.head(log) - MAX_SEARCHED);
     const where = and(gte(STAMPS[log], since), condition);
-    found.push(...(await entriesIn(parts, log, { where, after, limit: 3 * SHOWN, newestFirst: true })));
+    found.push(...(await entriesIn(sources, log, { where, after, limit: 3 * SHOWN, newestFirst: true })));
   }
   return found
     .filter(({ isUrgent }) => isUrgent)
@@ -57,46 +56,46 @@ async function urgentEntries(parts: Parts): Promise<Entry[]> {
 }
 
 /** The changes to what an event named, up to the next event that named the same. */
-async function ledTo(parts: Parts, event: Entry, topic: Topic, next: Entry | undefined): Promise<string> {
-  const { store, sync } = parts;
+async function ledTo(sources: Sources, event: Entry, topic: Topic, next: Entry | undefined): Promise<string> {
+  const { store, sync } = sources;
   if (!sync) return "Kept. With no API key, nothing is read";
   const lastBefore = idBefore(store, "changes", event.at);
   const after = Math.max(lastBefore, store.head("changes") - MAX_SEARCHED);
   const isInTime = and(gte(changes.changed_at, event.at), next && sql`${changes.changed_at} < ${next.at}`);
   const where = and(isInTime, ne(changes.source, "sweep"), topic.changes);
-  const [first, ...more] = await entriesIn(parts, "changes", { where, after, limit: SHOWN });
+  const [first, ...more] = await entriesIn(sources, "changes", { where, after, limit: SHOWN });
   if (first) return more.length > 0 ? `${first.title}, and more` : first.title;
   if (next) return "No change before the next such webhook";
-  const [owed] = owedReads(parts, topic);
+  const [owed] = owedReads(sources, topic);
   if (owed) return owed.type === "parked" ? "A read that keeps failing" : "A read, which is waiting";
   const status = eventById(store).get({ id: event.id })?.status;
   if (status === "pending") return "Nothing yet";
   return after > lastBefore ? "Too long ago to tell here" : "No change";
 }
 
-async function latestEvents(parts: Parts): Promise<(Entry & { ledTo: string })[]> {
-  const { store } = parts;
+async function latestEvents(sources: Sources): Promise<(Entry & { ledTo: string })[]> {
+  const { store } = sources;
   const nextByTopic = new Map<string, Entry>();
   const told = [];
-  for (const entry of await entriesIn(parts, "events", { limit: SHOWN, newestFirst: true })) {
+  for (const entry of await entriesIn(sources, "events", { limit: SHOWN, newestFirst: true })) {
     const event = eventById(store).get({ id: entry.id });
     if (!event) continue;
     const topic = topicOfEvent(store, event);
-    told.push({ ...entry, ledTo: await ledTo(parts, entry, topic, nextByTopic.get(topic.name)) });
+    told.push({ ...entry, ledTo: await ledTo(sources, entry, topic, nextByTopic.get(topic.name)) });
     nextByTopic.set(topic.name, entry);
   }
   return told;
 }
 
-export async function activityOf(parts: Parts): Promise<Activity> {
-  const { store } = parts;
-  const urgent = await urgentEntries(parts);
-  const changed = await entriesIn(parts, "changes", { limit: SHOWN, newestFirst: true });
-  const heard = await latestEvents(parts);
+export async function activityOf(sources: Sources): Promise<Activity> {
+  const { store } = sources;
+  const urgent = await urgentEntries(sources);
+  const changed = await entriesIn(sources, "changes", { limit: SHOWN, newestFirst: true });
+  const heard = await latestEvents(sources);
 
   const entries = [...urgent, ...changed, ...heard];
   const [earliest = store.stamp()] = entries.map(({ at }) => at).sort();
-  const sent = await deliveriesOf(parts, entries, idBefore(store, "deliveries", earliest));
+  const sent = await deliveriesOf(sources, entries, idBefore(store, "deliveries", earliest));
   const withDeliveries = <Each extends Entry>(entry: Each): Each & Item => ({
     ...entry,
     deliveries: sent.filter((delivery) => carries(delivery, entry)),

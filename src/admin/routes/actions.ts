@@ -1,15 +1,18 @@
 // The routes behind `explain`, `forget` and `report --send`.
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import type { Sources } from "../../explain/entries.ts";
 import { explain } from "../../explain/explain.ts";
 import { questionSchema, storySchema } from "../../explain/schema.ts";
 import { OperatorError, Refusal } from "../../lib/errors.ts";
-import { forgetAnswer, forgetRequest } from "../../maintenance/erasure/eraser.ts";
+import type { Logger } from "../../lib/log.ts";
+import type { Worker } from "../../lib/worker.ts";
+import { type Eraser, forgetAnswer, forgetRequest } from "../../maintenance/erasure/eraser.ts";
 import { NothingToForget } from "../../maintenance/erasure/find.ts";
 import { noSuchReport } from "../../reports/report.ts";
-import type { Parts } from "../parts.ts";
+import type { ReportScheduler } from "../../reports/scheduler.ts";
 import { answers, json } from "./shared.ts";
 
-export function addExplainRoute(app: OpenAPIHono, parts: Parts): void {
+export function addExplainRoute(app: OpenAPIHono, sources: Sources, installedAs: string | undefined): void {
   const route = createRoute({
     method: "get",
     path: "/v1/explain",
@@ -17,10 +20,11 @@ export function addExplainRoute(app: OpenAPIHono, parts: Parts): void {
     request: { query: questionSchema },
     responses: answers("Its events, reads and changes, and what each destination got", storySchema),
   });
-  app.openapi(route, async (c) => c.json(await explain(parts, c.req.valid("query"), parts.installedAs), 200));
+  app.openapi(route, async (c) => c.json(await explain(sources, c.req.valid("query"), installedAs), 200));
 }
 
-export function addForgetRoute(app: OpenAPIHono, { eraser, workers, log }: Parts): void {
+/** `resumer` finishes an erasure that was cut short. */
+export function addForgetRoute(app: OpenAPIHono, eraser: Eraser, resumer: Worker, log: Logger): void {
   const route = createRoute({
     method: "post",
     path: "/v1/forget",
@@ -35,7 +39,7 @@ export function addForgetRoute(app: OpenAPIHono, { eraser, workers, log }: Parts
       return c.json(answer, 200);
     } catch (error) {
       if (error instanceof NothingToForget) throw new Refusal(404, error.message);
-      workers.find(({ name }) => name === "erasure")?.wake();
+      resumer.wake();
       throw error instanceof OperatorError ? new Refusal(409, error.message) : error;
     }
   });
@@ -44,7 +48,7 @@ export function addForgetRoute(app: OpenAPIHono, { eraser, workers, log }: Parts
 const sent = z.object({ rows: z.int(), to: z.array(z.string()) });
 export type SentReport = z.infer<typeof sent>;
 
-export function addReportRoute(app: OpenAPIHono, { reporter, config, stopping }: Parts): void {
+export function addReportRoute(app: OpenAPIHono, scheduler: ReportScheduler, stopping: AbortSignal): void {
   const route = createRoute({
     method: "post",
     path: "/v1/reports/{name}/send",
@@ -54,11 +58,17 @@ export function addReportRoute(app: OpenAPIHono, { reporter, config, stopping }:
   });
   app.openapi(route, async (c) => {
     const { name } = c.req.valid("param");
-    const job = reporter.jobs.find(({ report }) => report.name === name);
+    const job = scheduler.reports.find(({ report }) => report.name === name);
     if (!job) {
-      const held = reporter.held.find((each) => each.name === name);
+      const held = scheduler.held.find((each) => each.name === name);
       if (held) throw new Refusal(409, `${held.fault}. Mend that, and run \`listingsd reload\``);
-      throw new Refusal(404, `${noSuchReport(name, config.report)}. A new one needs \`listingsd reload\``);
+      throw new Refusal(
+        404,
+        `${noSuchReport(
+          name,
+          scheduler.reports.map(({ report }) => report),
+        )}. A new one needs \`listingsd reload\``,
+      );
     }
     try {
       return c.json({ rows: await job.run(stopping), to: job.report.to }, 200);

@@ -2,18 +2,17 @@ import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, inArray, isNotNull } from "drizzle-orm";
 import { deliveryById, scan } from "../../db/logs.ts";
 import { type DeliveryRow, type DestinationRow, deliveries, destinations } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
 import { contentOf } from "../../delivery/contents.ts";
 import { destinationRow, renew, resume } from "../../delivery/destination-state.ts";
 import { hurry, replay, waitingFor } from "../../delivery/queue.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { shellWord } from "../../lib/text.ts";
-import type { Parts } from "../parts.ts";
 import { countAnswer, json, time } from "./shared.ts";
 
 const byName = { params: z.object({ name: z.string() }) };
 
-export function addDeliveryRoutes(app: OpenAPIHono, parts: Parts): void {
-  const { store } = parts;
+export function addDeliveryRoutes(app: OpenAPIHono, store: Store, stopping: AbortSignal): void {
   const deliveryOf = (id: number): DeliveryRow | undefined => deliveryById(store).get({ id });
 
   function configured(name: string): DestinationRow {
@@ -76,7 +75,7 @@ export function addDeliveryRoutes(app: OpenAPIHono, parts: Parts): void {
     const head = store.head("deliveries");
     let count = 0;
     for (let after = 0; after < head; ) {
-      const ids = await scan(parts, { log: "deliveries", where, range: [after, head], limit: 500 });
+      const ids = await scan({ store, stopping }, { log: "deliveries", where, range: [after, head], limit: 500 });
       const replayAll = (): void => {
         for (const delivery of ids.flatMap((id) => deliveryOf(id) ?? [])) replay(store, delivery);
       };

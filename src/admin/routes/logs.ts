@@ -20,7 +20,6 @@ import type { Store } from "../../db/store.ts";
 import { iso, SECOND } from "../../lib/clock.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { stringifyWith } from "../../lib/json.ts";
-import type { Parts } from "../parts.ts";
 import { answers, changeFields, limit, MAX_PAGE_CHARACTERS, RECORDS, time } from "./shared.ts";
 
 const text = z.string().nullable();
@@ -139,7 +138,7 @@ const LISTS: List[] = [
 
 type Query = z.infer<typeof common> & { wait: number } & Record<string, unknown>;
 
-export function addLogRoutes(app: OpenAPIHono, parts: Parts): void {
+export function addLogRoutes(app: OpenAPIHono, store: Store, stopping: AbortSignal): void {
   for (const list of LISTS) {
     const filters = Object.entries(list.filters).map(([name, [, schema]]) => [name, schema.optional()]);
     const page = z.object({ data: z.array(list.row), next: z.int().describe("The id to pass as after") });
@@ -151,7 +150,7 @@ export function addLogRoutes(app: OpenAPIHono, parts: Parts): void {
       responses: answers("Empty data means caught up", page),
     });
     app.openapi(route, async (c) => {
-      const body = await pageOf(parts, list, c.req.valid("query") as Query);
+      const body = await pageOf(store, stopping, list, c.req.valid("query") as Query);
       return c.body(body, 200, { "content-type": "application/json" }) as never;
     });
   }
@@ -201,8 +200,7 @@ function refuseUnlessInLog(store: Store, log: Log, after: number): void {
   }
 }
 
-async function pageOf(parts: Parts, list: List, query: Query): Promise<string> {
-  const { store, stopping } = parts;
+async function pageOf(store: Store, stopping: AbortSignal, list: List, query: Query): Promise<string> {
   const { log } = list;
   const search = {
     log,
@@ -215,7 +213,7 @@ async function pageOf(parts: Parts, list: List, query: Query): Promise<string> {
 
   for (;;) {
     const head = store.head(log);
-    const ids = await scan(parts, { ...search, range: [next, head] });
+    const ids = await scan({ store, stopping }, { ...search, range: [next, head] });
     // Checked after the scan, since retention may move on during it.
     if (query.after !== undefined) refuseUnlessInLog(store, log, next);
 

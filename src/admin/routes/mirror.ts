@@ -1,11 +1,11 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import type { Store } from "../../db/store.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { FAMILIES, RESOURCES, SWEEP_NAMES } from "../../mirror/resources/index.ts";
 import { reconcileLocation, standingOf } from "../../mirror/resources/locations.ts";
 import type { Sweep } from "../../mirror/sync/resource.ts";
 import { loadSweeps } from "../../mirror/sync/sweep-state.ts";
 import { KEY_MISSING, type Sync } from "../../mirror/sync/sync.ts";
-import type { Parts } from "../parts.ts";
 import { answers, countAnswer, json, locationNumber } from "./shared.ts";
 
 const reconcileRequest = z
@@ -17,9 +17,7 @@ const reconcileRequest = z
 const reconcileAnswer = z.object({ sweeps: z.array(z.enum(SWEEP_NAMES)), location: z.string().nullable() });
 export type Reconciling = z.infer<typeof reconcileAnswer>;
 
-export function addMirrorRoutes(app: OpenAPIHono, parts: Parts): void {
-  const { store, sync } = parts;
-
+export function addMirrorRoutes(app: OpenAPIHono, store: Store, sync: Sync | null): void {
   /** The operator has probably fixed something, so the next request does not wait for a probe. */
   function resumed(): Sync {
     if (!sync) throw new Refusal(409, KEY_MISSING);

@@ -6,7 +6,6 @@ import { Refusal } from "../../lib/errors.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { liveRows, positionOf, rowById } from "../../mirror/records/rows.ts";
 import type { Shape } from "../../mirror/records/shape.ts";
-import type { Parts } from "../parts.ts";
 import { answers, type Described, limit, locationNumber, MAX_PAGE_CHARACTERS, RECORDS } from "./shared.ts";
 
 const anywhere = z.strictObject({
@@ -18,7 +17,7 @@ type Query = z.infer<typeof atLocation>;
 
 const pathOf = ({ table }: Shape): string => `/v1/${getTableName(table)}`;
 
-export function addRecordRoutes(app: OpenAPIHono, { store }: Parts): void {
+export function addRecordRoutes(app: OpenAPIHono, store: Store): void {
   for (const described of RECORDS) {
     addList(app, store, described);
     addLookUp(app, store, described);

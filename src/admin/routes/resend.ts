@@ -8,10 +8,10 @@ import { type Destination, isForPeople } from "../../delivery/destination.ts";
 import { destinationRow } from "../../delivery/destination-state.ts";
 import { followersOf } from "../../delivery/fan-out.ts";
 import { matcherFor, whereFault } from "../../delivery/filter.ts";
+import type { Forwarder } from "../../delivery/forwarder.ts";
 import { STATE_LEGS } from "../../delivery/resender.ts";
 import { SECOND, within } from "../../lib/clock.ts";
 import { isDamage, isLocked, Refusal } from "../../lib/errors.ts";
-import type { Parts } from "../parts.ts";
 import { answers, json, time } from "./shared.ts";
 
 const PATIENCE_MS = 100 * SECOND;
@@ -52,8 +52,7 @@ function requireWorkingWhere({ sqlite }: Store, destination: Destination): void 
   }
 }
 
-export function addResendRoute(app: OpenAPIHono, parts: Parts): void {
-  const { store, config, forwarder, stopping } = parts;
+export function addResendRoute(app: OpenAPIHono, store: Store, forwarder: Forwarder, stopping: AbortSignal): void {
   const route = createRoute({
     method: "post",
     path: "/v1/destinations/{name}/resend",
@@ -64,9 +63,9 @@ export function addResendRoute(app: OpenAPIHono, parts: Parts): void {
   app.openapi(route, async (c) => {
     const { name } = c.req.valid("param");
     const { state, since, yes } = c.req.valid("json");
-    const fault = forwarder.faults().find((held) => held.list === "destination" && held.name === name)?.fault;
+    const fault = forwarder.faults().find((held) => held.name === name)?.fault;
     if (fault) throw new Refusal(409, `${fault}. Mend that, and run \`listingsd reload\``);
-    const destination = config.destination.find((each) => each.name === name);
+    const destination = forwarder.destinations.find((each) => each.name === name);
     if (!destination)
       throw new Refusal(
         404,
@@ -89,12 +88,15 @@ export function addResendRoute(app: OpenAPIHono, parts: Parts): void {
     for (const { stream } of since ? followersOf(row) : []) {
       const from = new Date(since as string).toISOString();
       const head = store.head(stream);
-      const [first = head + 1] = await scan(parts, {
-        log: stream,
-        where: gte(TIME_OF[stream], from),
-        range: [0, head],
-        limit: 1,
-      });
+      const [first = head + 1] = await scan(
+        { store, stopping },
+        {
+          log: stream,
+          where: gte(TIME_OF[stream], from),
+          range: [0, head],
+          limit: 1,
+        },
+      );
       legs.push({ stream, after: first - 1 });
       missing.push(...missingFrom(store, stream, from, first - 1));
     }

@@ -1,34 +1,42 @@
 // The two ways in which the service tells of its own problems: a heartbeat that stops, and the `problems` stream.
 
 import { appendProblem } from "../../db/logs.ts";
+import type { WorkerTools } from "../../db/store.ts";
 import { DAY, MINUTE, SECOND } from "../../lib/clock.ts";
-import { request, type World } from "../../lib/http-client.ts";
+import { request } from "../../lib/http-client.ts";
 import { NoAnswer } from "../../lib/no-answer.ts";
 import { forInstance } from "../../lib/text.ts";
 import type { Step } from "../../lib/worker.ts";
-import type { Problem, ProblemText } from "../../problems/problems.ts";
-import type { Parts } from "../parts.ts";
-import { examine, statusOf } from "./status.ts";
+import { keyOf, type Problem, type ProblemText, warning } from "../../problems/problems.ts";
+import type { StatusReporter } from "./status.ts";
 
 /** Long enough for a refused key to show, so that a crash loop does not pass for health. */
 const FIRST_BEAT_MS = 5 * SECOND;
 
 /** Fetches the URL each minute while there is no problem. Whoever watches it raises the alarm when that stops. */
-export function heartbeat(url: string, world: World, parts: Parts): Step {
-  const firstAt = world.clock.monotonic() + FIRST_BEAT_MS;
-  return async (signal) => {
-    const untilFirstMs = firstAt - world.clock.monotonic();
-    if (untilFirstMs > 0) return untilFirstMs;
+export function heartbeat(url: string, reporter: StatusReporter, { store, world, log, problems }: WorkerTools): Step {
+  const { clock } = world;
+  const firstAt = clock.monotonic() + FIRST_BEAT_MS;
+  let acceptedMs = clock.monotonic();
+  reporter.heartbeat = { accepted_at: null, error: null };
+  // Only a warning, since a problem would stop the heartbeat from being tried again.
+  problems.watch(() => {
+    const error = reporter.heartbeat?.error;
+    return error ? [warning("heartbeat_failing", clock.monotonic() - acceptedMs, error)] : [];
+  });
 
-    const startedAt = world.clock.monotonic();
-    if ((await statusOf(parts)).ok) {
+  return async (signal) => {
+    const startedAt = clock.monotonic();
+    if (startedAt < firstAt) return firstAt - startedAt;
+    if ((await reporter.examine()).problems.every(({ level }) => level === "warning")) {
       const answer = await request(world, { url, timeoutMs: 10 * SECOND, signal }).catch((error: NoAnswer) => error);
       const reason = answer instanceof NoAnswer ? answer.message : !answer.ok && `HTTP ${answer.status}`;
-      const accepted_at = reason ? (parts.heartbeat?.accepted_at ?? null) : parts.store.stamp();
-      parts.heartbeat = { accepted_at, error: reason || null };
-      if (reason && !signal.aborted) parts.log.warn({ reason }, "the heartbeat was not accepted at heartbeat.url");
+      const accepted_at = reason ? (reporter.heartbeat?.accepted_at ?? null) : store.stamp();
+      reporter.heartbeat = { accepted_at, error: reason || null };
+      if (!reason) acceptedMs = clock.monotonic();
+      else if (!signal.aborted) log.warn({ reason }, "the heartbeat was not accepted at heartbeat.url");
     }
-    return MINUTE - (world.clock.monotonic() - startedAt);
+    return MINUTE - (clock.monotonic() - startedAt);
   };
 }
 
@@ -45,10 +53,6 @@ interface Told {
   clearedMs: number | null;
 }
 
-function keyOf({ code, about = "" }: Problem): string {
-  return `${code} ${about}`;
-}
-
 /** Turns the problems of `status` into the `problems` stream: one row when each is raised, and one when it clears. */
 export class ProblemWatch {
   /** Seen and not yet stored. A locked database stays here until it can be told of, though it is over by then. */
@@ -59,19 +63,19 @@ export class ProblemWatch {
 
   /** `outage` is why the workers were down until now, which they could tell nobody of. */
   constructor(
-    private readonly parts: Parts,
+    private readonly reporter: StatusReporter,
     outage: Problem | null,
   ) {
-    this.startedMs = parts.store.now();
+    this.startedMs = reporter.sources.store.now();
     if (outage) this.untold.set(keyOf(outage), outage);
   }
 
   readonly step = async (): Promise<number> => {
-    const { store } = this.parts;
-    const { troubles, isWhole } = await examine(this.parts);
-    for (const trouble of troubles.filter(({ level }) => level === "problem")) {
-      this.untold.set(keyOf(trouble), trouble);
-      this.lastSeenMs.set(keyOf(trouble), store.now());
+    const { store } = this.reporter.sources;
+    const { problems, isWhole } = await this.reporter.examine();
+    for (const each of problems.filter(({ level }) => level === "problem")) {
+      this.untold.set(keyOf(each), each);
+      this.lastSeenMs.set(keyOf(each), store.now());
     }
     const told = new Map(store.recall<[string, Told][]>("problems_told"));
     const raised = [...this.untold].filter(([key]) => told.get(key)?.clearedMs !== null);
@@ -82,12 +86,12 @@ export class ProblemWatch {
   };
 
   private isOver(key: string, { returns, clearedMs }: Told): boolean {
-    const quietMs = this.parts.store.now() - (this.lastSeenMs.get(key) ?? this.startedMs);
+    const quietMs = this.reporter.sources.store.now() - (this.lastSeenMs.get(key) ?? this.startedMs);
     return clearedMs === null && quietMs >= (QUIET_MS[Math.min(returns, QUIET_MS.length - 1)] as number);
   }
 
   private tell(told: Map<string, Told>, raised: [string, Problem][], cleared: [string, Told][]): void {
-    const { store, installedAs } = this.parts;
+    const { store, installedAs } = this.reporter.sources;
     const now = store.now();
     for (const [key, { clearedMs }] of told) if (clearedMs !== null && now - clearedMs > DAY) told.delete(key);
     for (const [key, each] of cleared) {

@@ -1,18 +1,9 @@
 import { z } from "@hono/zod-openapi";
 import { destinationSchema, queueSchema } from "../../delivery/status.ts";
 import type { Stall } from "../../lib/worker.ts";
+import { backupSchema } from "../../maintenance/backups.ts";
 import { mirrorSchema } from "../../mirror/status.ts";
 import type { Problem } from "../../problems/problems.ts";
-
-export const text = z.string().nullable();
-export const count = z.int();
-
-const backup = z.object({
-  folder: z.string(),
-  last: z.object({ file: z.string(), at: z.string(), bytes: count }).nullable().describe("The last good copy"),
-  next_at: text,
-  error: text,
-});
 
 const notice = z.object({ code: z.string(), problem: z.string(), remedy: z.string() });
 
@@ -21,18 +12,18 @@ export const statusSchema = z
     name: z.string(),
     version: z.string(),
     now: z.string(),
-    uptime_seconds: count,
+    uptime_seconds: z.int(),
     ok: z.boolean(),
     problems: z.array(notice).describe("Each needs a person now, and makes ok false"),
     warnings: z.array(notice).describe("Each is worth a look"),
     receiver: z.object({
-      last_event_at: text,
-      last_handshake_at: text,
-      acknowledged: count.describe("Since the start, as are lost and rejections"),
-      lost: count,
-      rejections: z.record(z.string(), count),
-      events_by_hour: z.array(z.object({ hour: z.string(), count })),
-      certificate_expires_at: text,
+      last_event_at: z.string().nullable(),
+      last_handshake_at: z.string().nullable(),
+      acknowledged: z.int().describe("Since the start, as are lost and rejections"),
+      lost: z.int(),
+      rejections: z.record(z.string(), z.int()),
+      events_by_hour: z.array(z.object({ hour: z.string(), count: z.int() })),
+      certificate_expires_at: z.string().nullable(),
     }),
     queues: z.object({
       spill: queueSchema.describe("Events in the inbox file that have yet to reach the database"),
@@ -42,14 +33,17 @@ export const statusSchema = z
     }),
     mirror: mirrorSchema.nullable().describe("Null when there is no API key, and so the mirror is off"),
     destinations: z.array(destinationSchema),
-    heartbeat: z.object({ accepted_at: text, error: text }).nullable().describe("Since the start. Null with no URL"),
-    backup: backup.nullable().describe("Null without backup.folder"),
+    heartbeat: z
+      .object({ accepted_at: z.string().nullable(), error: z.string().nullable() })
+      .nullable()
+      .describe("Since the start. Null with no URL"),
+    backup: backupSchema.nullable().describe("Null without backup.folder"),
     storage: z.object({
-      database_bytes: count,
-      wal_bytes: count,
-      free_bytes: count,
+      database_bytes: z.int(),
+      wal_bytes: z.int(),
+      free_bytes: z.int(),
       sqlite_version: z.string(),
-      checked_at: text.describe("When the service last looked for damage"),
+      checked_at: z.string().nullable().describe("When the service last looked for damage"),
     }),
   })
   .openapi("Status");
@@ -66,5 +60,5 @@ export interface ReceiverReport {
   /** Since when signatures have not matched, or null if they do. */
   secretDoubtedAt: string | null;
   stalls: Stall[];
-  troubles: Problem[];
+  problems: Problem[];
 }

@@ -34,7 +34,7 @@ export interface StandIn {
 export function standInStatus({ last, report, cause, now, installedAs }: StandIn): Status {
   const known = last ?? UNKNOWN;
   const last_handshake_at = report.receiver.last_handshake_at ?? known.receiver.last_handshake_at;
-  const others = report.troubles.filter(({ code }) => !code.startsWith("workers_"));
+  const others = report.problems.filter(({ code }) => !code.startsWith("workers_"));
   return {
     ...known,
     ...verdictOf([cause, ...others], installedAs),

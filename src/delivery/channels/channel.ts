@@ -15,6 +15,8 @@ export type Outcome =
   | { kind: "unavailable"; error: string; waitMs: number | null }
   /** This delivery is worth trying again later. */
   | { kind: "failed"; error: string; reachedSome?: boolean }
+  /** Our own fault, and not the destination's. The delivery waits, and uses up no attempt. */
+  | { kind: "unbuilt"; error: string; waitMs: number }
   /** This delivery will never be accepted, or no delivery will. */
   | { kind: "bad" | "gone"; error: string };
 

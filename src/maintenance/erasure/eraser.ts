@@ -7,9 +7,8 @@ import { reviewResponses, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { MINUTE } from "../../lib/clock.ts";
 import { OperatorError } from "../../lib/errors.ts";
-import type { Pulse, Remote } from "../../lib/threads.ts";
+import type { Pulse } from "../../lib/threads.ts";
 import { IDLE } from "../../lib/worker.ts";
-import type { MainThread } from "../../service/protocol.ts";
 import { purgeDatabase, scrubRows } from "./database.ts";
 import { reviewsBy, reviewWithId } from "./find.ts";
 
@@ -43,7 +42,8 @@ export type ForgetAnswer = z.infer<typeof forgetAnswer>;
 export interface EraserOptions {
   store: Store;
   pulse: Pulse;
-  inbox: Pick<Remote<MainThread>, "keepForgotten" | "purgeInbox">;
+  /** The inbox file, which only the main thread may touch while the service runs. */
+  inbox: { keepForgotten(ids: string[]): Promise<void>; purgeInbox(): Promise<void> };
   backupFolder: string | undefined;
 }
 
@@ -63,10 +63,10 @@ export class Eraser {
     return (await this.finish()) ? IDLE : MINUTE;
   }
 
-  async forget({ review, author, erase = false }: ForgetRequest): Promise<ForgetAnswer> {
+  async forget(request: ForgetRequest): Promise<ForgetAnswer> {
     const { store, pulse, backupFolder } = this.options;
-    const find = (): string[] => (author === undefined ? reviewWithId(store, review ?? "") : reviewsBy(store, author));
-    const ids = pulse.during("looking for reviews to forget", find, { isLong: true });
+    const { author, erase } = request;
+    const ids = pulse.during("looking for reviews to forget", () => reviewsMeant(store, request), { isLong: true });
     if (erase) {
       rememberForgotten(store, ids, author);
       if (!(await this.finish())) {
@@ -76,8 +76,7 @@ export class Eraser {
         );
       }
     }
-    const copies = [...copiesIn(backupFolder, store.path), ...copiesBeside(store.path)];
-    return { reviews: ids.map((id) => this.summaryOf(id)), erased: erase, copies };
+    return answerFor(store, ids, backupFolder, erase);
   }
 
   /** Does whatever is left of every erasure. Resolves to false if a reader is in the way. */
@@ -89,12 +88,18 @@ export class Eraser {
     await inbox.purgeInbox();
     return purgeDatabase(store, pulse);
   }
+}
 
-  private summaryOf(id: string): ForgetAnswer["reviews"][number] {
-    const { store } = this.options;
+export function reviewsMeant(store: Store, { review = "", author }: ForgetRequest): string[] {
+  return author === undefined ? reviewWithId(store, review) : reviewsBy(store, author);
+}
+
+export function answerFor(store: Store, ids: string[], backupFolder: string | undefined, erased = false): ForgetAnswer {
+  const summaries = ids.map((id) => {
     const row = store.db.select().from(reviews).where(eq(reviews.id, id)).get();
     const { posted_at = null, rating = null, site = null, author_name = null, content = null } = row ?? {};
     const replies = countOf(store, reviewResponses, eq(reviewResponses.review_id, id));
     return { id, posted_at, rating, site, author_name, content, replies };
-  }
+  });
+  return { reviews: summaries, erased, copies: [...copiesIn(backupFolder, store.path), ...copiesBeside(store.path)] };
 }

@@ -11,7 +11,7 @@ import type { Origin } from "../records/mirror.ts";
 import type { Parsed, Shape } from "../records/shape.ts";
 import { PRIORITY, type Priority } from "./budget.ts";
 import { MAX_ATTEMPTS } from "./read-queue.ts";
-import { conclude, failed, missed, originOf, type ReadContext, type ReadKind } from "./resource.ts";
+import { conclude, failed, missed, originOf, type ReadContext, type ReadKind, warnOf } from "./resource.ts";
 import { hasBaseline, notePage, setBaseline } from "./sweep-state.ts";
 
 /** Reads by id wait for the walk that asked for them to end, or for this long, so that their batches are full. */
@@ -76,16 +76,9 @@ interface Progress<P> {
 }
 
 /** Reports a read that costs far more than its kind should, and returns the wait before its next page. */
-function slowed(
-  { budget, oddities }: ReadContext,
-  kind: string,
-  excuse = "its list is far longer than expected",
-): number {
-  const waitMs = Math.ceil(DAY / (SLOW_SHARE * budget.limit("day")));
-  const what = `The ${kind} read needs far more requests than usual, because ${excuse}. It has been slowed to leave the budget to the others.`;
-  const remedy =
-    "Changes whose webhooks are lost take longer to show. If this lasts, run `listingsd check --provider`.";
-  oddities.note(kind, warning("read_slowed", what, remedy), waitMs + HOUR);
+function slowed(context: ReadContext, kind: string, excuse = "its list is far longer than expected"): number {
+  const waitMs = Math.ceil(DAY / (SLOW_SHARE * context.budget.limit("day")));
+  warnOf(context, warning("read_slowed", kind, excuse), waitMs + HOUR);
   return waitMs;
 }
 

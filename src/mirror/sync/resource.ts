@@ -4,6 +4,7 @@ import type { Db } from "../../db/queries.ts";
 import type { ReadRow, Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import type { Logger } from "../../lib/log.ts";
+import type { Problem, RaisedProblems } from "../../problems/problems.ts";
 import type { Page, ProviderClient } from "../../provider/client.ts";
 import type { EventFamily, EventType, Subject } from "../../provider/events.ts";
 import type { ProviderError } from "../../provider/failures.ts";
@@ -11,7 +12,6 @@ import type { Mirror, Origin } from "../records/mirror.ts";
 import type { Shape } from "../records/shape.ts";
 import type { Budget, Priority } from "./budget.ts";
 import { type Ask, namedIn, type ReadQueue, sourceOf } from "./read-queue.ts";
-import type { Oddities } from "./sync.ts";
 
 export interface ReadContext {
   /** How long the provider may take to show a change. Only a read that much later can confirm an absence. */
@@ -20,7 +20,7 @@ export interface ReadContext {
   mirror: Mirror;
   queue: ReadQueue;
   budget: Budget;
-  oddities: Oddities;
+  problems: RaisedProblems;
   log: Logger;
   /** Those of every resource. */
   sweeps: readonly Sweep[];
@@ -121,4 +121,10 @@ export function failed({ queue, log }: ReadContext, read: ReadRow, reason: strin
   const isParked = queue.fail(read, reason, isOwnFault);
   if (isParked) log.warn({ kind: read.kind, key: read.key, reason }, "parked a read that keeps failing");
   return isParked;
+}
+
+/** For an odd way of the provider's that is being worked around. The warning stays until it has not been seen for `forMs`. */
+export function warnOf({ problems, log }: ReadContext, oddity: Problem, forMs: number): void {
+  if (!problems.has(oddity.code, oddity.about)) log.warn(oddity.problem);
+  problems.raise(oddity, forMs);
 }

@@ -1,7 +1,7 @@
-import { Cron } from "croner";
 import type { SweepRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { MINUTE } from "../../lib/clock.ts";
+import { NEVER, Ticks } from "../../lib/cron.ts";
 import type { Sweep } from "./resource.ts";
 import { loadSweeps, updateSweep } from "./sweep-state.ts";
 
@@ -12,30 +12,24 @@ export type Patterns = Record<string, string> & { timezone: string };
 const CATCH_UP_BURST = 3;
 const CATCH_UP_SPACING_MS = 30 * MINUTE;
 const FORWARD_SPACING_MS = 15 * MINUTE;
-const NEVER = Number.POSITIVE_INFINITY;
 
 /**
- * When each sweep is due: by its pattern, or sooner for a reason. croner only works out the ticks. The waiting is done
- * in steady time, which a step of the wall clock does not disturb.
+ * When each sweep is due: by its pattern, or sooner for a reason. Unlike a report, a sweep is harmless to repeat and must
+ * never fall silent, so it counts from its last start in steady time, which a step of the wall clock does not disturb.
  */
 export class SweepPlanner {
-  private readonly crons = new Map<string, Cron>();
-  /** Working out a tick in a time zone is slow, and it is asked for before every request. */
-  private readonly ticks = new Map<string, { afterWall: number; inMs: number }>();
+  private readonly ticks: Map<string, Ticks>;
 
   constructor(
     private readonly store: Store,
     private readonly sweeps: readonly Sweep[],
     readonly patterns: Patterns,
   ) {
-    for (const { name } of sweeps) {
-      const pattern = patterns[name] ?? "off";
-      if (pattern !== "off") this.crons.set(name, new Cron(pattern, { timezone: patterns.timezone }));
-    }
+    this.ticks = new Map(sweeps.map(({ name }) => [name, new Ticks(patterns[name] ?? "off", patterns.timezone)]));
   }
 
   isOff(name: string): boolean {
-    return !this.crons.has(name);
+    return this.ticks.get(name)?.isOff ?? true;
   }
 
   dueAt(sweep: SweepRow): number {
@@ -80,12 +74,6 @@ export class SweepPlanner {
 
   private tickAfter(name: string, steadyMs: number): number {
     const afterWall = this.store.timeline.toWall(steadyMs);
-    let tick = this.ticks.get(name);
-    if (tick?.afterWall !== afterWall) {
-      const next = this.crons.get(name)?.nextRun(new Date(afterWall));
-      tick = { afterWall, inMs: next ? next.getTime() - afterWall : NEVER };
-      this.ticks.set(name, tick);
-    }
-    return steadyMs + tick.inMs;
+    return steadyMs + (this.ticks.get(name)?.after(afterWall) ?? NEVER) - afterWall;
   }
 }

@@ -1,8 +1,5 @@
-import type { Store } from "../../db/store.ts";
-import type { World } from "../../lib/http-client.ts";
-import type { Logger } from "../../lib/log.ts";
-import type { Spawn, Worker } from "../../lib/worker.ts";
-import type { Problem } from "../../problems/problems.ts";
+import type { WorkerTools } from "../../db/store.ts";
+import type { Worker } from "../../lib/worker.ts";
 import type { Limits } from "../../provider/plans.ts";
 import { allowDeletingAll, allowHeldDeletions } from "../records/absences.ts";
 import { settleAbsences } from "../records/deletions.ts";
@@ -20,11 +17,7 @@ import { Sweeper } from "./sweeper.ts";
 export const KEY_MISSING =
   "API key is not set, so the mirror is off: set LISTINGSAPI_KEY or provider.key to a Read key";
 
-export interface SyncOptions {
-  store: Store;
-  world: World;
-  log: Logger;
-  spawn: Spawn;
+export interface SyncOptions extends WorkerTools {
   resources: readonly Resource[];
   provider: { url: string; key: string; limits: Limits; share: number; ignore_fields: string[] };
   identity: Identity;
@@ -43,7 +36,7 @@ export class Sync {
   readonly budget: Budget;
   readonly health: ProviderHealth;
   readonly guard: KeyGuard;
-  readonly oddities: Oddities;
+
   readonly secondLookMs: number;
 
   private readonly context: ReadContext;
@@ -51,7 +44,18 @@ export class Sync {
   private readonly worker: Worker;
   private mayHaveMissedEvents = false;
 
-  constructor({ store, world, log, spawn, resources, identity, provider, patterns, secondLookMs }: SyncOptions) {
+  constructor({
+    store,
+    world,
+    log,
+    spawn,
+    problems,
+    resources,
+    identity,
+    provider,
+    patterns,
+    secondLookMs,
+  }: SyncOptions) {
     const sweeps = resources.flatMap((resource) => resource.sweeps);
     this.resources = resources;
     this.secondLookMs = secondLookMs;
@@ -66,9 +70,9 @@ export class Sync {
     this.schedule = new SweepPlanner(store, sweeps, patterns);
     this.budget = new Budget(store, provider.limits, provider.share);
     this.health = new ProviderHealth(store, log);
-    this.oddities = new Oddities(store, log);
-    const { mirror, queue, budget, oddities, health } = this;
-    this.context = { store, mirror, queue, budget, oddities, log, sweeps, secondLookMs };
+
+    const { mirror, queue, budget, health } = this;
+    this.context = { store, mirror, queue, budget, problems, log, sweeps, secondLookMs };
     this.guard = new KeyGuard(this.context, identity, health, provider.key);
     const byName = new Map(this.kinds.map((kind) => [kind.name, kind]));
     this.sweeper = new Sweeper(this.context, byName, this.schedule);
@@ -116,32 +120,5 @@ export class Sync {
     if (sweepDueInMs === 0 || settleAbsences(this.mirror, log)) return 0;
     const requestDueInMs = await this.requester.serve(this.guard.allowed(this.kinds), stopping);
     return Math.min(sweepDueInMs, requestDueInMs, this.guard.restMs());
-  }
-}
-
-/** Odd ways of the provider that are being worked around. Each is a warning until it has not been seen for a while. */
-export class Oddities {
-  private readonly seen = new Map<string, { trouble: Problem; untilMs: number }>();
-
-  constructor(
-    private readonly store: Store,
-    private readonly log: Logger,
-  ) {}
-
-  note(subject: string, trouble: Problem, forMs: number): void {
-    if (!this.has(subject)) this.log.warn(trouble.problem);
-    this.seen.set(subject, { trouble, untilMs: this.store.now() + forMs });
-  }
-
-  clear(subject: string): void {
-    this.seen.delete(subject);
-  }
-
-  has(subject: string): boolean {
-    return (this.seen.get(subject)?.untilMs ?? 0) > this.store.now();
-  }
-
-  warnings(): Problem[] {
-    return [...this.seen].filter(([subject]) => this.has(subject)).map(([, { trouble }]) => trouble);
   }
 }

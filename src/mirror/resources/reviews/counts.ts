@@ -13,6 +13,7 @@ import { unseen } from "../../records/absences.ts";
 import { HOLD_ABOVE } from "../../records/deletions.ts";
 import { PRIORITY } from "../../sync/budget.ts";
 import { pagedRead, type Reading } from "../../sync/paged-read.ts";
+import { warnOf } from "../../sync/resource.ts";
 import { byId, NAMED_BY, saveWithReplies } from "./by-id.ts";
 import { datesIn, isReviewBackfill, isUnsorted, NEWEST_FIRST, REVIEW, type Review, ROLLUP } from "./records.ts";
 
@@ -161,20 +162,13 @@ function nextRequest(store: Store, tally: Tally, marks: Mark[]): CountPosition |
   return null;
 }
 
-function warn({ oddities }: CountReading, { name }: Tally, reason: string): void {
-  const what = `The provider's count of ${name} cannot show where the mirror differs: ${reason}.`;
-  const remedy =
-    "Nothing is lost, but changes to old reviews wait for the daily walk. `listingsd check --provider` says more.";
-  oddities.note(`count of ${name}`, warning("counts_unusable", what, remedy), DAY);
-}
-
 /** Takes one tally a step further. `next` is null once it agrees, is resting, or has been searched. */
 function search(
   reading: CountReading,
   tally: Tally,
   hasImported: boolean,
 ): { next: CountPosition | null; wantsRecount?: boolean } {
-  const { store, oddities, page, from } = reading;
+  const { store, problems, page, from } = reading;
   const key = `count of ${tally.name}`;
   // Finding a missing review shows that searching pays. One on the newest page is only a new review.
   const strikes = (hasImported && from.marks ? null : store.recall<Strikes | null>(key)) ?? {
@@ -182,14 +176,16 @@ function search(
     restsUntilMs: 0,
   };
   const fault = faultIn(reading, tally);
+  const warn = (reason: string): void => warnOf(reading, warning("counts_unusable", tally.name, reason), DAY);
 
   if (!from.marks) {
     if (page.position.total === mirrored(store, tally, START_OF_TIME, END_OF_TIME)) {
       store.remember(key, null);
-      oddities.clear(key);
+      problems.clear("counts_unusable", tally.name);
       return { next: null };
     }
-    if (strikes.searches >= 2 && (fault || !oddities.has(key))) warn(reading, tally, fault ?? "it never agrees");
+    if (strikes.searches >= 2 && (fault || !problems.has("counts_unusable", tally.name)))
+      warn(fault ?? "it never agrees");
     if (store.now() < strikes.restsUntilMs) return { next: null };
     // A count that never agrees is searched less and less often, which bounds what it costs.
     const restMs = Math.min((2 ** strikes.searches - 1) * 30 * MINUTE, LONGEST_REST_MS);
@@ -197,7 +193,7 @@ function search(
   }
   store.remember(key, strikes);
   if (fault) {
-    warn(reading, tally, fault);
+    warn(fault);
     return { next: null };
   }
   const marks = marked(reading, tally);
