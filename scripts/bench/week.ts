@@ -40,8 +40,7 @@ interface Change {
 type Healed = Change & { healedAt: number };
 
 function countsOf({ reviews }: Account): Counts {
-  const hidden = new Set<string>();
-  return [reviews.byId.size, reviews.count({ ratings: [1, 2], hidden })];
+  return [reviews.byId.size, reviews.count({ ratings: [1, 2] })];
 }
 
 /** Whether an unannounced change within the hour moved a count the other way, before the mirror had either. */

@@ -8,7 +8,6 @@ import { type SQLiteColumn, type SQLiteTable, unionAll } from "drizzle-orm/sqlit
 import { connectedAccounts, listings, locations, posts, reviewResponses, reviewStats, reviews } from "../db/schema.ts";
 import type { JsonObject } from "../lib/json.ts";
 import type { Account } from "./provider/account.ts";
-import { type Quirks, USUAL_QUIRKS } from "./provider/quirks.ts";
 
 /** Live records, by keys such as "review 6f1c…" or "listing 7001:180". */
 export type Records = Map<string, JsonObject>;
@@ -16,6 +15,12 @@ export type Records = Map<string, JsonObject>;
 /** Fields that one of a record's two endpoints leaves out, which a copy may not have read yet. */
 const OPTIONAL = ["googleVerificationStatus", "paymentMethods", "permalink"];
 const IGNORED = ["updatedAt", "lastUpdate", "views", "clicks", "responses"];
+
+/** What no copy can get right: a field that is new on every read, and a location whose reads are refused. */
+interface Unknowable {
+  restlessField?: string | null;
+  refusedLocation?: number | null;
+}
 
 export function truthOf(account: Account): Records {
   const truth: Records = new Map();
@@ -56,25 +61,25 @@ export function mirrored(sqlite: Database): Records {
 }
 
 /** Whether the record is only ever read through archived or refused locations, so that a copy of it stands still. */
-export function isFrozen(account: Account, key: string, record: JsonObject, quirks: Quirks = USUAL_QUIRKS): boolean {
+export function isFrozen(account: Account, key: string, record: JsonObject, unknowable: Unknowable = {}): boolean {
   const [resource, id = ""] = key.split(" ");
   const isUnread = (location: number): boolean =>
-    location === quirks.refusedLocation || account.locations.get(location)?.archived === true;
+    location === unknowable.refusedLocation || account.locations.get(location)?.archived === true;
   if (resource === "post") return (record.locationIds as number[]).every(isUnread);
   return (resource === "listing" || resource === "review_stats") && isUnread(Number.parseInt(id, 10));
 }
 
-/** One line for each record that the copy has wrong. A `restlessField` is new on every read, so it has no true value. */
-export function differences(account: Account, copy: Records, quirks: Quirks = USUAL_QUIRKS): string[] {
+/** One line for each record that the copy has wrong.  */
+export function differences(account: Account, copy: Records, unknowable: Unknowable = {}): string[] {
   const truth = truthOf(account);
-  const ignored = [...IGNORED, quirks.restlessField];
+  const ignored = [...IGNORED, unknowable.restlessField];
   return [...new Set([...truth.keys(), ...copy.keys()])].flatMap((key) => {
     const [real, copied] = [truth.get(key), copy.get(key)];
-    if (isFrozen(account, key, real ?? copied ?? {}, quirks)) return [];
+    if (isFrozen(account, key, real ?? copied ?? {}, unknowable)) return [];
     // A location that was archived before it was ever read may be in no list.
     if (!copied) return real?.archived ? [] : `${key} is missing`;
     // A post goes once each of its locations is seen to lack it, which a refused one never is.
-    const isUnconfirmed = Array.isArray(copied.locationIds) && copied.locationIds.includes(quirks.refusedLocation);
+    const isUnconfirmed = Array.isArray(copied.locationIds) && copied.locationIds.includes(unknowable.refusedLocation);
     if (!real) return isUnconfirmed ? [] : `${key} should be gone`;
     const fields = Object.keys({ ...real, ...copied }).filter(
       (field) => !ignored.includes(field) && (field in copied || !OPTIONAL.includes(field)),

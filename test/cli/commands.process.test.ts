@@ -5,12 +5,12 @@ import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { freePort } from "../../scripts/free-port.ts";
 import { systemClock } from "../../src/lib/clock.ts";
-import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { ROOMY, serve, temporaryFolder } from "../support/harness.ts";
 import { eventually, FROM_SOURCE, finished, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
+import { QuirkySimulator } from "../support/simulator.ts";
 
 describe("serve", () => {
   it("starts with no settings, says which secret and key to add, and makes a private token", async () => {
@@ -115,7 +115,7 @@ describe("check", () => {
     const s = await site({}, { locations: 2, reviews: 3 });
     await s.serve();
     await s.backfilled();
-    const other = new Simulator({ clock: systemClock, fetch }, { seed: 9, limits: ROOMY, account: 2 });
+    const other = new QuirkySimulator({ clock: systemClock, fetch }, { seed: 9, limits: ROOMY, account: 2 });
     other.account.populate({ locations: 1, reviews: 0 });
     s.configure({ provider: { url: (await serve(other.rest.fetch)).url, key: other.key } });
     const { code, stdout } = await s.run("check");

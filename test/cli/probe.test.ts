@@ -3,24 +3,23 @@ import { ASSUMPTIONS } from "../../src/cli/check/probe/assumptions.ts";
 import { type ProbeReport, probe } from "../../src/cli/check/probe/probe.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { type Limits, PLANS } from "../../src/provider/plans.ts";
-import type { Quirks } from "../../src/sandbox/provider/quirks.ts";
-import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { FakeWorld } from "../support/fake-world.ts";
 import { serve } from "../support/harness.ts";
+import { type Quirks, QuirkySimulator } from "../support/simulator.ts";
 
 interface Scene {
   quirks?: Partial<Quirks>;
   size?: { locations: number; reviews: number };
   /** The provider's. The settings always say Launch. */
   limits?: Limits;
-  prepare?: (simulator: Simulator) => void;
+  prepare?: (simulator: QuirkySimulator) => void;
   /** Answers in the simulator's place. */
   intercept?: (url: URL, count: number) => Response | undefined;
 }
 
 async function probed({ quirks, size = { locations: 101, reviews: 250 }, limits = PLANS.launch, ...scene }: Scene) {
   const world = new FakeWorld(Date.parse("2026-03-02T10:01:00Z"));
-  const simulator = new Simulator(world, { seed: 1, limits, quirks });
+  const simulator = new QuirkySimulator(world, { seed: 1, limits, quirks });
   const { account, key } = simulator;
   // The newest location is the one that is tried, so it gets a full page of reviews. Two are close to midnight.
   const location = account.populate(size).at(-1);
@@ -98,13 +97,14 @@ it.each<[Partial<Quirks>, string[]]>([
 });
 
 it.each([true, false])("notices whether archived locations are listed: %s", async (listsArchived) => {
-  const prepare = ({ account }: Simulator) => Object.assign(account.locations.get(7101) ?? {}, { archived: true });
+  const prepare = ({ account }: QuirkySimulator) =>
+    Object.assign(account.locations.get(7101) ?? {}, { archived: true });
   const report = await probed({ quirks: { listsArchived }, prepare });
   expect(named(report, "differs")).toEqual(listsArchived ? ["archived_unlisted"] : []);
 });
 
 it("counts one day's reviews when the newest come too fast to count from a start date", async () => {
-  const prepare = ({ account }: Simulator) =>
+  const prepare = ({ account }: QuirkySimulator) =>
     account.quietly(() => {
       for (const location of [...account.locations.values()].slice(0, 30)) account.addReview(location, { rating: 1 });
     });

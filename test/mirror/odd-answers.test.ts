@@ -1,6 +1,5 @@
 import { describe, expect, it } from "vitest";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
-import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import {
   backfilled,
   DAY,
@@ -14,6 +13,7 @@ import {
   SECOND,
   started,
 } from "../support/harness.ts";
+import { QuirkySimulator } from "../support/simulator.ts";
 
 const rollup = (h) => h.requestsTo("/rollup_interactions");
 const NO_COUNTS = { sweeps: { review_counts: "off" } };
@@ -190,7 +190,7 @@ describe("a field with a new value on every read", () => {
 describe("a new key", () => {
   async function withKeyOf(account) {
     const h = await backfilled({ settings: {} });
-    const other = account === 1 ? h.simulator : new Simulator(h.world, { seed: 9, limits: ROOMY, account });
+    const other = account === 1 ? h.simulator : new QuirkySimulator(h.world, { seed: 9, limits: ROOMY, account });
     if (account !== 1) other.account.addReview(other.account.populate({ locations: 3, reviews: 5 })[0], { rating: 1 });
     const headers = { authorization: `API ${other.key}` };
     h.intercept = ({ request }) =>

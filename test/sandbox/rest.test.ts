@@ -1,16 +1,15 @@
 import { expect, it } from "vitest";
 import { HOUR } from "../../src/lib/clock.ts";
 import { encodeId } from "../../src/provider/ids.ts";
-import type { Quirks } from "../../src/sandbox/provider/quirks.ts";
-import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { FakeWorld } from "../support/fake-world.ts";
+import { type Quirks, QuirkySimulator } from "../support/simulator.ts";
 
 const ROLLUP = "/rollup_interactions";
 
 function simulated(quirks: Partial<Quirks> = {}, ordinal = 1) {
   const world = new FakeWorld(Date.parse("2026-03-02T10:00:00Z"));
   const limits = { minute: 1000, hour: 1000, day: 1000 };
-  const { account, rest, key } = new Simulator(world, { seed: 1, limits, quirks, account: ordinal });
+  const { account, rest, key } = new QuirkySimulator(world, { seed: 1, limits, quirks, account: ordinal });
   const location = account.populate({ locations: 2, reviews: 250 })[0] ?? expect.unreachable();
   async function get(path: string, query: Record<string, string> = {}) {
     const answer = await rest.request(`${path}?${new URLSearchParams(query)}`, {

@@ -8,9 +8,10 @@ import { SWEEP_NAMES } from "../../src/mirror/resources/index.ts";
 import { PLANS } from "../../src/provider/plans.ts";
 import { sign } from "../../src/provider/signature.ts";
 import { differences, mirrored } from "../../src/sandbox/audit.ts";
-import { Simulator, serveLocally } from "../../src/sandbox/provider/simulator.ts";
+import { serveLocally } from "../../src/sandbox/provider/simulator.ts";
 import { Receiver } from "../../src/service/receiver.ts";
 import { FakeWorld, sameThread } from "./fake-world.ts";
+import { QuirkySimulator } from "./simulator.ts";
 
 export { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 
@@ -60,7 +61,7 @@ class Harness {
 
   constructor({ seed = 1, limits = ROOMY, quirks = {}, settings = {}, at = "2026-03-02T10:01:00Z", ...rest }) {
     this.world = new FakeWorld(Date.parse(at), transport);
-    this.simulator = new Simulator(this.world, { seed, limits, quirks });
+    this.simulator = new QuirkySimulator(this.world, { seed, limits, quirks });
     this.account = this.simulator.account;
     this.webhooks = this.simulator.webhooks;
     this.folder = temporaryFolder();

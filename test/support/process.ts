@@ -9,8 +9,8 @@ import { stringify } from "smol-toml";
 import { expect, onTestFinished } from "vitest";
 import { freePort } from "../../scripts/free-port.ts";
 import { systemClock } from "../../src/lib/clock.ts";
-import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { post, ROOMY, serve, temporaryFolder } from "./harness.ts";
+import { QuirkySimulator } from "./simulator.ts";
 
 export const BINARY = process.env.LISTINGSD_TEST_BINARY && resolve(process.env.LISTINGSD_TEST_BINARY);
 export const LISTINGSD = BINARY ? [BINARY] : [process.execPath, process.env.LISTINGSD_TEST_SCRIPT];
@@ -49,7 +49,7 @@ export async function finished(command, options = {}) {
 /** A folder with a settings file, and a simulated provider in real time. */
 export async function site(settings = {}, size = undefined) {
   const folder = temporaryFolder();
-  const simulator = new Simulator({ clock: systemClock, fetch }, { seed: 1, limits: ROOMY });
+  const simulator = new QuirkySimulator({ clock: systemClock, fetch }, { seed: 1, limits: ROOMY });
   const [port, adminPort] = [await freePort(), await freePort()];
   const limits = { per_minute: ROOMY.minute, per_hour: ROOMY.hour, per_day: ROOMY.day };
   const provider = { url: (await serve(simulator.rest.fetch)).url, key: size ? simulator.key : "", ...limits };

@@ -17,19 +17,17 @@ export class Account {
   readonly listings = new Map<number, Map<number, bakery.SimListing>>();
   readonly reviews = new ReviewBook();
   readonly posts = new Map<string, bakery.SimPost>();
-  /** When each post was made, since the lists show it only later. */
-  readonly postedAt = new Map<string, number>();
+
   readonly connections = new Map<string, bakery.SimConnection>();
 
   readonly id: number;
 
-  /** The reviews and locations made since `populate`, oldest first. */
-  private readonly additions: { id: string; at: number }[] = [];
-  private isQuiet = false;
+  protected isQuiet = false;
+  private postsMade = 0;
   private locationsMade = 0;
 
   constructor(
-    private readonly clock: Clock,
+    protected readonly clock: Clock,
     readonly random: Random,
     private readonly onEvent: (payload: Payload) => void,
     /** Which of the provider's customers this is, from 1. */
@@ -38,11 +36,13 @@ export class Account {
     this.id = bakery.ACCOUNT_ID + ordinal - 1;
   }
 
-  /** The `id` of each review and location that is newer than this. What `populate` made is never new. */
-  addedWithin(ageMs: number): Set<string> {
-    if (ageMs === 0) return new Set();
-    const firstNew = this.additions.findLastIndex(({ at }) => at + ageMs <= this.clock.now()) + 1;
-    return new Set(this.additions.slice(firstNew).map(({ id }) => id));
+  /** The provider's list leaves out archived locations. */
+  listedLocations(): bakery.SimLocation[] {
+    return [...this.locations.values()].filter(({ archived }) => !archived);
+  }
+
+  listedPosts(): bakery.SimPost[] {
+    return [...this.posts.values()];
   }
 
   /** Makes edits whose webhooks are never sent. */
@@ -57,7 +57,6 @@ export class Account {
   /** Quietly builds a business with a past. A third of its reviews have been answered. */
   populate(size: { locations: number; reviews: number }): bakery.SimLocation[] {
     return this.quietly(() => {
-      const earlierAdditions = this.additions.length;
       const locations = Array.from({ length: size.locations }, () => this.addLocation());
       if (locations[0]) this.connect(locations[0]);
       for (const location of locations) this.publishPost(this.addPost([location], "Opening hours"));
@@ -66,7 +65,6 @@ export class Account {
         const review = this.addReview(this.random.pick(locations), { postedAt });
         if (left % 3 === 0) this.reply(review, "Thank you for telling us.", postedAt + DAY);
       }
-      this.additions.length = earlierAdditions;
       return locations;
     });
   }
@@ -76,7 +74,6 @@ export class Account {
     let next = 7001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + index;
     while (this.listings.has(next)) next++;
     const location = bakery.newLocation(number ?? next, index, this.id);
-    this.additions.push({ id: location.id, at: this.clock.now() });
     const { databaseId } = location;
     this.locations.set(databaseId, location);
     this.listings.set(databaseId, new Map(bakery.SITES.map((site) => [site.id, bakery.newListing(databaseId, site)])));
@@ -122,7 +119,6 @@ export class Account {
   ): bakery.SimReview {
     const review = { ...bakery.newReview(this.random, databaseId, iso(postedAt), rating), ...fields };
     this.reviews.add(review);
-    this.additions.push({ id: review.id, at: this.clock.now() });
     this.emit(interaction(this.clock.now(), review));
     return review;
   }
@@ -144,12 +140,11 @@ export class Account {
 
   addPost(locations: bakery.SimLocation[], name: string): bakery.SimPost {
     const post = bakery.newPost(
-      9001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + this.postedAt.size,
+      9001 + (this.ordinal - 1) * NUMBERS_PER_ACCOUNT + this.postsMade++,
       locations.map(({ databaseId }) => databaseId),
       name,
     );
     this.posts.set(post.id, post);
-    this.postedAt.set(post.id, this.isQuiet ? 0 : this.clock.now());
     this.announcePost("local_post.created", post);
     return post;
   }
@@ -230,4 +225,4 @@ export class Account {
   }
 }
 
-type NewReview = Partial<Pick<bakery.SimReview, "rating" | "content" | "authorName">> & { postedAt?: number };
+export type NewReview = Partial<Pick<bakery.SimReview, "rating" | "content" | "authorName">> & { postedAt?: number };

@@ -1,19 +1,19 @@
+// The simulated provider's REST API.
+
 import { type Context, Hono } from "hono";
-import { type Clock, DAY, HOUR, iso, SECOND } from "../../lib/clock.ts";
+import { type Clock, DAY, iso, SECOND } from "../../lib/clock.ts";
 import { type JsonObject, parseJson } from "../../lib/json.ts";
 import { locationIdOf } from "../../provider/ids.ts";
 import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/plans.ts";
 import type { Account } from "./account.ts";
 import type { SimLocation, SimReview } from "./bakery.ts";
-import { badRequest, byIds, locationIn, pageSize, type Quirks, Refused } from "./quirks.ts";
-import type { Random } from "./random.ts";
 import type { ReviewFilter, ReviewOrder } from "./review-book.ts";
 
 /** Counts against a plan in calendar windows, as the provider does. */
 export class Meter {
   private readonly counts = new Map<Window, { endsAt: number; used: number }>();
 
-  constructor(readonly limits: Limits) {}
+  constructor(private readonly limits: Limits) {}
 
   usage(window: Window, now: number): { endsAt: number; used: number } {
     const endsAt = (Math.floor(now / WINDOW_MS[window]) + 1) * WINDOW_MS[window];
@@ -32,91 +32,132 @@ export class Meter {
   }
 }
 
-export interface RestOptions {
-  account: Account;
-  clock: Clock;
-  key: string;
-  meter: Meter;
-  quirks: Quirks;
-  random: Random;
+export class Refused extends Error {
+  constructor(
+    readonly status: 400 | 401 | 404,
+    message: string,
+  ) {
+    super(message);
+  }
 }
 
-const listed = ({ paymentMethods, ...location }: SimLocation): JsonObject => location;
-const fetched = ({ googleVerificationStatus, updatedAt, ...location }: SimLocation): JsonObject => location;
+export const badRequest = (what: string): Refused => new Refused(400, `SY90006: ${what} is not valid`);
 
-/** The REST reads. As at the provider, a list and a read by id return different fields. */
-export function createRest({ account, clock, key, meter, quirks, random }: RestOptions): Hono {
+// As at the provider, a list and a read by id return different fields.
+const locationInList = ({ paymentMethods, ...location }: SimLocation): JsonObject => location;
+const locationById = ({ googleVerificationStatus, updatedAt, ...location }: SimLocation): JsonObject => location;
+const reviewInList = ({ responses, ...review }: SimReview): JsonObject => review;
+const reviewById = ({ locationId, permalink, ...review }: SimReview): JsonObject => review;
+
+function pageSize(given: string | undefined, maximum = 100): number {
+  return Math.min(Number(given ?? 20), maximum);
+}
+
+function offsetPage(c: Context, records: unknown[], maximum?: number): JsonObject {
+  const [page, size] = [Number(c.req.query("page") ?? 1), pageSize(c.req.query("perPage"), maximum)];
+  const totalPages = Math.ceil(records.length / size);
+  return {
+    records: records.slice((page - 1) * size, page * size),
+    pageInfo: { totalPages, totalRecords: records.length, hasNextPage: page < totalPages },
+  };
+}
+
+function idsIn(c: Context, parameter: string): string[] {
+  const ids = parseJson(c.req.query(parameter) ?? "");
+  if (!Array.isArray(ids)) throw new Refused(400, "SY90001: ids are required");
+  return ids;
+}
+
+/** When the UTC day in a date parameter starts, or a day so many later. */
+function dayStart(c: Context, parameter: string, daysLater: number): string | undefined {
+  const day = c.req.query(parameter);
+  if (day === undefined) return undefined;
+  if (!/^\d{4}-\d\d-\d\d$/.test(day) || Number.isNaN(Date.parse(day))) throw badRequest(parameter);
+  return iso(Date.parse(day) + daysLater * DAY);
+}
+
+function ratingsIn(c: Context): number[] | undefined {
+  const given = c.req.query("ratingFilters");
+  if (given === undefined) return undefined;
+  const ratings = parseJson(given);
+  if (!Array.isArray(ratings) || !ratings.every(Number.isInteger)) throw badRequest("ratingFilters");
+  return ratings;
+}
+
+/** The reads themselves, with no key or limit. */
+export function createReads(account: Account): Hono {
   const app = new Hono();
 
-  function offsetPage(c: Context, records: unknown[], maximum?: number): JsonObject {
-    const [page, size] = [Number(c.req.query("page") ?? 1), pageSize(quirks, c.req.query("perPage"), maximum)];
-    const totalPages = Math.ceil(records.length / size);
-    return {
-      records: records.slice((page - 1) * size, page * size),
-      pageInfo: { totalPages, totalRecords: records.length, hasNextPage: page < totalPages },
-    };
+  function locationIn(c: Context): number {
+    const number = Number(locationIdOf(c.req.param("location")));
+    if (!account.locations.has(number)) throw new Refused(404, "SY10038: No such location");
+    return number;
   }
 
   function postsAt(c: Context, isBulk: boolean): unknown[] {
-    const location = locationIn(c, account, quirks);
-    const isIndexed = (id: string): boolean => (account.postedAt.get(id) ?? 0) + quirks.postLagMs <= clock.now();
-    return [...account.posts.values()].filter(
-      ({ id, locationIds }) => locationIds.includes(location) && locationIds.length > 1 === isBulk && isIndexed(id),
-    );
+    const location = locationIn(c);
+    return account
+      .listedPosts()
+      .filter(({ locationIds }) => locationIds.includes(location) && locationIds.length > 1 === isBulk);
   }
 
-  app.use(async (c, next) => {
-    const now = clock.now();
-    c.header("date", new Date(now).toUTCString());
-    if (c.req.header("authorization") !== `API ${key}`) {
-      return c.json({ error: { code: "SY90005", message: "The key is not valid" } }, 401);
-    }
-    const full = meter.take(now);
-    for (const window of quirks.rateHeaders ? WINDOWS : []) {
-      const { used, endsAt } = meter.usage(window, now);
-      c.header(`x-ratelimit-${window}-limit`, String(meter.limits[window]));
-      c.header(`x-ratelimit-${window}-remaining`, String(meter.limits[window] - used));
-      c.header(`x-ratelimit-${window}-reset`, String(endsAt / SECOND));
-    }
-    if (!full) return next();
-    const wait = Math.ceil((meter.usage(full, now).endsAt - now) / SECOND);
-    const error = { code: "RATE_LIMITED", message: "Over the limit", retry_after_seconds: wait, limiting_window: full };
-    return c.json({ error }, 429, { "retry-after": String(wait) });
-  });
+  /** There is no `endCursor`, as in the provider's own example. */
+  function reviewPage(c: Context, order: ReviewOrder, location?: number): JsonObject {
+    const filter: ReviewFilter = {
+      location,
+      ratings: ratingsIn(c),
+      from: dayStart(c, "startDate", 0),
+      before: dayStart(c, "endDate", 1),
+    };
+    const size = pageSize(c.req.query("first"));
+    const after = c.req.query("after");
+    const found = account.reviews.find(order, filter, size + 1, after && atob(after));
+    return {
+      edges: found.slice(0, size).map(({ key, review }) => ({ cursor: btoa(key), node: reviewInList(review) })),
+      pageInfo: { hasNextPage: found.length > size },
+      totalCount: account.reviews.count(filter),
+    };
+  }
 
   app.get("/locations", (c) => {
-    const hidden = account.addedWithin(quirks.listLagMs);
-    const all = [...account.locations.values()]
-      .filter(({ id, archived }) => !hidden.has(id) && (quirks.listsArchived || !archived))
-      .reverse();
+    const all = account.listedLocations().reverse();
     const before = Number(locationIdOf(c.req.query("after")) ?? Number.POSITIVE_INFINITY);
     const rest = all.filter(({ databaseId }) => databaseId < before);
     const edges = rest
-      .slice(0, pageSize(quirks, c.req.query("first")))
-      .map((node) => ({ cursor: node.id, node: listed(node) }));
+      .slice(0, pageSize(c.req.query("first")))
+      .map((node) => ({ cursor: node.id, node: locationInList(node) }));
     const pageInfo = { hasNextPage: rest.length > edges.length, endCursor: edges.at(-1)?.cursor, total: all.length };
     return c.json({ data: { allLocations: { edges, pageInfo } } });
   });
 
   app.get("/locations-by-ids", (c) => {
-    const found = byIds(quirks, c.req.query(quirks.idsParameter), (id) =>
-      account.locations.get(Number(locationIdOf(id))),
-    );
-    return c.json({ data: { getLocationsByIds: found.map((location) => location && fetched(location)) } });
+    const found = idsIn(c, "ids").flatMap((id) => account.locations.get(Number(locationIdOf(id))) ?? []);
+    return c.json({ data: { getLocationsByIds: found.map(locationById) } });
   });
 
   app.get("/locations/:location/listings/premium", (c) => {
-    const location = locationIn(c, account, quirks);
-    if (account.locations.get(location)?.archived) {
+    const location = locationIn(c);
+    if (account.locations.get(location)?.archived)
       return c.json({
         data: { listingsForLocation: null },
         errors: [{ message: "SY00008: The location is archived" }],
       });
-    }
     return c.json({ data: { listingsForLocation: [...(account.listings.get(location)?.values() ?? [])] } });
   });
 
-  app.route("/", reviewReads(account, quirks, random));
+  app.get("/rollup_interactions", (c) => {
+    const order = c.req.query("sortOrder")?.includes("LAST_RESPONDED") ? "LAST_RESPONDED" : "NEWEST_FIRST";
+    return c.json({ data: { rollupInteractions: reviewPage(c, order) } });
+  });
+
+  app.get("/locations/:location/reviews", (c) =>
+    c.json({ data: { interactions: reviewPage(c, "NEWEST_FIRST", locationIn(c)) } }),
+  );
+
+  app.get("/reviewDetails", (c) => {
+    const found = idsIn(c, "interactionIds").flatMap((id) => account.reviews.byId.get(id) ?? []);
+    return c.json({ data: { interactionDetails: { interactions: found.map(reviewById) } } });
+  });
 
   app.get("/connected-accounts", (c) =>
     c.json({ data: { connectedAccountsInfo: offsetPage(c, [...account.connections.values()]) } }),
@@ -133,103 +174,42 @@ export function createRest({ account, clock, key, meter, quirks, random }: RestO
   });
 
   app.get("/locations/:location/review-analytics-overview", (c) =>
-    c.json({ data: { interactionsAnalyticsStats: account.stats(locationIn(c, account, quirks)) } }),
+    c.json({ data: { interactionsAnalyticsStats: account.stats(locationIn(c)) } }),
   );
 
-  app.notFound((c) => c.json({ error: { code: "SY90002", message: "No such path" } }, 404));
-  app.onError((error, c) =>
-    error instanceof Refused
-      ? c.json(
-          { data: null, errors: [{ message: error.message }] },
-          error.status === 400 && quirks.refusal === "200" ? 200 : error.status,
-        )
-      : c.json({ error: { code: "INTERNAL_SERVER_ERROR", message: error.message } }, 500),
-  );
   return app;
 }
 
-/** The REST reads of reviews: the rollup, one location's list, and by id. */
-function reviewReads(account: Account, quirks: Quirks, random: Random): Hono {
+/** Puts the reads behind the provider's key and rate limits, with its errors. */
+export function createRest(reads: Hono, clock: Clock, key: string, limits: Limits): Hono {
   const app = new Hono();
-  let restlessValues = 0;
-  let lastExcess = 0;
+  const meter = new Meter(limits);
 
-  function restless(): JsonObject {
-    if (quirks.restlessField === null) return {};
-    return { [quirks.restlessField]: `https://pictures.example/a.png?signature=${++restlessValues}` };
-  }
-
-  function listed({ responses, ...review }: SimReview): JsonObject {
-    return { ...review, ...(quirks.nestsReplies && { responses }), ...restless() };
-  }
-
-  function detailed({ locationId, permalink, ...review }: SimReview): JsonObject {
-    return { ...review, ...restless() };
-  }
-
-  function statedTotal(total: number): number | undefined {
-    if (quirks.totalCount === "absent") return undefined;
-    if (quirks.totalCount !== "erratic") return quirks.totalCount === "inflated" ? total + 3 : total;
-    // From 1 to 50, and never the same twice running.
-    lastExcess = ((lastExcess + random.below(49)) % 50) + 1;
-    return total + lastExcess;
-  }
-
-  /** When the day in a date parameter starts, or a day so many later. */
-  function dayStart(c: Context, parameter: string, daysLater: number): string | undefined {
-    const day = c.req.query(parameter);
-    if (day === undefined || quirks.ignoredFilters.includes("dates")) return undefined;
-    if (!/^\d{4}-\d\d-\d\d$/.test(day) || Number.isNaN(Date.parse(day))) throw badRequest(parameter);
-    return iso(Date.parse(day) + daysLater * DAY - quirks.dateFilter.offsetHours * HOUR);
-  }
-
-  function ratingsIn(c: Context): number[] | undefined {
-    const given = c.req.query("ratingFilters");
-    if (given === undefined || quirks.ignoredFilters.includes("ratingFilters")) return undefined;
-    const ratings = parseJson(given);
-    if (!Array.isArray(ratings) || !ratings.every(Number.isInteger)) throw badRequest("ratingFilters");
-    return ratings;
-  }
-
-  function orderIn(c: Context): ReviewOrder {
-    if (quirks.sortOrder === "ignored") return "UNSORTED";
-    const given = c.req.query("sortOrder");
-    const spelling = given?.startsWith("[") ? "array" : "bare";
-    if (given && quirks.sortOrder !== "either" && quirks.sortOrder !== spelling) throw badRequest("sortOrder");
-    return given?.includes("LAST_RESPONDED") ? "LAST_RESPONDED" : "NEWEST_FIRST";
-  }
-
-  /** There is no `endCursor`, as in the provider's own example. */
-  function page(c: Context, order: ReviewOrder, location?: number): JsonObject {
-    const filter: ReviewFilter = {
-      location,
-      ratings: ratingsIn(c),
-      from: dayStart(c, "startDate", 0),
-      before: dayStart(c, "endDate", quirks.dateFilter.endInclusive ? 1 : 0),
-      hidden: account.addedWithin(quirks.listLagMs),
-    };
-    const size = pageSize(quirks, c.req.query("first"));
-    const after = c.req.query("after");
-    const entries = account.reviews.find(order, filter, size + 1, after && atob(after));
-    return {
-      edges: entries.slice(0, size).map(({ key, review }) => ({ cursor: btoa(key), node: listed(review) })),
-      pageInfo: { hasNextPage: entries.length > size },
-      totalCount: statedTotal(account.reviews.count(filter)),
-    };
-  }
-
-  app.get("/rollup_interactions", (c) => c.json({ data: { rollupInteractions: page(c, orderIn(c)) } }));
-
-  app.get("/locations/:location/reviews", (c) =>
-    c.json({ data: { interactions: page(c, "NEWEST_FIRST", locationIn(c, account, quirks)) } }),
-  );
-
-  app.get("/reviewDetails", (c) => {
-    const found = byIds(quirks, c.req.query("interactionIds"), (id) => account.reviews.byId.get(id));
-    return c.json({
-      data: { interactionDetails: { interactions: found.map((review) => review && detailed(review)) } },
-    });
+  app.use(async (c, next) => {
+    const now = clock.now();
+    c.header("date", new Date(now).toUTCString());
+    if (c.req.header("authorization") !== `API ${key}`) {
+      return c.json({ error: { code: "SY90005", message: "The key is not valid" } }, 401);
+    }
+    const full = meter.take(now);
+    for (const window of WINDOWS) {
+      const { used, endsAt } = meter.usage(window, now);
+      c.header(`x-ratelimit-${window}-limit`, String(limits[window]));
+      c.header(`x-ratelimit-${window}-remaining`, String(limits[window] - used));
+      c.header(`x-ratelimit-${window}-reset`, String(endsAt / SECOND));
+    }
+    if (!full) return next();
+    const wait = Math.ceil((meter.usage(full, now).endsAt - now) / SECOND);
+    const error = { code: "RATE_LIMITED", message: "Over the limit", retry_after_seconds: wait, limiting_window: full };
+    return c.json({ error }, 429, { "retry-after": String(wait) });
   });
 
+  app.route("/", reads);
+  app.notFound((c) => c.json({ error: { code: "SY90002", message: "No such path" } }, 404));
+  app.onError((error, c) =>
+    error instanceof Refused
+      ? c.json({ data: null, errors: [{ message: error.message }] }, error.status)
+      : c.json({ error: { code: "INTERNAL_SERVER_ERROR", message: error.message } }, 500),
+  );
   return app;
 }

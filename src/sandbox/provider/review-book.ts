@@ -1,7 +1,6 @@
 import type { SimReview } from "./bakery.ts";
 
-/** The rollup's two orders, and one that has nothing to do with time. */
-export type ReviewOrder = "NEWEST_FIRST" | "LAST_RESPONDED" | "UNSORTED";
+export type ReviewOrder = "NEWEST_FIRST" | "LAST_RESPONDED";
 
 export interface ReviewFilter {
   location?: number;
@@ -9,11 +8,9 @@ export interface ReviewFilter {
   /** The first instant that matches, and the first that no longer does, in ISO 8601. */
   from?: string;
   before?: string;
-  /** Ids to leave out. */
-  hidden: Set<string>;
 }
 
-interface SortedReview {
+export interface SortedReview {
   /** Rises with the review's place in the order, from last to first. */
   key: string;
   review: SimReview;
@@ -22,7 +19,6 @@ interface SortedReview {
 const KEYS: Record<ReviewOrder, (review: SimReview) => string> = {
   NEWEST_FIRST: (review) => `${review.date} ${review.id}`,
   LAST_RESPONDED: (review) => `${review.responses.at(-1)?.date ?? "0"} ${review.id}`,
-  UNSORTED: (review) => review.id,
 };
 
 /** The index of the first entry whose key is not below `key`. */
@@ -36,7 +32,7 @@ function placeOf(entries: SortedReview[], key: string): number {
   return low;
 }
 
-function matches(review: SimReview, { location, ratings, from, before }: ReviewFilter): boolean {
+export function matches(review: SimReview, { location, ratings, from, before }: ReviewFilter): boolean {
   return (
     (location === undefined || review.locationId === location) &&
     (ratings === undefined || ratings.includes(review.rating)) &&
@@ -64,23 +60,21 @@ export class ReviewBook {
     let index = after ? Math.min(end, placeOf(entries, after)) : end;
     while (--index >= start && found.length < limit) {
       const entry = entries[index] as SortedReview;
-      if (matches(entry.review, filter) && !filter.hidden.has(entry.review.id)) found.push(entry);
+      if (matches(entry.review, filter)) found.push(entry);
     }
     return found;
   }
 
   count(filter: ReviewFilter): number {
-    const hidden = [...filter.hidden].flatMap((id) => this.byId.get(id) ?? []);
-    const among = (reviews: SimReview[]): number => reviews.filter((review) => matches(review, filter)).length;
-    if (filter.location !== undefined) return among(this.at(filter.location)) - among(hidden);
+    if (filter.location !== undefined) return this.at(filter.location).filter((each) => matches(each, filter)).length;
     const [start, end] = this.span(filter);
-    if (!filter.ratings) return end - start - among(hidden);
+    if (!filter.ratings) return end - start;
     const entries = this.inOrder("NEWEST_FIRST");
     let count = 0;
     for (let index = start; index < end; index++) {
       if (filter.ratings.includes((entries[index] as SortedReview).review.rating)) count++;
     }
-    return count - among(hidden);
+    return count;
   }
 
   private inOrder(order: ReviewOrder): SortedReview[] {
