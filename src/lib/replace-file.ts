@@ -45,7 +45,7 @@ export class StagedFile {
     private readonly options: ReplaceOptions = {},
   ) {
     this.path = `${target}.listingsd-${process.pid}-${randomBytes(4).toString("hex")}.partial`;
-    removeAbandoned(dirname(target));
+    removeAbandoned(target);
     writeFileSync(this.path, "", { flag: "wx", mode: this.mode });
   }
 
@@ -93,14 +93,16 @@ function foldInJournal(path: string): void {
   }
 }
 
-function removeAbandoned(folder: string): void {
+function removeAbandoned(target: string): void {
+  const folder = dirname(target);
   for (const name of readdirSync(folder)) {
     const pid = Number(STAGED_NAME.exec(name)?.[1]);
     if (!pid) continue;
     const path = join(folder, name);
     try {
-      // Age counts too, since a dead process's id is given out again.
-      if (!isRunning(pid) || statSync(path).mtimeMs < Date.now() - DAY) rmSync(path);
+      // A dead process's id is given out again, in a container at every start, so the id alone does not show that it lives.
+      const isOwnLeftover = pid === process.pid && path.startsWith(`${target}.`);
+      if (isOwnLeftover || !isRunning(pid) || statSync(path).mtimeMs < Date.now() - DAY) rmSync(path);
     } catch {
       // Another user's leftover in a shared folder is no reason to fail.
     }
