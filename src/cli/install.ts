@@ -1,13 +1,13 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import {
   chmodSync,
+  chownSync,
   copyFileSync,
   existsSync,
   lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
-  renameSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -15,6 +15,7 @@ import type { Command } from "commander";
 import { type Config, loadConfig } from "../config/config.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import { localUrl } from "../lib/http-server.ts";
+import { replaceFile } from "../lib/replace-file.ts";
 import { forInstance } from "../lib/text.ts";
 import { define, onRun, print } from "./command.ts";
 import {
@@ -62,18 +63,18 @@ interface Installed extends Prepared {
   hasNewSocket: boolean;
 }
 
-/** By renaming, so that a running binary can be replaced and no file is ever half written. */
-function put(path: string, mode: number, write: (temporary: string) => void): void {
+/** The file is swapped in whole, so that even a running binary can be replaced. */
+function put(path: string, mode: number, write: (staged: string) => void): void {
   const created = mkdirSync(dirname(path), { recursive: true });
   // Under a strict umask, the service could not otherwise reach its settings.
   if (created) chmodSync(dirname(path), 0o755);
-  write(`${path}.new`);
-  chmodSync(`${path}.new`, mode);
-  renameSync(`${path}.new`, path);
+  replaceFile(path, write, { mode });
+  // replaceFile keeps the old file's owner, who could then change a program or a unit that root runs.
+  if (process.getuid?.() === 0) chownSync(path, 0, 0);
 }
 
 function putText(path: string, mode: number, text: string): void {
-  put(path, mode, (temporary) => writeFileSync(temporary, text, { mode }));
+  put(path, mode, (staged) => writeFileSync(staged, text));
 }
 
 /** Reads an instance's settings, after writing them if it is new. */
@@ -187,7 +188,7 @@ export function addInstall(program: Command): void {
     try {
       // Before the binary is replaced, so that settings which this version cannot read stop the upgrade.
       const prepared = all ? await prepareAll(root, allInstances(options)) : [await prepare(root, name)];
-      put(join(root, BINARY), 0o755, (temporary) => copyFileSync(binary, temporary));
+      put(join(root, BINARY), 0o755, (staged) => copyFileSync(binary, staged));
       installed = prepared.map((each) => writeUnits(root, each));
       if (!options.root) installed.forEach(registerWithSystem);
     } catch (error) {

@@ -25,7 +25,7 @@ interface InstanceStatus {
   status: Status | ReturnType<typeof downStatus>;
 }
 
-/** An instance, with where to ask it, or else why its settings do not say. */
+/** An instance with its admin address and token, or with the fault that kept them from being read. */
 type Located = Instance & Pick<InstanceStatus, "listen"> & { config?: AdminConfig; fault?: unknown };
 
 function locate(instance: Instance): Located {

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, chownSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { loadConfig } from "../../src/config/config.ts";
 import { temporaryFolder } from "../support/harness.ts";
@@ -25,6 +25,15 @@ it("writes the binary, a user, both units and private settings, and prints the n
   expect(statSync(`${root}/usr/local/bin/listingsd`).size).toBe(statSync(BINARY ?? "/bin/sh").size);
   expect(readFileSync(`${root}/etc/sysusers.d/listingsd.conf`, "utf8")).toMatch(/^u listingsd - /);
   expect(loadConfig(`${root}/etc/listingsd/listingsd.toml`, {}).database).toBe("/var/lib/listingsd/listingsd.db");
+});
+
+it.skipIf(process.getuid() !== 0)("leaves the binary owned by root, whoever owned the one before", async () => {
+  const root = temporaryFolder();
+  const binary = `${root}/usr/local/bin/listingsd`;
+  await install(root);
+  chownSync(binary, 4242, 4242);
+  await install(root);
+  expect(statSync(binary)).toMatchObject({ uid: 0, gid: 0 });
 });
 
 it("upgrades without touching the settings, and moves the socket when they do", async () => {

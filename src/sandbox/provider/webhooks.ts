@@ -23,7 +23,7 @@ export function postWebhook(
   return request(world, { url, method: "POST", headers, body, timeoutMs: DEADLINE_MS });
 }
 
-export interface Mischief {
+interface Mischief {
   /** The chance that an event is never sent, and that it is sent twice. */
   drop: number;
   repeat: number;
@@ -31,7 +31,7 @@ export interface Mischief {
   maxDelayMs: number;
 }
 
-export type WebhookOutcome = "sent" | "sent twice" | "dropped" | "debounced" | "rate limited";
+type WebhookOutcome = "sent" | "sent twice" | "dropped" | "debounced" | "rate limited";
 
 /** Sends events as the provider does. */
 export class WebhookSender {
