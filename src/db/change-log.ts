@@ -1,15 +1,14 @@
 // The one module that writes `changes` and `snapshots`, apart from retention, which removes old rows.
 
 import { and, eq, inArray, like } from "drizzle-orm";
-import { given, placeholders, prepared } from "./queries.ts";
+import { lookupBy, placeholders, prepared } from "./queries.ts";
 import { type ChangeRow, changes, type SnapshotRow, snapshots } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 const insertChange = prepared((db) =>
   db
     .insert(changes)
-    .values(placeholders(changes, "changed_at", "type", "resource_id", "location_id", "source", "record", "previous"))
-    .prepare(),
+    .values(placeholders(changes, "changed_at", "type", "resource_id", "location_id", "source", "record", "previous")),
 );
 
 export function appendChange(store: Store, change: Omit<ChangeRow, "id" | "changed_at">): void {
@@ -38,16 +37,9 @@ export type Snapshot = Omit<SnapshotRow, "id">;
 const insertSnapshot = prepared((db) =>
   db
     .insert(snapshots)
-    .values(placeholders(snapshots, "changed_at", "change_id", "type", "resource_id", "location_id", "record"))
-    .prepare(),
+    .values(placeholders(snapshots, "changed_at", "change_id", "type", "resource_id", "location_id", "record")),
 );
-const findSnapshot = prepared((db) =>
-  db
-    .select()
-    .from(snapshots)
-    .where(eq(snapshots.id, given("id")))
-    .prepare(),
-);
+const findSnapshot = lookupBy(snapshots, "id");
 
 /** Returns its id. */
 export function appendSnapshot(store: Store, snapshot: Snapshot): number {

@@ -1,7 +1,7 @@
 import { desc, lt, sql } from "drizzle-orm";
 import { iso } from "../lib/clock.ts";
 import { isDamage } from "../lib/errors.ts";
-import { parseWebhook, type Subject } from "../provider/events.ts";
+import { type EventSubject, parseWebhook } from "../provider/events.ts";
 import { given, prepared } from "./queries.ts";
 import { events } from "./schema.ts";
 import type { Store } from "./store.ts";
@@ -28,15 +28,14 @@ const eventBefore = prepared((db) =>
     .from(events)
     .where(lt(events.id, given("before")))
     .orderBy(desc(events.id))
-    .limit(1)
-    .prepare(),
+    .limit(1),
 );
 
 /**
  * A submission has no timestamp, so success, incomplete, success are three events of which two have the same bytes.
  * Filing submissions by listing makes each replace the last.
  */
-export function slotOf(subject: Subject, digest: string): string {
+export function slotOf(subject: EventSubject, digest: string): string {
   return subject.listingId ?? digest;
 }
 

@@ -31,29 +31,25 @@ const insertEvent = prepared((db) =>
         "token",
         "refilled",
       ),
-    )
-    .prepare(),
+    ),
 );
 const eventWithToken = prepared((db) =>
   db
     .select({ id: events.id })
     .from(events)
-    .where(eq(events.token, given("token")))
-    .prepare(),
+    .where(eq(events.token, given("token"))),
 );
 const countRepeat = prepared((db) =>
   db
     .update(events)
     .set({ duplicates: sql`${events.duplicates} + 1` })
-    .where(eq(events.id, given("id")))
-    .prepare(),
+    .where(eq(events.id, given("id"))),
 );
 const dispatchThrough = prepared((db) =>
   db
     .update(events)
     .set({ status: "dispatched" })
-    .where(and(is(events.status, "pending"), lte(events.id, given("id"))))
-    .prepare(),
+    .where(and(is(events.status, "pending"), lte(events.id, given("id")))),
 );
 
 /** A body can be 1 MiB, so few are in memory at once. */
@@ -63,8 +59,7 @@ const bodiesAfter = prepared((db) =>
     .from(events)
     .where(gt(events.id, given("id")))
     .orderBy(events.id)
-    .limit(50)
-    .prepare(),
+    .limit(50),
 );
 
 function statusOf({ type }: Webhook): EventRow["status"] {

@@ -21,7 +21,7 @@ export interface InboxEvent {
 export type InboxMarker = Pick<InboxEvent, "id" | "token">;
 
 /** What the inbox file remembers of the database, so that the workers can tell when it has been swapped. */
-export interface DatabaseMemo {
+export interface LastKnownDatabase {
   /** The highest id of each log. */
   heads: Record<string, number>;
   file: string;

@@ -2,12 +2,12 @@
 
 import { hash } from "node:crypto";
 import { eq } from "drizzle-orm";
-import { type Db, prepared } from "./queries.ts";
+import { type Db, perDatabase } from "./queries.ts";
 import { type ErasureStage, forgottenReviews, reviews } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 /** Kept in memory, as every event and every saved review is checked against it. */
-const cachedIds = prepared((db) => {
+const cachedIds = perDatabase((db) => {
   const rows = db.select({ id: forgottenReviews.id }).from(forgottenReviews).all();
   return new Set(rows.map(({ id }) => id));
 });

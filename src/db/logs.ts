@@ -3,35 +3,17 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { and, asc, desc, eq, gt, lte, type SQL } from "drizzle-orm";
 import type { ProblemText } from "../problems/problems.ts";
-import { given, prepared } from "./queries.ts";
+import { lookupBy } from "./queries.ts";
 import { changes, deliveries, events, type Log, type ProblemRow, problems, reports, snapshots } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 export const LOG_TABLES = { events, changes, problems, reports, snapshots, deliveries };
 
-export const eventById = prepared((db) =>
-  db
-    .select()
-    .from(events)
-    .where(eq(events.id, given("id")))
-    .prepare(),
-);
+export const eventById = lookupBy(events, "id");
 
-export const changeById = prepared((db) =>
-  db
-    .select()
-    .from(changes)
-    .where(eq(changes.id, given("id")))
-    .prepare(),
-);
+export const changeById = lookupBy(changes, "id");
 
-export const deliveryById = prepared((db) =>
-  db
-    .select()
-    .from(deliveries)
-    .where(eq(deliveries.id, given("id")))
-    .prepare(),
-);
+export const deliveryById = lookupBy(deliveries, "id");
 
 /** The highest id that retention has removed. Everything after it is still there. */
 export function prunedThrough(store: Store, log: Log): number {

@@ -8,14 +8,14 @@ import { isOursOrEmpty, notOurs } from "./files.ts";
 
 export const MIGRATIONS = join(import.meta.dirname, "../../drizzle");
 
-export interface Version {
+export interface FileFormat {
   /** How many migrations the file has had. 0 for a new file. */
   applied: number;
   latest: number;
 }
 
 /** Throws unless the file is empty, or was written by this version of listingsd or an earlier one. */
-export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): Version {
+export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): FileFormat {
   const tables = sqlite.prepare("SELECT name FROM sqlite_schema").pluck().all();
   if (!isOursOrEmpty(sqlite)) throw notOurs(sqlite.name);
 
@@ -27,7 +27,7 @@ export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): Vers
   return { applied, latest };
 }
 
-export function refuseNewer(path: string, { applied, latest }: Version): void {
+export function refuseNewer(path: string, { applied, latest }: FileFormat): void {
   if (applied <= latest) return;
   throw new OperatorError(
     `${path} was written by a newer listingsd (format ${applied}; this one knows ${latest}): ` +

@@ -1,6 +1,6 @@
 // Helpers for writing queries in drizzle.
 
-import { count, type SQL, sql } from "drizzle-orm";
+import { and, count, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
 import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 
@@ -9,14 +9,29 @@ export type Db = BetterSQLite3Database;
 /** Counting stops here, so that `status` stays quick however long a queue is. */
 export const COUNT_LIMIT = 100_000;
 
-/** A query that is prepared on first use, once for each open database. */
-export function prepared<Query>(prepare: (db: Db) => Query): (store: { db: Db }) => Query {
-  const queries = new WeakMap<Db, Query>();
+/** A value that is made on first use, once for each open database. */
+export function perDatabase<Value>(make: (db: Db) => Value): (store: { db: Db }) => Value {
+  const values = new WeakMap<Db, Value>();
   return ({ db }) => {
-    const query = queries.get(db) ?? prepare(db);
-    queries.set(db, query);
-    return query;
+    const value = values.get(db) ?? make(db);
+    values.set(db, value);
+    return value;
   };
+}
+
+/** A query that is prepared on first use, once for each open database. */
+export function prepared<Query>(build: (db: Db) => { prepare(): Query }): (store: { db: Db }) => Query {
+  return perDatabase((db) => build(db).prepare());
+}
+
+/** A prepared query for the row whose named columns have the values that `get` is given. */
+export function lookupBy<Table extends SQLiteTable>(
+  table: Table,
+  ...names: (keyof Table["$inferSelect"] & string)[]
+): (store: { db: Db }) => { get(values: Record<string, unknown>): Table["$inferSelect"] | undefined } {
+  const columns: Record<string, SQLiteColumn> = getTableColumns(table);
+  const matches = and(...names.map((name) => eq(columns[name] as SQLiteColumn, given(name))));
+  return prepared((db) => db.select().from<SQLiteTable>(table).where(matches));
 }
 
 /** A value that a prepared query is given each time it runs. */

@@ -1,24 +1,17 @@
 // The one module that writes `reports` and `reported_keys`. Each write needs a transaction.
 
 import { and, eq, ne, notInArray } from "drizzle-orm";
-import { type Db, given, placeholders, prepared } from "./queries.ts";
+import { type Db, lookupBy, placeholders, prepared } from "./queries.ts";
 import { deliveries, type ReportRow, reportedKeys, reports } from "./schema.ts";
 import type { Store } from "./store.ts";
 import type { Cell, Table } from "./tables/logs.ts";
 
-const findKey = prepared((db) =>
-  db
-    .select()
-    .from(reportedKeys)
-    .where(and(eq(reportedKeys.report, given("report")), eq(reportedKeys.digest, given("digest"))))
-    .prepare(),
-);
+const findKey = lookupBy(reportedKeys, "report", "digest");
 const insertKey = prepared((db) =>
   db
     .insert(reportedKeys)
     .values(placeholders(reportedKeys, "report", "digest"))
-    .onConflictDoNothing()
-    .prepare(),
+    .onConflictDoNothing(),
 );
 
 /** Returns the new row's id. */

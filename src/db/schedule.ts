@@ -10,7 +10,7 @@ const LONGEST_STEP_BACK_MS = DAY;
 const LONGEST_WAIT_MS = MINUTE;
 
 /** All times are wall time. */
-interface Saved {
+interface ScheduleState {
   /** Every tick up to this time has been served. */
   servedThrough: number;
   /** The pattern and the zone that it was served under. Null if they were not known. */
@@ -73,19 +73,19 @@ export class Schedule {
     return this.ticks && `${this.ticks.pattern} ${this.ticks.timezone}`;
   }
 
-  private saved(): Saved | undefined {
-    const saved = this.store.recall<Saved | number>(this.key);
+  private saved(): ScheduleState | undefined {
+    const saved = this.store.recall<ScheduleState | number>(this.key);
     // Formats up to 3 hold the last run in steady time.
-    return typeof saved === "number" ? { servedThrough: this.store.timeline.toWall(saved), rule: null } : saved;
+    return typeof saved === "number" ? { servedThrough: this.store.steadyTime.toWall(saved), rule: null } : saved;
   }
 
   /** The saved state, allowing for the clock and the pattern as they are now. */
-  private current(): Saved | undefined {
+  private current(): ScheduleState | undefined {
     const saved = this.saved();
     if (!saved) return undefined;
     const now = this.store.clock.now();
     const { servedThrough, behindSince } = saved;
-    const state: Saved = { servedThrough, rule: this.rule ?? saved.rule };
+    const state: ScheduleState = { servedThrough, rule: this.rule ?? saved.rule };
     const isFarBehind = (time: number): boolean => time - now > LONGEST_STEP_BACK_MS;
     if (isFarBehind(behindSince ?? servedThrough)) state.behindSince = now;
     else if (behindSince !== undefined && now < servedThrough) state.behindSince = behindSince;
@@ -95,7 +95,7 @@ export class Schedule {
 }
 
 /** `servedThrough` never moves back: if it is the present clock that is wrong, it holds again once that is put right. */
-function servedAt(state: Saved, time: number): Saved {
+function servedAt(state: ScheduleState, time: number): ScheduleState {
   if (state.behindSince !== undefined) return { ...state, behindSince: Math.max(state.behindSince, time) };
   return { ...state, servedThrough: Math.max(state.servedThrough, time) };
 }

@@ -28,22 +28,19 @@ const stateValue = prepared((db) =>
   db
     .select({ json: state.value })
     .from(state)
-    .where(eq(state.key, given("key")))
-    .prepare(),
+    .where(eq(state.key, given("key"))),
 );
 const saveState = prepared((db) =>
   db
     .insert(state)
     .values({ key: given("key"), value: given("json") })
-    .onConflictDoUpdate({ target: state.key, set: { value: given("json") } })
-    .prepare(),
+    .onConflictDoUpdate({ target: state.key, set: { value: given("json") } }),
 );
 const lastId = prepared((db) =>
   db
     .select({ id: sequences.seq })
     .from(sequences)
-    .where(eq(sequences.name, given("log")))
-    .prepare(),
+    .where(eq(sequences.name, given("log"))),
 );
 
 /** The open database: its transactions, and word of what they wrote. */
@@ -51,7 +48,7 @@ export class Store {
   readonly db: Db;
   /** With links resolved, as SQLite names the files beside it. */
   readonly path: string;
-  readonly timeline: SteadyTime;
+  readonly steadyTime: SteadyTime;
   readonly committed = new EventEmitter<Record<Announcement, []>>().setMaxListeners(0);
 
   private readonly inodes: string;
@@ -64,14 +61,14 @@ export class Store {
   ) {
     this.db = drizzle(sqlite);
     this.path = realPath(sqlite.name);
-    this.timeline = new SteadyTime(clock, this.recall<SavedSteadyTime>("timeline"));
+    this.steadyTime = new SteadyTime(clock, this.recall<SavedSteadyTime>("timeline"));
     this.inodes = this.inodesNow();
     this.transaction = sqlite.transaction((work: () => unknown) => work()).immediate as typeof this.transaction;
   }
 
   /** Steady time, for deadlines. */
   now(): number {
-    return this.timeline.now();
+    return this.steadyTime.now();
   }
 
   /** Wall time, for people. */
@@ -81,13 +78,13 @@ export class Store {
 
   /** One transaction, synced before it returns. Throws at once if another program holds the write lock. */
   write<T>(work: () => T): T {
-    const timeline = this.timeline.unsaved();
+    const unsavedTime = this.steadyTime.unsaved();
     this.announced.clear();
     const result = this.transaction(() => {
-      if (timeline) this.remember("timeline", timeline);
+      if (unsavedTime) this.remember("timeline", unsavedTime);
       return work();
     });
-    if (timeline) this.timeline.markSaved(timeline);
+    if (unsavedTime) this.steadyTime.markSaved(unsavedTime);
     for (const topic of [...this.announced]) this.committed.emit(topic);
     return result;
   }

@@ -18,22 +18,19 @@ const addToTally = prepared((db) =>
     .onConflictDoUpdate({
       target: [tallies.hour, tallies.name],
       set: { count: sql`${tallies.count} + ${given("count")}` },
-    })
-    .prepare(),
+    }),
 );
 const tallyOfHour = prepared((db) =>
   db
     .select({ count: tallies.count })
     .from(tallies)
-    .where(and(eq(tallies.hour, given("hour")), eq(tallies.name, given("name"))))
-    .prepare(),
+    .where(and(eq(tallies.hour, given("hour")), eq(tallies.name, given("name")))),
 );
 const totalSince = prepared((db) =>
   db
     .select({ total: sum(tallies.count).mapWith(Number) })
     .from(tallies)
-    .where(and(gt(tallies.hour, given("since")), eq(tallies.name, given("name"))))
-    .prepare(),
+    .where(and(gt(tallies.hour, given("since")), eq(tallies.name, given("name")))),
 );
 
 function hourOf(unixMs: number): string {
@@ -62,7 +59,7 @@ export function talliedSince(store: Store, name: TallyName, spanMs: number): num
 /** Deletes up to `limit` of the counts that are over a month old. Returns whether there were any. */
 export function pruneTallies(store: Store, limit: number): boolean {
   const { db } = store;
-  const isOld = lt(tallies.hour, iso(store.timeline.stampedBefore(KEEP_MS)));
+  const isOld = lt(tallies.hour, iso(store.steadyTime.stampedBefore(KEEP_MS)));
   if (!exists(store, tallies, isOld)) return false;
   const slice = db.select({ rowid: sql`rowid` }).from(tallies).where(isOld).limit(limit);
   store.write(() => db.delete(tallies).where(inArray(sql`rowid`, slice)).run());

@@ -10,20 +10,18 @@ type StoredSettings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "
 
 const IS_NAMED = eq(destinations.name, given("name"));
 
-const byName = prepared((db) => db.select().from(destinations).where(IS_NAMED).prepare());
+const byName = prepared((db) => db.select().from(destinations).where(IS_NAMED));
 const setCursor = prepared((db) =>
   db
     .update(destinations)
     .set({ cursor: given("cursor") })
-    .where(IS_NAMED)
-    .prepare(),
+    .where(IS_NAMED),
 );
 const setEventCursor = prepared((db) =>
   db
     .update(destinations)
     .set({ event_cursor: given("event_cursor") })
-    .where(IS_NAMED)
-    .prepare(),
+    .where(IS_NAMED),
 );
 const setHealth = prepared((db) =>
   db
@@ -37,8 +35,7 @@ const setHealth = prepared((db) =>
       last_error: given("last_error"),
       delivered_at: given("delivered_at"),
     })
-    .where(IS_NAMED)
-    .prepare(),
+    .where(IS_NAMED),
 );
 
 function update({ db }: Store, name: string, values: SQLiteUpdateSetSource<typeof destinations>): void {

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
 import { LOG_TABLES } from "../db/logs.ts";
-import { type Db, given, prepared } from "../db/queries.ts";
+import { type Db, given, perDatabase, prepared } from "../db/queries.ts";
 import { changes, type DestinationRow, events, type Stream } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { messageOf } from "../lib/errors.ts";
@@ -40,7 +40,7 @@ export function candidatesIn(db: Db, stream: Stream, locations?: string[]): Cand
   return (cursor, through) => query.all({ cursor, through });
 }
 
-const lastOfBatch = prepared((db) => {
+const lastOfBatch = perDatabase((db) => {
   const prepare = (stream: Stream) => {
     const table = LOG_TABLES[stream];
     return db
@@ -58,15 +58,13 @@ const resourceOfChange = prepared((db) =>
   db
     .select({ id: changes.resource_id })
     .from(changes)
-    .where(eq(changes.id, given("id")))
-    .prepare(),
+    .where(eq(changes.id, given("id"))),
 );
 const bodyAndToken = prepared((db) =>
   db
     .select({ body: events.body, token: events.token })
     .from(events)
-    .where(eq(events.id, given("id")))
-    .prepare(),
+    .where(eq(events.id, given("id"))),
 );
 
 /** A destination, and the last row of its stream that it has considered. */

@@ -68,22 +68,19 @@ function dueUnlessBlocked(db: Db): SQL {
 }
 
 const insertPending = prepared((db) =>
-  db
-    .insert(deliveries)
-    .values({
-      created_at: given("stamp"),
-      destination: given("destination"),
-      webhook_id: given("webhook_id"),
-      stream: given("stream"),
-      row_id: given("row_id"),
-      type: given("type"),
-      location_id: given("location_id"),
-      subject: given("subject"),
-      status: "pending",
-      queued_ms: given("now"),
-      due_ms: dueUnlessBlocked(db),
-    })
-    .prepare(),
+  db.insert(deliveries).values({
+    created_at: given("stamp"),
+    destination: given("destination"),
+    webhook_id: given("webhook_id"),
+    stream: given("stream"),
+    row_id: given("row_id"),
+    type: given("type"),
+    location_id: given("location_id"),
+    subject: given("subject"),
+    status: "pending",
+    queued_ms: given("now"),
+    due_ms: dueUnlessBlocked(db),
+  }),
 );
 const soonestDue = prepared((db) =>
   db
@@ -91,8 +88,7 @@ const soonestDue = prepared((db) =>
     .from(deliveries)
     .where(and(eq(deliveries.destination, given("destination")), isNotNull(deliveries.due_ms)))
     .orderBy(deliveries.due_ms, deliveries.id)
-    .limit(sql.placeholder("limit"))
-    .prepare(),
+    .limit(sql.placeholder("limit")),
 );
 const setFinished = prepared((db) =>
   db
@@ -103,8 +99,7 @@ const setFinished = prepared((db) =>
       due_ms: null,
       last_error: sql`coalesce(${given("error")}, ${deliveries.last_error})`,
     })
-    .where(HAS_ID)
-    .prepare(),
+    .where(HAS_ID),
 );
 const releaseNext = prepared((db) => {
   const next = db
@@ -114,29 +109,25 @@ const releaseNext = prepared((db) => {
   return db
     .update(deliveries)
     .set({ due_ms: UNTRIED })
-    .where(and(eq(deliveries.id, next), isNull(deliveries.due_ms)))
-    .prepare();
+    .where(and(eq(deliveries.id, next), isNull(deliveries.due_ms)));
 });
 const addAttempt = prepared((db) =>
   db
     .update(deliveries)
     .set({ attempts: sql`${deliveries.attempts} + 1` })
-    .where(HAS_ID)
-    .prepare(),
+    .where(HAS_ID),
 );
 const setDue = prepared((db) =>
   db
     .update(deliveries)
     .set({ due_ms: given("dueMs"), last_error: given("error") })
-    .where(and(HAS_ID, isNotNull(deliveries.due_ms)))
-    .prepare(),
+    .where(and(HAS_ID, isNotNull(deliveries.due_ms))),
 );
 const setPendingAgain = prepared((db) =>
   db
     .update(deliveries)
     .set({ status: "pending", attempts: 0, finished_at: null, queued_ms: given("now"), due_ms: dueUnlessBlocked(db) })
-    .where(and(HAS_ID, not(IS_PENDING)))
-    .prepare(),
+    .where(and(HAS_ID, not(IS_PENDING))),
 );
 
 export function wakeSender(store: Store, destination: string): void {

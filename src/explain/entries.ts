@@ -12,7 +12,7 @@ import { changeInWords, eventInWords } from "../messages/lookups.ts";
 import type { Message } from "../messages/message.ts";
 import { SHAPES } from "../mirror/resources/index.ts";
 import type { Sync } from "../mirror/sync/sync.ts";
-import { timeOf } from "../provider/fields.ts";
+import { isoTimeOf } from "../provider/fields.ts";
 
 const MAX_TEXT_LENGTH = 200;
 
@@ -95,7 +95,7 @@ function changeEntry(store: Store, change: ChangeRow): Entry {
   if (source !== "backfill") return { ...entry, remark: SOURCE_REMARKS[source] };
 
   const shape = SHAPES.find(({ name }) => type.startsWith(`${name}.`));
-  const date = timeOf(shape?.date?.(objectOf(parseJson(record))))?.slice(0, 10);
+  const date = isoTimeOf(shape?.date?.(objectOf(parseJson(record))))?.slice(0, 10);
   const imported = (text: string): string => text.replace(/^New /, "Imported ");
   const remark = date ? `History from ${date}, not news.` : SOURCE_REMARKS.backfill;
   return { ...entry, title: imported(entry.title), text: imported(entry.text), remark, isUrgent: false };

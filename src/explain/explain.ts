@@ -186,7 +186,7 @@ function owedInWords({ store, sync }: Sources, { state, due_ms, error, misses, a
   const dueMs = Math.max(due_ms ?? 0, sync?.pausedUntil() ?? 0);
   const sentences = [
     dueMs > store.now()
-      ? `Waiting, due ${relative(iso(store.timeline.toWall(dueMs)), store.stamp())}.`
+      ? `Waiting, due ${relative(iso(store.steadyTime.toWall(dueMs)), store.stamp())}.`
       : "Waiting its turn.",
     misses > 0 && "The provider does not yet show what the event named.",
     error && `The last try failed (${error}).`,

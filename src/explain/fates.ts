@@ -72,7 +72,7 @@ function whyPending(store: Store, delivery: DeliveryRow): Verdict {
   }
   const dueMs = Math.max(due_ms, row.paused_until_ms ?? 0);
   const next =
-    dueMs > store.now() ? `next try ${relative(iso(store.timeline.toWall(dueMs)), store.stamp())}` : "in the queue";
+    dueMs > store.now() ? `next try ${relative(iso(store.steadyTime.toWall(dueMs)), store.stamp())}` : "in the queue";
   return waiting(error, error ? `${error}, ${next}` : next);
 }
 

@@ -4,7 +4,7 @@ import { changes, type EventRow, events, postLocations, reads, reviewResponses }
 import type { Store } from "../db/store.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
 import { NAMED_BY } from "../mirror/resources/reviews/by-id.ts";
-import { type EventFamily, familyOf, knownType, type Subject, subjectOf } from "../provider/events.ts";
+import { type EventFamily, type EventSubject, familyOf, knownType, subjectOf } from "../provider/events.ts";
 import { encodeId } from "../provider/ids.ts";
 
 /** What a story is about, as a condition on each table that has a part of it. */
@@ -126,7 +126,7 @@ function connectionsAt(location: string, account: string | null): Topic {
   };
 }
 
-const NAMED: Record<EventFamily, (subject: Subject, store: Store) => Topic | null> = {
+const NAMED: Record<EventFamily, (subject: EventSubject, store: Store) => Topic | null> = {
   interaction: ({ reviewId: id }, store) => (id ? topicOfRecord(store, "review", id) : null),
   listing: ({ listingId: id }, store) => (id ? topicOfRecord(store, "listing", id) : null),
   profile: ({ locationId: id }, store) => (id ? topicOfRecord(store, "location", id) : null),

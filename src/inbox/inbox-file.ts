@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import Sqlite, { type Database, type Statement } from "better-sqlite3";
-import { type DatabaseMemo, type InboxEvent, inboxPathOf } from "../db/files.ts";
+import { type InboxEvent, inboxPathOf, type LastKnownDatabase } from "../db/files.ts";
 import { type Clock, DAY } from "../lib/clock.ts";
 import { openDamaged, readableRows } from "../lib/damaged-sqlite.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
@@ -56,7 +56,7 @@ export type Arrival = Pick<InboxEvent, "receivedAt" | "bytes">;
 export interface Notes {
   /** The last event that any database has taken. */
   movedThrough: number;
-  memo: DatabaseMemo | null;
+  memo: LastKnownDatabase | null;
   handshakeAt: string | null;
   /** Since when signatures have not matched, and a fingerprint of the secret that they did not match. */
   doubt: { since: string; secret: string } | null;

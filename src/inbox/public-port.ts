@@ -109,7 +109,7 @@ type Body = Buffer | "too_large" | "cut_off";
 export class BodyReader {
   /** The bytes held for each request, oldest request first. */
   private readonly unfinished = new Map<IncomingMessage, number>();
-  private heldBytes = 0;
+  private unfinishedBytes = 0;
 
   /** Calls `onBody` exactly once. */
   read(incoming: IncomingMessage, onBody: (body: Body) => void): void {
@@ -139,18 +139,18 @@ export class BodyReader {
 
   private hold(incoming: IncomingMessage, bytes: number): void {
     this.unfinished.set(incoming, (this.unfinished.get(incoming) ?? 0) + bytes);
-    this.heldBytes += bytes;
-    if (this.heldBytes <= MAX_UNFINISHED_BYTES) return;
+    this.unfinishedBytes += bytes;
+    if (this.unfinishedBytes <= MAX_UNFINISHED_BYTES) return;
     // A real webhook is whole within moments, so the oldest is the one to lose.
     for (const oldest of this.unfinished.keys()) {
       this.release(oldest);
       oldest.destroy();
-      if (this.heldBytes <= MAX_UNFINISHED_BYTES) return;
+      if (this.unfinishedBytes <= MAX_UNFINISHED_BYTES) return;
     }
   }
 
   private release(incoming: IncomingMessage): void {
-    this.heldBytes -= this.unfinished.get(incoming) ?? 0;
+    this.unfinishedBytes -= this.unfinished.get(incoming) ?? 0;
     this.unfinished.delete(incoming);
   }
 }

@@ -3,7 +3,7 @@ import { codeOf, isLocked, LOCK_RETRY_MS, messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";
 
 /** Does one batch of work, and returns how many milliseconds to rest: 0 for more at once, `IDLE` for until woken. */
-export type Step = (stopping: AbortSignal) => number | Promise<number>;
+export type WorkerStep = (stopping: AbortSignal) => number | Promise<number>;
 export const IDLE = Number.POSITIVE_INFINITY;
 
 /** A worker whose steps keep throwing. */
@@ -28,7 +28,7 @@ export class Worker {
 
   constructor(
     readonly name: string,
-    private readonly step: Step,
+    private readonly step: WorkerStep,
     private readonly clock: Clock,
     private readonly log: Logger,
     private readonly onFailure: (error: unknown) => void = () => {},
@@ -107,4 +107,4 @@ export class Worker {
 }
 
 /** Starts a worker, with its first step due at once. */
-export type Spawn = (name: string, step: Step) => Worker;
+export type Spawn = (name: string, step: WorkerStep) => Worker;

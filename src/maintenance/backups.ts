@@ -14,7 +14,7 @@ import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/err
 import * as value from "../lib/setting-values.ts";
 import { cronPattern } from "../lib/setting-values.ts";
 import { relative } from "../lib/text.ts";
-import type { Step } from "../lib/worker.ts";
+import type { WorkerStep } from "../lib/worker.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 
 const RETRY_MS = HOUR;
@@ -93,7 +93,7 @@ export class Backups {
 
   status(): z.infer<typeof backupSchema> {
     const { folder, error } = this;
-    const nextAt = Math.max(this.schedule.dueAt(), this.options.store.timeline.toWall(this.retryAt));
+    const nextAt = Math.max(this.schedule.dueAt(), this.options.store.steadyTime.toWall(this.retryAt));
     return { folder, last: this.made().last, next_at: nextAt === NEVER ? null : iso(nextAt), error };
   }
 
@@ -110,7 +110,7 @@ export class Backups {
     return this.options.store.recall<CopiesMade>(this.key) ?? { copies: [], last: null };
   }
 
-  readonly step: Step = async (signal) => {
+  readonly step: WorkerStep = async (signal) => {
     const { store, log, damage } = this.options;
     const waitMs = Math.max(this.schedule.waitMs(), this.retryAt - store.now());
     if (waitMs > 0) return waitMs;
@@ -193,8 +193,8 @@ export function removeFiles(paths: string[]): void {
   for (const path of paths) rmSync(path, { force: true });
 }
 
-function holdsOldHistory({ db, timeline }: Store): boolean {
-  const before = iso(timeline.stampedBefore(WORTH_A_BACKUP_MS));
+function holdsOldHistory({ db, steadyTime }: Store): boolean {
+  const before = iso(steadyTime.stampedBefore(WORTH_A_BACKUP_MS));
   const firsts = [
     db.select({ at: events.received_at }).from(events).orderBy(events.id).limit(1).get(),
     db.select({ at: changes.changed_at }).from(changes).orderBy(changes.id).limit(1).get(),

@@ -1,7 +1,7 @@
 // Keeps ids rising, and consumers informed, when the database is not the one that was last in use.
 import { renameSync, statSync } from "node:fs";
 import { eq, sql } from "drizzle-orm";
-import type { DatabaseMemo } from "../db/files.ts";
+import type { LastKnownDatabase } from "../db/files.ts";
 import { LOGS } from "../db/schema.ts";
 import { type Store, sequences } from "../db/store.ts";
 import { realPath } from "../lib/files.ts";
@@ -16,26 +16,26 @@ function identityOf(path: string): string {
   return stats ? `${stats.ino} ${stats.birthtimeMs}` : "";
 }
 
-export function memoOf(store: Store): DatabaseMemo {
+export function describeDatabase(store: Store): LastKnownDatabase {
   const heads = Object.fromEntries(LOGS.map((log) => [log, store.head(log)]));
   return { heads, file: identityOf(store.path), wal: identityOf(`${store.path}-wal`) };
 }
 
 /** SQLite would apply the old database's log to the file that has taken its place, and so ruin it. */
-export function setAsideForeignWal(database: string, memo: DatabaseMemo | null, now: number): void {
+export function setAsideForeignWal(database: string, lastKnown: LastKnownDatabase | null, now: number): void {
   const path = realPath(database);
   const wal = `${path}-wal`;
   const inodeIn = (identity: string): string | undefined => identity.split(" ")[0];
-  if (!memo?.wal) return;
-  const isSameLog = identityOf(wal) === memo.wal;
-  const isSameDatabase = inodeIn(identityOf(path)) === inodeIn(memo.file);
+  if (!lastKnown?.wal) return;
+  const isSameLog = identityOf(wal) === lastKnown.wal;
+  const isSameDatabase = inodeIn(identityOf(path)) === inodeIn(lastKnown.file);
   if (isSameLog && !isSameDatabase && statSync(wal).size > 0) renameSync(wal, `${path}.replaced-${now}-wal`);
 }
 
 /** If the database lacks rows that were once given out, its ids leap ahead, and this returns the problem to raise. */
-export function leapIfBehind(store: Store, memo: DatabaseMemo | null): Problem | null {
-  if (!memo || LOGS.every((log) => store.head(log) >= (memo.heads[log] ?? 0))) return null;
-  leapAhead(store, Math.max(...Object.values(memo.heads)));
+export function leapIfBehind(store: Store, lastKnown: LastKnownDatabase | null): Problem | null {
+  if (!lastKnown || LOGS.every((log) => store.head(log) >= (lastKnown.heads[log] ?? 0))) return null;
+  leapAhead(store, Math.max(...Object.values(lastKnown.heads)));
   return problem("database_replaced", "is new, or older than the one last used");
 }
 

@@ -11,7 +11,7 @@ import { firstUnconsideredRow } from "../delivery/destination-state.ts";
 import { unsentRows } from "../delivery/queue.ts";
 import { DAY, HOUR, iso } from "../lib/clock.ts";
 import { parseDuration } from "../lib/setting-values.ts";
-import type { Step } from "../lib/worker.ts";
+import type { WorkerStep } from "../lib/worker.ts";
 
 const MONTH = (365.25 * DAY) / 12;
 const PERIOD = 'must be a duration in quotes, such as "90d" or "6mo", or "forever"';
@@ -65,7 +65,7 @@ const SETTLED_AT: Record<Log, SQL<string | null>> = {
 type Retention = Record<"events" | "changes" | "deliveries", RetentionPeriod> & Partial<Record<Log, RetentionPeriod>>;
 
 /** A worker's step. Once an hour it goes through each log from its oldest row, a batch at a time. */
-export function pruner(store: Store, retention: Retention): Step {
+export function pruner(store: Store, retention: Retention): WorkerStep {
   let logsLeft: Log[] = [...LOGS];
   let afterId = 0;
   return () => {
@@ -94,7 +94,7 @@ function unneeded(store: Store, log: Log, ids: number[]): number[] {
 /** Returns the id to go on after, or null once it has reached rows that are simply too young. */
 function pruneBatch(store: Store, log: Log, keepMs: number, afterId: number): number | null {
   if (keepMs === Infinity) return null;
-  const cutoff = iso(store.timeline.stampedBefore(keepMs));
+  const cutoff = iso(store.steadyTime.stampedBefore(keepMs));
   const table = LOG_TABLES[log];
   const batch = store.db
     .select({ id: table.id, at: SETTLED_AT[log] })

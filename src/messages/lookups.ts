@@ -2,7 +2,7 @@
 
 import { and, eq, isNull, ne, sql } from "drizzle-orm";
 import { ALERTS, alertsOfChange, alertsOfEvent, anyOf } from "../alerts/filters.ts";
-import { given, placeholders, prepared } from "../db/queries.ts";
+import { given, perDatabase, placeholders, prepared } from "../db/queries.ts";
 import {
   type ChangeRow,
   changes,
@@ -30,25 +30,22 @@ const shopById = prepared((db) =>
   db
     .select(SHOP)
     .from(locations)
-    .where(eq(locations.id, given("id")))
-    .prepare(),
+    .where(eq(locations.id, given("id"))),
 );
 const namesakes = prepared((db) =>
   db
     .select(SHOP)
     .from(locations)
-    .where(and(eq(locations.name, given("name")), ne(locations.id, given("id")), isNull(locations.deleted_at)))
-    .prepare(),
+    .where(and(eq(locations.name, given("name")), ne(locations.id, given("id")), isNull(locations.deleted_at))),
 );
 const linkedTo = prepared((db) =>
   db
     .selectDistinct({ id: listings.location_id })
     .from(listings)
     .where(isLinkedTo(given("id")))
-    .orderBy(listings.location_id)
-    .prepare(),
+    .orderBy(listings.location_id),
 );
-const alertTests = prepared((db) => {
+const alertTests = perDatabase((db) => {
   const test = (conditions: Parameters<typeof anyOf>[0]) =>
     db.select({ one: sql`1` }).from(sql`(SELECT 1)`).where(anyOf(conditions, ALERTS)).prepare();
   return {
@@ -65,8 +62,7 @@ const reviewAbout = prepared((db) => {
   return db
     .select({ json: sql<string>`json_set(${reviews.record}, '$.permalink', ${reviews.url})` })
     .from(reviews)
-    .where(eq(reviews.id, sql`coalesce(${answered}, ${given("id")})`))
-    .prepare();
+    .where(eq(reviews.id, sql`coalesce(${answered}, ${given("id")})`));
 });
 
 /** The shop's name, and where several share it, whatever tells this one from the others. */

@@ -64,22 +64,22 @@ const IS_PARKED = and(isNotNull(reads.error), gte(reads.attempts, MAX_ATTEMPTS))
 
 function sweepStatus(
   store: Store,
-  { schedule, sweeper }: Sync,
+  { planner, sweeper }: Sync,
   sweep: Sweep,
   row: SweepRow,
 ): Omit<SweepStatus, "slowed"> {
   const now = store.now();
   const { msLeft, isWalking, ...progress } = sweeper.progressOf(sweep, row);
-  const dueAt = schedule.dueAt(row);
+  const dueAt = planner.dueAt(row);
   const isStuck = row.phase === "reading" && progress.reads_waiting === 0 && progress.reads_failing > 0;
   const isRunning = row.phase !== "idle" && !isStuck;
   const resting = isStuck || row.error !== null ? "failed" : "idle";
   return {
     name: row.name,
-    schedule: schedule.patterns[row.name] ?? "off",
+    schedule: planner.patterns[row.name] ?? "off",
     state: isRunning ? "running" : dueAt <= now ? "due" : resting,
     succeeded_at: row.succeeded_at,
-    next_at: Number.isFinite(dueAt) ? iso(store.timeline.toWall(Math.max(dueAt, now))) : null,
+    next_at: Number.isFinite(dueAt) ? iso(store.steadyTime.toWall(Math.max(dueAt, now))) : null,
     overdue_seconds: isRunning ? seconds(now - Math.max(dueAt, row.started_ms ?? now)) : 0,
     backfilled: row.backfilled === 1,
 
@@ -110,7 +110,7 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: Raise
   const example = { kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` };
   return {
     state: stateOf(store, sync),
-    paused_until: pausedUntil === null ? null : iso(store.timeline.toWall(pausedUntil)),
+    paused_until: pausedUntil === null ? null : iso(store.steadyTime.toWall(pausedUntil)),
     outage: health.outage && { seconds: seconds(now - health.outage.sinceMs), reason: health.outage.reason },
     budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),
     fit,

@@ -12,7 +12,7 @@ export const MAX_IDS = 50;
 const TIMEOUT_MS = 30 * SECOND;
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 
-export type Query = Record<string, string | number | undefined>;
+export type QueryParameters = Record<string, string | number | undefined>;
 
 /** One of the provider's reads. */
 export interface Endpoint<Arguments> {
@@ -22,10 +22,10 @@ export interface Endpoint<Arguments> {
   /** The page to ask for, if it has pages. */
   pageSize?: number;
   /** The path and query. Where the sources disagree on a parameter there are several, likeliest first. */
-  spellings: ((given: Arguments) => [path: string, query?: Query])[];
+  spellings: ((given: Arguments) => [path: string, query?: QueryParameters])[];
 }
 
-export interface Page extends Slice {
+export interface ProviderPage extends Slice {
   /** An error that came beside the data. The records are good, but others may be missing. */
   error: ProviderError | null;
 }
@@ -47,16 +47,16 @@ export interface ClientOptions {
 
 /** The REST reads. Every call is exactly one request, so that the caller's budget sees them all. */
 export class ProviderClient {
-  private readonly wordings = new Map<object, RequestVariants>();
+  private readonly variants = new Map<object, RequestVariants>();
 
   constructor(
     private readonly world: World,
     private readonly options: ClientOptions,
   ) {}
 
-  page<Arguments>(endpoint: Endpoint<Arguments>, given: Arguments, from: Position = START): Promise<Page> {
+  page<Arguments>(endpoint: Endpoint<Arguments>, given: Arguments, from: Position = START): Promise<ProviderPage> {
     const { dataKey, paging, spellings } = endpoint;
-    return this.wordingOf(endpoint).use(async ({ spelling, size }) => {
+    return this.variantsOf(endpoint).use(async ({ spelling, size }) => {
       const [path = "", query] = spellings[spelling]?.(given) ?? [];
       const { data, error } = await this.get(path, dataKey, { ...query, ...paging.query(from, size) });
       try {
@@ -67,15 +67,19 @@ export class ProviderClient {
     });
   }
 
-  wordingOf<Arguments>(endpoint: Endpoint<Arguments>): RequestVariants {
-    const wording =
-      this.wordings.get(endpoint) ??
+  variantsOf<Arguments>(endpoint: Endpoint<Arguments>): RequestVariants {
+    const variants =
+      this.variants.get(endpoint) ??
       new RequestVariants(endpoint.spellings.length, endpoint.pageSize, this.world.clock);
-    this.wordings.set(endpoint, wording);
-    return wording;
+    this.variants.set(endpoint, variants);
+    return variants;
   }
 
-  async get(path: string, key: string, query: Query = {}): Promise<{ data: unknown; error: ProviderError | null }> {
+  async get(
+    path: string,
+    key: string,
+    query: QueryParameters = {},
+  ): Promise<{ data: unknown; error: ProviderError | null }> {
     const url = new URL(this.options.url + path);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));

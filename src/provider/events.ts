@@ -47,7 +47,7 @@ export function familyOf(type: EventType): EventFamily {
 }
 
 /** What an event points at. Nothing else in it is trusted: only a REST read says what is true. */
-export interface Subject {
+export interface EventSubject {
   locationId: string | null;
   listingId: string | null;
   reviewId: string | null;
@@ -57,7 +57,7 @@ export interface Subject {
   accountId: string | null;
 }
 
-export function subjectOf(payload: JsonObject): Subject {
+export function subjectOf(payload: JsonObject): EventSubject {
   const data = objectOf(payload.data);
   const interaction = objectOf(data.interaction);
   const isSubmission = payload.event === "listing.submission";
@@ -81,7 +81,7 @@ export interface Webhook {
   text: string | null;
   /** Null unless the body is an object with an `event` string. */
   type: string | null;
-  subject: Subject;
+  subject: EventSubject;
 }
 
 const utf8 = new TextDecoder();

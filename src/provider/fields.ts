@@ -19,7 +19,7 @@ export function fieldsOf(type: z.ZodType, names: string): z.ZodRawShape {
 }
 
 /** A provider's time as ISO 8601 UTC, or null if it is not a time. */
-export function timeOf(value: unknown): string | null {
+export function isoTimeOf(value: unknown): string | null {
   return typeof value === "string" ? new Date(value).toJSON() : null;
 }
 

@@ -9,7 +9,7 @@ import { HOUR, MINUTE, SECOND, within } from "../lib/clock.ts";
 import { Ticks } from "../lib/cron.ts";
 import { OperatorError } from "../lib/errors.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
-import { IDLE, type Step } from "../lib/worker.ts";
+import { IDLE, type WorkerStep } from "../lib/worker.ts";
 import { splitForChat } from "../messages/reports.ts";
 import { problem } from "../problems/problems.ts";
 import { PROCESS_LIMITS, type QueryRequest, type QueryResult, runQuery } from "./query.ts";
@@ -82,7 +82,7 @@ class ScheduledReport {
   }
 
   /** A report whose query fails stays due. */
-  readonly step: Step = async (signal) => {
+  readonly step: WorkerStep = async (signal) => {
     const { store, log, problems } = this.options;
     const { schedule, report } = this;
     schedule.startCounting();

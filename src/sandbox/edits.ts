@@ -1,5 +1,4 @@
 // How each kind of record is made, edited and removed in the simulated account.
-
 import type { JsonObject } from "../lib/json.ts";
 import { listingId } from "../provider/ids.ts";
 import type { Account } from "./provider/account.ts";

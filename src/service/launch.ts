@@ -17,10 +17,10 @@ const STOP_GRACE_MS = 3 * SECOND;
 
 /** Runs the workers on a thread of their own, and watches its pulse. */
 export function launchThread(clock: Clock, entry = ENTRY): Launch {
-  return (host, onLost) => {
+  return (mainThread, onLost) => {
     const pulse = new Pulse();
     const thread = new NodeThread(entry, { workerData: pulse.memory, resourceLimits: HEAP_MB });
-    const { remote: workers, hangUp } = connect<Workers>(thread, host);
+    const { remote: workers, hangUp } = connect<Workers>(thread, mainThread);
     let cancelWatch: Cancel = () => {};
 
     function lose(reason: string): void {

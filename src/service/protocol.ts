@@ -3,7 +3,7 @@
 import type { AdminRequest, AdminResponse } from "../admin/port.ts";
 import type { ReceiverReport, Status } from "../admin/status/schema.ts";
 import type { Settings } from "../config/settings-file.ts";
-import type { DatabaseMemo, InboxEvent, InboxMarker } from "../db/files.ts";
+import type { InboxEvent, InboxMarker, LastKnownDatabase } from "../db/files.ts";
 import type { Pulse, Remote } from "../lib/threads.ts";
 import type { Problem } from "../problems/problems.ts";
 
@@ -11,7 +11,7 @@ export interface StartOptions {
   settings: Settings;
   /** The running one, whatever the settings now say. */
   database: string;
-  memo: DatabaseMemo | null;
+  lastKnown: LastKnownDatabase | null;
   /** The task that kept the last thread from ending, even in an earlier process. */
   stuckIn: string | null;
   /** The reviews that the inbox file knows to be forgotten. */
@@ -25,8 +25,8 @@ export interface StartOptions {
 
 export interface Workers {
   /** Throws if the settings have any fault. It starts nothing. */
-  check(brief: StartOptions): void;
-  start(brief: StartOptions): InboxMarker | null;
+  check(startOptions: StartOptions): void;
+  start(startOptions: StartOptions): InboxMarker | null;
   /** Stores the events in one commit. Those up to `movedBefore` have been in a database already. */
   take(events: InboxEvent[], movedBefore: number): void;
   /** Webhooks may have been missed, so the sweeps should look. */
@@ -41,7 +41,7 @@ export interface MainThread {
   report(): ReceiverReport;
   /** Keeps the status, for when the workers cannot give one. */
   keepStatus(status: Status): void;
-  keepMemo(memo: DatabaseMemo): void;
+  keepLastKnown(lastKnown: LastKnownDatabase): void;
   /** Something has happened that a person should know of, though it is over. It stays in `status` until a reload. */
   keepIncident(incident: Problem): void;
   /** Has the inbox file remember that these reviews are forgotten, and scrub each later event about them. */
@@ -60,4 +60,4 @@ export interface Thread {
 }
 
 /** Starts a thread. It calls `onLost` if the thread dies or gets stuck. */
-export type Launch = (host: MainThread, onLost: (error: Error) => void) => Thread;
+export type Launch = (mainThread: MainThread, onLost: (error: Error) => void) => Thread;

@@ -103,8 +103,8 @@ export class Receiver {
       launch,
       clock,
       log,
-      host: this.host(),
-      brief: () => this.brief(this.running.settings),
+      mainThread: this.mainThread(),
+      startOptions: () => this.startOptions(this.running.settings),
       onUp: ({ workers }, marker) => {
         this.mover = new Mover(file, workers.take, marker, clock, log);
         if (this.mayHaveMissedEvents) this.catchUp(workers);
@@ -184,7 +184,7 @@ export class Receiver {
     const { running, log } = this;
     try {
       const proposal = running.propose();
-      await this.supervisor.replace(this.brief(proposal.settings), () => {
+      await this.supervisor.replace(this.startOptions(proposal.settings), () => {
         running.adopt(proposal, this.admin.address);
         this.file.note({ incidents: [] });
         this.rejections.clearWarnings();
@@ -236,14 +236,14 @@ export class Receiver {
     throw supervisor.fault ?? new Error(`it is still busy with ${supervisor.thread?.pulse.task || "starting"}`);
   }
 
-  private host(): MainThread {
+  private mainThread(): MainThread {
     return {
       log: (line) => void this.options.output.write(line),
       report: () => this.report(),
       keepStatus: (status) => {
         this.lastStatus = status;
       },
-      keepMemo: (memo) => this.file.note({ memo }),
+      keepLastKnown: (lastKnown) => this.file.note({ memo: lastKnown }),
       keepIncident: (incident) => this.keepIncident(incident),
       keepForgotten: (ids) => this.file.forget(ids),
       purgeInbox: () => this.purger.purge(),
@@ -251,13 +251,14 @@ export class Receiver {
     };
   }
 
-  private brief(settings: Settings): StartOptions {
+  private startOptions(settings: Settings): StartOptions {
     const { database } = this.running.config;
-    const { memo, stuckIn } = this.file.notes;
+    const { memo: lastKnown, stuckIn } = this.file.notes;
     const fault = this.supervisor.lastingFault;
     const outage = fault ? workersDown(fault, this.report().backlog.size, true, database) : null;
     const { installedAs, isSandbox } = this.options;
-    return { settings, database, memo, stuckIn, forgotten: [...this.file.forgotten], installedAs, isSandbox, outage };
+    const forgotten = [...this.file.forgotten];
+    return { settings, database, lastKnown, stuckIn, forgotten, installedAs, isSandbox, outage };
   }
 
   private report(): ReceiverReport {

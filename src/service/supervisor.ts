@@ -14,11 +14,11 @@ const END_WAIT_MS = 4 * SECOND;
 
 export interface SupervisorOptions {
   launch: Launch;
-  host: MainThread;
+  mainThread: MainThread;
   clock: Clock;
   log: Logger;
   /** What a thread that starts now should be told. */
-  brief(): StartOptions;
+  startOptions(): StartOptions;
   onUp(thread: Thread, marker: InboxMarker | null): void;
   onDown(): void;
   /** After each attempt to end a thread: the task that keeps it from ending, or null. */
@@ -72,14 +72,14 @@ export class Supervisor {
   }
 
   /**
-   * Has a new thread check the brief, and only then calls `adopt` and puts that thread in the old one's place. If it
+   * Has a new thread check the options, and only then calls `adopt` and puts that thread in the old one's place. If it
    * throws, `adopt` has not been called. If the old thread is slow to end, another starts once it has.
    */
-  replace(brief: StartOptions, adopt: () => void): Promise<void> {
+  replace(startOptions: StartOptions, adopt: () => void): Promise<void> {
     return this.inTurn(async () => {
       const next = this.launch();
       try {
-        await next.workers.check(brief);
+        await next.workers.check(startOptions);
         await this.end();
         if (this.isStopping) throw new OperatorError("the service is stopping: it takes the settings when it starts");
       } catch (error) {
@@ -129,7 +129,7 @@ export class Supervisor {
   }
 
   private launch(): Thread {
-    const thread: Thread = this.options.launch(this.options.host, (error) => this.lose(thread, error));
+    const thread: Thread = this.options.launch(this.options.mainThread, (error) => this.lose(thread, error));
     return thread;
   }
 
@@ -137,7 +137,7 @@ export class Supervisor {
     this.cancelRetry();
     this.thread = thread;
     try {
-      const marker = await thread.workers.start(this.options.brief());
+      const marker = await thread.workers.start(this.options.startOptions());
       if (thread !== this.thread) return;
       this.options.onUp(thread, marker);
       if (this.fault !== null) this.options.log.info("the workers are running again");

@@ -12,7 +12,7 @@ const pulse = new Pulse(workerData);
 // The first beat says that the code has loaded.
 pulse.beat();
 const service = new WorkersThread({ world: WORLD, pulse, runJob: runInChild });
-service.host = connect<MainThread>(parentPort as MessagePort, service).remote;
+service.mainThread = connect<MainThread>(parentPort as MessagePort, service).remote;
 
 setInterval(() => {
   pulse.beat();

@@ -34,7 +34,7 @@ import { createLogger, type Logger } from "../lib/log.ts";
 import type { Pulse, Remote } from "../lib/threads.ts";
 import { IDLE, type Spawn, Worker } from "../lib/worker.ts";
 import { startBackups } from "../maintenance/backups.ts";
-import { leapIfBehind, memoOf, setAsideForeignWal } from "../maintenance/continuity.ts";
+import { describeDatabase, leapIfBehind, setAsideForeignWal } from "../maintenance/continuity.ts";
 import { DamageCheck } from "../maintenance/damage-check.ts";
 import { Eraser } from "../maintenance/erasure/eraser.ts";
 import { pruner, retentionDoubts } from "../maintenance/retention.ts";
@@ -45,7 +45,7 @@ import { checkReport } from "../reports/report.ts";
 import { ReportScheduler } from "../reports/scheduler.ts";
 import type { MainThread, StartOptions, Workers } from "./protocol.ts";
 
-const MEMO_GATHER_MS = 200;
+const LAST_KNOWN_GATHER_MS = 200;
 
 export interface WorkersOptions {
   world: World;
@@ -65,7 +65,7 @@ interface Running {
 /** The workers' thread: wires, starts and stops everything but the receiver. It runs once, with one set of settings. */
 export class WorkersThread implements Workers {
   /** The main thread. Set before the first call. */
-  host!: Remote<MainThread>;
+  mainThread!: Remote<MainThread>;
 
   private readonly log: Logger;
   private readonly stopping = new AbortController();
@@ -77,7 +77,7 @@ export class WorkersThread implements Workers {
   private stopped: Promise<void> | undefined;
 
   constructor(private readonly options: WorkersOptions) {
-    this.log = createLogger(options.world.clock, { write: (line) => void this.host.log(line) });
+    this.log = createLogger(options.world.clock, { write: (line) => void this.mainThread.log(line) });
     // Each long poll listens for the stop.
     setMaxListeners(0, this.stopping.signal);
   }
@@ -98,30 +98,30 @@ export class WorkersThread implements Workers {
     }
   }
 
-  start(brief: StartOptions): InboxMarker | null {
-    const damage = new DamageNote(brief.database, backupFolderIn(brief.settings));
+  start(startOptions: StartOptions): InboxMarker | null {
+    const damage = new DamageNote(startOptions.database, backupFolderIn(startOptions.settings));
     this.damage = damage;
-    return this.notingDamage(() => this.wire(brief, damage));
+    return this.notingDamage(() => this.wire(startOptions, damage));
   }
 
   private wire(options: StartOptions, damage: DamageNote): InboxMarker | null {
-    const { settings, database, memo, forgotten, installedAs, isSandbox, stuckIn, outage } = options;
-    const { host, log, spawn, workers } = this;
+    const { settings, database, lastKnown, forgotten, installedAs, isSandbox, stuckIn, outage } = options;
+    const { mainThread, log, spawn, workers } = this;
     const { world, pulse, runJob, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
     const { name, sweeps, destination: destinations } = config;
     const stopping = this.stopping.signal;
 
-    setAsideForeignWal(database, memo, world.clock.now());
-    const onIncident = (incident: Problem): void => void host.keepIncident(incident);
+    setAsideForeignWal(database, lastKnown, world.clock.now());
+    const onIncident = (incident: Problem): void => void mainThread.keepIncident(incident);
     const store = openStore(database, { clock: world.clock, log, pulse, onIncident, migrationsFolder });
     this.store = store;
-    const replaced = leapIfBehind(store, memo);
+    const replaced = leapIfBehind(store, lastKnown);
     if (replaced) onIncident(replaced);
     const problems = new RaisedProblems(world.clock);
     const tools = { store, world, log, pulse, spawn, problems };
 
-    const eraser = new Eraser({ store, pulse, inbox: host, backupFolder: config.backup.folder });
+    const eraser = new Eraser({ store, pulse, inbox: mainThread, backupFolder: config.backup.folder });
     eraser.catchUpWith(forgotten);
     const erasureResumer = spawn("erasure", () => eraser.resume());
 
@@ -141,8 +141,8 @@ export class WorkersThread implements Workers {
     spawn("retention", pruner(store, config.retention));
     problems.watch(() => retentionDoubts(config.retention).map((doubt) => problem("retention_unclear", doubt)));
     problems.watch(() => diskProblems(store.path));
-    const memoKeeper = spawn("memo", () => host.keepMemo(memoOf(store)).then(() => IDLE));
-    for (const each of LOGS) store.committed.on(each, () => memoKeeper.wake(MEMO_GATHER_MS));
+    const lastKnownKeeper = spawn("memo", () => mainThread.keepLastKnown(describeDatabase(store)).then(() => IDLE));
+    for (const each of LOGS) store.committed.on(each, () => lastKnownKeeper.wake(LAST_KNOWN_GATHER_MS));
 
     const scheduled = { ...tools, timezone: sweeps.timezone, runJob };
     const backups = startBackups(config.backup, { ...scheduled, database, damage });
@@ -157,7 +157,7 @@ export class WorkersThread implements Workers {
       problems,
       damage,
       workers,
-      receiver: host.report,
+      receiver: mainThread.report,
       ...parts,
     });
     if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, reporter, tools));
@@ -214,7 +214,7 @@ export class WorkersThread implements Workers {
       await Promise.allSettled([running?.forwarder.stop(), ...workers, ...this.answering]);
       if (!store) return;
       try {
-        if (running && !store.hasMoved()) await this.host.keepMemo(memoOf(store));
+        if (running && !store.hasMoved()) await this.mainThread.keepLastKnown(describeDatabase(store));
       } finally {
         store.close();
       }
@@ -227,14 +227,14 @@ export class WorkersThread implements Workers {
     if (this.stopping.signal.aborted || !this.store?.hasMoved()) return;
     const what = "or its write-ahead log was removed, moved or replaced while in use";
     void this.stop();
-    void this.host.giveUp(`the database ${what}`);
-    void this.host.keepIncident(problem("database_replaced", what));
+    void this.mainThread.giveUp(`the database ${what}`);
+    void this.mainThread.keepIncident(problem("database_replaced", what));
   }
 
   /** Gives the main thread recent figures to show if this thread is lost. */
   publishStatus(): void {
     if (!this.running || this.stopping.signal.aborted) return;
-    this.running.reporter.status().then(this.host.keepStatus, () => {});
+    this.running.reporter.status().then(this.mainThread.keepStatus, () => {});
   }
 
   private notingDamage<Result>(work: () => Result): Result {

@@ -107,7 +107,7 @@ export function sameThread(options: Omit<WorkersOptions, "pulse" | "runJob"> & {
   return (host) => {
     const pulse = new Pulse();
     const service = new WorkersThread({ ...options, pulse, runJob: options.world.runJob });
-    service.host = asIfRemote(host);
+    service.mainThread = asIfRemote(host);
     return { workers: asIfRemote(service), pulse, end: () => service.stop() };
   };
 }

@@ -81,7 +81,7 @@ function eventAsJson({ digest, token, refilled, raw, ...event }: EventRow): stri
 }
 
 function deliveryAsJson(store: Store, { subject, queued_ms, due_ms, ...delivery }: DeliveryRow): string {
-  const next_attempt_at = due_ms === null ? null : iso(store.timeline.toWall(Math.max(due_ms, queued_ms)));
+  const next_attempt_at = due_ms === null ? null : iso(store.steadyTime.toWall(Math.max(due_ms, queued_ms)));
   return JSON.stringify({ ...delivery, next_attempt_at });
 }
 

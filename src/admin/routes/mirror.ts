@@ -49,7 +49,7 @@ export function addMirrorRoutes(app: OpenAPIHono, store: Store, sync: Sync | nul
     );
     const sweeps = chosen.map(({ name }) => name);
     store.write(() => {
-      for (const name of sweeps) sync.schedule.want(name);
+      for (const name of sweeps) sync.planner.want(name);
       if (location) reconcileLocation(sync, location);
     });
     return c.json({ sweeps, location: location ?? null }, 200);

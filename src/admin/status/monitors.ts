@@ -6,7 +6,7 @@ import { DAY, MINUTE, SECOND } from "../../lib/clock.ts";
 import { request } from "../../lib/http-client.ts";
 import { NoAnswer } from "../../lib/no-answer.ts";
 import { forInstance } from "../../lib/text.ts";
-import type { Step } from "../../lib/worker.ts";
+import type { WorkerStep } from "../../lib/worker.ts";
 import { keyOf, type Problem, type ProblemText, warning } from "../../problems/problems.ts";
 import type { StatusReporter } from "./status.ts";
 
@@ -14,7 +14,11 @@ import type { StatusReporter } from "./status.ts";
 const FIRST_BEAT_MS = 5 * SECOND;
 
 /** Fetches the URL each minute while there is no problem. Whoever watches it raises the alarm when that stops. */
-export function heartbeat(url: string, reporter: StatusReporter, { store, world, log, problems }: WorkerTools): Step {
+export function heartbeat(
+  url: string,
+  reporter: StatusReporter,
+  { store, world, log, problems }: WorkerTools,
+): WorkerStep {
   const { clock } = world;
   const firstAt = clock.monotonic() + FIRST_BEAT_MS;
   let acceptedMs = clock.monotonic();

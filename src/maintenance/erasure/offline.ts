@@ -9,7 +9,7 @@ import { giveToOwnerOf, realPath } from "../../lib/files.ts";
 import { createLogger } from "../../lib/log.ts";
 import { Pulse } from "../../lib/threads.ts";
 import type { Problem } from "../../problems/problems.ts";
-import { leapIfBehind, memoOf, setAsideForeignWal } from "../continuity.ts";
+import { describeDatabase, leapIfBehind, setAsideForeignWal } from "../continuity.ts";
 import { answerFor, Eraser, type ForgetAnswer, type ForgetRequest, reviewsMeant } from "./eraser.ts";
 
 /** Works on the files themselves. Resolves to null if it takes erasing while the service runs, which then has to be asked. */
@@ -56,12 +56,12 @@ async function erase(
   let store: Store | undefined;
   try {
     giveToOwnerOf(database, file.path, `${file.path}-wal`);
-    const { memo } = file.notes;
+    const lastKnown = file.notes.memo;
     const pulse = new Pulse();
-    setAsideForeignWal(database, memo, clock.now());
+    setAsideForeignWal(database, lastKnown, clock.now());
     store = openStore(database, { clock, pulse, log: createLogger(clock, { write() {} }) });
     // The announcement is a change, whose id must be one that no consumer has seen.
-    const replaced = leapIfBehind(store, memo);
+    const replaced = leapIfBehind(store, lastKnown);
     if (replaced) incidents.push(replaced);
 
     const purger = new InboxPurger(file);
@@ -71,7 +71,7 @@ async function erase(
     return await eraser.forget(request);
   } finally {
     file.noteIncidents(incidents);
-    if (store) file.note({ memo: memoOf(store) });
+    if (store) file.note({ memo: describeDatabase(store) });
     store?.close();
     file.close();
     const made = copiesBeside(realPath(database)).filter((copy) => !copiesBefore.includes(copy));

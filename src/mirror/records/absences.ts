@@ -14,21 +14,19 @@ const SLICE = 200;
 
 const ofRecord = and(eq(absences.resource, given("resource")), eq(absences.id, given("id")));
 const atLocation = sql`${absences.location_id} = coalesce(${given("location_id")}, ${absences.location_id})`;
-const clear = prepared((db) => db.delete(absences).where(and(ofRecord, atLocation)).prepare());
+const clear = prepared((db) => db.delete(absences).where(and(ofRecord, atLocation)));
 const suspect = prepared((db) =>
   db
     .insert(absences)
     .values({ ...placeholders(absences, "resource", "id", "location_id", "source", "since_ms"), state: "suspected" })
     .onConflictDoUpdate({ target: [absences.resource, absences.id, absences.location_id], set: { id: given("id") } })
-    .returning()
-    .prepare(),
+    .returning(),
 );
 const firstToSettle = prepared((db) =>
   db
     .select()
     .from(absences)
-    .where(inArray(absences.state, ["allowed", "confirmed"]))
-    .prepare(),
+    .where(inArray(absences.state, ["allowed", "confirmed"])),
 );
 
 /** A query for the live records that `among` picks out, and that no read has shown since `startedMs`. */
@@ -38,8 +36,7 @@ export function unseen(shape: Shape, among?: SQL): Suspecting {
     db
       .select({ id, location_id: location && location !== id ? sql`coalesce(${location}, '')` : sql`''` })
       .from(table)
-      .where(and(among, isNull(table.deleted_at), lt(table.seen_ms, given("startedMs"))))
-      .prepare(),
+      .where(and(among, isNull(table.deleted_at), lt(table.seen_ms, given("startedMs")))),
   );
   return (store, values, source) =>
     query(store)

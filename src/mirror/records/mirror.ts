@@ -5,7 +5,7 @@ import { tally } from "../../db/tallies.ts";
 import { DAY } from "../../lib/clock.ts";
 import { isObject, type JsonObject, parseJson, textOf } from "../../lib/json.ts";
 import type { Logger } from "../../lib/log.ts";
-import { timeOf } from "../../provider/fields.ts";
+import { isoTimeOf } from "../../provider/fields.ts";
 import { clearAbsence } from "./absences.ts";
 import { type Row, type Rows, rowsOf } from "./rows.ts";
 import { type Comparison, difference, merge, type Parsed, parse, type Shape } from "./shape.ts";
@@ -139,7 +139,7 @@ export class Mirror {
   }
 
   private isOld(date: unknown): boolean {
-    return Date.parse(timeOf(date) ?? "") < this.store.clock.now() - HISTORY_AFTER_MS;
+    return Date.parse(isoTimeOf(date) ?? "") < this.store.clock.now() - HISTORY_AFTER_MS;
   }
 
   private logChange(shape: Shape, verb: Verb, row: Row, source: Source, previous: JsonObject | null): void {

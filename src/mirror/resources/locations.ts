@@ -111,8 +111,7 @@ const stateOf = prepared((db) =>
   db
     .select({ archived: locations.archived, deleted_at: locations.deleted_at })
     .from(locations)
-    .where(eq(locations.id, given("id")))
-    .prepare(),
+    .where(eq(locations.id, given("id"))),
 );
 
 /** A location that is archived or deleted is inactive, and gets no reads of its own. */

@@ -78,15 +78,13 @@ const addLink = prepared((db) =>
   db
     .insert(links)
     .values(placeholders(links, "post_id", "location_id", "synced_at", "seen_ms"))
-    .onConflictDoNothing()
-    .prepare(),
+    .onConflictDoNothing(),
 );
 const renewLink = prepared((db) =>
   db
     .update(links)
     .set({ ...placeholders(links, "synced_at", "seen_ms"), deleted_at: null })
-    .where(and(eq(links.post_id, given("post_id")), eq(links.location_id, given("location_id"))))
-    .prepare(),
+    .where(and(eq(links.post_id, given("post_id")), eq(links.location_id, given("location_id")))),
 );
 const liveLinksOf = (postId: string): SQL | undefined => and(eq(links.post_id, postId), isNull(links.deleted_at));
 

@@ -1,5 +1,5 @@
 import { and, desc, eq, lt, lte, min, sql } from "drizzle-orm";
-import { given, prepared } from "../../db/queries.ts";
+import { given, lookupBy, prepared } from "../../db/queries.ts";
 import { requests } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, SECOND } from "../../lib/clock.ts";
@@ -32,44 +32,23 @@ export function laneLimit(limit: number): number {
 }
 
 const inLane = eq(requests.lane, given("lane"));
-const latest = prepared((db) => db.select().from(requests).orderBy(desc(requests.id)).prepare());
-const latestInLane = prepared((db) =>
-  db.select().from(requests).where(inLane).orderBy(desc(requests.number)).prepare(),
-);
-const byId = prepared((db) =>
-  db
-    .select()
-    .from(requests)
-    .where(eq(requests.id, given("id")))
-    .prepare(),
-);
-const byNumber = prepared((db) =>
-  db
-    .select()
-    .from(requests)
-    .where(and(inLane, eq(requests.number, given("number"))))
-    .prepare(),
-);
+const latest = prepared((db) => db.select().from(requests).orderBy(desc(requests.id)));
+const latestInLane = prepared((db) => db.select().from(requests).where(inLane).orderBy(desc(requests.number)));
+const byId = lookupBy(requests, "id");
+const byNumber = lookupBy(requests, "lane", "number");
 const insert = prepared((db) =>
-  db
-    .insert(requests)
-    .values({ lane: given("lane"), number: given("number"), at_ms: given("now") })
-    .prepare(),
+  db.insert(requests).values({ lane: given("lane"), number: given("number"), at_ms: given("now") }),
 );
 const restamp = prepared((db) =>
   db
     .update(requests)
     .set({ at_ms: given("now") })
-    .where(eq(requests.id, given("id")))
-    .prepare(),
+    .where(eq(requests.id, given("id"))),
 );
 // Each insert removes up to two expired rows, so the table never holds much more than a day.
 const expire = prepared((db) => {
   const secondId = sql`${db.select({ id: min(requests.id) }).from(requests)} + 1`;
-  return db
-    .delete(requests)
-    .where(and(lte(requests.id, secondId), lt(requests.at_ms, given("beforeMs"))))
-    .prepare();
+  return db.delete(requests).where(and(lte(requests.id, secondId), lt(requests.at_ms, given("beforeMs"))));
 });
 
 /** Sliding windows over the requests made, kept in the database so that a restart forgets none. */

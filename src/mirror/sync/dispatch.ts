@@ -20,8 +20,7 @@ const pending = prepared((db) =>
     .from(events)
     .where(is(events.status, "pending"))
     .orderBy(events.id)
-    .limit(PAGE)
-    .prepare(),
+    .limit(PAGE),
 );
 
 /** A worker's step: turns pending events into reads. With the mirror off, it only marks them. */
@@ -50,7 +49,7 @@ function askFor(store: Store, sync: Sync, type: EventType, event: { body: string
     for (const { key, needsSecondLook, ...read } of wanted) {
       const againInMs = needsSecondLook ? sync.secondLookMs : undefined;
       if (key !== null) sync.queue.ask({ ...read, key, againInMs, ...common });
-      else if (sweeps[0]) sync.schedule.bringForward(sweeps[0].name);
+      else if (sweeps[0]) sync.planner.bringForward(sweeps[0].name);
     }
   }
 }

@@ -4,7 +4,7 @@ import type { Store } from "../../db/store.ts";
 import { DAY, HOUR } from "../../lib/clock.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { warning } from "../../problems/problems.ts";
-import type { Page, ProviderClient } from "../../provider/client.ts";
+import type { ProviderClient, ProviderPage } from "../../provider/client.ts";
 import { type Position, START } from "../../provider/paging.ts";
 import { confirmBySecondLook, unseen } from "../records/absences.ts";
 import type { Origin } from "../records/mirror.ts";
@@ -27,7 +27,7 @@ const SPARE_PAGES = 10;
 const ASSUMED_TOTAL = 20_000;
 
 /** Where a read that steers itself goes on from, or null at its end. */
-export interface Turn<P> {
+export interface NextPage<P> {
   next: P | null;
   /** When to make the whole read again. */
   lookAgainMs?: number;
@@ -36,10 +36,10 @@ export interface Turn<P> {
 }
 
 /** One page, on its way into the mirror. */
-export interface Reading<R, P extends Position> extends ReadContext, Parsed<R> {
+export interface PageInHand<R, P extends Position> extends ReadContext, Parsed<R> {
   read: ReadRow;
   origin: Origin;
-  page: Page;
+  page: ProviderPage;
   from: P;
   /** Has a record read by id too. Whoever waits for this read waits for that one. */
   follow(id: string): void;
@@ -49,9 +49,9 @@ export interface Reading<R, P extends Position> extends ReadContext, Parsed<R> {
 export interface PagedSpec<R extends JsonObject, P extends Position> extends Pick<ReadKind, "name" | "standing"> {
   shape: Shape<R>;
   /** The lists to walk, one after another. */
-  lists: ((client: ProviderClient, key: string, from: P) => Promise<Page>)[];
+  lists: ((client: ProviderClient, key: string, from: P) => Promise<ProviderPage>)[];
   /** By default each record is saved as it is. Returns where to go on from, if that is not simply the next page. */
-  save?(reading: Reading<R, P>): Turn<P> | undefined;
+  save?(reading: PageInHand<R, P>): NextPage<P> | undefined;
   /** A read that is not a backfill is slowed past this many pages. By default the list's total sets the limit. */
   usualPages?: number;
   /** Set when a complete read shows every live record, or every one `among` those with `given("key")`. */
@@ -64,7 +64,7 @@ export interface PagedSpec<R extends JsonObject, P extends Position> extends Pic
   isFirst?(store: Store): boolean;
 }
 
-interface Progress<P> {
+interface WalkProgress<P> {
   list: number;
   position: P;
   /** How many pages have been read, in all its lists. */
@@ -87,7 +87,7 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
   const { name, shape, lists, byId, standing } = spec;
   const suspect = spec.showsAll && unseen(shape, spec.showsAll.among);
 
-  function progressOf({ position }: ReadRow): Progress<P> {
+  function progressOf({ position }: ReadRow): WalkProgress<P> {
     return position ? JSON.parse(position) : { list: 0, position: START as P, pages: 0, hasGaps: false };
   }
 
@@ -105,17 +105,17 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
     if (byId) queue.ask({ kind: byId, key, priority, backfill, gatherMs: FOLLOW_UP_GATHER_MS, ...waiters });
   }
 
-  function saveEach({ mirror, records, origin }: Reading<R, P>): undefined {
+  function saveEach({ mirror, records, origin }: PageInHand<R, P>): undefined {
     for (const { id, record } of records) mirror.save(shape, id, record, origin);
   }
 
-  function isCostly({ page, origin }: Reading<R, P>, pages: number): boolean {
+  function isCostly({ page, origin }: PageInHand<R, P>, pages: number): boolean {
     if (spec.usualPages && !origin.first) return pages >= spec.usualPages;
     return pages >= SPARE_PAGES + (page.position.total ?? ASSUMED_TOTAL) / FEWEST_TO_A_PAGE;
   }
 
   /** After the last page of the last list: looks into the records that no page showed, and ends the read. */
-  function end(reading: Reading<R, P>, { hasGaps, flaw }: Progress<P>, lookAgainMs?: number): void {
+  function end(reading: PageInHand<R, P>, { hasGaps, flaw }: WalkProgress<P>, lookAgainMs?: number): void {
     const { store, queue, read, origin } = reading;
     const startedMs = read.started_ms ?? 0;
     const missing = suspect && !hasGaps && !flaw ? suspect(store, { key: read.key, startedMs }, origin.source) : [];
@@ -135,7 +135,7 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
     // Each list has its own baseline. With a shared one, a list that always fails would keep every read a backfill.
     const baselineKey = before.list === 0 ? read.key : `${read.key} ${before.list}`;
     const first = spec.isFirst?.(store) ?? !hasBaseline(store, name, baselineKey);
-    const reading: Reading<R, P> = {
+    const reading: PageInHand<R, P> = {
       ...context,
       ...mirror.understand(shape, page.items, read.key),
       read,
@@ -148,7 +148,7 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
     // Errors beside the data are retried like any other. If they persist, the pages beyond are still worth having.
     if (page.error && read.attempts + 1 < MAX_ATTEMPTS) return fail(context, [read], page.error, true);
 
-    const progress: Progress<P> = {
+    const progress: WalkProgress<P> = {
       ...before,
       pages: before.pages + 1,
       hasGaps: before.hasGaps || page.position.hasGaps === true || reading.unreadable.some(({ id }) => !id),

@@ -1,6 +1,6 @@
 import type { ReadRow } from "../../db/schema.ts";
 import type { JsonObject } from "../../lib/json.ts";
-import { type Endpoint, MAX_IDS, type Page } from "../../provider/client.ts";
+import { type Endpoint, MAX_IDS, type ProviderPage } from "../../provider/client.ts";
 import type { ProviderError } from "../../provider/failures.ts";
 import { confirm } from "../records/absences.ts";
 import type { Origin } from "../records/mirror.ts";
@@ -15,7 +15,7 @@ export interface ByIdSpec<R extends JsonObject> {
   shape: Shape<R>;
   endpoint: Endpoint<string[]>;
   /** Saves one record, and finishes its read. */
-  save(context: ReadContext, read: ReadRow, record: R, origin: Origin, page: Page): void;
+  save(context: ReadContext, read: ReadRow, record: R, origin: Origin, page: ProviderPage): void;
 }
 
 /** A read of one record. Many share a request, and a request that fails is halved until the bad id is alone. */
@@ -46,7 +46,7 @@ export function readById<R extends JsonObject>({ name, shape, endpoint, save }: 
     }
   }
 
-  function apply(context: ReadContext, batch: ReadRow[], page: Page): void {
+  function apply(context: ReadContext, batch: ReadRow[], page: ProviderPage): void {
     const { records, unreadable } = context.mirror.understand(shape, page.items);
     const answers = new Map(records.map(({ id, record }) => [id, record]));
     const absent: ReadRow[] = [];

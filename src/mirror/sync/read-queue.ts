@@ -2,7 +2,7 @@
 
 import { and, eq, gt, inArray, isNotNull, isNull, lt, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
-import { given, placeholders, prepared } from "../../db/queries.ts";
+import { given, lookupBy, placeholders, prepared } from "../../db/queries.ts";
 import { type ReadRow, reads, type Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, MINUTE, SECOND } from "../../lib/clock.ts";
@@ -84,24 +84,16 @@ const upsert = prepared((db) =>
         failures: sql`iif(${isFreshStart}, 0, ${reads.failures})`,
         attempts: sql`iif(${isFreshStart}, 0, ${reads.attempts})`,
       },
-    })
-    .prepare(),
+    }),
 );
 const isThis = eq(reads.id, given("id"));
-const byKey = prepared((db) =>
-  db
-    .select()
-    .from(reads)
-    .where(and(eq(reads.kind, given("kind")), eq(reads.key, given("key"))))
-    .prepare(),
-);
-const remove = prepared((db) => db.delete(reads).where(isThis).prepare());
+const byKey = lookupBy(reads, "kind", "key");
+const remove = prepared((db) => db.delete(reads).where(isThis));
 const begin = prepared((db) =>
   db
     .update(reads)
     .set({ state: "reading", started_ms: given("now") })
-    .where(isThis)
-    .prepare(),
+    .where(isThis),
 );
 
 /** The wanted requests: one row for each kind and key, so that a burst collapses. */

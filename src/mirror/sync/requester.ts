@@ -129,8 +129,7 @@ const nextHead = prepared((db) =>
     .select()
     .from(reads)
     .where(and(ofKind, gt(reads.priority, given("priority")), isNotNull(reads.due_ms)))
-    .orderBy(reads.priority, reads.due_ms)
-    .prepare(),
+    .orderBy(reads.priority, reads.due_ms),
 );
 const dueBy = prepared((db) =>
   db
@@ -138,8 +137,7 @@ const dueBy = prepared((db) =>
     .from(reads)
     .where(and(ofKind, eq(reads.priority, given("priority")), lte(reads.due_ms, given("dueMs"))))
     .orderBy(reads.due_ms)
-    .limit(sql.placeholder("limit"))
-    .prepare(),
+    .limit(sql.placeholder("limit")),
 );
 
 /** The earliest read of this kind at each priority. */

@@ -5,8 +5,8 @@ import type { ReadRow, Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import type { Logger } from "../../lib/log.ts";
 import type { Problem, RaisedProblems } from "../../problems/problems.ts";
-import type { Page, ProviderClient } from "../../provider/client.ts";
-import type { EventFamily, EventType, Subject } from "../../provider/events.ts";
+import type { ProviderClient, ProviderPage } from "../../provider/client.ts";
+import type { EventFamily, EventSubject, EventType } from "../../provider/events.ts";
 import type { ProviderError } from "../../provider/failures.ts";
 import type { Mirror, Origin } from "../records/mirror.ts";
 import type { Shape } from "../records/shape.ts";
@@ -41,9 +41,9 @@ export interface ReadKind {
   requests?: number;
   /** Set when its keys are records of another resource. */
   standing?(store: Store, key: string): Standing;
-  request(client: ProviderClient, batch: Batch): Promise<Page>;
+  request(client: ProviderClient, batch: Batch): Promise<ProviderPage>;
   /** Runs in a transaction, and again if that could not commit. */
-  apply(context: ReadContext, batch: Batch, page: Page): void;
+  apply(context: ReadContext, batch: Batch, page: ProviderPage): void;
   /** `isOwnFault` is false in an outage, which must use up no attempt. */
   fail(context: ReadContext, batch: Batch, error: ProviderError, isOwnFault: boolean): void;
 }
@@ -76,11 +76,11 @@ export type Wanted = Pick<Ask, "named"> & { kind: ReadKind; key: string | null; 
 /** How to tell which account a key is for. */
 export interface Identity {
   /** One request that any good key may make. */
-  request(client: ProviderClient): Promise<Page>;
+  request(client: ProviderClient): Promise<ProviderPage>;
   /** Whether the mirror holds no account yet. */
   isBlank(store: { db: Db }): boolean;
   /** Whether the answer is from the account that is mirrored. */
-  recognises(store: { db: Db }, page: Page): boolean;
+  recognises(store: { db: Db }, page: ProviderPage): boolean;
 }
 
 export interface Resource {
@@ -88,7 +88,7 @@ export interface Resource {
   reads: ReadKind[];
   sweeps: Sweep[];
   /** The reads for each family of events that touches it. `any` is for every event. */
-  events: { [Family in EventFamily | "any"]?: (subject: Subject, type: EventType, store: Store) => Wanted[] };
+  events: { [Family in EventFamily | "any"]?: (subject: EventSubject, type: EventType, store: Store) => Wanted[] };
 }
 
 // What every kind of read has in common once it has an answer.

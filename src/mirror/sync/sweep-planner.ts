@@ -73,7 +73,7 @@ export class SweepPlanner {
   }
 
   private tickAfter(name: string, steadyMs: number): number {
-    const afterWall = this.store.timeline.toWall(steadyMs);
+    const afterWall = this.store.steadyTime.toWall(steadyMs);
     return steadyMs + (this.ticks.get(name)?.after(afterWall) ?? NEVER) - afterWall;
   }
 }

@@ -1,12 +1,12 @@
 // The one module that writes `sweeps`.
 
-import { and, eq } from "drizzle-orm";
-import { type Db, given, placeholders, prepared } from "../../db/queries.ts";
+import { eq } from "drizzle-orm";
+import { type Db, lookupBy, placeholders, prepared } from "../../db/queries.ts";
 import { baselines, type SweepRow, sweeps } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import type { Position } from "../../provider/paging.ts";
 
-const all = prepared((db) => db.select().from(sweeps).prepare());
+const all = prepared((db) => db.select().from(sweeps));
 
 export function loadSweeps(store: Store): Partial<Record<string, SweepRow>> {
   return Object.fromEntries(
@@ -40,19 +40,12 @@ export function forgetSweeps(store: Store): void {
 
 // The one module that writes `baselines`. Until a list has been read to its end, what is found in it is history.
 
-const findBaseline = prepared((db) =>
-  db
-    .select()
-    .from(baselines)
-    .where(and(eq(baselines.kind, given("kind")), eq(baselines.key, given("key"))))
-    .prepare(),
-);
+const findBaseline = lookupBy(baselines, "kind", "key");
 const insertBaseline = prepared((db) =>
   db
     .insert(baselines)
     .values(placeholders(baselines, "kind", "key"))
-    .onConflictDoNothing()
-    .prepare(),
+    .onConflictDoNothing(),
 );
 
 export function hasBaseline(store: { db: Db }, kind: string, key = ""): boolean {

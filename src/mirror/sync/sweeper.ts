@@ -10,7 +10,7 @@ import { loadSweeps, updateSweep } from "./sweep-state.ts";
 
 const REPORT_EVERY_MS = 30 * SECOND;
 
-export interface Progress {
+export interface SweepProgress {
   pages_done: number;
   pages_expected: number | null;
   reads_waiting: number;
@@ -25,8 +25,7 @@ const healthiestRead = prepared((db) =>
     .select()
     .from(reads)
     .where(and(isNotNull(reads.sweep), eq(reads.sweep, given("name"))))
-    .orderBy(reads.failures)
-    .prepare(),
+    .orderBy(reads.failures),
 );
 
 /** Starts each sweep when it is due, and concludes it when its reads are done. A restart interrupts neither. */
@@ -36,7 +35,7 @@ export class Sweeper {
   constructor(
     private readonly context: ReadContext,
     private readonly kinds: ReadonlyMap<string, ReadKind>,
-    private readonly schedule: SweepPlanner,
+    private readonly planner: SweepPlanner,
   ) {}
 
   /** Takes one step and returns 0, or returns how long until a sweep is next due. */
@@ -51,7 +50,7 @@ export class Sweeper {
     let restMs = IDLE;
     for (const sweep of sweeps) {
       const row = rows[sweep.name] as SweepRow;
-      const dueInMs = this.schedule.dueAt(row) - store.now();
+      const dueInMs = this.planner.dueAt(row) - store.now();
       const isDue = dueInMs <= 0 && !this.isOnFirstRun(rows[sweep.after ?? ""]);
       const step = this.stepFor(sweep, row, isDue);
       if (step) {
@@ -63,7 +62,7 @@ export class Sweeper {
     return restMs;
   }
 
-  progressOf(sweep: Sweep, { name, pages, expected_pages }: SweepRow): Progress {
+  progressOf(sweep: Sweep, { name, pages, expected_pages }: SweepRow): SweepProgress {
     const { store } = this.context;
     const isWalking = this.walkOf(sweep) !== undefined;
     const isAwaited = and(isNotNull(reads.sweep), eq(reads.sweep, name));
@@ -106,7 +105,7 @@ export class Sweeper {
 
   private isOnFirstRun(row: SweepRow | undefined): boolean {
     if (!row || row.backfilled) return false;
-    return row.phase !== "idle" || (row.started_ms === null && !this.schedule.isOff(row.name));
+    return row.phase !== "idle" || (row.started_ms === null && !this.planner.isOff(row.name));
   }
 
   private start({ name, kind, keys, priority }: Sweep): void {

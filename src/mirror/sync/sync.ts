@@ -31,7 +31,7 @@ export class Sync {
   readonly kinds: ReadKind[];
   readonly mirror: Mirror;
   readonly queue: ReadQueue;
-  readonly schedule: SweepPlanner;
+  readonly planner: SweepPlanner;
   readonly sweeper: Sweeper;
   readonly budget: Budget;
   readonly health: ProviderHealth;
@@ -67,7 +67,7 @@ export class Sync {
       log,
     );
     this.queue = new ReadQueue(store);
-    this.schedule = new SweepPlanner(store, sweeps, patterns);
+    this.planner = new SweepPlanner(store, sweeps, patterns);
     this.budget = new Budget(store, provider.limits, provider.share);
     this.health = new ProviderHealth(store, log);
 
@@ -75,7 +75,7 @@ export class Sync {
     this.context = { store, mirror, queue, budget, problems, log, sweeps, secondLookMs };
     this.guard = new KeyGuard(this.context, identity, health, provider.key);
     const byName = new Map(this.kinds.map((kind) => [kind.name, kind]));
-    this.sweeper = new Sweeper(this.context, byName, this.schedule);
+    this.sweeper = new Sweeper(this.context, byName, this.planner);
     this.requester = new Requester(this.context, { world, provider, guard: this.guard, health });
     this.worker = spawn("sync", (stopping) => this.step(stopping));
     store.committed.on("reads", () => this.worker.wake());
@@ -114,7 +114,7 @@ export class Sync {
 
   private async step(stopping: AbortSignal): Promise<number> {
     const { store, log } = this.context;
-    if (this.mayHaveMissedEvents) store.write(() => this.schedule.catchUp());
+    if (this.mayHaveMissedEvents) store.write(() => this.planner.catchUp());
     this.mayHaveMissedEvents = false;
     const sweepDueInMs = this.sweeper.advance();
     if (sweepDueInMs === 0 || settleAbsences(this.mirror, log)) return 0;

@@ -6,7 +6,13 @@ import { MINUTE, sleep } from "../../../lib/clock.ts";
 import type { World } from "../../../lib/http-client.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import { duration } from "../../../lib/text.ts";
-import { type Allowance, type Endpoint, PAGE_SIZE, ProviderClient, type Query } from "../../../provider/client.ts";
+import {
+  type Allowance,
+  type Endpoint,
+  PAGE_SIZE,
+  ProviderClient,
+  type QueryParameters,
+} from "../../../provider/client.ts";
 import { ProviderError } from "../../../provider/failures.ts";
 import { START } from "../../../provider/paging.ts";
 import type { Limits } from "../../../provider/plans.ts";
@@ -78,7 +84,7 @@ export class ProbeClient {
     return this.get(path, endpoint.dataKey, { ...endpoint.paging.query(START, size), ...query });
   }
 
-  async get(path: string, dataKey: string, query: Query = {}): Promise<Answer> {
+  async get(path: string, dataKey: string, query: QueryParameters = {}): Promise<Answer> {
     for (;;) {
       await this.takeTurn();
       try {

@@ -4,7 +4,7 @@ import { DAY, HOUR, iso } from "../../../lib/clock.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import { DETAILS } from "../../../mirror/resources/reviews/by-id.ts";
 import { ROLLUP } from "../../../mirror/resources/reviews/records.ts";
-import { PAGE_SIZE, type Query } from "../../../provider/client.ts";
+import { PAGE_SIZE, type QueryParameters } from "../../../provider/client.ts";
 import type { Variant } from "../../../provider/request-variants.ts";
 import {
   type Answer,
@@ -34,7 +34,7 @@ const WORDINGS: Variant[] = [PAGE_SIZE, SMALL_PAGE_SIZE].flatMap((size) =>
 interface Rollup {
   /** The first page, newest first and with no filter. */
   newest: RawPage;
-  read(query: Query, order?: "NEWEST_FIRST" | "LAST_RESPONDED"): Promise<Answer>;
+  read(query: QueryParameters, order?: "NEWEST_FIRST" | "LAST_RESPONDED"): Promise<Answer>;
 }
 
 function rollupReader(client: ProbeClient, wording: Variant): Rollup["read"] {
@@ -149,7 +149,7 @@ async function probeReplies(client: ProbeClient, rollup: Rollup, unsteady: strin
 const MARGIN_MS = 2 * DAY;
 
 interface Filter {
-  query: Query;
+  query: QueryParameters;
   mustKeep(review: JsonObject): boolean;
   mustDrop(review: JsonObject): boolean;
 }

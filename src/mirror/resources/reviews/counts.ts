@@ -6,13 +6,13 @@ import { absences, reviews } from "../../../db/schema.ts";
 import type { Store } from "../../../db/store.ts";
 import { DAY, HOUR, iso, MINUTE } from "../../../lib/clock.ts";
 import { warning } from "../../../problems/problems.ts";
-import { PAGE_SIZE, type Page, type ProviderClient } from "../../../provider/client.ts";
+import { PAGE_SIZE, type ProviderClient, type ProviderPage } from "../../../provider/client.ts";
 import { ProviderError } from "../../../provider/failures.ts";
 import { type Position, START } from "../../../provider/paging.ts";
 import { unseen } from "../../records/absences.ts";
 import { HOLD_ABOVE } from "../../records/deletions.ts";
 import { PRIORITY } from "../../sync/budget.ts";
-import { pagedRead, type Reading } from "../../sync/paged-read.ts";
+import { type PageInHand, pagedRead } from "../../sync/paged-read.ts";
 import { warnOf } from "../../sync/resource.ts";
 import { byId, NAMED_BY, saveWithReplies } from "./by-id.ts";
 import { datesIn, isReviewBackfill, isUnsorted, NEWEST_FIRST, REVIEW, type Review, ROLLUP } from "./records.ts";
@@ -64,7 +64,7 @@ interface CountPosition extends Position {
   wantsRecount?: boolean;
 }
 
-type CountReading = Reading<Review, CountPosition>;
+type CountPage = PageInHand<Review, CountPosition>;
 
 /** The searches since the counts last agreed. */
 interface Strikes {
@@ -86,7 +86,7 @@ function mirrored({ db }: Store, tally: Tally, after: string, through: string): 
 }
 
 /** Why this answer is no basis for a search, or null if it is one. */
-function faultIn({ records, page, from }: CountReading, tally: Tally): string | null {
+function faultIn({ records, page, from }: CountPage, tally: Tally): string | null {
   const dates = datesIn(records);
   const isPastEndDate = from.endDate && (dates[0] ?? "") > iso(Date.parse(from.endDate) + 2 * DAY);
   if (page.position.total === null) return "it gives no total, or refuses a filter";
@@ -107,7 +107,7 @@ function safeToSuspect({ db }: Store, surplus: number): SQL | undefined {
 }
 
 /** Has a read by id look for each review in this stretch that no page has shown. */
-function suspectSkipped({ store, queue, read, page, unreadable, from }: CountReading, among: SQL | undefined): void {
+function suspectSkipped({ store, queue, read, page, unreadable, from }: CountPage, among: SQL | undefined): void {
   if (page.error || unreadable.some(({ id }) => id === null)) return;
   const suspect = unseen(REVIEW, and(among, safeToSuspect(store, from.surplus ?? 0)));
   for (const { id, state } of suspect(store, { startedMs: read.started_ms ?? 0 }, "sweep")) {
@@ -116,7 +116,7 @@ function suspectSkipped({ store, queue, read, page, unreadable, from }: CountRea
 }
 
 /** Looks into what the page skipped, and returns the marks with what it showed. */
-function marked(reading: CountReading, tally: Tally): Mark[] {
+function marked(reading: CountPage, tally: Tally): Mark[] {
   const { page, records, from } = reading;
   const { marks = [], below = -1, endDate } = from;
   const dates = datesIn(records);
@@ -164,7 +164,7 @@ function nextRequest(store: Store, tally: Tally, marks: Mark[]): CountPosition |
 
 /** Takes one tally a step further. `next` is null once it agrees, is resting, or has been searched. */
 function search(
-  reading: CountReading,
+  reading: CountPage,
   tally: Tally,
   hasImported: boolean,
 ): { next: CountPosition | null; wantsRecount?: boolean } {
@@ -202,7 +202,7 @@ function search(
   return { next: next && { ...next, marks, requests }, wantsRecount: strikes.searches <= 1 };
 }
 
-async function request(client: ProviderClient, _: string, from: CountPosition): Promise<Page> {
+async function request(client: ProviderClient, _: string, from: CountPosition): Promise<ProviderPage> {
   const { ratingFilters } = TALLIES[from.tally ?? 0] as Tally;
   const endDate = from.endDate ?? from.marks?.[from.below ?? 0]?.endDate;
   const { pages, seen, total, cursor, landmark } = from;

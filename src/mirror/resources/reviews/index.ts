@@ -6,7 +6,7 @@ import { reviews } from "../../../db/schema.ts";
 import { type Endpoint, MAX_IDS, PAGE_SIZE } from "../../../provider/client.ts";
 import { BY_CURSOR, type Position, pagesFor } from "../../../provider/paging.ts";
 import { PRIORITY } from "../../sync/budget.ts";
-import { pagedRead, type Reading } from "../../sync/paged-read.ts";
+import { type PageInHand, pagedRead } from "../../sync/paged-read.ts";
 import type { Resource } from "../../sync/resource.ts";
 import { standingOf } from "../locations.ts";
 import { byId, NAMED_BY, unplaced } from "./by-id.ts";
@@ -33,7 +33,7 @@ export const AT_LOCATION: Endpoint<string> = {
 };
 
 /** A list does not show an edit to a reply, so every review that has one is read by id too. */
-function save({ store, mirror, read, records, origin, follow }: Reading<Review, Position>): undefined {
+function save({ store, mirror, read, records, origin, follow }: PageInHand<Review, Position>): undefined {
   for (const { id, record } of records) {
     saveReview(mirror, id, record, origin, { location_id: read.key });
     if (record.responded || replyCountOf(record) || repliesTo(store, id).length > 0) follow(id);

@@ -19,7 +19,7 @@ interface RecentPosition extends Position {
 function horizonOf(store: Store): string {
   const { reviews, reviews_full: full } = loadSweeps(store);
   const coveredMs = reviews?.covered_ms ?? full?.started_ms ?? null;
-  return coveredMs === null ? "" : iso(store.timeline.toWall(coveredMs) - OVERLAP_MS);
+  return coveredMs === null ? "" : iso(store.steadyTime.toWall(coveredMs) - OVERLAP_MS);
 }
 
 /** A list does not say when a review was answered, but the mirror knows for any that has not changed. */
@@ -44,7 +44,7 @@ export const recent = pagedRead<Review, RecentPosition>({
   lists: [
     async (client, _, from) => {
       const page = await client.page(ROLLUP, { order: from.byResponse ? "LAST_RESPONDED" : "NEWEST_FIRST" }, from);
-      if (from.unsorted && !page.more) client.wordingOf(ROLLUP).doubt();
+      if (from.unsorted && !page.more) client.variantsOf(ROLLUP).doubt();
       return page;
     },
   ],

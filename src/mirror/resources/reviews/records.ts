@@ -6,8 +6,8 @@ import { forgottenIn } from "../../../db/forgotten.ts";
 import { type Db, given, prepared } from "../../../db/queries.ts";
 import { reviewResponses as replies, reviews } from "../../../db/schema.ts";
 import { textOf } from "../../../lib/json.ts";
-import { type Endpoint, PAGE_SIZE, type Query } from "../../../provider/client.ts";
-import { code, fieldsOf, flag, list, number, text, textSuchAs, timeOf } from "../../../provider/fields.ts";
+import { type Endpoint, PAGE_SIZE, type QueryParameters } from "../../../provider/client.ts";
+import { code, fieldsOf, flag, isoTimeOf, list, number, text, textSuchAs } from "../../../provider/fields.ts";
 import { locationIdOf, opaqueIdOf } from "../../../provider/ids.ts";
 import { BY_CURSOR } from "../../../provider/paging.ts";
 import { scrubReply, scrubReview } from "../../../provider/scrub.ts";
@@ -52,7 +52,7 @@ const knownFields = {
 };
 
 const upperCase = (value: unknown): string | null => textOf(value)?.toUpperCase() ?? null;
-const instant = (value: unknown): unknown => timeOf(value) ?? value;
+const instant = (value: unknown): unknown => isoTimeOf(value) ?? value;
 
 /** A link to a picture may be signed anew on every read. */
 const PICTURES = ["authorAvatar", "photoUrl", "photoThumbnailUrl"];
@@ -78,7 +78,7 @@ export const REVIEW: Shape<Review> = {
     author_name: record.authorName ?? null,
     rating: record.rating && record.rating >= 1 && record.rating <= 5 ? record.rating : null,
     content: record.content ?? null,
-    posted_at: timeOf(record.date),
+    posted_at: isoTimeOf(record.date),
     responded: Number(record.responded ?? (replyCountOf(record) ?? 0) > 0),
     ...(record.permalink && ({ url: record.permalink } satisfies Columns<typeof reviews>)),
   }),
@@ -103,13 +103,13 @@ export const REPLY: Shape<z.infer<typeof replySchema>> = {
   columns: (record): Columns<typeof replies> => ({
     author_name: record.authorName ?? null,
     content: record.content ?? null,
-    posted_at: timeOf(record.date),
+    posted_at: isoTimeOf(record.date),
     status: upperCase(record.interactionStatus ?? record.responseStatus),
   }),
 };
 
 /** Every review of the account. */
-export const ROLLUP: Endpoint<Query & { order: "NEWEST_FIRST" | "LAST_RESPONDED" }> = {
+export const ROLLUP: Endpoint<QueryParameters & { order: "NEWEST_FIRST" | "LAST_RESPONDED" }> = {
   dataKey: "rollupInteractions",
   paging: BY_CURSOR,
   pageSize: PAGE_SIZE,
@@ -124,23 +124,20 @@ const location = prepared((db) =>
   db
     .select({ id: reviews.location_id })
     .from(reviews)
-    .where(eq(reviews.id, given("id")))
-    .prepare(),
+    .where(eq(reviews.id, given("id"))),
 );
 const ofReview = eq(replies.review_id, given("id"));
 const liveReplies = prepared((db) =>
   db
     .select({ posted_at: replies.posted_at })
     .from(replies)
-    .where(and(ofReview, isNull(replies.deleted_at)))
-    .prepare(),
+    .where(and(ofReview, isNull(replies.deleted_at))),
 );
 const placeReplies = prepared((db) =>
   db
     .update(replies)
     .set({ location_id: given("locationId") })
-    .where(and(ofReview, sql`${replies.location_id} IS NOT ${given("locationId")}`))
-    .prepare(),
+    .where(and(ofReview, sql`${replies.location_id} IS NOT ${given("locationId")}`)),
 );
 
 export function locationOfReview(store: { db: Db }, id: string): string | null {
@@ -157,7 +154,7 @@ export function replyCountOf(record: Review): number | null {
 }
 
 export function datesIn(records: Parsed<Review>["records"]): string[] {
-  return records.flatMap(({ record }) => timeOf(record.date) ?? []);
+  return records.flatMap(({ record }) => isoTimeOf(record.date) ?? []);
 }
 
 /** In no order, every other date is later than the one before. A few that are out of place do no harm. */
