@@ -1,3 +1,5 @@
+// The whole of the settings, joined from the sections that each folder declares.
+
 import type { z } from "zod";
 import { destinationSettings } from "../delivery/destination.ts";
 import { receiverSettings } from "../inbox/settings.ts";
@@ -82,7 +84,7 @@ export function parseAroundFaults(settings: Settings): {
     if (!Array.isArray(entries)) continue;
     const kept: unknown[] = [];
     for (const [index, entry] of entries.entries()) {
-      // It is tried after the good ones before it, so that a name which is used twice is noticed.
+      // Each entry is parsed together with the good ones before it, so that a name which is used twice is noticed.
       const { error } = schema.shape[list].safeParse([...kept, entry], { reportInput: true });
       const faults = error?.issues.flatMap((issue) =>
         faultsIn({ ...issue, path: [list, index, ...issue.path.slice(1)] }, settings),

@@ -1,4 +1,5 @@
-// The settings that the main thread needs. A fault anywhere else cannot keep it from receiving.
+// The settings that the main thread needs, and the admin token. A fault in any other setting cannot keep the main
+// thread from receiving webhooks.
 
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -48,7 +49,7 @@ export function adminConfig(settings: Settings): AdminConfig {
   return { ...config, tokenFault, database: resolve(settings.folder, config.database) };
 }
 
-/** Whatever faults the other settings have. */
+/** The backup folder, read without parsing the other settings, so that a fault in them does not hide it. */
 export function backupFolderIn({ given, folder }: Settings): string | undefined {
   const named = textOf(objectOf(given.backup).folder)?.trim();
   return named ? resolve(folder, named) : undefined;

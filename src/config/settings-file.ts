@@ -43,7 +43,7 @@ export class SettingsError extends OperatorError {
   }
 }
 
-/** The file's settings under the environment's. */
+/** The file's settings, with those from environment variables taking their place. */
 export function readSettings(path: string | undefined, environment: Environment): Settings {
   const given = withSecrets(path ? readToml(path) : {}, environment);
   const overridden: Record<string, string> = {};
@@ -74,7 +74,9 @@ export function readToml(path: string): JsonObject {
 }
 
 const TOML_REMEDY = `write key = "text", with straight quotes, and a Windows path in 'single quotes'`;
-/** What copying and pasting leaves behind. The parser's own words do not lead to these. */
+/**
+ * Mistakes that copying and pasting leaves behind, and their remedies. The parser's own messages do not point to them.
+ */
 const TOML_SLIPS: [RegExp, string][] = [
   [/^\d+: +[^"'#\n]*\u00a0/m, "replace the no-break space there with a plain one"],
   [/^\d+: +```/m, "remove the lines that start with ```"],

@@ -30,8 +30,6 @@ export function rewriteChanges(
     db.update(changes).set(rewrite(change)).where(eq(changes.id, change.id)).run();
 }
 
-// The one module that writes `snapshots`, apart from retention, which removes old rows.
-
 export type Snapshot = Omit<SnapshotRow, "id">;
 
 const insertSnapshot = prepared((db) =>
@@ -50,7 +48,7 @@ export function snapshotById(store: Store, id: number): SnapshotRow | undefined 
   return findSnapshot(store).get({ id });
 }
 
-/** The change that filters and destinations take a snapshot for. */
+/** Presents a snapshot as a change, which is what filters and destinations work on. */
 export function asChange({ change_id, ...snapshot }: Snapshot): ChangeRow {
   return { ...snapshot, id: change_id, source: "backfill", previous: null };
 }

@@ -11,7 +11,7 @@ import { copiesIn } from "./files.ts";
  */
 export class DamageNote {
   private readonly path: string;
-  /** What the disk would not take. */
+  /** The note, kept in memory when it could not be written to disk. */
   private unwritten: string | null = null;
 
   constructor(
@@ -47,7 +47,9 @@ export class DamageNote {
     return isDamage(error) ? this.raise(messageOf(error)) : null;
   }
 
-  /** For a query that its caller can do without. */
+  /**
+   * Runs a query that its caller can do without. If the query meets damage, that is noted and `fallback` is returned.
+   */
   orElse<Result>(query: () => Result, fallback: Result): Result {
     try {
       return query();

@@ -32,14 +32,18 @@ const eventBefore = prepared((db) =>
 );
 
 /**
- * A submission has no timestamp, so success, incomplete, success are three events of which two have the same bytes.
- * Filing submissions by listing makes each replace the last.
+ * The key under which the window remembers an event. A listing submission has no timestamp, so in the sequence success,
+ * incomplete, success the first and third have the same bytes. Keying submissions by listing makes each replace the one
+ * before, so the third is not taken for a repeat.
  */
 export function slotOf(subject: EventSubject, digest: string): string {
   return subject.listingId ?? digest;
 }
 
-/** The recent events by their bytes. An index would do the same at the cost of a random page write for each. */
+/**
+ * The digests of recent events, kept in memory to spot repeats. A database index would cost a random page write for
+ * each event.
+ */
 export class DuplicateWindow {
   private newer = new Map<string, Sighting>();
   private older = new Map<string, Sighting>();
@@ -53,7 +57,7 @@ export class DuplicateWindow {
     const since = iso(from - lengthMs);
     const recent: [string, Sighting][] = [];
     try {
-      // One at a time from the newest, so that no old page is read and no two large bodies are held.
+      // Read one at a time from the newest, so that no old page is read and only one large body is in memory.
       for (let before = Number.MAX_SAFE_INTEGER; recent.length < GENERATION_SIZE; ) {
         const event = eventBefore(store).get({ before });
         if (!event || event.received_at < since) break;

@@ -13,7 +13,7 @@ import { type EventRow, events } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { tally } from "./tallies.ts";
 
-type Arrival = Omit<InboxEvent, "id"> & { isRefill?: boolean };
+type IncomingEvent = Omit<InboxEvent, "id"> & { isRefill?: boolean };
 
 const insertEvent = prepared((db) =>
   db
@@ -111,7 +111,7 @@ export class EventLog {
   }
 
   /** Stores the arrivals that are not here already, and whatever `alongside` writes, in one commit. */
-  append(arrivals: readonly Arrival[], alongside?: () => void): void {
+  append(arrivals: readonly IncomingEvent[], alongside?: () => void): void {
     const { store } = this;
     if (!arrivals[0]) return;
     this.window ??= new DuplicateWindow(this.duplicateWindowMs, store, arrivals[0].receivedAt);
@@ -141,12 +141,12 @@ export class EventLog {
     for (const [slot, sighting] of added) window.add(slot, sighting);
   }
 
-  /** False if the first row has been deleted since. */
+  /** Adds one to the original event's count of duplicates. Returns false if that event has since been deleted. */
   private countAsRepeat({ eventId, isCounted }: Sighting): boolean {
     return isCounted || countRepeat(this.store).run({ id: eventId }).changes > 0;
   }
 
-  private insert({ bytes, receivedAt, token, isRefill }: Arrival, webhook: Webhook, digest: string): number {
+  private insert({ bytes, receivedAt, token, isRefill }: IncomingEvent, webhook: Webhook, digest: string): number {
     const { lastInsertRowid } = insertEvent(this.store).run({
       received_at: iso(receivedAt),
       type: webhook.type,

@@ -6,12 +6,12 @@ import { basename, dirname, join, parse } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { iso } from "../lib/clock.ts";
 import { codeOf, OperatorError } from "../lib/errors.ts";
-import { realPath } from "../lib/files.ts";
+import { realPath, useAndClose } from "../lib/files.ts";
 
 export interface InboxEvent {
   /** Its place in the inbox file. */
   id: number;
-  /** Names this one arrival, in both files and in every copy of them. */
+  /** A unique name for this arrival, which is the same in the inbox file, the database and every copy of them. */
   token: string;
   receivedAt: number;
   bytes: Uint8Array;
@@ -46,22 +46,19 @@ export function isOursOrEmpty(sqlite: Database): boolean {
 
 /** Refuses a file that is not ours to write, before anything is created beside it. Any other fault is passed over. */
 export function refuseForeign(path: string): void {
-  // An earlier version's spill file shows that the path is right, even if the database's header has been damaged.
+  // A spill file from an earlier version shows that the path is right, even if the database's header has been damaged.
   if (!existsSync(path) || existsSync(`${path}.spill`)) return;
-  let sqlite: Database | undefined;
+
   let isForeign: boolean;
   try {
-    sqlite = new Sqlite(path, { readonly: true, timeout: 0 });
-    isForeign = !isOursOrEmpty(sqlite);
+    isForeign = !useAndClose(new Sqlite(path, { readonly: true, timeout: 0 }), isOursOrEmpty);
   } catch (error) {
     isForeign = codeOf(error) === "SQLITE_NOTADB";
-  } finally {
-    sqlite?.close();
   }
   if (isForeign) throw notOurs(path);
 }
 
-// The names of the copies that the service makes, by which it tells them from everything else in their folder.
+// Scheduled backups have names of one form, by which the service tells them from other files in their folder.
 
 const STAMP = /^\d{8}T\d{6}Z\.db$/;
 

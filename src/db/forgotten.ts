@@ -49,7 +49,7 @@ export function idsAt({ db }: Store, stage: ErasureStage): string[] {
   return rows.map(({ id }) => id);
 }
 
-/** Rises each time that reviews are taken out of the rows. */
+/** How many forgotten reviews have been scrubbed from the rows. It rises with each erasure. */
 export function scrubbedCount(store: Store): number {
   return forgottenIn(store).size - idsAt(store, "remembered").length;
 }

@@ -25,7 +25,9 @@ export function prunedUntil(store: Store, log: Log): string | undefined {
   return store.recall(`pruned_until_${log}`);
 }
 
-/** The id after which no history has been lost. It is 0 if none ever was. */
+/**
+ * The id from which the logs are complete again after a restore or salvage lost rows. It is 0 if none were ever lost.
+ */
 export function historyResumesAfter(store: Store): number {
   return store.recall("history_resumes_after") ?? 0;
 }
@@ -89,7 +91,7 @@ export async function scan(
   let [after, through] = search.range;
   while (after < through) {
     stopping.throwIfAborted();
-    // Counted in rows and not in ids, which leap after a restore.
+    // The window is counted in rows and not in ids, because ids jump far ahead after a restore.
     const edge = where && idsBetween(after, through).limit(1).offset(WINDOW).get()?.id;
     const [low, high] = newestFirst ? [edge ?? after, through] : [after, edge ?? through];
     const rows = idsBetween(low, high, where)
@@ -102,8 +104,6 @@ export async function scan(
   }
   return found;
 }
-
-// The one module that writes `problems`.
 
 export function appendProblem(store: Store, type: ProblemRow["type"], { code, problem, remedy }: ProblemText): void {
   store.db.insert(problems).values({ noted_at: store.stamp(), type, code, problem, remedy }).run();

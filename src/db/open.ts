@@ -1,3 +1,5 @@
+// Opens the database, for the service or for a command, and makes verified copies of it.
+
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
@@ -44,7 +46,8 @@ export interface OpenOptions {
 export function openStore(path: string, options: OpenOptions): Store {
   let sqlite: Database | undefined;
   try {
-    // A worker that meets a lock tries again later, so that the others are not held up while it waits.
+    // No busy timeout: a worker that meets a lock tries again later, so that it does not block the others on its
+    // thread.
     sqlite = new Sqlite(path, { timeout: 0 });
     // SQLite quietly opens a file that it cannot write as read-only.
     accessSync(path, constants.W_OK);

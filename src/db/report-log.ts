@@ -43,11 +43,8 @@ export function deleteDeliveredReports({ db }: Store): number[] {
     .from(deliveries)
     .where(and(ne(deliveries.status, "delivered").inlineParams(), eq(deliveries.stream, "reports")));
   db.delete(reports).where(notInArray(reports.id, unsent)).run();
-  return db
-    .select({ id: reports.id })
-    .from(reports)
-    .all()
-    .map(({ id }) => id);
+  const left = db.select({ id: reports.id }).from(reports).all();
+  return left.map(({ id }) => id);
 }
 
 /** For erasure, which alone may alter a report. */

@@ -3,7 +3,7 @@ import { DAY, MINUTE } from "../lib/clock.ts";
 import { NEVER, type Ticks } from "../lib/cron.ts";
 import type { Store } from "./store.ts";
 
-/** A clock that is further than this behind the last run is taken to be right, and to have been wrong back then. */
+/** If the clock is further than this behind the last run, it is assumed to be right now and to have been wrong then. */
 const LONGEST_STEP_BACK_MS = DAY;
 
 /** Timers do not notice when the wall clock is stepped, so a long wait is cut into short ones. */

@@ -31,7 +31,8 @@ export class SteadyTime {
     if (saved && wall - this.offset < saved.steady) this.offset = wall - saved.steady - SAVE_EVERY_MS;
     this.latest = wall - this.offset;
     this.lastGap = wall - clock.monotonic();
-    // A long stop cannot be told from a slow clock that was put right meanwhile, so no row ages by it.
+    // A long stop looks the same as a slow clock that was corrected meanwhile, so it does not count towards any row's
+    // age.
     const stoppedMs = this.latest - (saved?.steady ?? this.latest);
     if (stoppedMs > DAY) this.noteLeap(this.latest, stoppedMs);
   }
@@ -53,7 +54,9 @@ export class SteadyTime {
     return steadyMs + this.offset;
   }
 
-  /** The wall time before which a row's stamp proves it `ageMs` old, even if the clock has leapt forward since. */
+  /**
+   * A row stamped before the returned wall time is certainly `ageMs` old, even if the clock has jumped forward since.
+   */
   stampedBefore(ageMs: number): number {
     const then = this.now() - ageMs;
     const leapt = this.leaps.reduce((sum, leap) => sum + (leap.at > then ? leap.by : 0), 0);

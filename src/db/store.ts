@@ -1,6 +1,5 @@
 import { EventEmitter } from "node:events";
 import type { Database } from "better-sqlite3";
-import { eq } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import { type Clock, iso, sleep } from "../lib/clock.ts";
@@ -11,7 +10,7 @@ import type { Logger } from "../lib/log.ts";
 import type { Pulse } from "../lib/threads.ts";
 import type { Spawn } from "../lib/worker.ts";
 import type { RaisedProblems } from "../problems/problems.ts";
-import { type Db, given, prepared } from "./queries.ts";
+import { type Db, given, lookupBy, prepared } from "./queries.ts";
 import { type Log, state } from "./schema.ts";
 import { type SavedSteadyTime, SteadyTime } from "./steady-time.ts";
 
@@ -24,26 +23,16 @@ export const sequences = sqliteTable("sqlite_sequence", { name: text().notNull()
  */
 export type Announcement = Log | "reads" | "routed" | `due:${string}`;
 
-const stateValue = prepared((db) =>
-  db
-    .select({ json: state.value })
-    .from(state)
-    .where(eq(state.key, given("key"))),
-);
+const stateValue = lookupBy(state, "key");
 const saveState = prepared((db) =>
   db
     .insert(state)
     .values({ key: given("key"), value: given("json") })
     .onConflictDoUpdate({ target: state.key, set: { value: given("json") } }),
 );
-const lastId = prepared((db) =>
-  db
-    .select({ id: sequences.seq })
-    .from(sequences)
-    .where(eq(sequences.name, given("log"))),
-);
+const sequenceOf = lookupBy(sequences, "name");
 
-/** The open database: its transactions, and word of what they wrote. */
+/** The open database. It runs transactions, and tells the workers what each one wrote. */
 export class Store {
   readonly db: Db;
   /** With links resolved, as SQLite names the files beside it. */
@@ -108,7 +97,7 @@ export class Store {
 
   recall<Value>(key: string): Value | undefined {
     const row = stateValue(this).get({ key });
-    return row && JSON.parse(row.json);
+    return row && JSON.parse(row.value);
   }
 
   remember(key: string, value: unknown): void {
@@ -117,7 +106,7 @@ export class Store {
 
   /** The highest id that the log has given out, whether or not that row is still kept. */
   head(log: Log): number {
-    return lastId(this).get({ log })?.id ?? 0;
+    return sequenceOf(this).get({ name: log })?.seq ?? 0;
   }
 
   /** Whether the files at the database's path are no longer the ones that are open. */

@@ -2,7 +2,7 @@
 
 import { and, eq, gt, inArray, lt, sql, sum } from "drizzle-orm";
 import { DAY, HOUR, iso } from "../lib/clock.ts";
-import { exists, given, prepared } from "./queries.ts";
+import { exists, given, lookupBy, prepared } from "./queries.ts";
 import { tallies } from "./schema.ts";
 import type { Store } from "./store.ts";
 
@@ -20,12 +20,7 @@ const addToTally = prepared((db) =>
       set: { count: sql`${tallies.count} + ${given("count")}` },
     }),
 );
-const tallyOfHour = prepared((db) =>
-  db
-    .select({ count: tallies.count })
-    .from(tallies)
-    .where(and(eq(tallies.hour, given("hour")), eq(tallies.name, given("name")))),
-);
+const tallyOfHour = lookupBy(tallies, "hour", "name");
 const totalSince = prepared((db) =>
   db
     .select({ total: sum(tallies.count).mapWith(Number) })

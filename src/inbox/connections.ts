@@ -2,7 +2,7 @@ import type { Server, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 
 const MAX_STRANGERS = 2048;
-/** For the files, the threads and the connections that listingsd makes itself. */
+/** File descriptors that are set aside for listingsd's own files, threads and outgoing connections. */
 const RESERVED_DESCRIPTORS = 48;
 /** A connection this new may hold a webhook that has not been read yet. */
 const NEW_FOR_MS = 1000;
@@ -31,7 +31,7 @@ function roomForConnections(): number {
  * `maxConnections` does, would let idle connections shut the provider out.
  */
 export class Connections {
-  /** Those that have not yet carried a good signature or token, oldest first. */
+  /** The connections that have not yet carried a good signature or token, oldest first. */
   private readonly strangers = new Map<string, Connection>();
   private readonly trusted = new Map<string, Connection>();
   private readonly bySocket = new WeakMap<Socket, Connection>();
@@ -48,7 +48,9 @@ export class Connections {
     });
   }
 
-  /** The request has proved itself, so its connection is safe until it has been answered. */
+  /**
+   * Call for a request with a good signature or token. Its connection is then not closed until it has been answered.
+   */
   trust(answer: ServerResponse): void {
     const { socket } = answer.req;
     let connection = this.bySocket.get(socket);

@@ -18,7 +18,10 @@ const SCHEMA = `
 
 export const INSERT_EVENT = "INSERT OR IGNORE INTO inbox (id, token, received_ms, bytes) VALUES (?, ?, ?, ?)";
 
-/** The rows of `notes`. The forgotten reviews have their own, as the other is rewritten each time that events are moved. */
+/**
+ * The rows of `notes`. Forgotten reviews have a row of their own, because the general row is rewritten each time that
+ * events are moved.
+ */
 const NOTE_ROWS = { general: 1, forgotten: 2 };
 const SAVE_NOTE = "INSERT OR REPLACE INTO notes (id, json) VALUES (?, ?)";
 
@@ -56,6 +59,7 @@ export type Arrival = Pick<InboxEvent, "receivedAt" | "bytes">;
 export interface Notes {
   /** The last event that any database has taken. */
   movedThrough: number;
+  /** The database as it was when last in use. */
   memo: LastKnownDatabase | null;
   handshakeAt: string | null;
   /** Since when signatures have not matched, and a fingerprint of the secret that they did not match. */
@@ -80,12 +84,14 @@ export class InboxFile {
   /** The ids of the forgotten reviews. They are here as well as in the database, so that they outlast a restore. */
   forgotten: ReadonlySet<string> = new Set();
 
-  /** Those of them whose earlier events may still be in the file. */
+  /** The forgotten reviews whose earlier events may still be in the file. */
   private unpurged: string[] = [];
   private sqlite: Database | undefined;
   private inodes = "";
   private readonly statements = new Map<string, Statement>();
-  /** Makes this run's tokens unlike any other's. It starts with the time, so that their index grows at one end. */
+  /**
+   * Makes this run's tokens unique. It starts with the time, so that the database's index of tokens grows at one end.
+   */
   private readonly tokenPrefix: string;
 
   constructor(
@@ -145,7 +151,7 @@ export class InboxFile {
     } catch {}
   }
 
-  /** Each takes the place of any earlier one with its code. */
+  /** Each added incident replaces any earlier one that has the same code. */
   noteIncidents(added: readonly Problem[]): void {
     const byCode = new Map([...this.notes.incidents, ...added].map((incident) => [incident.code, incident]));
     this.note({ incidents: [...byCode.values()] });
@@ -169,7 +175,7 @@ export class InboxFile {
     const unpurged = this.unpurged.filter((id) => !purged.has(id));
     copy.prepare(SAVE_NOTE).run(NOTE_ROWS.general, JSON.stringify(this.notes));
     saveForgotten(copy, this.forgotten, unpurged);
-    // Closing empties a log too, but says nothing if it cannot.
+    // Closing would empty the write-ahead log too, but would not report a failure to do so.
     for (const sqlite of [copy, this.sqlite]) sqlite?.pragma("wal_checkpoint(TRUNCATE)");
     copy.close();
     this.close();

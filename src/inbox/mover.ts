@@ -6,7 +6,10 @@ import type { InboxFile } from "./inbox-file.ts";
 
 /** The longest that an answer waits for its event to reach the database. */
 const LONGEST_WAIT_MS = 100;
-/** This many events in one commit are a burst. Its answers do not wait, and it is moved a few commits at a time. */
+/**
+ * This many events in one commit count as a burst. A burst is acknowledged without waiting for the database, and is
+ * moved in larger batches.
+ */
 const BURST_EVENTS = 8;
 const BURST_GATHER_MS = 50;
 const PRUNE_EVERY_EVENTS = 2000;
@@ -17,7 +20,10 @@ export class Mover {
   /** The last event that this thread's database holds. */
   cursor: number;
 
-  /** A database that needs events up to this one has lost them, and is being refilled. */
+  /**
+   * The last event that had been moved before this thread started. A database that lacks any of those has lost them,
+   * and is being refilled.
+   */
   private readonly movedBefore: number;
   private prunedAt = 0;
 

@@ -1,4 +1,5 @@
-// Verify, store, acknowledge. This is Node's own server with no framework, since two routes need none.
+// The port that the provider calls. It verifies each webhook, stores it, and only then acknowledges it. It is Node's
+// own server with no framework, since two routes need none.
 
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { USER_AGENT } from "../lib/network.ts";
@@ -24,8 +25,8 @@ function answer(response: ServerResponse, status: number, text: string): void {
 }
 
 /**
- * For every answer to a stranger. Each turn of Node's loop serves all open connections but accepts only one, so a flood
- * that kept its connections would leave the provider's waiting to be accepted.
+ * Answers a request that has no good signature, and closes its connection. Each turn of Node's loop serves all open
+ * connections but accepts only one, so a flood that kept its connections would leave the provider's waiting.
  */
 function answerAndHangUp(response: ServerResponse, status: number, text: string): void {
   response.shouldKeepAlive = false;
@@ -97,7 +98,7 @@ export function publicPort(options: PublicPortOptions): RequestListener {
 }
 
 export const MAX_BODY_BYTES = 1024 * 1024;
-/** For all unfinished bodies together. Until one is whole, its sender could be anyone. */
+/** The limit on all unfinished bodies together. A signature cannot be checked until its body is whole. */
 const MAX_UNFINISHED_BYTES = 32 * MAX_BODY_BYTES;
 /** A body sent a byte at a time would otherwise cost hundreds of times its size, in memory and in time. */
 const MAX_PIECES = 4096;
@@ -107,7 +108,7 @@ type Body = Buffer | "too_large" | "cut_off";
 
 /** Reads raw bodies, within limits that hold for all of them together. */
 export class BodyReader {
-  /** The bytes held for each request, oldest request first. */
+  /** The bytes buffered for each request, oldest request first. */
   private readonly unfinished = new Map<IncomingMessage, number>();
   private unfinishedBytes = 0;
 

@@ -1,3 +1,5 @@
+// Why webhooks were refused, and what the refusals say about the signing secret.
+
 import { hash } from "node:crypto";
 import { type Clock, DAY, iso } from "../lib/clock.ts";
 import type { Logger } from "../lib/log.ts";
@@ -71,12 +73,15 @@ export class Rejections {
 
 const MISMATCHES_TO_DOUBT_SECRET = 3;
 
-/** Too short to give the secret away. */
+/** A hash that tells one secret from the next, and is too short to give the secret away. */
 function fingerprintOf(secret: string): string {
   return hash("sha256", secret).slice(0, 6);
 }
 
-/** What requests show about our secret. A doubt outlasts a restart, unless the secret has been changed. */
+/**
+ * Notices when signatures suggest that our secret is wrong. That doubt outlasts a restart, unless the secret is
+ * changed.
+ */
 export class Verification {
   private mismatches = 0;
 

@@ -1,3 +1,5 @@
+// The `[receiver]` settings, and the certificate that they name.
+
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";

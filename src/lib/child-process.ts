@@ -40,7 +40,7 @@ interface JobRequest {
   memoryBytes: number | undefined;
 }
 
-/** The last words of a child that has passed its limit. */
+/** What a child writes to standard error just before it kills itself for using too much memory. */
 const OUT_OF_MEMORY = "job: over the limit on memory";
 
 function failure(code: string, message: string): OperatorError {
@@ -54,7 +54,7 @@ export const runInChild: RunJob = async (job, args, { limitMs, memoryBytes, sign
   const child = spawn(process.execPath, [...SCRIPT, "job", job.name], {
     // Unless PKG_EXECPATH is set already, the binary takes its child's first argument for a script.
     env: { ...process.env, PKG_EXECPATH: "" },
-    // Nothing is written to the fourth. The child watches for it to close.
+    // Nothing is written to the fourth pipe. It closes when this process is gone, and the child then ends itself.
     stdio: ["pipe", "pipe", "pipe", "pipe"],
   });
   let endedBy: Error | undefined;
@@ -111,7 +111,8 @@ const DIE_IF_TOO_LARGE = `
 
 /** The hidden `job` command. It reads the arguments from standard input, and prints the result or the error. */
 export async function doJob(jobs: Job[], name: string): Promise<void> {
-  // systemd and Ctrl-C signal the parent too. Dying before it has heard would pass for a failure of the job.
+  // systemd and Ctrl-C signal the parent too. If the child died before the parent had handled its signal, the parent
+  // would report a failed job.
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => {});
   const { args, memoryBytes = Number.POSITIVE_INFINITY } = (await json(process.stdin)) as JobRequest;
   const workerData = process.memoryUsage.rss() + memoryBytes;

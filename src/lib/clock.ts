@@ -1,3 +1,5 @@
+// Time, behind an interface so that tests can run on a fake clock.
+
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;

@@ -1,6 +1,7 @@
 // Finds damage in an SQLite file, and reads what is left of one.
 import Sqlite, { type Database } from "better-sqlite3";
 import { isDamage, messageOf } from "./errors.ts";
+import { useAndClose } from "./files.ts";
 
 /** Each leap over damage is longer than the last by this fraction, so that little between two bad pages is missed. */
 const LEAP_GROWTH_DIVISOR = 10n;
@@ -108,11 +109,6 @@ export class DamagedFile extends Error {
 
 /** For a file that is about to take another's place. */
 export function requireSound(path: string): void {
-  const sqlite = new Sqlite(path, { fileMustExist: true });
-  try {
-    const finding = damageIn(sqlite);
-    if (finding) throw new DamagedFile(`the new file is damaged: ${finding}`);
-  } finally {
-    sqlite.close();
-  }
+  const finding = useAndClose(new Sqlite(path, { fileMustExist: true }), damageIn);
+  if (finding) throw new DamagedFile(`the new file is damaged: ${finding}`);
 }

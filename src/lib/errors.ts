@@ -1,3 +1,5 @@
+// The kinds of error that are meant for people, and ways to tell other errors apart.
+
 /** A fault that the operator can put right. Its message names the cause and the remedy, and is shown with no stack. */
 export class OperatorError extends Error {}
 

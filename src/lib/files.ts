@@ -1,7 +1,9 @@
+// Small operations on files, mostly for SQLite's.
+
 import { closeSync, existsSync, fsyncSync, lchownSync, openSync, realpathSync, renameSync, statSync } from "node:fs";
 import { codeOf } from "./errors.ts";
 
-/** The same answer for every name of one file, so that whatever is kept beside it is found by each of them. */
+/** The path with links resolved, so that the files kept beside it are found whichever name was used. */
 export function realPath(path: string): string {
   return existsSync(path) ? realpathSync(path) : path;
 }
@@ -39,4 +41,16 @@ export function giveToOwnerOf(model: string, ...paths: string[]): void {
   if (process.getuid?.() !== 0 || !existsSync(model)) return;
   const { uid, gid } = statSync(model);
   for (const path of paths.filter(existsSync)) lchownSync(path, uid, gid);
+}
+
+/** Runs synchronous work on an open file, and closes the file however the work ends. */
+export function useAndClose<File extends { close(): unknown }, Result>(
+  file: File,
+  work: (file: File) => Result,
+): Result {
+  try {
+    return work(file);
+  } finally {
+    file.close();
+  }
 }

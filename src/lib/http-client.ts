@@ -1,3 +1,5 @@
+// Outgoing HTTP requests, with a deadline and a limit on the answer's size.
+
 import { once } from "node:events";
 import { type Clock, SECOND, systemClock } from "./clock.ts";
 import { loginHeader, type RawAnswer, type RequestOptions, sendRequest, withoutLogin } from "./network.ts";
@@ -14,7 +16,7 @@ export interface World {
 export const WORLD: World = { clock: systemClock, fetch: sendRequest };
 /** For reaching our own service, at whatever address it listens: its token must not go to a proxy. */
 export const NEARBY: World = { clock: systemClock, fetch: (url, init) => sendRequest(url, init, "own") };
-/** For trying an address on the provider's behalf, which would accept no private authority. */
+/** For trying an address as the provider would, trusting only public certificate authorities. */
 export const AS_PROVIDER: World = { clock: systemClock, fetch: (url, init) => sendRequest(url, init, "public") };
 
 export interface HttpRequest extends RequestOptions {
@@ -69,7 +71,7 @@ export async function request({ clock, fetch }: World, outbound: HttpRequest): P
   }
 }
 
-/** The other side's idea of the time, which is the one its deadlines are stated in. */
+/** The time by the server's clock, in which the server states its deadlines. */
 export function serverTime(answer: HttpAnswer, clock: Clock): number {
   return Date.parse(answer.headers.get("date") ?? "") || clock.now();
 }

@@ -1,3 +1,5 @@
+// Opening and closing a port, and the shape of an error response.
+
 import { once } from "node:events";
 import { createServer as createHttpServer, type RequestListener, type Server, STATUS_CODES } from "node:http";
 import { createServer as createHttpsServer } from "node:https";

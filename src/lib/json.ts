@@ -1,3 +1,5 @@
+// Helpers for JSON whose shape cannot be trusted.
+
 export type JsonObject = Record<string, unknown>;
 
 export function isObject(value: unknown): value is JsonObject {

@@ -1,3 +1,5 @@
+// The logger, and its output to a terminal, a pipe or systemd's journal.
+
 import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { isatty } from "node:tty";
@@ -71,7 +73,7 @@ export function standardOutput(alwaysJson = false): DestinationStream & { flushe
 
 const PRIORITIES = { error: "<3>", warn: "<4>" };
 
-/** Children inherit the variable even when their output goes elsewhere, so it names the stream that it is about. */
+/** Child processes inherit JOURNAL_STREAM even when their output goes elsewhere, so compare it with the real stream. */
 function isJournal(descriptor: number): boolean {
   if (!process.env.JOURNAL_STREAM) return false;
   const { dev, ino } = fstatSync(descriptor, { bigint: true });

@@ -1,4 +1,4 @@
-// The one way out of this machine: through its proxy, and trusting its authorities.
+// Every outgoing connection is set up here, so that each uses this machine's proxy and certificate authorities.
 
 import { existsSync, readFileSync } from "node:fs";
 import { setDefaultAutoSelectFamilyAttemptTimeout } from "node:net";
@@ -30,7 +30,7 @@ export const USER_AGENT = "listingsd";
 
 const THIS_MACHINE = ["localhost", "127.0.0.1", "::1", "[::1]"];
 const USUAL_HEADERS = { accept: "*/*", "accept-encoding": "gzip", "user-agent": USER_AGENT };
-/** Shorter than a delivery's deadline, so that a silent proxy gets the blame. */
+/** Shorter than a delivery's deadline, so that a proxy which never answers is reported as the cause. */
 const TUNNEL_TIMEOUT_MS = 10 * SECOND;
 
 // Node would give each of a name's addresses but the last only 250 ms, which a slow link cannot meet.
@@ -90,7 +90,7 @@ function proxyAgent(undici: Undici, serverTls: buildConnector.BuildOptions): Dis
 /** The TLS options for each kind of server. */
 const SERVERS = {
   usual: trust,
-  // One that others must trust too, so this machine's private authorities do not count.
+  // A server that others must trust too, so this machine's private certificate authorities do not count.
   public: () => ({}),
   // Our own certificate is for a public name, and not for the address that the service listens at.
   own: () => ({ rejectUnauthorized: false }),

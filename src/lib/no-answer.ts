@@ -14,7 +14,9 @@ const REMEDIES = {
   protocol: "check the URL's port, and whether that port speaks TLS (https://, smtps://) or not (http://, smtp://)",
 };
 
-/** The first that fits the error's code. Whatever fits none is the connection's fault. */
+/**
+ * The first row that matches the error's code applies. A code that matches none is reported as a failure to connect.
+ */
 const FAULTS: [RegExp, string, keyof typeof REMEDIES][] = [
   [/^(ENOTFOUND|EAI_|EDNS)/, "the host's name was not found", "name"],
   [/ALTNAME/, "the certificate is for another host", "host"],
@@ -44,7 +46,7 @@ function codeIn(error: unknown): string {
 
 export function noAnswerFor(error: unknown): NoAnswer {
   if (error instanceof NoAnswer) return error;
-  // For plain HTTP, undici tells of this in words alone.
+  // For plain HTTP, undici reports a refused proxy login only in the message, with no code.
   if (messageOf(error).startsWith("Proxy Authentication Required")) return refusedByProxy("407");
   return noAnswerWith(codeIn(error));
 }

@@ -2,13 +2,12 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, linkSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Database } from "better-sqlite3";
 import { DAY } from "./clock.ts";
 import { openDamaged } from "./damaged-sqlite.ts";
 import { codeOf } from "./errors.ts";
-import { giveToOwnerOf, syncToDisk } from "./files.ts";
+import { giveToOwnerOf, syncToDisk, useAndClose } from "./files.ts";
 
-/** SQLite applies these to whatever file has the name that they are named after. */
+/** SQLite applies a journal to whichever file has the matching name, even if that file has since been replaced. */
 const JOURNALS = ["-wal", "-journal"];
 const COMPANIONS = [...JOURNALS, "-shm"];
 
@@ -80,16 +79,14 @@ function retire(target: string, keepAs: string | undefined): void {
 }
 
 function foldInJournal(path: string): void {
-  let sqlite: Database | undefined;
   try {
-    sqlite = openDamaged(path);
-    sqlite.pragma("locking_mode = EXCLUSIVE");
-    sqlite.pragma("wal_checkpoint(TRUNCATE)");
+    useAndClose(openDamaged(path), (sqlite) => {
+      sqlite.pragma("locking_mode = EXCLUSIVE");
+      sqlite.pragma("wal_checkpoint(TRUNCATE)");
+    });
   } catch (error) {
     // A sound file would be left without its latest rows. One that is lost or unreadable has nothing more to lose.
     if (/^SQLITE_(BUSY|FULL|IOERR_(WRITE|FSYNC))/.test(codeOf(error))) throw error;
-  } finally {
-    sqlite?.close();
   }
 }
 

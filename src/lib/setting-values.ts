@@ -92,8 +92,6 @@ export const headers = z
   .refine((given) => works(() => new Headers(given)), "holds a name or value that HTTP does not allow: use plain ASCII")
   .transform((given) => Object.fromEntries(Object.entries(given).map(([name, value]) => [name.toLowerCase(), value])));
 
-// The kinds of value that say when something runs.
-
 export const cronPattern = text
   .transform((value) => (value.toLowerCase() === "off" ? "off" : value))
   .refine(

@@ -1,3 +1,5 @@
+// Formats text, numbers and times for people to read.
+
 import ms from "ms";
 
 const graphemes = new Intl.Segmenter();
@@ -45,7 +47,7 @@ export function shellWord(text: string): string {
   return /^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** Aims the commands in a remedy at a named instance. As they stand, they would act on another account. */
+/** Adds an instance's name to the commands in a remedy. Without it, they would act on the default instance. */
 export function forInstance(name: string | undefined, text: string): string {
   if (name === undefined) return text;
   return text

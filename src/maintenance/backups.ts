@@ -1,11 +1,13 @@
+// The `backup` command's copy, and the scheduled backups.
+
 import { existsSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import type { DamageNote } from "../db/damage-note.ts";
 import { copyPath } from "../db/files.ts";
+import { stampAfter } from "../db/logs.ts";
 import { copyDatabase, openExisting } from "../db/open.ts";
 import { Schedule } from "../db/schedule.ts";
-import { changes, events } from "../db/schema.ts";
 import type { Store, WorkerTools } from "../db/store.ts";
 import type { RunJob } from "../lib/child-process.ts";
 import { DAY, HOUR, iso } from "../lib/clock.ts";
@@ -140,7 +142,7 @@ export class Backups {
     const file = copyPath(this.folder, database, startedAt);
     const earlier = before.copies.filter((copy) => copy !== file);
 
-    // Listed first, so that whatever a kill leaves behind is known to be ours.
+    // The file is recorded before it is made, so that one left behind by a kill is known to be ours.
     store.write(() => store.remember(this.key, { ...before, copies: [file, ...earlier] }));
     const { bytes, found } = await runJob(addCopy, [store.path, file, before.copies], limits).catch(async (error) => {
       const wasCutShort = codeOf(error).startsWith("JOB_");
@@ -183,7 +185,8 @@ export function backUp(databasePath: string, backupPath: string): void {
 /** Makes a verified copy at `path`. `earlier` are the copies that were begun before. Returns those that are there. */
 export function addCopy(database: string, path: string, earlier: string[]): { bytes: number; found: string[] } {
   const folder = dirname(path);
-  // It is not created, because an unmounted drive would then be replaced by a folder on the database's own disk.
+  // The folder is not created. If it is on a drive that is not mounted, the backups would land on the database's own
+  // disk.
   if (!existsSync(folder)) throw new OperatorError(`there is no folder ${folder}`);
   backUp(database, path);
   return { bytes: statSync(path).size, found: earlier.filter((copy) => existsSync(copy)) };
@@ -193,11 +196,8 @@ export function removeFiles(paths: string[]): void {
   for (const path of paths) rmSync(path, { force: true });
 }
 
-function holdsOldHistory({ db, steadyTime }: Store): boolean {
-  const before = iso(steadyTime.stampedBefore(WORTH_A_BACKUP_MS));
-  const firsts = [
-    db.select({ at: events.received_at }).from(events).orderBy(events.id).limit(1).get(),
-    db.select({ at: changes.changed_at }).from(changes).orderBy(changes.id).limit(1).get(),
-  ];
-  return firsts.some((first) => first && first.at < before);
+function holdsOldHistory(store: Store): boolean {
+  const before = iso(store.steadyTime.stampedBefore(WORTH_A_BACKUP_MS));
+  const firsts = [stampAfter(store, "events", 0), stampAfter(store, "changes", 0)];
+  return firsts.some((at) => at !== undefined && at < before);
 }

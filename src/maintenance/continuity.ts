@@ -40,8 +40,9 @@ export function leapIfBehind(store: Store, lastKnown: LastKnownDatabase | null):
 }
 
 /**
- * For a database that has lost history. Consumers have seen ids up to `highestSeen` at least, so new ones start far
- * beyond it, and beyond the time in milliseconds in case it is unknown. Every sweep is due, as the mirror is out of date.
+ * Moves the ids of a database that has lost history far ahead, so that none is given out twice. They start well beyond
+ * `highestSeen`, the highest that consumers are known to have seen, and beyond the time in milliseconds in case they
+ * have seen more. Every sweep becomes due, as the mirror is out of date.
  */
 export function leapAhead(store: Store, highestSeen: number): void {
   const highest = Math.max(highestSeen, ...LOGS.map((log) => store.head(log)));

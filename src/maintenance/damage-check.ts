@@ -4,17 +4,13 @@ import { HOUR } from "../lib/clock.ts";
 import { Ticks } from "../lib/cron.ts";
 import { damageIn } from "../lib/damaged-sqlite.ts";
 import { isLocked, messageOf } from "../lib/errors.ts";
+import { useAndClose } from "../lib/files.ts";
 import { problem } from "../problems/problems.ts";
 import { JOB_LIMIT_MS, type MaintenanceOptions } from "./backups.ts";
 
 /** The first fault in the file, or null. */
 export function lookForDamage(database: string): string | null {
-  const sqlite = new Sqlite(database, { readonly: true, timeout: 250 });
-  try {
-    return damageIn(sqlite);
-  } finally {
-    sqlite.close();
-  }
+  return useAndClose(new Sqlite(database, { readonly: true, timeout: 250 }), damageIn);
 }
 
 const NIGHTLY = "10 2 * * *";

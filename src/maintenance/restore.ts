@@ -13,21 +13,17 @@ import { InboxFile, InboxInUse } from "../inbox/inbox-file.ts";
 import { systemClock } from "../lib/clock.ts";
 import { damageIn, openDamaged, readableRows, requireSound } from "../lib/damaged-sqlite.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
-import { giveToOwnerOf, realPath } from "../lib/files.ts";
+import { giveToOwnerOf, realPath, useAndClose } from "../lib/files.ts";
 import { replaceFile } from "../lib/replace-file.ts";
 import { leapAhead } from "./continuity.ts";
 import { forgetAgain } from "./erasure/database.ts";
 
 /** Puts a backup in the database's place. Returns where the old file is kept, if there was one. */
 export function restore(backupPath: string, databasePath: string): string | null {
-  const source = openBackup(backupPath);
-  try {
-    return replaceDatabase(realPath(databasePath), "before-restore", (staged) => {
-      source.prepare("VACUUM INTO ?").run(staged);
-    }).keptAs;
-  } finally {
-    source.close();
-  }
+  return useAndClose(openBackup(backupPath), (source) => {
+    const copy = (staged: string): unknown => source.prepare("VACUUM INTO ?").run(staged);
+    return replaceDatabase(realPath(databasePath), "before-restore", copy).keptAs;
+  });
 }
 
 function openBackup(path: string): Database {
@@ -45,8 +41,6 @@ function openBackup(path: string): Database {
     throw isDamage(error) ? damaged("its list of tables cannot be read") : error;
   }
 }
-
-// What a restore and a salvage share: keeping others out, keeping the old file, and keeping the ids rising.
 
 export interface Replaced<Result> {
   /** Where the old file now is. Null if there was none. */
@@ -94,12 +88,7 @@ export function replaceDatabase<Result>(
 }
 
 export function withStore(path: string, work: (store: Store) => void): void {
-  const sqlite = new Sqlite(path);
-  try {
-    work(new Store(sqlite, systemClock));
-  } finally {
-    sqlite.close();
-  }
+  useAndClose(new Sqlite(path), (sqlite) => work(new Store(sqlite, systemClock)));
 }
 
 /** Takes the service's own lock. Under sudo, its user must still be able to open that file, whatever happens next. */
@@ -115,33 +104,31 @@ function lockOutService(path: string, ownedLike: string): InboxFile {
   }
 }
 
-/** Litestream would go on to mix the two files' pages in its replica. */
+/** Refuses a file that another program has open. Litestream would mix the old and new files' pages in its replica. */
 function refuseInUse(path: string): void {
-  let sqlite: Database | undefined;
   try {
-    sqlite = openDamaged(path);
-    sqlite.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+    useAndClose(openDamaged(path), (sqlite) => sqlite.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"));
   } catch (error) {
     // Any other fault in the file is the reason for replacing it.
     if (isLocked(error)) throw new OperatorError(`another program has ${path} open: stop it first, Litestream too`);
-  } finally {
-    sqlite?.close();
   }
 }
 
-/** 0 if it cannot be read, in which case the inbox file's note and the clock keep the new ids ahead of the old. */
+/**
+ * The highest id in any of the file's logs. It is 0 if the file cannot be read, in which case the inbox file's note and
+ * the clock keep the new ids ahead of the old.
+ */
 function highestId(path: string): number {
-  let sqlite: Database | undefined;
   try {
-    // Whatever its format: going back a version replaces a file that this one cannot otherwise read.
-    sqlite = openDamaged(path);
-    const heads = [...readableRows<{ name: string; seq: number }>(sqlite, "sqlite_sequence")]
+    // The format is not checked, because a downgrade replaces a file that is too new for this version to open normally.
+    const rows = useAndClose(openDamaged(path), (sqlite) => [
+      ...readableRows<{ name: string; seq: number }>(sqlite, "sqlite_sequence"),
+    ]);
+    const heads = rows
       .filter(({ name, seq }) => LOGS.some((log) => log === name) && Number.isSafeInteger(seq))
       .map(({ seq }) => seq);
     return Math.max(0, ...heads);
   } catch {
     return 0;
-  } finally {
-    sqlite?.close();
   }
 }

@@ -51,7 +51,7 @@ const BATCH = 2000;
 /** Free pages that are left for new rows, and the number given back in one batch. */
 const SPARE_PAGES = 256;
 
-/** When each row's clock started. Null for a row that is still waiting. */
+/** The time from which each row's age is counted. Null for a row that is still waiting to be handled. */
 const SETTLED_AT: Record<Log, SQL<string | null>> = {
   events: sql`iif(${is(events.status, "pending")}, NULL, ${events.received_at})`,
   changes: sql`${changes.changed_at}`,
@@ -103,11 +103,8 @@ function pruneBatch(store: Store, log: Log, keepMs: number, afterId: number): nu
     .orderBy(table.id)
     .limit(BATCH)
     .all();
-  const expired = unneeded(
-    store,
-    log,
-    batch.filter(({ at }) => at !== null && at < cutoff).map(({ id }) => id),
-  );
+  const old = batch.filter(({ at }) => at !== null && at < cutoff).map(({ id }) => id);
+  const expired = unneeded(store, log, old);
   if (expired.length > 0) {
     store.write(() => {
       store.db.delete(table).where(inArray(table.id, expired)).run();

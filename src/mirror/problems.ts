@@ -12,7 +12,10 @@ const OUTAGE_GRACE_MS = 5 * MINUTE;
 const LONG_PAUSE_MS = 5 * MINUTE;
 const LATE_SWEEP_MS = HOUR;
 
-/** With this many changes that no webhook announced, silence is not just a quiet day. */
+/**
+ * Once sweeps have found this many changes that no webhook announced, webhooks are being lost: it is not just a quiet
+ * day.
+ */
 const UNANNOUNCED_CHANGES = 3;
 
 export function* mirrorProblems(mirror: MirrorStatus, now: number): Generator<Problem> {
@@ -65,7 +68,10 @@ function unannouncedSince(store: Store, since: string): number {
   return countOf(store, changes, and(inArray(changes.id, latest), isUnannounced));
 }
 
-/** Null unless the changes bear out the doubt. A stranger can send bad signatures, but cannot make changes. */
+/**
+ * Reports a wrong secret only if sweeps have also found changes that no webhook announced. Bad signatures alone prove
+ * nothing, since anyone can send them.
+ */
 export function provenWrongSecret(store: Store, doubtedSince: string): Problem | null {
   const unannounced = unannouncedSince(store, doubtedSince);
   return unannounced >= UNANNOUNCED_CHANGES ? problem("wrong_secret", unannounced) : null;

@@ -1,3 +1,5 @@
+// The `[provider]` and `[sweeps]` settings.
+
 import * as z from "zod";
 import { hasLogin } from "../lib/network.ts";
 import * as value from "../lib/setting-values.ts";

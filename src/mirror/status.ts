@@ -1,3 +1,5 @@
+// The mirror's part of `listingsd status`.
+
 import { z } from "@hono/zod-openapi";
 import { and, gte, isNotNull, max, sql } from "drizzle-orm";
 import { countOf } from "../db/queries.ts";

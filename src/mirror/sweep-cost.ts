@@ -59,7 +59,10 @@ export function fitter(patterns: Patterns, now: number): (size: AccountSize, bud
   };
 }
 
-/** Logs when they do not fit. It looks again after changes, because the backfill is what shows the account's size. */
+/**
+ * Logs a warning when the sweeps do not fit the budget. It checks again after changes, because the account's size is
+ * only known once the backfill has run.
+ */
 export function watchFit(fitNow: () => Fit, store: Store, spawn: Spawn, log: Logger): void {
   let quietUntilMs = 0;
   const worker = spawn("fit", () => {

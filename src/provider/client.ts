@@ -21,7 +21,7 @@ export interface Endpoint<Arguments> {
   paging: Paging;
   /** The page to ask for, if it has pages. */
   pageSize?: number;
-  /** The path and query. Where the sources disagree on a parameter there are several, likeliest first. */
+  /** The path and query. Where the provider's documents disagree on a parameter there are several, likeliest first. */
   spellings: ((given: Arguments) => [path: string, query?: QueryParameters])[];
 }
 

@@ -1,3 +1,5 @@
+// The provider's webhooks: their types, and which records each one is about.
+
 import { isUtf8 } from "node:buffer";
 import { isObject, type JsonObject, nestsTooDeeply, objectOf, parseJson, textOf } from "../lib/json.ts";
 import { listingId, locationIdOf, opaqueIdOf, siteIdOf } from "./ids.ts";
@@ -34,7 +36,7 @@ const KNOWN_TYPES = new Map<string, EventType>([
   ["analytics.weekly_snapshot", "review_analytics.weekly_snapshot"],
 ]);
 
-/** With the other spellings. */
+/** Every event type, including the provider's alternative spellings. */
 export const KNOWN_EVENT_NAMES = [...KNOWN_TYPES.keys()];
 
 /** The event's usual name, or null if it is not one that listingsd acts on. */

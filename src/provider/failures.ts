@@ -1,3 +1,5 @@
+// Sorts the provider's error answers into the kinds that the read engine treats differently.
+
 import { type Clock, DAY, MINUTE, SECOND } from "../lib/clock.ts";
 import { type HttpAnswer, retryAfterMs } from "../lib/http-client.ts";
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
@@ -31,7 +33,7 @@ export class ProviderError extends Error {
   }
 }
 
-// SY90001, SY90006 and SY90007 are left out: the sources give each two meanings.
+// SY90001, SY90006 and SY90007 are left out, because the provider's documents give each of them two meanings.
 const KIND_BY_CODE: Record<string, FailureKind> = {
   SY90005: "unauthorized",
   SY90002: "not_found",

@@ -1,3 +1,5 @@
+// The provider writes one id in several forms. These functions reduce each to the form that is stored.
+
 /** The number in an id that comes as an integer, as digits, or as base64 of `<type>:<number>`. */
 function numberIn(type: string, value: unknown): string | null {
   if (typeof value === "number") return Number.isSafeInteger(value) && value >= 0 ? String(value) : null;

@@ -1,3 +1,5 @@
+// The provider's ways of paging a list, with checks that no page was cut short.
+
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import { ProviderError } from "./failures.ts";
 
@@ -7,7 +9,7 @@ export interface Position {
   seen: number;
   total: number | null;
   cursor?: string;
-  /** An earlier cursor, moved on at every power of two, which catches a loop of any length. */
+  /** An earlier cursor, renewed after pages 1, 2, 4, 8 and so on. Meeting it again reveals a loop of any length. */
   landmark?: string;
   /** Offset pages are numbered by their size, so it must not change on the way. */
   size?: number;

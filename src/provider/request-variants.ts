@@ -12,12 +12,15 @@ export interface Variant {
   size: number | undefined;
 }
 
-/** The ways to word one request that the sources disagree on. Each refusal tries the next, until one has worked. */
+/**
+ * The forms of one request that the provider's documents disagree on. After a refusal the next form is tried, until one
+ * has worked.
+ */
 export class RequestVariants {
   private readonly choices: Variant[];
   private index = 0;
   private isProven = false;
-  /** Every choice has been refused, so until this time the fault is not looked for in the wording. */
+  /** Every variant has been refused, so until this time a refusal does not move on to the next one. */
   private blamelessUntilMs = 0;
   /** A smaller page costs more requests, so it is only ever used for a while. */
   private smallUntilMs = 0;

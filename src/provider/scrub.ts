@@ -5,7 +5,10 @@ import { opaqueIdOf } from "./ids.ts";
 
 const COMMON = ["id", "date", "source", "type", "category", "rating"];
 const REVIEW_FIELDS = [...COMMON, "locationId", "responded", "canRespond", "responseCount", "totalResponses"];
-/** A reply's `interactionId` is its review's id. A review's own is the site's, which leads to the reviewer. */
+/**
+ * A reply's `interactionId` is its review's id, and is kept. A review's is the review site's own id, which could
+ * identify the reviewer.
+ */
 const REPLY_FIELDS = [...COMMON, "interactionId", "interactionStatus", "responseStatus", "editedResponse"];
 const ENVELOPE_FIELDS = ["event", "timestamp", "account_id", "agency_account_id", "location_id"];
 const INTERACTION_FIELDS = [...COMMON, "parent_id", "interaction_status"];

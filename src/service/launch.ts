@@ -30,7 +30,10 @@ export function launchThread(clock: Clock, entry = ENTRY): Launch {
       hangUp(error);
     }
 
-    /** Silence is counted in ticks, so that a machine which was suspended does not look like a stuck thread. */
+    /**
+     * Silence is counted in timer ticks and not by the clock, so that a suspended machine does not look like a stuck
+     * thread.
+     */
     function watch(beats: number, silentSeconds: number): void {
       if (silentSeconds >= (beats === 0 ? LOADING_SECONDS : STUCK_AFTER_SECONDS)) {
         lose(pulse.task ? `it is stuck in ${pulse.task}` : `it did nothing else for ${silentSeconds} seconds`);

@@ -9,7 +9,7 @@ import type { Problem } from "../problems/problems.ts";
 
 export interface StartOptions {
   settings: Settings;
-  /** The running one, whatever the settings now say. */
+  /** The database that is in use. A changed `database` setting takes effect only at a restart. */
   database: string;
   lastKnown: LastKnownDatabase | null;
   /** The task that kept the last thread from ending, even in an earlier process. */

@@ -49,7 +49,9 @@ export class Supervisor {
 
   constructor(private readonly options: SupervisorOptions) {}
 
-  /** The fault, unless it is so new that the next thread may yet make it a mere hiccup. */
+  /**
+   * The fault, once it has lasted a while. A newer one is not reported, as the next thread may start without trouble.
+   */
   get lastingFault(): unknown {
     return this.options.clock.monotonic() - this.faultSinceMs >= HICCUP_MS ? this.fault : null;
   }

@@ -8,7 +8,7 @@ import { printable, shorten } from "../lib/text.ts";
 import { inWords, type Verdict } from "../problems/problems.ts";
 import type { Receiver } from "./receiver.ts";
 
-/** With three to a period, one that is late or lost does no harm. */
+/** The watchdog is pinged three times in each of its periods, so that one late or lost ping does no harm. */
 const PINGS_A_PERIOD = 3;
 const HEADLINE_EVERY_MS = 5 * SECOND;
 const HEADLINE_LENGTH = 500;

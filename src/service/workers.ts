@@ -161,7 +161,7 @@ export class WorkersThread implements Workers {
       ...parts,
     });
     if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, reporter, tools));
-    // A held destination may turn out to follow problems, and must then have missed none.
+    // A destination whose settings are faulty may turn out to follow problems once they are mended, and must miss none.
     if (held.destination.length > 0 || destinations.some(({ stream }) => stream === "problems"))
       spawn("problems", new ProblemWatch(reporter, outage).step);
 

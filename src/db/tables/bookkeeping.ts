@@ -1,4 +1,4 @@
-// The service's own working state. Columns that end in _ms are in steady time: see timeline.ts.
+// The service's own working state. Columns that end in _ms are in steady time: see ../steady-time.ts.
 
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
@@ -134,7 +134,7 @@ export const destinations = sqliteTable("destinations", {
   failures: zero(),
   failing_since_ms: integer(),
   paused_until_ms: integer(),
-  /** For each of the service's rates, when its burst will be whole again. */
+  /** For each of the chat or mail service's rate limits, the time at which a full burst is allowed again. */
   rates: text().notNull().default("[]"),
   last_error: text(),
   delivered_at: text(),
@@ -148,7 +148,10 @@ export const tallies = sqliteTable(
   (table) => [primaryKey({ columns: [table.hour, table.name] })],
 );
 
-/** The id is known; its rows are scrubbed; the file is rewritten; the write-ahead log is emptied too. */
+/**
+ * An erasure's stages, in order: the id is stored, its rows are scrubbed, the file is rewritten, and the write-ahead
+ * log is emptied.
+ */
 const ERASURE_STAGES = ["remembered", "scrubbed", "vacuumed", "erased"] as const;
 export type ErasureStage = (typeof ERASURE_STAGES)[number];
 

@@ -1,3 +1,5 @@
+// The append-only logs: what was received, what changed, and what was sent.
+
 import { sql } from "drizzle-orm";
 import { blob, index, integer, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 
@@ -35,7 +37,9 @@ export const events = sqliteTable(
     location_id: text(),
     status: text({ enum: EVENT_STATUSES }).notNull(),
     duplicates: integer().notNull().default(0),
-    /** Of the bytes as sent. Not indexed: the duplicate window lives in memory and is only refilled from here. */
+    /**
+     * A hash of the bytes as sent. Not indexed: the duplicate window lives in memory and is only refilled from here.
+     */
     digest: text(),
     body: text(),
     raw: blob({ mode: "buffer" }),
@@ -86,7 +90,7 @@ export const reports = sqliteTable("reports", {
   rows: text({ mode: "json" }).$type<Table["rows"]>().notNull(),
 });
 
-/** Each record as it was when `resend --state` queued it. The columns are those of the change that it passes for. */
+/** Each record as it was when `resend --state` queued it. It is sent as a change, and so has a change's columns. */
 export const snapshots = sqliteTable("snapshots", {
   id: integer().primaryKey({ autoIncrement: true }),
   changed_at: text().notNull(),

@@ -1,4 +1,4 @@
-// There are no foreign keys: events come in any order, so a review can be stored before its location.
+// The mirrored records. There are no foreign keys: events come in any order, so a review can precede its location.
 
 import { sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
@@ -6,7 +6,7 @@ import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm
 const sighting = {
   synced_at: text().notNull(),
   deleted_at: text(),
-  /** When a read last showed the row, in steady time. A walk lacks the rows not seen since it started. */
+  /** When a read last showed the row, in steady time. A row not seen since a walk began is missing from that walk. */
   seen_ms: integer().notNull(),
 };
 

@@ -1,4 +1,5 @@
-// What needs a person. The views apply these to the mirror's columns, and alerts and messages to a change or an event.
+// The documented views, and the conditions that say what needs a person's attention. The views apply a condition to the
+// mirror's columns. Alerts and messages apply the same one to a change or an event.
 import { type SQL, sql } from "drizzle-orm";
 import { sqliteView } from "drizzle-orm/sqlite-core";
 

@@ -26,12 +26,12 @@ const KINDS = [
   { name: "review_response", table: reviewResponses, reviewId: reviewResponses.review_id, scrub: scrubReply },
 ];
 
-/** For a file that is about to take the database's place. */
+/** Erases the forgotten reviews from a restored or salvaged file, before it takes the database's place. */
 export function forgetAgain(store: Store, ids: readonly string[]): void {
   if (ids.length === 0) return;
   const { applied, latest } = versionOf(store.sqlite);
   if (applied < latest) {
-    // It keeps its format, so that an older version can take it. The next start records the erasure.
+    // The file keeps its format, so that an older version can still open it. The next start records the erasure.
     store.write(() => scrubEverywhere(store, ids));
     vacuum(store);
     return;

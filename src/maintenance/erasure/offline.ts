@@ -3,31 +3,31 @@ import { openStore, openUpToDate } from "../../db/open.ts";
 import { Store } from "../../db/store.ts";
 import { InboxFile, InboxInUse } from "../../inbox/inbox-file.ts";
 import { InboxPurger } from "../../inbox/purger.ts";
-import { systemClock as clock } from "../../lib/clock.ts";
+import { systemClock } from "../../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../../lib/errors.ts";
-import { giveToOwnerOf, realPath } from "../../lib/files.ts";
+import { giveToOwnerOf, realPath, useAndClose } from "../../lib/files.ts";
 import { createLogger } from "../../lib/log.ts";
 import { Pulse } from "../../lib/threads.ts";
 import type { Problem } from "../../problems/problems.ts";
 import { describeDatabase, leapIfBehind, setAsideForeignWal } from "../continuity.ts";
 import { answerFor, Eraser, type ForgetAnswer, type ForgetRequest, reviewsMeant } from "./eraser.ts";
 
-/** Works on the files themselves. Resolves to null if it takes erasing while the service runs, which then has to be asked. */
+/**
+ * Carries out `forget` on the files themselves. Resolves to null if there is something to erase and the service is
+ * running, in which case the caller must ask the service.
+ */
 export async function forgetWhileStopped(
   database: string,
   request: ForgetRequest,
   backupFolder?: string,
 ): Promise<ForgetAnswer | null> {
   try {
-    const sqlite = openUpToDate(database);
-    try {
-      const store = new Store(sqlite, clock);
+    const found = useAndClose(openUpToDate(database), (sqlite) => {
+      const store = new Store(sqlite, systemClock);
       // Looking changes nothing, so it needs neither the service nor its lock.
-      if (!request.erase) return answerFor(store, reviewsMeant(store, request), backupFolder);
-    } finally {
-      sqlite.close();
-    }
-    return await erase(database, request, backupFolder);
+      return request.erase ? null : answerFor(store, reviewsMeant(store, request), backupFolder);
+    });
+    return found ?? (await erase(database, request, backupFolder));
   } catch (error) {
     if (isLocked(error))
       throw new OperatorError("another program holds the database's write lock: close it and try again");
@@ -43,6 +43,7 @@ async function erase(
   request: ForgetRequest,
   backupFolder: string | undefined,
 ): Promise<ForgetAnswer | null> {
+  const clock = systemClock;
   const incidents: Problem[] = [];
   const copiesBefore = copiesBeside(realPath(database));
   let file: InboxFile;
@@ -60,7 +61,7 @@ async function erase(
     const pulse = new Pulse();
     setAsideForeignWal(database, lastKnown, clock.now());
     store = openStore(database, { clock, pulse, log: createLogger(clock, { write() {} }) });
-    // The announcement is a change, whose id must be one that no consumer has seen.
+    // An erasure is logged as a change, whose id must be one that no consumer has seen.
     const replaced = leapIfBehind(store, lastKnown);
     if (replaced) incidents.push(replaced);
 

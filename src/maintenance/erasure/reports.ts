@@ -1,4 +1,5 @@
-// A report holds whatever its owner's SQL made of a review, with nothing to say which review a cell came from.
+// Erases forgotten reviews from stored reports. A report holds whatever its SQL made of a review, with nothing to say
+// which review a cell came from, so cells are matched by their text.
 
 import { and, inArray, like, or } from "drizzle-orm";
 import { foldName } from "../../db/forgotten.ts";
@@ -46,11 +47,9 @@ function quotes(cell: string, text: string): boolean {
 /** Every name, text and link that the reviews and their replies have had. */
 function privateTextsOf({ db }: Store, ids: string[]): string[] {
   const mirrored = db.select().from(reviews).where(inArray(reviews.id, ids)).all();
-  const replies = db.select().from(reviewResponses).where(inArray(reviewResponses.review_id, ids)).all();
-  const replyIds = db
-    .select({ id: reviewResponses.id })
-    .from(reviewResponses)
-    .where(inArray(reviewResponses.review_id, ids));
+  const isReply = inArray(reviewResponses.review_id, ids);
+  const replies = db.select().from(reviewResponses).where(isReply).all();
+  const replyIds = db.select({ id: reviewResponses.id }).from(reviewResponses).where(isReply);
   const isAbout = or(inArray(changes.resource_id, ids), inArray(changes.resource_id, replyIds));
   const logged = db
     .select()

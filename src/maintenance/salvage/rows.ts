@@ -66,12 +66,8 @@ function copyTable(damaged: Database, fresh: Database, { name, withoutRowid }: T
   if (reachedEnd && !hasGap) return { table: name, saved, lost: refused };
 
   // SQLite counts by an index where there is one, and that may have survived.
-  const total = ifPossible(() =>
-    damaged
-      .prepare<[], number>(`SELECT count(*) FROM ${quoted(name)}`)
-      .pluck()
-      .get(),
-  );
+  const count = `SELECT count(*) FROM ${quoted(name)}`;
+  const total = ifPossible(() => damaged.prepare<[], number>(count).pluck().get());
   return { table: name, saved, lost: total !== undefined && total > saved ? total - saved : null };
 }
 
@@ -85,7 +81,7 @@ function jsonCheck(table: string, columns: string[]): (values: unknown[]) => boo
   return (values) => values[status] === "malformed" || checked.every((at) => values[at] === null || isJson(values[at]));
 }
 
-/** So that the owner's AUTOINCREMENT tables give out no id twice either. */
+/** Copies the highest ids, so that the owner's own AUTOINCREMENT tables give out no id twice. */
 function copySequences(damaged: Database, fresh: Database): void {
   const highest = fresh.prepare<[string], number>("SELECT seq FROM sqlite_sequence WHERE name = ?").pluck();
   for (const { name, seq } of readableRows<{ name: string; seq: number }>(damaged, "sqlite_sequence")) {

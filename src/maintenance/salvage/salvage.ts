@@ -77,8 +77,7 @@ function copyInto(fresh: Database, damaged: Database): Salvaged {
   return { tables, skipped, isSchemaWhole };
 }
 
-// Makes the service's working state agree with what was saved. It uses only columns that every format has.
-
+/** Makes the service's working state agree with what was saved. It uses only columns that every format has. */
 function mend(store: Store, hasLostEvents: boolean): void {
   store.write(() => {
     // Everything is read again as history, so that no lost record is taken for news.

@@ -62,7 +62,9 @@ export function migrationsOf(damaged: Database): MigrationMeta[] {
   return all.slice(0, differences.lastIndexOf(Math.min(...differences)) + 1);
 }
 
-/** As drizzle would, which cannot be told to stop at an earlier format. */
+/**
+ * Applies and records migrations as drizzle does. Drizzle's own migrator cannot be told to stop at an earlier format.
+ */
 export function applyMigrations(sqlite: Database, migrations: MigrationMeta[]): void {
   sqlite.exec(
     `CREATE TABLE IF NOT EXISTS ${MIGRATIONS_TABLE} (id SERIAL PRIMARY KEY, hash text NOT NULL, created_at numeric)`,

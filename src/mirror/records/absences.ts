@@ -1,5 +1,5 @@
-// The one module that writes `absences`. A record is suspected when one read lacks it, and confirmed when a second
-// does. Being seen again clears either.
+// The one module that writes `absences`, the records that may have been deleted. An absence is "suspected" when one
+// read lacks the record, and "confirmed" when a second does. Seeing the record again clears it.
 
 import { and, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
 import { countOf, given, placeholders, prepared } from "../../db/queries.ts";
@@ -51,7 +51,10 @@ export type Suspecting = (
   source: Source,
 ) => AbsenceRow[];
 
-/** For a record that a second read lacks too. One that is held stays held. Returns false if no read had missed it. */
+/**
+ * Confirms an absence, because a second read lacks the record too. One that is held for the operator stays held.
+ * Returns false if no earlier read had lacked the record.
+ */
 export function confirm(store: Store, resource: string, id: string, locationId: string | null = null): boolean {
   const state = sql`iif(${eq(absences.state, "suspected")}, 'confirmed', ${absences.state})`;
   const update = store.db.update(absences).set({ state }).where(and(ofRecord, atLocation)).prepare();
@@ -95,7 +98,7 @@ export function holdLike(store: Store, absence: AbsenceRow): void {
   store.db.update(absences).set({ state: "held" }).where(sliceLike(store, absence)).run();
 }
 
-/** Removes such a slice, and returns it. */
+/** Removes and returns a slice of the absences that have this one's state, resource and location. */
 export function takeLike(store: Store, absence: AbsenceRow): AbsenceRow[] {
   return store.db.delete(absences).where(sliceLike(store, absence)).returning().all();
 }

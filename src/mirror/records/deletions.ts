@@ -1,3 +1,6 @@
+// Deletes the records that two reads have lacked. A deletion so large that it may be the provider's fault is held until
+// the operator allows it.
+
 import { and, eq, inArray, isNull, type SQL, sql } from "drizzle-orm";
 import { COUNT_LIMIT, countOf } from "../../db/queries.ts";
 import { absences, type Source } from "../../db/schema.ts";
@@ -43,7 +46,10 @@ function areMostOf(store: Store, going: number, shape: Shape, among?: SQL): bool
   return going === COUNT_LIMIT || !twiceAsMany.get();
 }
 
-/** Suspects count too, because a mass deletion is confirmed one batch at a time. */
+/**
+ * Whether so many records would go that the provider may be at fault. Absences that are only suspected count too,
+ * because a mass deletion is confirmed one batch at a time.
+ */
 function looksLikeAFault({ store, shapes }: Mirror, shape: Shape, locationId: string): boolean {
   const { location } = sightingsOf(shape);
   const isMissing = eq(absences.resource, shape.name);
@@ -66,7 +72,7 @@ function remove(mirror: Mirror, shape: Shape, id: string, locationId: string, so
   if (shape.links && !shape.links.unlink(store, id, locationId)) return;
   mirror.remove(shape, id, source);
 
-  // What is only ever read through this record would otherwise stay live for good.
+  // Records that are only ever read through this one go with it. Otherwise they would stay live for good.
   for (const child of mirror.shapes) {
     if (child.parent?.name !== shape.name) continue;
     const { table, id: idColumn } = sightingsOf(child);

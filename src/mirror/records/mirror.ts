@@ -10,7 +10,9 @@ import { clearAbsence } from "./absences.ts";
 import { type Row, type Rows, rowsOf } from "./rows.ts";
 import { type Comparison, difference, merge, type Parsed, parse, type Shape } from "./shape.ts";
 
-/** Connecting Google imports years of records, which are not news. */
+/**
+ * A new record that is older than this counts as history and not as news: connecting Google imports years of records.
+ */
 const HISTORY_AFTER_MS = 7 * DAY;
 const MAX_REPORTED = 100;
 
@@ -48,12 +50,14 @@ export class Mirror {
   constructor(
     readonly store: Store,
     readonly shapes: readonly Shape[],
-    /** The owner's own quiet fields, as `<resource>.<field>`. */
+    /** The fields whose changes the settings say to ignore, as `<resource>.<field>`. */
     private readonly ignoredFields: readonly string[],
     private readonly log: Logger,
   ) {}
 
-  /** Sorts an answer's items, and reports those that make no sense. They were there, so they count as seen. */
+  /**
+   * Parses an answer's items, and reports those that make no sense. Those still count as seen, so they are not deleted.
+   */
   understand<R extends JsonObject>(shape: Shape<R>, items: readonly unknown[], key?: string): Parsed<R> {
     const { name: resource } = shape;
     const parsed = parse(shape, items, key);
@@ -108,7 +112,7 @@ export class Mirror {
     return { outcome: previous ? "updated" : "unchanged", previous };
   }
 
-  /** Soft: the row stays, with `deleted_at` set. */
+  /** Marks the record as deleted. The row stays, with `deleted_at` set. */
   remove(shape: Shape, id: string, source: Source): void {
     const stored = this.rowsOf(shape).get(id);
     if (stored?.deleted_at !== null) return;
@@ -179,7 +183,8 @@ class RestlessFields {
       streaks.set(field, streak);
       if (streak >= RESTLESS_AFTER) this.lastSeenMs.set(`${resource}.${field}`, nowMs);
     }
-    // Those already watched keep their place, or a long walk would push each out before its next read.
+    // When the list is full, the records on it keep their place. Otherwise a long walk would push each out before its
+    // next read.
     if (streaks.size > 0 && this.streaks.size < MAX_WATCHED) this.streaks.set(record, streaks);
   }
 

@@ -13,7 +13,7 @@ export interface Rows {
   /** A column that is left out becomes null. */
   insert(row: Row): void;
   update(id: string, columns: JsonObject): void;
-  /** With no time of syncing, the last one stays. */
+  /** If `syncedAt` is null, the row keeps the `synced_at` that it has. */
   markSeen(values: { id: string; seenMs: number; syncedAt: string | null }): void;
 }
 
@@ -53,7 +53,7 @@ export function rowsOf(db: Db, { table, id: idColumn }: Shape): Rows {
   };
 }
 
-// The mirrored tables as their readers see them: the documented columns, a page at a time.
+// The rest of this file serves the admin API, which gives only the documented columns, a page at a time.
 
 /**
  * Pages follow the order in which rows were first stored. Every index ends with the rowid, so a page is a seek and a

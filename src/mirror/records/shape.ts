@@ -1,3 +1,5 @@
+// Describes a kind of record, and parses and compares records by that description.
+
 import { isDeepStrictEqual } from "node:util";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 import type { ZodRawShape, ZodType } from "zod";

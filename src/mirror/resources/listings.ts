@@ -1,3 +1,5 @@
+// Listings: the state of each location on each site.
+
 import { eq, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import * as z from "zod";
 import { given } from "../../db/queries.ts";
@@ -37,7 +39,7 @@ const LISTING: Shape<z.infer<typeof schema>> = {
   table: listings,
   id: listings.id,
   location: listings.location_id,
-  // A small account has too few locations to be held by their number, but their listings go with them.
+  // A small account has too few locations for their deletion to be held, so the listings that would go with them count.
   parent: { name: "location", column: listings.location_id, canHold: true },
   schema,
   knownFields,

@@ -1,3 +1,5 @@
+// Locations. Most other resources are read once for each active location.
+
 import { and, eq, isNull } from "drizzle-orm";
 import * as z from "zod";
 import { type Db, exists, given, prepared } from "../../db/queries.ts";

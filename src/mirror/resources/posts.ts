@@ -1,3 +1,5 @@
+// Posts. One post may be published at several locations, and `post_locations` links it to each.
+
 import { and, eq, inArray, isNull, type SQL } from "drizzle-orm";
 import * as z from "zod";
 import { countOf, exists, given, placeholders, prepared } from "../../db/queries.ts";

@@ -11,7 +11,9 @@ export const PRIORITY = { webhook: 0, frequent: 1, routine: 2 } as const;
 export const PRIORITIES = Object.values(PRIORITY);
 export type Priority = (typeof PRIORITY)[keyof typeof PRIORITY];
 
-/** Each lane can always get a quarter of the budget. */
+/**
+ * Reads for webhooks and reads for sweeps are counted apart, so that each lane can always get a quarter of the budget.
+ */
 type Lane = "webhook" | "sweep";
 
 export function laneOf(priority: number): Lane {
@@ -99,7 +101,9 @@ export class Budget {
     expire(this.store).run({ beforeMs: now - DAY - MARGIN_MS });
   }
 
-  /** The request in flight is over. It may have reached the provider at any moment until now. */
+  /**
+   * Call when a request has ended. It is dated now, because it may have reached the provider at any moment until now.
+   */
   settle(allowances: Allowance[]): void {
     restamp(this.store).run({ id: latest(this.store).get()?.id ?? 0, now: this.store.now() });
     for (const { window, limit, remaining, resetsInMs } of allowances) {
@@ -113,7 +117,7 @@ export class Budget {
     this.store.remember("reads_paused_until", Math.max(this.pausedUntil, this.store.now() + waitMs + MARGIN_MS));
   }
 
-  /** For the operator, who may have moved to a larger plan. */
+  /** Ends the pause and forgets the provider's stated limits, since the operator may have moved to a larger plan. */
   resume(): void {
     for (const window of WINDOWS) delete this.stated[window];
     this.store.remember("reads_paused_until", 0);

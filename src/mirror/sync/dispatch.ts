@@ -1,3 +1,5 @@
+// Turns each stored event into the reads that it calls for.
+
 import { markDispatched } from "../../db/event-log.ts";
 import { is, prepared } from "../../db/queries.ts";
 import { events } from "../../db/schema.ts";
@@ -8,7 +10,7 @@ import { type EventType, familyOf, knownType, subjectOf } from "../../provider/e
 import { PRIORITY } from "./budget.ts";
 import type { Sync } from "./sync.ts";
 
-/** Letting events gather makes each commit worth more. */
+/** How long to let events gather, so that many share one commit. */
 export const DISPATCH_GATHER_MS = 200;
 /** A body can be 1 MiB, so few are in memory at once. Several such pages share a commit. */
 const PAGE = 50;

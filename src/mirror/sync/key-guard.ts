@@ -12,7 +12,7 @@ export class KeyGuard {
 
   /** Tells one key from the next. Too short to give the key away. */
   private readonly fingerprint: string;
-  /** Whose key it is stays only in memory, so each start probes at once, whenever the stored probe is due. */
+  /** `isOtherAccount` is not stored, so each start tries the key at once, even if the queued probe is due later. */
   private hasTriedKey = false;
 
   constructor(
@@ -33,7 +33,8 @@ export class KeyGuard {
         queue.finish(read, this.isOtherAccount ? store.now() + KEY_PROBE_MS : null);
       },
       fail: (_, [read], error, isOwnFault) => {
-        // With a trusted key, the probe only asks whether a 401 was the key's fault. Any other error means no.
+        // With a trusted key, the probe is made only to learn whether the key caused a 401. Any other error shows that
+        // it did not.
         if (this.mayRead() && isOwnFault) queue.drop(read);
         else failed(context, read, error.message, isOwnFault);
       },
@@ -64,7 +65,7 @@ export class KeyGuard {
     this.context.queue.ask({ kind: this.probe, key: "", priority: PRIORITY.frequent });
   }
 
-  /** Takes the key's account for the one that is mirrored. Needs a transaction. */
+  /** Accepts the key as belonging to the mirrored account. Needs a transaction. */
   trust(): void {
     this.isOtherAccount = false;
     this.context.store.remember("trusted_key", this.fingerprint);

@@ -26,7 +26,7 @@ const SPARE_PAGES = 10;
 /** For a list that gives no total. */
 const ASSUMED_TOTAL = 20_000;
 
-/** Where a read that steers itself goes on from, or null at its end. */
+/** For a read that chooses its own next page: where it goes on from, or null at its end. */
 export interface NextPage<P> {
   next: P | null;
   /** When to make the whole read again. */
@@ -35,7 +35,7 @@ export interface NextPage<P> {
   excuse?: string;
 }
 
-/** One page, on its way into the mirror. */
+/** The page that is being saved, with everything that saving it needs. */
 export interface PageInHand<R, P extends Position> extends ReadContext, Parsed<R> {
   read: ReadRow;
   origin: Origin;
@@ -45,7 +45,7 @@ export interface PageInHand<R, P extends Position> extends ReadContext, Parsed<R
   follow(id: string): void;
 }
 
-/** `P` is for a read that steers itself, and keeps more than the paging's own position. */
+/** `P` is for a read that chooses its own next page, and so has more to remember than the paging's position. */
 export interface PagedSpec<R extends JsonObject, P extends Position> extends Pick<ReadKind, "name" | "standing"> {
   shape: Shape<R>;
   /** The lists to walk, one after another. */
@@ -71,7 +71,7 @@ interface WalkProgress<P> {
   pages: number;
   /** The list shifted between pages, or held a record with no id, so nothing can be called missing from it. */
   hasGaps: boolean;
-  /** An error that kept coming beside a page's data. */
+  /** An error that the provider sent along with a page's data on every attempt. */
   flaw?: string;
 }
 
@@ -154,7 +154,7 @@ export function pagedRead<R extends JsonObject, P extends Position = Position>(s
       hasGaps: before.hasGaps || page.position.hasGaps === true || reading.unreadable.some(({ id }) => !id),
       flaw: before.flaw ?? page.error?.message,
     };
-    // The list's total says nothing about how long a read that steers itself will be.
+    // The list's total says nothing about the length of a read that chooses its own next page.
     if (read.sweep && read.key === "") notePage(store, read.sweep, progress.pages, turn ? START : page.position);
 
     const next = turn ? turn.next : page.more && page.position;

@@ -58,7 +58,7 @@ export class ProviderHealth {
     return error.kind !== "unreachable" && othersSucceed;
   }
 
-  /** For the operator: try now. */
+  /** Ends the pause, when the operator asks to try again now. */
   resume(): void {
     this.readyAt = 0;
   }

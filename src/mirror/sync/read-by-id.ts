@@ -7,7 +7,9 @@ import type { Origin } from "../records/mirror.ts";
 import type { Shape } from "../records/shape.ts";
 import { failed, missed, originOf, type ReadContext, type ReadKind } from "./resource.ts";
 
-/** When this many halvings have found no good half, it is the endpoint that is broken. */
+/**
+ * If a failing batch has been halved this many times and no half has worked, the endpoint is at fault and not an id.
+ */
 const MAX_FRUITLESS_SPLITS = 12;
 
 export interface ByIdSpec<R extends JsonObject> {
@@ -30,7 +32,8 @@ export function readById<R extends JsonObject>({ name, shape, endpoint, save }: 
   }
 
   function fail(context: ReadContext, batch: ReadRow[], error: ProviderError, isOwnFault: boolean): void {
-    // Two halves that each hold a bad id fail in a row, as in an outage, so a batch once split goes on being split.
+    // Two halves that each hold a bad id fail one after the other, which looks like an outage. So a batch that has been
+    // split once is split again whatever the failure looks like.
     const mayHoldBadId = isOwnFault || (["server", "timeout"].includes(error.kind) && batch[0]?.batch_limit !== null);
     if (mayHoldBadId && batch.length > 1) {
       const splits = (fruitlessSplits.get(context) ?? 0) + 1;
@@ -62,10 +65,7 @@ export function readById<R extends JsonObject>({ name, shape, endpoint, save }: 
     else for (const read of absent) lacked(context, read);
   }
 
-  const request: ReadKind["request"] = (client, batch) =>
-    client.page(
-      endpoint,
-      batch.map(({ key }) => key),
-    );
+  const keysOf = (batch: ReadRow[]): string[] => batch.map(({ key }) => key);
+  const request: ReadKind["request"] = (client, batch) => client.page(endpoint, keysOf(batch));
   return { name, batchSize: MAX_IDS, requests: 1 / MAX_IDS, request, apply, fail };
 }

@@ -100,7 +100,10 @@ const begin = prepared((db) =>
 export class ReadQueue {
   constructor(private readonly store: Store) {}
 
-  /** An event or the operator gives a failing read a fresh start. A sweep gives it one more try. */
+  /**
+   * Queues a read, or merges with the one that is queued. If that one is failing, an event or the operator resets its
+   * attempts, while a sweep gives it only one more.
+   */
   ask(ask: Ask): void {
     const now = this.store.now();
     const byEvent = ask.priority === PRIORITY.webhook;
@@ -132,14 +135,14 @@ export class ReadQueue {
     return this.find(read.kind, read.key) ?? read;
   }
 
-  /** The reads of this kind that were gathering for a walk, which has now ended, are due. */
+  /** Call when a walk ends. The reads of this kind that were waiting for it to fill their batches become due. */
   stopGathering(kind: string): void {
     const now = this.store.now();
     const isGathering = and(eq(reads.kind, kind), isNull(reads.started_ms), gt(reads.due_ms, now + GATHER_MS));
     this.store.db.update(reads).set({ due_ms: now }).where(isGathering).run();
   }
 
-  /** The read will satisfy only what was asked before this moment. */
+  /** Marks the read as begun. If it is asked for again after this moment, it will be made again. */
   start(read: ReadRow): void {
     if (read.position === null) begin(this.store).run({ id: read.id, now: this.store.now() });
   }
@@ -208,7 +211,7 @@ export class ReadQueue {
     this.set(read, { state: "parked", due_ms: null, started_ms: null, position: null, ...failure });
   }
 
-  /** The reads go again in batches of this size, or with null in whole ones. */
+  /** Queues the reads again in batches of this size, or of the full size if it is null. */
   regroup(batch: ReadRow[], size: number | null): void {
     const [{ priority, due_ms }] = batch as [ReadRow];
     for (const read of batch) {

@@ -23,11 +23,16 @@ export interface RequesterOptions {
   health: ProviderHealth;
 }
 
-/** Makes the most urgent request that the budget allows. With one in flight, an older answer never lands last. */
+/**
+ * Makes the most urgent request that the budget allows. Only one is in flight at a time, so an older answer can never
+ * overwrite a newer one.
+ */
 export class Requester {
   private client: ProviderClient | undefined;
   private allowances: Allowance[] = [];
-  /** How often each kind and priority was ready but not chosen. So equals take turns, and nothing waits for ever. */
+  /**
+   * How often each kind and priority was ready but not chosen. It makes equals take turns, so nothing waits for ever.
+   */
   private passedOver = new Map<string, number>();
 
   constructor(
@@ -93,7 +98,7 @@ export class Requester {
       if (error instanceof ProviderError) return commit(this.afterFailure(kind, batch, error));
       // The read is not to blame, and parking it would point to the wrong remedy.
       if (isDamage(error)) throw error;
-      // Charged to the read, or a record that can never be written would be read for ever.
+      // This counts as the read's own failure. Otherwise a record that can never be written would be read for ever.
       log.error({ err: error }, "an answer could not be written to the mirror");
       const reason = `could not be stored: ${codeOf(error) || messageOf(error)}`;
       await commit(() => kind.fail(context, batch, new ProviderError("unusable", reason), true));
@@ -121,7 +126,7 @@ export class Requester {
   }
 }
 
-// Which of the queued reads could go next, and with which others. It writes nothing.
+// The rest of this file finds which queued reads could go next, and which can share a request. It writes nothing.
 
 const ofKind = eq(reads.kind, given("kind"));
 const nextHead = prepared((db) =>
@@ -151,7 +156,7 @@ export function earliestReads(store: Store, kind: string): ReadRow[] {
 }
 
 /** The read, filled up with others of its kind that are due or still gathering. */
-function batchWith(store: Store, head: ReadRow, batchSize: number): [ReadRow, ...ReadRow[]] {
+function batchWith(store: Store, head: ReadRow, batchSize: number): Batch {
   const now = store.now();
   const size = head.batch_limit ?? batchSize;
   const others: ReadRow[] = [];

@@ -1,4 +1,4 @@
-// What a resource tells the read engine about itself.
+// What a resource tells the read engine about itself, and the helpers with which its reads end.
 
 import type { Db } from "../../db/queries.ts";
 import type { ReadRow, Source } from "../../db/schema.ts";
@@ -22,7 +22,7 @@ export interface ReadContext {
   budget: Budget;
   problems: RaisedProblems;
   log: Logger;
-  /** Those of every resource. */
+  /** The sweeps of every resource. */
   sweeps: readonly Sweep[];
 }
 
@@ -60,7 +60,7 @@ export interface Sweep {
   keys?(store: Store): string[];
   /** The sweep whose first run this one waits for. */
   after?: string;
-  /** The sweep that this one is off with, unless the settings give it a pattern. */
+  /** If the named sweep is off, this one is off too, unless the settings give it a pattern. */
   offWith?: string;
   /** Whether it runs whenever events could have been missed. */
   catchesUp: boolean;
@@ -90,8 +90,6 @@ export interface Resource {
   /** The reads for each family of events that touches it. `any` is for every event. */
   events: { [Family in EventFamily | "any"]?: (subject: EventSubject, type: EventType, store: Store) => Wanted[] };
 }
-
-// What every kind of read has in common once it has an answer.
 
 /** `otherKinds` are reads by id. If an event has one of them waiting, it has named that record too. */
 export function originOf({ queue }: ReadContext, read: ReadRow, first: boolean, otherKinds: string[] = []): Origin {
@@ -123,7 +121,9 @@ export function failed({ queue, log }: ReadContext, read: ReadRow, reason: strin
   return isParked;
 }
 
-/** For an odd way of the provider's that is being worked around. The warning stays until it has not been seen for `forMs`. */
+/**
+ * Warns of provider behaviour that is being worked around. The warning stays until that has not been seen for `forMs`.
+ */
 export function warnOf({ problems, log }: ReadContext, oddity: Problem, forMs: number): void {
   if (!problems.has(oddity.code, oddity.about)) log.warn(oddity.problem);
   problems.raise(oddity, forMs);

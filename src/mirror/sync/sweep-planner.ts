@@ -46,7 +46,7 @@ export class SweepPlanner {
     this.store.announce("reads");
   }
 
-  /** For an event that lacks the id it needs. */
+  /** Runs the sweep early, for an event that lacks the id needed to read its record directly. */
   bringForward(name: string): void {
     const now = this.store.now();
     const { forwarded_ms: lastMs = null, wanted_ms: wantedMs = null } = loadSweeps(this.store)[name] ?? {};
@@ -57,7 +57,10 @@ export class SweepPlanner {
     updateSweep(this.store, name, { forwarded_ms: atMs });
   }
 
-  /** For a stop, a storage fault or a handshake. A crash loop or a replayed handshake only gets it deferred. */
+  /**
+   * Runs the sweeps that look for missed events, after a stop, a storage fault or a handshake. Catch-ups are spaced
+   * out, so that a crash loop or a replayed handshake cannot use up the budget.
+   */
   catchUp(): void {
     const now = this.store.now();
     let { atMs, refilledMs } = this.store.recall<{ atMs: number; refilledMs: number }>("catch_up") ?? {

@@ -1,4 +1,4 @@
-// The one module that writes `sweeps`.
+// The one module that writes `sweeps` and `baselines`.
 
 import { eq } from "drizzle-orm";
 import { type Db, lookupBy, placeholders, prepared } from "../../db/queries.ts";
@@ -9,11 +9,8 @@ import type { Position } from "../../provider/paging.ts";
 const all = prepared((db) => db.select().from(sweeps));
 
 export function loadSweeps(store: Store): Partial<Record<string, SweepRow>> {
-  return Object.fromEntries(
-    all(store)
-      .all()
-      .map((row) => [row.name, row]),
-  );
+  const rows = all(store).all();
+  return Object.fromEntries(rows.map((row) => [row.name, row]));
 }
 
 /** Creates the row if this is the sweep's first mention. */
@@ -28,7 +25,7 @@ export function notePage(store: Store, name: string, pages: number, { total, see
   store.db.update(sweeps).set({ pages, expected_pages }).where(eq(sweeps.name, name)).run();
 }
 
-/** For a mirror that is out of date. */
+/** Makes every sweep due now, for a mirror that is out of date. */
 export function wantEverySweep(store: Store): void {
   store.db.update(sweeps).set({ wanted_ms: 0, phase: "idle" }).run();
 }
@@ -38,7 +35,7 @@ export function forgetSweeps(store: Store): void {
   store.db.delete(sweeps).run();
 }
 
-// The one module that writes `baselines`. Until a list has been read to its end, what is found in it is history.
+// A list gets a baseline once it has been read to its end. Until then, what is found in it is history and not news.
 
 const findBaseline = lookupBy(baselines, "kind", "key");
 const insertBaseline = prepared((db) =>

@@ -16,7 +16,9 @@ export interface SweepProgress {
   reads_waiting: number;
   reads_failing: number;
   isWalking: boolean;
-  /** For the walk, or for the reads after it. Null if there is no telling. */
+  /**
+   * The time left for the walk, or once that has ended for the reads that it asked for. Null if there is no telling.
+   */
   msLeft: number | null;
 }
 
@@ -96,7 +98,7 @@ export class Sweeper {
         this.report(sweep, row);
         return null;
       }
-      // Reads that are failing deny the run its success, but do not hold up the next one.
+      // A run with failing reads does not count as a success, but it does not delay the next run.
       const { error } = read;
       if (error !== row.error || !row.backfilled) return () => updateSweep(store, row.name, { error, backfilled: 1 });
     }

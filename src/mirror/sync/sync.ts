@@ -44,28 +44,14 @@ export class Sync {
   private readonly worker: Worker;
   private mayHaveMissedEvents = false;
 
-  constructor({
-    store,
-    world,
-    log,
-    spawn,
-    problems,
-    resources,
-    identity,
-    provider,
-    patterns,
-    secondLookMs,
-  }: SyncOptions) {
+  constructor(options: SyncOptions) {
+    const { store, world, log, spawn, problems, resources, identity, provider, patterns, secondLookMs } = options;
     const sweeps = resources.flatMap((resource) => resource.sweeps);
     this.resources = resources;
     this.secondLookMs = secondLookMs;
     this.kinds = resources.flatMap(({ reads }) => reads);
-    this.mirror = new Mirror(
-      store,
-      resources.flatMap(({ shapes }) => shapes),
-      provider.ignore_fields,
-      log,
-    );
+    const shapes = resources.flatMap((resource) => resource.shapes);
+    this.mirror = new Mirror(store, shapes, provider.ignore_fields, log);
     this.queue = new ReadQueue(store);
     this.planner = new SweepPlanner(store, sweeps, patterns);
     this.budget = new Budget(store, provider.limits, provider.share);

@@ -34,8 +34,8 @@ const START_OF_TIME = "";
 const END_OF_TIME = "9999";
 
 /**
- * One place in the list, which can be read on from. The time zone of `endDate` is unknown, so a mark is placed by the
- * newest review that the filter let through.
+ * A place in the list from which reading can go on. The time zone of `endDate` is unknown, so a mark takes its time
+ * from the newest review that the filter let through.
  */
 interface Mark {
   endDate?: string;
@@ -59,7 +59,7 @@ interface CountPosition extends Position {
   /** The request in hand reads on from this mark, or with `endDate` halves the stretch below it. */
   below?: number;
   endDate?: string;
-  /** Those spent on this tally's search. */
+  /** How many requests this tally's search has made. */
   requests?: number;
   wantsRecount?: boolean;
 }

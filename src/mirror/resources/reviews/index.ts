@@ -1,4 +1,4 @@
-// Reviews and their replies. They have the most reads of any resource, so their parts are in reviews/.
+// Reviews and their replies: the walks of their lists, their sweeps, and the reads that their events call for.
 
 import { eq } from "drizzle-orm";
 import { given } from "../../../db/queries.ts";

@@ -33,7 +33,10 @@ function isNews({ outcome, previous }: Saved): boolean {
   return outcome === "created" || Object.keys(previous ?? {}).some((field) => REVIEW.shared?.has(field));
 }
 
-/** Newest first and then last responded first, each back to the previous success and on until nothing is new. */
+/**
+ * Reads the newest reviews, and then the most recently answered. Each list is read back to the time of the last
+ * successful run, and further for as long as its pages hold something new.
+ */
 export const recent = pagedRead<Review, RecentPosition>({
   name: "recent_reviews",
   shape: REVIEW,

@@ -157,7 +157,10 @@ export function datesIn(records: Parsed<Review>["records"]): string[] {
   return records.flatMap(({ record }) => isoTimeOf(record.date) ?? []);
 }
 
-/** In no order, every other date is later than the one before. A few that are out of place do no harm. */
+/**
+ * Whether a newest-first list is in fact unsorted. In random order about half of the dates are later than the one
+ * before, so a few that are out of place do not count.
+ */
 export function isUnsorted(dates: string[]): boolean {
   const rises = dates.filter((date, index) => date > (dates[index - 1] ?? date)).length;
   return rises > Math.max(1, dates.length / 4);
