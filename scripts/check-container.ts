@@ -8,7 +8,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { WORLD } from "../src/lib/http-client.ts";
-import { PLANS } from "../src/provider/plans.ts";
+import { PLANS } from "../src/provider/client.ts";
 import { Simulator } from "../src/sandbox/provider/simulator.ts";
 import { postWebhook } from "../src/sandbox/provider/webhooks.ts";
 import { reviewBody, SECRET, standIn, until } from "./bench/rig.ts";

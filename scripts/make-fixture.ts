@@ -5,7 +5,7 @@ import Sqlite from "better-sqlite3";
 import { APPLICATION_ID } from "../src/db/files.ts";
 import { versionOf } from "../src/db/migrations.ts";
 import { MINUTE, SECOND } from "../src/lib/clock.ts";
-import { PLANS } from "../src/provider/plans.ts";
+import { PLANS } from "../src/provider/client.ts";
 import { Simulator } from "../src/sandbox/provider/simulator.ts";
 import { postWebhook } from "../src/sandbox/provider/webhooks.ts";
 import { fakeWorld, PROVIDER_URL, startService } from "./support.ts";

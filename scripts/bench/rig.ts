@@ -11,7 +11,7 @@ import type { Status } from "../../src/admin/status/schema.ts";
 import { iso } from "../../src/lib/clock.ts";
 import { WORLD } from "../../src/lib/http-client.ts";
 import type { JsonObject } from "../../src/lib/json.ts";
-import { PLANS } from "../../src/provider/plans.ts";
+import { PLANS } from "../../src/provider/client.ts";
 import { newReview } from "../../src/sandbox/provider/bakery.ts";
 import { interaction } from "../../src/sandbox/provider/payloads.ts";
 import { Random } from "../../src/sandbox/provider/random.ts";

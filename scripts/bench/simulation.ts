@@ -1,4 +1,4 @@
-import type { Limits } from "../../src/provider/plans.ts";
+import type { Limits } from "../../src/provider/client.ts";
 import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import type { FakeWorld } from "../../test/support/fake-world.ts";
 import { fakeWorld, type Running, startService } from "../support.ts";

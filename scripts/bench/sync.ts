@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { numeral } from "../../src/lib/text.ts";
-import { PLANS } from "../../src/provider/plans.ts";
+import { PLANS } from "../../src/provider/client.ts";
 import { type Cost, costOf } from "./backfill.ts";
 import { median, printTable, printTargets } from "./report.ts";
 import { type Business, CONTRACT } from "./simulation.ts";

@@ -9,7 +9,7 @@ import { request } from "undici";
 import { SECOND } from "../../src/lib/clock.ts";
 import { WORLD } from "../../src/lib/http-client.ts";
 import type { JsonObject } from "../../src/lib/json.ts";
-import { PLANS } from "../../src/provider/plans.ts";
+import { PLANS } from "../../src/provider/client.ts";
 import { SIGNATURE_HEADER, sign } from "../../src/provider/signature.ts";
 import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import { SECRET, standIn, until } from "../bench/rig.ts";

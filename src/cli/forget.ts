@@ -3,8 +3,7 @@ import { callAdmin } from "../admin/client.ts";
 import { adminConfig, backupFolderIn } from "../config/main-thread.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { counted, shorten } from "../lib/text.ts";
-import { type ForgetAnswer, forgetRequest } from "../maintenance/erasure/eraser.ts";
-import { forgetWhileStopped } from "../maintenance/erasure/offline.ts";
+import { type ForgetAnswer, forgetRequest, forgetWhileStopped } from "../maintenance/erasure/eraser.ts";
 import { define, onRun, print, settingsOf } from "./command.ts";
 import { tableLines } from "./table.ts";
 

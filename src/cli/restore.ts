@@ -6,7 +6,7 @@ import { copiesIn } from "../db/files.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { numeral } from "../lib/text.ts";
 import { restore } from "../maintenance/restore.ts";
-import { PastSaving, salvage } from "../maintenance/salvage/salvage.ts";
+import { PastSaving, salvage } from "../maintenance/salvage.ts";
 import { adminOf, define, onRun, print, type Shared, settingsOf } from "./command.ts";
 import { tableLines } from "./table.ts";
 

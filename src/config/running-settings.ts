@@ -14,7 +14,7 @@ import {
 import type { Settings } from "./settings-file.ts";
 
 /** Settings that have been read and are good as far as the main thread can tell. */
-export interface Proposal {
+interface Proposal {
   settings: Settings;
   config: ReceivingConfig;
   admin: AdminConfig["admin"];

@@ -10,7 +10,7 @@ export type Environment = Record<string, string | undefined>;
  * Stands in the settings for a value that could not be had. Every schema refuses it, so it is a fault only for a
  * command that parses that key.
  */
-export interface Unresolved {
+interface Unresolved {
   unresolved: string;
 }
 

@@ -1,12 +1,13 @@
-// The database and the files around it: their names, whose they are, and what the inbox file and the database know of
-// each other. The main thread uses this too, so it must not import drizzle.
+// The database and the files around it: their names, whose they are, the room that they take, and what the inbox file
+// and the database know of each other. The main thread uses this too, so it must not import drizzle.
 
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, statfsSync } from "node:fs";
 import { basename, dirname, join, parse } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { iso } from "../lib/clock.ts";
 import { codeOf, OperatorError } from "../lib/errors.ts";
-import { realPath, useAndClose } from "../lib/files.ts";
+import { realPath, sizeOf, useAndClose } from "../lib/files.ts";
+import { type Problem, problem } from "../problems/problems.ts";
 
 export interface InboxEvent {
   /** Its place in the inbox file. */
@@ -95,4 +96,20 @@ export function copiesBeside(database: string): string[] {
     .filter((file) => file.startsWith(`${name}.`) && !LIVE_SUFFIXES.includes(file.slice(name.length)))
     .sort()
     .map((file) => join(folder, file));
+}
+
+// The room that the database takes, and the room that is left beside it.
+
+const LOW_DISK_BYTES = 100e6;
+const LARGE_WAL_BYTES = 250e6;
+
+export function diskUse(database: string): { database_bytes: number; wal_bytes: number; free_bytes: number } {
+  const { bavail, bsize } = statfsSync(dirname(database));
+  return { database_bytes: sizeOf(database), wal_bytes: sizeOf(`${database}-wal`), free_bytes: bavail * bsize };
+}
+
+export function* diskProblems(database: string): Generator<Problem> {
+  const { free_bytes, wal_bytes } = diskUse(database);
+  if (free_bytes < LOW_DISK_BYTES) yield problem("disk_low", free_bytes);
+  if (wal_bytes > LARGE_WAL_BYTES) yield problem("wal_large", wal_bytes);
 }

@@ -8,7 +8,7 @@ import { isOursOrEmpty, notOurs } from "./files.ts";
 
 export const MIGRATIONS = join(import.meta.dirname, "../../drizzle");
 
-export interface FileFormat {
+interface FileFormat {
   /** How many migrations the file has had. 0 for a new file. */
   applied: number;
   latest: number;

@@ -34,7 +34,7 @@ function applyPragmas(sqlite: Database, isNew: boolean): void {
   sqlite.pragma("foreign_keys = OFF");
 }
 
-export interface OpenOptions {
+interface OpenOptions {
   clock: Clock;
   log: Logger;
   pulse: Pulse;

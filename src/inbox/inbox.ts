@@ -9,7 +9,7 @@ import type { Arrival, InboxFile } from "./inbox-file.ts";
 const GATHER_MS = 2;
 const PROBE_EVERY_MS = SECOND;
 
-export interface InboxOptions {
+interface InboxOptions {
   file: InboxFile;
   clock: Clock;
   log: Logger;

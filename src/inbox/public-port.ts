@@ -10,7 +10,7 @@ import type { Connections } from "./connections.ts";
 import type { Inbox } from "./inbox.ts";
 import { EXPLANATIONS, type Rejection, type Rejections, type Verification } from "./rejections.ts";
 
-export interface PublicPortOptions {
+interface PublicPortOptions {
   /** Asked for on each request, because a reload changes the path and the secret in place. */
   config(): { path: string; secret?: string | undefined };
   inbox: Inbox;
@@ -97,7 +97,7 @@ export function publicPort(options: PublicPortOptions): RequestListener {
   };
 }
 
-export const MAX_BODY_BYTES = 1024 * 1024;
+const MAX_BODY_BYTES = 1024 * 1024;
 /** The limit on all unfinished bodies together. A signature cannot be checked until its body is whole. */
 const MAX_UNFINISHED_BYTES = 32 * MAX_BODY_BYTES;
 /** A body sent a byte at a time would otherwise cost hundreds of times its size, in memory and in time. */

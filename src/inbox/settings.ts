@@ -24,7 +24,7 @@ export const receiverSettings = value
 
 export const CERTIFICATE_NOTICE_MS = 14 * DAY;
 
-export interface CertificateFiles {
+interface CertificateFiles {
   tls_cert?: string | undefined;
   tls_key?: string | undefined;
 }

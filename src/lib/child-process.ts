@@ -18,7 +18,7 @@ export interface JobLimits {
 }
 
 /** A function that takes and returns only what JSON can hold, and opens for itself whatever it needs. */
-export type Job = (...args: never[]) => unknown;
+type Job = (...args: never[]) => unknown;
 
 /**
  * Rejects with the job's own error, or with one whose code is `JOB_TIMEOUT`, `JOB_MEMORY`, `JOB_ABORTED` or `JOB_DIED`.

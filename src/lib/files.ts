@@ -1,5 +1,4 @@
 // Small operations on files, mostly for SQLite's.
-
 import { closeSync, existsSync, fsyncSync, lchownSync, openSync, realpathSync, renameSync, statSync } from "node:fs";
 import { codeOf } from "./errors.ts";
 

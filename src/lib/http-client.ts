@@ -19,7 +19,7 @@ export const NEARBY: World = { clock: systemClock, fetch: (url, init) => sendReq
 /** For trying an address as the provider would, trusting only public certificate authorities. */
 export const AS_PROVIDER: World = { clock: systemClock, fetch: (url, init) => sendRequest(url, init, "public") };
 
-export interface HttpRequest extends RequestOptions {
+interface HttpRequest extends RequestOptions {
   url: string;
   timeoutMs: number;
   /** How much of the answer to read. The rest is dropped. */

@@ -13,7 +13,7 @@ const COMPANIONS = [...JOURNALS, "-shm"];
 
 const STAGED_NAME = /\.listingsd-(\d+)-[0-9a-f]{8}\.partial(-wal|-journal|-shm)?$/;
 
-export interface ReplaceOptions {
+interface ReplaceOptions {
   mode?: number;
   /** Where the old file stays. Without this, it is gone. */
   keepAs?: string | undefined;

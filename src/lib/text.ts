@@ -1,5 +1,4 @@
 // Formats text, numbers and times for people to read.
-
 import ms from "ms";
 
 const graphemes = new Intl.Segmenter();

@@ -1,5 +1,4 @@
 // The loop that every piece of background work runs in.
-
 import { type Cancel, type Clock, DAY, doubling, SECOND } from "./clock.ts";
 import { codeOf, isLocked, LOCK_RETRY_MS, messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";

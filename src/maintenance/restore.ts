@@ -42,7 +42,7 @@ function openBackup(path: string): Database {
   }
 }
 
-export interface Replaced<Result> {
+interface Replaced<Result> {
   /** Where the old file now is. Null if there was none. */
   keptAs: string | null;
   result: Result;

@@ -4,9 +4,9 @@ import * as z from "zod";
 import { hasLogin } from "../lib/network.ts";
 import * as value from "../lib/setting-values.ts";
 import { cronPattern, timezone } from "../lib/setting-values.ts";
-import { type Limits, PLANS } from "../provider/plans.ts";
+import { type Limits, PLANS } from "../provider/client.ts";
 import { SHAPE_NAMES, SWEEPS } from "./resources/index.ts";
-import type { Patterns } from "./sync/sweep-planner.ts";
+import type { Patterns } from "./sync/sweeper.ts";
 
 const SHARE = "must be a number above 0 and at most 1, such as 0.8";
 const FIELDS = `must be a list such as ["review.authorUrl"]: one of ${SHAPE_NAMES.join(", ")}, a dot and a field`;

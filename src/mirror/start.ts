@@ -8,10 +8,10 @@ import type { providerSettings } from "./settings.ts";
 import { type MirrorStatus, mirrorStatus } from "./status.ts";
 import { type Fit, fitter, sizeOfMirror, watchFit } from "./sweep-cost.ts";
 import { DISPATCH_GATHER_MS, dispatchEvents } from "./sync/dispatch.ts";
-import type { Patterns } from "./sync/sweep-planner.ts";
+import type { Patterns } from "./sync/sweeper.ts";
 import { KEY_MISSING, Sync } from "./sync/sync.ts";
 
-export interface MirrorOptions extends WorkerTools {
+interface MirrorOptions extends WorkerTools {
   provider: z.output<typeof providerSettings>;
   sweeps: Patterns;
   /** The provider is simulated, so its answers never lag. */

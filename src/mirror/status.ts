@@ -1,5 +1,4 @@
 // The mirror's part of `listingsd status`.
-
 import { z } from "@hono/zod-openapi";
 import { and, gte, isNotNull, max, sql } from "drizzle-orm";
 import { countOf } from "../db/queries.ts";
@@ -8,7 +7,7 @@ import type { Store } from "../db/store.ts";
 import { talliedSince } from "../db/tallies.ts";
 import { DAY, HOUR, iso, seconds } from "../lib/clock.ts";
 import type { RaisedProblems } from "../problems/problems.ts";
-import { WINDOWS } from "../provider/plans.ts";
+import { WINDOWS } from "../provider/client.ts";
 import { heldDeletions } from "./records/absences.ts";
 import { SHAPE_NAMES, SWEEP_NAMES, SWEEPS } from "./resources/index.ts";
 import type { Fit } from "./sweep-cost.ts";

@@ -9,14 +9,14 @@ import { DAY, HOUR, SECOND } from "../lib/clock.ts";
 import type { Logger } from "../lib/log.ts";
 import { counted, numeral } from "../lib/text.ts";
 import { IDLE, type Spawn } from "../lib/worker.ts";
-import { type Limits, WINDOW_MS, WINDOWS } from "../provider/plans.ts";
+import { type Limits, WINDOW_MS, WINDOWS } from "../provider/client.ts";
 import { SHAPES, SWEEPS } from "./resources/index.ts";
 import { isActiveLocation } from "./resources/locations.ts";
 import { laneLimit } from "./sync/budget.ts";
-import type { Patterns } from "./sync/sweep-planner.ts";
+import type { Patterns } from "./sync/sweeper.ts";
 
 /** How many records there are of each shape. */
-export type AccountSize = Record<string, number>;
+type AccountSize = Record<string, number>;
 
 export interface Fit {
   fits: boolean;

@@ -2,7 +2,7 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 
 export const SIGNATURE_HEADER = "x-listingsapi-signature";
 
-export type SignatureFault = "no_header" | "looks_like_hex" | "mismatch";
+type SignatureFault = "no_header" | "looks_like_hex" | "mismatch";
 
 export function sign(secret: string, body: Uint8Array | string): string {
   return `sha256=${createHmac("sha256", secret).update(body).digest("base64")}`;

@@ -8,9 +8,9 @@ import { openReadOnly } from "../db/open.ts";
 import { SECOND, sleep } from "../lib/clock.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { objectOf } from "../lib/json.ts";
-import type { Limits } from "../provider/plans.ts";
-import { launchThread } from "../service/launch.ts";
+import type { Limits } from "../provider/client.ts";
 import { Receiver } from "../service/receiver.ts";
+import { launchThread } from "../service/supervisor.ts";
 import { type Simulator, serveLocally } from "./provider/simulator.ts";
 
 export type Narrate = (who: string, what: string) => void;

@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { ASSUMPTIONS } from "../../src/cli/check/probe/assumptions.ts";
 import { type ProbeReport, probe } from "../../src/cli/check/probe/probe.ts";
 import { HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
-import { type Limits, PLANS } from "../../src/provider/plans.ts";
+import { type Limits, PLANS } from "../../src/provider/client.ts";
 import { FakeWorld } from "../support/fake-world.ts";
 import { serve } from "../support/harness.ts";
 import { type Quirks, QuirkySimulator } from "../support/simulator.ts";

@@ -3,9 +3,9 @@ import { copyFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync 
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, vi } from "vitest";
-import { forgetWhileStopped } from "../../src/maintenance/erasure/offline.ts";
+import { forgetWhileStopped } from "../../src/maintenance/erasure/eraser.ts";
 import { restore } from "../../src/maintenance/restore.ts";
-import { salvage } from "../../src/maintenance/salvage/salvage.ts";
+import { salvage } from "../../src/maintenance/salvage.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND, temporaryFolder } from "../support/harness.ts";

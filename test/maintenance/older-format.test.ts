@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
-import { forgetWhileStopped } from "../../src/maintenance/erasure/offline.ts";
+import { forgetWhileStopped } from "../../src/maintenance/erasure/eraser.ts";
 import { backfilled, temporaryFolder } from "../support/harness.ts";
 
 it.each([false, true])(

@@ -3,7 +3,7 @@ import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
 import { backUp } from "../../src/maintenance/backups.ts";
 import { restore } from "../../src/maintenance/restore.ts";
-import { salvage } from "../../src/maintenance/salvage/salvage.ts";
+import { salvage } from "../../src/maintenance/salvage.ts";
 import { Random } from "../../src/sandbox/provider/random.ts";
 import { damage, overwritePage, PAGE_BYTES } from "../support/damage.ts";
 import { recorder } from "../support/destination.ts";

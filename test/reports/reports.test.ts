@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { salvage } from "../../src/maintenance/salvage/salvage.ts";
+import { salvage } from "../../src/maintenance/salvage.ts";
 import { QUERY_LIMIT, REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, inboxOnly, MINUTE, SECOND } from "../support/harness.ts";

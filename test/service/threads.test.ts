@@ -6,7 +6,7 @@ import { BroadcastChannel } from "node:worker_threads";
 import { build } from "esbuild";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { statusSchema } from "../../src/admin/status/schema.ts";
-import { launchThread } from "../../src/service/launch.ts";
+import { launchThread } from "../../src/service/supervisor.ts";
 import { reviewEvent, STORED_IDS } from "../support/events.ts";
 import { sameThread } from "../support/fake-world.ts";
 import { MINUTE, prepared, SECOND } from "../support/harness.ts";

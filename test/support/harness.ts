@@ -5,7 +5,7 @@ import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
 import { sendRequest } from "../../src/lib/network.ts";
 import { SWEEP_NAMES } from "../../src/mirror/resources/index.ts";
-import { PLANS } from "../../src/provider/plans.ts";
+import { PLANS } from "../../src/provider/client.ts";
 import { sign } from "../../src/provider/signature.ts";
 import { differences, mirrored } from "../../src/sandbox/audit.ts";
 import { serveLocally } from "../../src/sandbox/provider/simulator.ts";

@@ -2,7 +2,7 @@
 
 import { desc, isNotNull, sql } from "drizzle-orm";
 import type { DamageNote } from "../../db/damage-note.ts";
-import { diskUse } from "../../db/disk.ts";
+import { diskUse } from "../../db/files.ts";
 import { countOf, is } from "../../db/queries.ts";
 import { events, reads } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";

@@ -1,14 +1,23 @@
+// Carries out `forget`, in the running service or on the files of a stopped one.
+
 import { eq } from "drizzle-orm";
 import * as z from "zod";
 import { copiesBeside, copiesIn } from "../../db/files.ts";
 import { forgottenIn, rememberForgotten } from "../../db/forgotten.ts";
+import { openStore, openUpToDate } from "../../db/open.ts";
 import { countOf } from "../../db/queries.ts";
 import { reviewResponses, reviews } from "../../db/schema.ts";
-import type { Store } from "../../db/store.ts";
-import { MINUTE } from "../../lib/clock.ts";
-import { OperatorError } from "../../lib/errors.ts";
-import type { Pulse } from "../../lib/threads.ts";
+import { Store } from "../../db/store.ts";
+import { InboxFile, InboxInUse } from "../../inbox/inbox-file.ts";
+import { InboxPurger } from "../../inbox/purger.ts";
+import { MINUTE, systemClock } from "../../lib/clock.ts";
+import { isDamage, isLocked, messageOf, OperatorError } from "../../lib/errors.ts";
+import { giveToOwnerOf, realPath, useAndClose } from "../../lib/files.ts";
+import { createLogger } from "../../lib/log.ts";
+import { Pulse } from "../../lib/threads.ts";
 import { IDLE } from "../../lib/worker.ts";
+import type { Problem } from "../../problems/problems.ts";
+import { describeDatabase, leapIfBehind, setAsideForeignWal } from "../continuity.ts";
 import { purgeDatabase, scrubRows } from "./database.ts";
 import { reviewsBy, reviewWithId } from "./find.ts";
 
@@ -19,7 +28,7 @@ export const forgetRequest = z
     ({ review, author }) => (review === undefined) !== (author === undefined),
     "give either a review or an author",
   );
-export type ForgetRequest = z.infer<typeof forgetRequest>;
+type ForgetRequest = z.infer<typeof forgetRequest>;
 
 const text = z.string().nullable();
 export const forgetAnswer = z.object({
@@ -39,7 +48,7 @@ export const forgetAnswer = z.object({
 });
 export type ForgetAnswer = z.infer<typeof forgetAnswer>;
 
-export interface EraserOptions {
+interface EraserOptions {
   store: Store;
   pulse: Pulse;
   /** The inbox file, which only the main thread may touch while the service runs. */
@@ -90,11 +99,11 @@ export class Eraser {
   }
 }
 
-export function reviewsMeant(store: Store, { review = "", author }: ForgetRequest): string[] {
+function reviewsMeant(store: Store, { review = "", author }: ForgetRequest): string[] {
   return author === undefined ? reviewWithId(store, review) : reviewsBy(store, author);
 }
 
-export function answerFor(store: Store, ids: string[], backupFolder: string | undefined, erased = false): ForgetAnswer {
+function answerFor(store: Store, ids: string[], backupFolder: string | undefined, erased = false): ForgetAnswer {
   const summaries = ids.map((id) => {
     const row = store.db.select().from(reviews).where(eq(reviews.id, id)).get();
     const { posted_at = null, rating = null, site = null, author_name = null, content = null } = row ?? {};
@@ -102,4 +111,72 @@ export function answerFor(store: Store, ids: string[], backupFolder: string | un
     return { id, posted_at, rating, site, author_name, content, replies };
   });
   return { reviews: summaries, erased, copies: [...copiesIn(backupFolder, store.path), ...copiesBeside(store.path)] };
+}
+
+/**
+ * Carries out `forget` on the files themselves. Resolves to null if there is something to erase and the service is
+ * running, in which case the caller must ask the service.
+ */
+export async function forgetWhileStopped(
+  database: string,
+  request: ForgetRequest,
+  backupFolder?: string,
+): Promise<ForgetAnswer | null> {
+  try {
+    const found = useAndClose(openUpToDate(database), (sqlite) => {
+      const store = new Store(sqlite, systemClock);
+      // Looking changes nothing, so it needs neither the service nor its lock.
+      return request.erase ? null : answerFor(store, reviewsMeant(store, request), backupFolder);
+    });
+    return found ?? (await erase(database, request, backupFolder));
+  } catch (error) {
+    if (isLocked(error))
+      throw new OperatorError("another program holds the database's write lock: close it and try again");
+    if (!isDamage(error)) throw error;
+    throw new OperatorError(
+      `${database} is damaged (${messageOf(error)}): put it right first, with \`listingsd restore --salvage\` or a backup`,
+    );
+  }
+}
+
+async function erase(
+  database: string,
+  request: ForgetRequest,
+  backupFolder: string | undefined,
+): Promise<ForgetAnswer | null> {
+  const clock = systemClock;
+  const incidents: Problem[] = [];
+  const copiesBefore = copiesBeside(realPath(database));
+  let file: InboxFile;
+  try {
+    file = new InboxFile(database, clock, (incident) => incidents.push(incident));
+  } catch (error) {
+    if (error instanceof InboxInUse) return null;
+    throw error;
+  }
+
+  let store: Store | undefined;
+  try {
+    giveToOwnerOf(database, file.path, `${file.path}-wal`);
+    const lastKnown = file.notes.memo;
+    const pulse = new Pulse();
+    setAsideForeignWal(database, lastKnown, clock.now());
+    store = openStore(database, { clock, pulse, log: createLogger(clock, { write() {} }) });
+    // An erasure is logged as a change, whose id must be one that no consumer has seen.
+    const replaced = leapIfBehind(store, lastKnown);
+    if (replaced) incidents.push(replaced);
+
+    const purger = new InboxPurger(file);
+    const inbox = { keepForgotten: async (ids: string[]) => file.forget(ids), purgeInbox: () => purger.purge() };
+    const eraser = new Eraser({ store, pulse, inbox, backupFolder });
+    eraser.catchUpWith([...file.forgotten]);
+    return await eraser.forget(request);
+  } finally {
+    file.noteIncidents(incidents);
+    if (store) file.note({ memo: describeDatabase(store) });
+    store?.close();
+    file.close();
+    const made = copiesBeside(realPath(database)).filter((copy) => !copiesBefore.includes(copy));
+    giveToOwnerOf(database, ...made);
+  }
 }

@@ -45,7 +45,7 @@ export function unseen(shape: Shape, among?: SQL): Suspecting {
 }
 
 /** Suspects the records that a complete read should have shown, and returns their absences. */
-export type Suspecting = (
+type Suspecting = (
   store: Store,
   values: { startedMs: number } & Record<string, unknown>,
   source: Source,

@@ -31,7 +31,7 @@ export interface Saved {
   previous: JsonObject | null;
 }
 
-export interface Unreadable {
+interface Unreadable {
   resource: string;
   id: string | null;
   reason: string;

@@ -61,7 +61,7 @@ export function rowsOf(db: Db, { table, id: idColumn }: Shape): Rows {
  */
 const ROWID = sql<number>`rowid`;
 
-export interface PageRequest {
+interface PageRequest {
   /** From `positionOf`, or 0 for the start. */
   after: number;
   limit: number;

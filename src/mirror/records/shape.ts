@@ -10,7 +10,7 @@ import { isObject, type JsonObject, nestsTooDeeply, objectOf } from "../../lib/j
 export type Columns<Table extends SQLiteTable> = Partial<Table["$inferInsert"]>;
 
 /** A table that says when a read last showed each record. */
-export interface Sightings {
+interface Sightings {
   table: SQLiteTable & Record<"synced_at" | "deleted_at" | "seen_ms", SQLiteColumn>;
   id: SQLiteColumn;
   /** The column that gives a change its `location_id`. */

@@ -1,5 +1,4 @@
 // The Google and Facebook accounts through which the provider publishes.
-
 import * as z from "zod";
 import { connectedAccounts } from "../../db/schema.ts";
 import { type Endpoint, PAGE_SIZE } from "../../provider/client.ts";

@@ -1,5 +1,4 @@
 // The provider's review totals and rating for each location.
-
 import * as z from "zod";
 import { reviewStats } from "../../db/schema.ts";
 import type { Endpoint } from "../../provider/client.ts";

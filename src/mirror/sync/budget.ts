@@ -3,8 +3,7 @@ import { given, lookupBy, prepared } from "../../db/queries.ts";
 import { requests } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, SECOND } from "../../lib/clock.ts";
-import type { Allowance } from "../../provider/client.ts";
-import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/plans.ts";
+import { type Allowance, type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/client.ts";
 
 /** Request by request, the lowest number goes first. */
 export const PRIORITY = { webhook: 0, frequent: 1, routine: 2 } as const;

@@ -27,7 +27,7 @@ const SPARE_PAGES = 10;
 const ASSUMED_TOTAL = 20_000;
 
 /** For a read that chooses its own next page: where it goes on from, or null at its end. */
-export interface NextPage<P> {
+interface NextPage<P> {
   next: P | null;
   /** When to make the whole read again. */
   lookAgainMs?: number;
@@ -46,7 +46,7 @@ export interface PageInHand<R, P extends Position> extends ReadContext, Parsed<R
 }
 
 /** `P` is for a read that chooses its own next page, and so has more to remember than the paging's position. */
-export interface PagedSpec<R extends JsonObject, P extends Position> extends Pick<ReadKind, "name" | "standing"> {
+interface PagedSpec<R extends JsonObject, P extends Position> extends Pick<ReadKind, "name" | "standing"> {
   shape: Shape<R>;
   /** The lists to walk, one after another. */
   lists: ((client: ProviderClient, key: string, from: P) => Promise<ProviderPage>)[];

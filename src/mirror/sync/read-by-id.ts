@@ -12,7 +12,7 @@ import { failed, missed, originOf, type ReadContext, type ReadKind } from "./res
  */
 const MAX_FRUITLESS_SPLITS = 12;
 
-export interface ByIdSpec<R extends JsonObject> {
+interface ByIdSpec<R extends JsonObject> {
   name: string;
   shape: Shape<R>;
   endpoint: Endpoint<string[]>;

@@ -16,7 +16,7 @@ import type { Batch, ReadContext, ReadKind } from "./resource.ts";
 /** A read that has been passed over this many times ranks with those of the next higher priority. */
 const PATIENCE = 8;
 
-export interface RequesterOptions {
+interface RequesterOptions {
   world: World;
   provider: Pick<ClientOptions, "url" | "key">;
   guard: KeyGuard;

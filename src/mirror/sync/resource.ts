@@ -71,7 +71,7 @@ export interface Sweep {
 }
 
 /** A read that an event calls for. If the event gave no id, the key is null and the resource's first sweep runs. */
-export type Wanted = Pick<Ask, "named"> & { kind: ReadKind; key: string | null; needsSecondLook?: boolean };
+type Wanted = Pick<Ask, "named"> & { kind: ReadKind; key: string | null; needsSecondLook?: boolean };
 
 /** How to tell which account a key is for. */
 export interface Identity {

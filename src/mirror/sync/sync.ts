@@ -1,6 +1,6 @@
 import type { WorkerTools } from "../../db/store.ts";
 import type { Worker } from "../../lib/worker.ts";
-import type { Limits } from "../../provider/plans.ts";
+import type { Limits } from "../../provider/client.ts";
 import { allowDeletingAll, allowHeldDeletions } from "../records/absences.ts";
 import { settleAbsences } from "../records/deletions.ts";
 import { Mirror } from "../records/mirror.ts";
@@ -10,14 +10,13 @@ import { ProviderHealth } from "./provider-health.ts";
 import { ReadQueue } from "./read-queue.ts";
 import { Requester } from "./requester.ts";
 import type { Identity, ReadContext, ReadKind, Resource } from "./resource.ts";
-import { type Patterns, SweepPlanner } from "./sweep-planner.ts";
 import { clearBaselines, forgetSweeps } from "./sweep-state.ts";
-import { Sweeper } from "./sweeper.ts";
+import { type Patterns, Sweeper, SweepPlanner } from "./sweeper.ts";
 
 export const KEY_MISSING =
   "API key is not set, so the mirror is off: set LISTINGSAPI_KEY or provider.key to a Read key";
 
-export interface SyncOptions extends WorkerTools {
+interface SyncOptions extends WorkerTools {
   resources: readonly Resource[];
   provider: { url: string; key: string; limits: Limits; share: number; ignore_fields: string[] };
   identity: Identity;

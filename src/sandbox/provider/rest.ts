@@ -3,8 +3,8 @@
 import { type Context, Hono } from "hono";
 import { type Clock, DAY, iso, SECOND } from "../../lib/clock.ts";
 import { type JsonObject, parseJson } from "../../lib/json.ts";
+import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/client.ts";
 import { locationIdOf } from "../../provider/ids.ts";
-import { type Limits, WINDOW_MS, WINDOWS, type Window } from "../../provider/plans.ts";
 import type { Account } from "./account.ts";
 import type { SimLocation, SimReview } from "./bakery.ts";
 import type { ReviewFilter, ReviewOrder } from "./review-book.ts";

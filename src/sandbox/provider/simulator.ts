@@ -2,7 +2,7 @@ import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import type { World } from "../../lib/http-client.ts";
 import { type Listener, type ListenOptions, listen } from "../../lib/http-server.ts";
-import type { Limits } from "../../provider/plans.ts";
+import type { Limits } from "../../provider/client.ts";
 import { Account } from "./account.ts";
 import { Random } from "./random.ts";
 import { createReads, createRest, Meter } from "./rest.ts";

@@ -9,14 +9,14 @@ import { duration } from "../../../lib/text.ts";
 import {
   type Allowance,
   type Endpoint,
+  type Limits,
   PAGE_SIZE,
   ProviderClient,
   type QueryParameters,
+  type Variant,
 } from "../../../provider/client.ts";
 import { ProviderError } from "../../../provider/failures.ts";
 import { START } from "../../../provider/paging.ts";
-import type { Limits } from "../../../provider/plans.ts";
-import type { Variant } from "../../../provider/request-variants.ts";
 import { CONFIRMED, differs, unclear, type Verdict } from "./assumptions.ts";
 
 export const MAX_REQUESTS = 30;

@@ -6,8 +6,8 @@ import { LIST as LOCATIONS, BY_IDS as LOCATIONS_BY_ID } from "../../../mirror/re
 import { BULK_LIST as BULK_POSTS, LIST as POSTS } from "../../../mirror/resources/posts.ts";
 import { OVERVIEW } from "../../../mirror/resources/review-stats.ts";
 import { AT_LOCATION as LOCATION_REVIEWS } from "../../../mirror/resources/reviews/index.ts";
+import type { Limits } from "../../../provider/client.ts";
 import { locationIdOf, siteIdOf } from "../../../provider/ids.ts";
-import type { Limits } from "../../../provider/plans.ts";
 import {
   changedFields,
   judgeAccepted,

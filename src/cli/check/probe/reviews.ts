@@ -4,8 +4,7 @@ import { DAY, HOUR, iso } from "../../../lib/clock.ts";
 import { type JsonObject, objectOf, textOf } from "../../../lib/json.ts";
 import { DETAILS } from "../../../mirror/resources/reviews/by-id.ts";
 import { ROLLUP } from "../../../mirror/resources/reviews/records.ts";
-import { PAGE_SIZE, type QueryParameters } from "../../../provider/client.ts";
-import type { Variant } from "../../../provider/request-variants.ts";
+import { PAGE_SIZE, type QueryParameters, type Variant } from "../../../provider/client.ts";
 import {
   type Answer,
   changedFields,
