@@ -2,8 +2,8 @@
 // own server with no framework, since two routes need none.
 
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import { USER_AGENT } from "../lib/network.ts";
 import { printable, shorten } from "../lib/text.ts";
+import { USER_AGENT } from "../lib/version.ts";
 import { nonceOf } from "../provider/events.ts";
 import { handshakeAnswer, SIGNATURE_HEADER, signatureFault } from "../provider/signature.ts";
 import type { Connections } from "./connections.ts";

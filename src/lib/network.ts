@@ -9,6 +9,7 @@ import { createGunzip } from "node:zlib";
 import type { buildConnector, Dispatcher, Pool } from "undici";
 import { SECOND } from "./clock.ts";
 import { noAnswerFromProxy, unusableProxy } from "./no-answer.ts";
+import { USER_AGENT } from "./version.ts";
 
 type Undici = typeof import("undici");
 
@@ -25,8 +26,6 @@ export interface RawAnswer {
   headers: Headers;
   body: AsyncIterable<Uint8Array> | null;
 }
-
-export const USER_AGENT = "listingsd";
 
 const THIS_MACHINE = ["localhost", "127.0.0.1", "::1", "[::1]"];
 const USUAL_HEADERS = { accept: "*/*", "accept-encoding": "gzip", "user-agent": USER_AGENT };

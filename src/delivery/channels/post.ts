@@ -2,9 +2,10 @@
 
 import { STATUS_CODES } from "node:http";
 import { type HttpAnswer, request, retryAfterMs, type World } from "../../lib/http-client.ts";
-import { hasLogin, USER_AGENT, withoutLogin } from "../../lib/network.ts";
+import { hasLogin, withoutLogin } from "../../lib/network.ts";
 import { NoAnswer } from "../../lib/no-answer.ts";
 import * as value from "../../lib/setting-values.ts";
+import { USER_AGENT } from "../../lib/version.ts";
 import { ANSWER_TIMEOUT_MS, type Channel, type Letter, type Outcome, type Rate } from "./channel.ts";
 
 export const WEB_KEYS = { url: value.webUrl, headers: value.headers.default({}) };
