@@ -52,10 +52,20 @@ export function is<Column extends SQLiteColumn>(column: Column, value: Column["_
   return sql`${column} = ${sql`${value}`.inlineParams()}`;
 }
 
+type Counter = (store: { db: Db }, values?: Record<string, unknown>) => number;
+
+/** Like `countOf`, for a count that is taken often. It is prepared once, and `values` are those that `where` is given. */
+export function counter(table: SQLiteTable, where?: SQL): Counter {
+  const query = prepared((db) => {
+    const rows = db.select({ one: sql`1` }).from(table).where(where).limit(COUNT_LIMIT).as("capped");
+    return db.select({ count: count() }).from(rows);
+  });
+  return (store, values) => query(store).get(values)?.count ?? 0;
+}
+
 /** How many rows match, up to `COUNT_LIMIT`. */
-export function countOf({ db }: { db: Db }, table: SQLiteTable, where?: SQL): number {
-  const rows = db.select({ one: sql`1` }).from(table).where(where).limit(COUNT_LIMIT).as("capped");
-  return db.select({ count: count() }).from(rows).get()?.count ?? 0;
+export function countOf(store: { db: Db }, table: SQLiteTable, where?: SQL): number {
+  return counter(table, where)(store);
 }
 
 export function exists({ db }: { db: Db }, table: SQLiteTable, where?: SQL): boolean {

@@ -41,17 +41,16 @@ export class Schedule {
 
   /** The first tick that has not been served, or `NEVER`. A job that has never run is due now. */
   dueAt(): number {
-    if (!this.ticks || this.ticks.isOff) return NEVER;
-    const state = this.current();
-    return state ? this.ticks.after(state.behindSince ?? state.servedThrough) : this.store.clock.now();
+    return this.tickAfter(this.current());
   }
 
   /** How long a worker should rest: 0 if a run is due. It stores what it finds changed, so call it outside a transaction. */
   waitMs(): number {
     const { store } = this;
-    const state = this.current();
-    if (!isDeepStrictEqual(state, this.saved())) store.write(() => store.remember(this.key, state));
-    const dueAt = this.dueAt();
+    const saved = this.saved();
+    const state = this.current(saved);
+    if (!isDeepStrictEqual(state, saved)) store.write(() => store.remember(this.key, state));
+    const dueAt = this.tickAfter(state);
     return dueAt === NEVER ? NEVER : Math.min(Math.max(0, dueAt - store.clock.now()), LONGEST_WAIT_MS);
   }
 
@@ -73,6 +72,11 @@ export class Schedule {
     return this.ticks && `${this.ticks.pattern} ${this.ticks.timezone}`;
   }
 
+  private tickAfter(state: ScheduleState | undefined): number {
+    if (!this.ticks || this.ticks.isOff) return NEVER;
+    return state ? this.ticks.after(state.behindSince ?? state.servedThrough) : this.store.clock.now();
+  }
+
   private saved(): ScheduleState | undefined {
     const saved = this.store.recall<ScheduleState | number>(this.key);
     // Formats up to 3 hold the last run in steady time.
@@ -80,8 +84,7 @@ export class Schedule {
   }
 
   /** The saved state, allowing for the clock and the pattern as they are now. */
-  private current(): ScheduleState | undefined {
-    const saved = this.saved();
+  private current(saved = this.saved()): ScheduleState | undefined {
     if (!saved) return undefined;
     const now = this.store.clock.now();
     const { servedThrough, behindSince } = saved;

@@ -2,7 +2,7 @@
 
 import { and, eq, gt, inArray, lt, sql, sum } from "drizzle-orm";
 import { DAY, HOUR, iso } from "../lib/clock.ts";
-import { exists, given, lookupBy, prepared } from "./queries.ts";
+import { counter, given, lookupBy, prepared } from "./queries.ts";
 import { tallies } from "./schema.ts";
 import type { Store } from "./store.ts";
 
@@ -27,6 +27,7 @@ const totalSince = prepared((db) =>
     .from(tallies)
     .where(and(gt(tallies.hour, given("since")), eq(tallies.name, given("name")))),
 );
+const countBefore = counter(tallies, lt(tallies.hour, given("hour")));
 
 function hourOf(unixMs: number): string {
   return iso(Math.floor(unixMs / HOUR) * HOUR);
@@ -54,9 +55,9 @@ export function talliedSince(store: Store, name: TallyName, spanMs: number): num
 /** Deletes up to `limit` of the counts that are over a month old. Returns whether there were any. */
 export function pruneTallies(store: Store, limit: number): boolean {
   const { db } = store;
-  const isOld = lt(tallies.hour, iso(store.steadyTime.stampedBefore(KEEP_MS)));
-  if (!exists(store, tallies, isOld)) return false;
-  const slice = db.select({ rowid: sql`rowid` }).from(tallies).where(isOld).limit(limit);
+  const hour = iso(store.steadyTime.stampedBefore(KEEP_MS));
+  if (countBefore(store, { hour }) === 0) return false;
+  const slice = db.select({ rowid: sql`rowid` }).from(tallies).where(lt(tallies.hour, hour)).limit(limit);
   store.write(() => db.delete(tallies).where(inArray(sql`rowid`, slice)).run());
   return true;
 }

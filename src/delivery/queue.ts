@@ -15,12 +15,11 @@ import {
   min,
   ne,
   not,
-  notInArray,
   or,
   type SQL,
   sql,
 } from "drizzle-orm";
-import { countOf, type Db, given, is, prepared } from "../db/queries.ts";
+import { counter, type Db, given, is, prepared } from "../db/queries.ts";
 import { type DeliveryRow, deliveries, destinations, type Sendable } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
@@ -163,8 +162,10 @@ export function longestWaiting({ db }: Store, destination: string, limit: number
     .all();
 }
 
+const countWaiting = counter(deliveries, and(IS_PENDING, eq(deliveries.destination, given("destination"))));
+
 export function waitingFor(store: Store, destination: string): number {
-  return countOf(store, deliveries, and(IS_PENDING, eq(deliveries.destination, destination)));
+  return countWaiting(store, { destination });
 }
 
 /** The rows in this range of the stream that could still be sent or replayed. */
@@ -255,11 +256,9 @@ export function releaseBlocked({ db }: Store): void {
     .run();
 }
 
-/** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */
-export function expire(store: Store, held: string[]): number {
-  const cutoff = store.now() - GIVE_UP_AFTER_MS;
-  // A cross join keeps destinations as the outer loop, so that a queue which is kept is never scanned.
-  const overdue = store.db
+// A cross join keeps destinations as the outer loop, so that a queue which is kept is never scanned.
+const overdueBatch = prepared((db) =>
+  db
     .select({ ...WAITING_COLUMNS, last_error: deliveries.last_error })
     .from(destinations)
     .crossJoin(deliveries)
@@ -267,15 +266,20 @@ export function expire(store: Store, held: string[]): number {
       and(
         eq(deliveries.destination, destinations.name),
         or(eq(destinations.disabled, 0), isNull(destinations.cursor)),
-        lte(destinations.renewed_ms, cutoff),
-        notInArray(destinations.name, held),
+        lte(destinations.renewed_ms, given("cutoff")),
+        sql`${destinations.name} NOT IN (SELECT value FROM json_each(${given("held")}))`,
         IS_PENDING,
-        lte(deliveries.queued_ms, cutoff),
+        lte(deliveries.queued_ms, given("cutoff")),
         sql`${deliveries.last_error} GLOB ${`${NOT_BUILT}*`} IS NOT TRUE`,
       ),
     )
-    .limit(BATCH)
-    .all();
+    .limit(BATCH),
+);
+
+/** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */
+export function expire(store: Store, held: string[]): number {
+  const cutoff = store.now() - GIVE_UP_AFTER_MS;
+  const overdue = overdueBatch(store).all({ cutoff, held: JSON.stringify(held) });
   if (overdue.length === 0) return HOUR;
   store.write(() => {
     for (const delivery of overdue) {

@@ -1,6 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { and, eq, gt, min } from "drizzle-orm";
-import { countOf, is } from "../db/queries.ts";
+import { counter, given, is, prepared } from "../db/queries.ts";
 import { type DestinationRow, deliveries } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY, iso, MINUTE, SECOND, seconds } from "../lib/clock.ts";
@@ -37,6 +37,17 @@ function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state
   return row.failures > 0 ? "paused" : "failing";
 }
 
+const isItsOwn = eq(deliveries.destination, given("name"));
+const isDead = and(is(deliveries.status, "dead"), isItsOwn);
+const countDead = counter(deliveries, isDead);
+const countDeadSince = counter(deliveries, and(isDead, gt(deliveries.finished_at, given("since"))));
+const firstQueued = prepared((db) =>
+  db
+    .select({ ms: min(deliveries.queued_ms) })
+    .from(deliveries)
+    .where(and(is(deliveries.status, "pending"), isItsOwn)),
+);
+
 export function destinationStatuses(
   store: Store,
   configured: Destination[],
@@ -50,21 +61,14 @@ export function destinationStatuses(
   const statuses = destinationRows(store).map((row) => {
     const { name, delivered_at, last_error, failing_since_ms } = row;
     const size = waitingFor(store, name);
-    const isItsOwn = eq(deliveries.destination, name);
-    const isDead = and(is(deliveries.status, "dead"), isItsOwn);
-    const oldestMs =
-      store.db
-        .select({ ms: min(deliveries.queued_ms) })
-        .from(deliveries)
-        .where(and(is(deliveries.status, "pending"), isItsOwn))
-        .get()?.ms ?? null;
+    const oldestMs = firstQueued(store).get({ name })?.ms ?? null;
     const state = stateOf(row, size);
     return {
       name,
       state: state === "ok" && isHeld(name) ? "held" : state,
       waiting: { size, oldest_seconds: oldestMs === null ? null : seconds(now - oldestMs) },
-      dead: countOf(store, deliveries, isDead),
-      died_last_day: countOf(store, deliveries, and(isDead, gt(deliveries.finished_at, iso(store.clock.now() - DAY)))),
+      dead: countDead(store, { name }),
+      died_last_day: countDeadSince(store, { name, since: iso(store.clock.now() - DAY) }),
       failing_seconds: state === "ok" || failing_since_ms === null ? null : seconds(now - failing_since_ms),
       delivered_at,
       last_error,

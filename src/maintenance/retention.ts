@@ -3,7 +3,7 @@
 import { gt, inArray, type SQL, sql } from "drizzle-orm";
 import * as z from "zod";
 import { LOG_TABLES, prunedThrough } from "../db/logs.ts";
-import { is } from "../db/queries.ts";
+import { given, is, prepared } from "../db/queries.ts";
 import { changes, deliveries, events, LOGS, type Log, problems, reports, STREAMS, snapshots } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { pruneTallies } from "../db/tallies.ts";
@@ -51,14 +51,27 @@ const BATCH = 2000;
 /** Free pages that are left for new rows, and the number given back in one batch. */
 const SPARE_PAGES = 256;
 
-/** The time from which each row's age is counted. Null for a row that is still waiting to be handled. */
-const SETTLED_AT: Record<Log, SQL<string | null>> = {
-  events: sql`iif(${is(events.status, "pending")}, NULL, ${events.received_at})`,
-  changes: sql`${changes.changed_at}`,
-  problems: sql`${problems.noted_at}`,
-  reports: sql`${reports.ran_at}`,
-  snapshots: sql`${snapshots.changed_at}`,
-  deliveries: sql`${deliveries.finished_at}`,
+type BatchQuery = (store: Store) => { all(values: { afterId: number }): { id: number; at: string | null }[] };
+
+/** `settledAt` is the time from which a row's age is counted. It is null for a row that is still waiting to be handled. */
+function batchQuery(table: (typeof LOG_TABLES)[Log], settledAt: SQL<string | null>): BatchQuery {
+  return prepared((db) =>
+    db
+      .select({ id: table.id, at: settledAt })
+      .from(table)
+      .where(gt(table.id, given("afterId")))
+      .orderBy(table.id)
+      .limit(BATCH),
+  );
+}
+
+const BATCH_AFTER: Record<Log, BatchQuery> = {
+  events: batchQuery(events, sql`iif(${is(events.status, "pending")}, NULL, ${events.received_at})`),
+  changes: batchQuery(changes, sql`${changes.changed_at}`),
+  problems: batchQuery(problems, sql`${problems.noted_at}`),
+  reports: batchQuery(reports, sql`${reports.ran_at}`),
+  snapshots: batchQuery(snapshots, sql`${snapshots.changed_at}`),
+  deliveries: batchQuery(deliveries, sql`${deliveries.finished_at}`),
 };
 
 /** The logs that have a setting. The others exist only to be sent, and are kept as long as deliveries are. */
@@ -96,13 +109,7 @@ function pruneBatch(store: Store, log: Log, keepMs: number, afterId: number): nu
   if (keepMs === Infinity) return null;
   const cutoff = iso(store.steadyTime.stampedBefore(keepMs));
   const table = LOG_TABLES[log];
-  const batch = store.db
-    .select({ id: table.id, at: SETTLED_AT[log] })
-    .from(table)
-    .where(gt(table.id, afterId))
-    .orderBy(table.id)
-    .limit(BATCH)
-    .all();
+  const batch = BATCH_AFTER[log](store).all({ afterId });
   const old = batch.filter(({ at }) => at !== null && at < cutoff).map(({ id }) => id);
   const expired = unneeded(store, log, old);
   if (expired.length > 0) {

@@ -1,7 +1,7 @@
 // Works out when each sweep is due, starts it, and follows it to its end.
 
 import { and, eq, gt, isNotNull } from "drizzle-orm";
-import { countOf, given, prepared } from "../../db/queries.ts";
+import { counter, given, prepared } from "../../db/queries.ts";
 import { type ReadRow, reads, type SweepRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { MINUTE, SECOND } from "../../lib/clock.ts";
@@ -101,13 +101,10 @@ interface SweepProgress {
   msLeft: number | null;
 }
 
-const healthiestRead = prepared((db) =>
-  db
-    .select()
-    .from(reads)
-    .where(and(isNotNull(reads.sweep), eq(reads.sweep, given("name"))))
-    .orderBy(reads.failures),
-);
+const isAwaited = and(isNotNull(reads.sweep), eq(reads.sweep, given("name")));
+const countWaiting = counter(reads, and(isAwaited, eq(reads.failures, 0)));
+const countFailing = counter(reads, and(isAwaited, gt(reads.failures, 0)));
+const healthiestRead = prepared((db) => db.select().from(reads).where(isAwaited).orderBy(reads.failures));
 
 /** Starts each sweep when it is due, and concludes it when its reads are done. A restart interrupts neither. */
 export class Sweeper {
@@ -146,9 +143,8 @@ export class Sweeper {
   progressOf(sweep: Sweep, { name, pages, expected_pages }: SweepRow): SweepProgress {
     const { store } = this.context;
     const isWalking = this.walkOf(sweep) !== undefined;
-    const isAwaited = and(isNotNull(reads.sweep), eq(reads.sweep, name));
-    const waiting = isWalking ? 0 : countOf(store, reads, and(isAwaited, eq(reads.failures, 0)));
-    const failing = isWalking ? 0 : countOf(store, reads, and(isAwaited, gt(reads.failures, 0)));
+    const waiting = isWalking ? 0 : countWaiting(store, { name });
+    const failing = isWalking ? 0 : countFailing(store, { name });
     const each = this.kinds.get(healthiestRead(store).get({ name })?.kind ?? "")?.requests ?? 1;
     const requestsLeft = isWalking ? expected_pages && expected_pages - pages : Math.ceil(waiting * each);
     return {
