@@ -134,7 +134,7 @@ it("reads as the snapshot shows", async () => {
   );
 
   await expect(`${page.join("\n\n")}\n`).toMatchFileSnapshot("messages.snapshot.txt");
-}, 120_000);
+});
 
 it("tells apart shops that share a name, by address or else by store id", async () => {
   const { h, textsOf } = await reading({ alerts: ["bad_reviews"] });

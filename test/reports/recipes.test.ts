@@ -75,4 +75,4 @@ it("the spreadsheet keeps accents, and runs no formula", async () => {
   const file = readFileSync(join(h.folder, "reviews.csv"), "utf8");
   expect(file).toMatch(/^\ufeffshop,city,store_id,day,site,rating,author_name,content,url\n/);
   expect(file).toContain(`,Zoë,"'=HYPERLINK(""a"")\nCafé",`);
-}, 60_000);
+});

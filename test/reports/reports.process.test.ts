@@ -1,4 +1,4 @@
-import { chownSync, readdirSync, statSync } from "node:fs";
+import { chownSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
@@ -9,13 +9,21 @@ import { eventually, site } from "../support/process.ts";
 
 const ENDLESS = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up";
 
+/** The ids of the processes that are running a query for this service. */
+function queriesOf({ pid }) {
+  const children = readdirSync(`/proc/${pid}/task`).flatMap(
+    (thread) => readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").match(/\d+/g) ?? [],
+  );
+  return children.filter((child) => readFileSync(`/proc/${child}/cmdline`, "utf8").includes("runQuery")).map(Number);
+}
+
 it("stops a query at the limits of time and memory", async () => {
   const ask = (sql, limits) => runInChild(runQuery, [{ database: null, sql, limit: QUERY_LIMIT }], limits);
   await expect(ask(ENDLESS, { limitMs: 2000 })).rejects.toThrow("stopped at the limit of 2 seconds");
   await expect(ask("SELECT randomblob(2e8)", { limitMs: 60_000, memoryBytes: 50e6 })).rejects.toThrow(
     "50 MB of memory",
   );
-}, 90_000);
+});
 
 it("names a report that never ends, and reports and queries beside it and while stopped", async () => {
   const app = await recorder();
@@ -32,6 +40,9 @@ it("names a report that never ends, and reports and queries beside it and while 
   expect((await s.run("report", "my notes", "--send")).stdout).toBe("Queued 2 rows for app.\n");
   await eventually(() => app.accepted.length).toBe(1);
   expect((await s.send({ event: "profile.updated", location_id: "7001" })).status).toBe(200);
+  // Frozen, it meets the same limit without taking a processor from the other tests for half a minute.
+  await eventually(() => queriesOf(service.child)).toHaveLength(1);
+  process.kill(queriesOf(service.child)[0], "SIGSTOP");
   await eventually(() => service.stdout + service.stderr).toContain("stopped at the limit of 30 seconds");
   const naming = expect.stringMatching(/report "endless": .* stopped at the limit of 30 seconds/);
   const { problems } = JSON.parse((await s.run("status", "--json")).stdout);
@@ -54,4 +65,4 @@ it("names a report that never ends, and reports and queries beside it and while 
   expect(stdout).toContain('✗ report "wrong": the query failed: once_per must be one of its columns: note, n');
   expect(stdout).toMatch(/✓ report "wrong" runs next on .*08:00 \(UTC\)\n! report "wrong": .*MON#1/);
   expect([code, files().filter((file) => statSync(file).uid !== owner)]).toEqual([1, []]);
-}, 180_000);
+});

@@ -43,7 +43,7 @@ it("sends an app every documented type of change, signed, from the three lines i
     const { text, headers } = app.accepted.find(({ body }) => body.data.id === id);
     expect(webhook.verify(text, headers)).toMatchObject({ type, instance: "sandbox" });
   }
-}, 240_000);
+});
 
 it("tries a shop's alerts as tests, explains each result, and leaves the real service alone", async () => {
   const [chat, app, real] = [await recorder(), await recorder(), await recorder()];
@@ -132,4 +132,4 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(readdirSync(cwd)).toEqual(["app.toml"]);
   expect(real.attempts).toEqual([]);
   expect(running.stdout).not.toMatch(/real-|private-path/);
-}, 120_000);
+});

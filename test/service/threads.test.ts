@@ -122,18 +122,18 @@ it("lets none of the workers' code be reached from the receiver's imports", asyn
   });
   // What both threads share. None of it opens the database.
   const shared = [
-    /^src\/(receiver|support)\//,
+    /^src\/(lib|problems|inbox)\//,
+    /^src\/service\/(receiver|supervisor|launch|systemd)\.ts$/,
     /^src\/cli\/(serve|command|install\/layout)\.ts$/,
-    /^src\/config\/(source|secrets|receiving|values)\.ts$/,
-    /^src\/provider\/(signature|events|ids)\.ts$/,
-    /^src\/store\/(ownership|damage-note|scheduled-backups)\.ts$/,
-    /^src\/erasure\/scrub\.ts$/,
-    /^src\/admin\/page\/(frame|style|refusals)\.ts$/,
+    /^src\/config\/(settings-file|secrets|main-thread|running-settings)\.ts$/,
+    /^src\/provider\/(signature|events|ids|scrub)\.ts$/,
+    /^src\/db\/(files|damage-note)\.ts$/,
+    /^src\/admin\/(port|status\/stand-in|page\/(frame|style))\.ts$/,
     /^package\.json$/,
   ];
   const reached = Object.keys(metafile.inputs);
-  expect(reached).toContain("src/receiver/receiver.ts");
-  expect(reached).not.toContain("src/support/network.ts");
+  expect(reached).toContain("src/service/receiver.ts");
+  expect(reached).not.toContain("src/lib/network.ts");
   expect(reached.filter((path) => !shared.some((pattern) => pattern.test(path)))).toEqual([]);
   const packages = Object.values(metafile.inputs).flatMap(({ imports }) => imports.map(({ path }) => path));
   expect(packages.filter((name) => name.startsWith("drizzle-orm"))).toEqual([]);

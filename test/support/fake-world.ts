@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { setImmediate as giveWay } from "node:timers/promises";
@@ -22,6 +23,7 @@ export class FakeWorld implements World {
   /** Soonest first. */
   private readonly timers: Timer[] = [];
   private readonly inFlight = new Set<string>();
+  private readonly landings = new EventEmitter();
   private requests = 0;
 
   constructor(
@@ -49,14 +51,14 @@ export class FakeWorld implements World {
       const body = await buffer(response.body ?? Readable.from([]));
       return { status: response.status, headers: response.headers, body: Readable.from([body]) };
     } finally {
-      this.inFlight.delete(id);
+      this.land(id);
     }
   };
 
   /** For a server: takes this long to answer the request, while time goes on for everything else. */
   async delay(request: Request, delayMs: number): Promise<void> {
     const id = request.headers.get(REQUEST_HEADER) ?? "";
-    this.inFlight.delete(id);
+    this.land(id);
     await sleep(this.clock, delayMs, request.signal);
     if (!request.signal.aborted) this.inFlight.add(id);
   }
@@ -80,8 +82,11 @@ export class FakeWorld implements World {
   async run(durationMs: number, isDone?: () => boolean): Promise<void> {
     const end = this.elapsed + durationMs;
     for (;;) {
-      do await giveWay();
-      while (this.inFlight.size > 0);
+      await giveWay();
+      while (this.inFlight.size > 0) {
+        await once(this.landings, "landed");
+        await giveWay();
+      }
       if (isDone?.()) return;
       const [timer] = this.timers;
       if (!timer || timer.at > end) break;
@@ -90,6 +95,11 @@ export class FakeWorld implements World {
       timer.callback();
     }
     this.elapsed = end;
+  }
+
+  private land(id: string): void {
+    this.inFlight.delete(id);
+    this.landings.emit("landed");
   }
 }
 

@@ -1,4 +1,5 @@
 // The workers' thread, but it fails as the test tells it to: at once if LISTINGSD_TEST_FAULT is set, or on a message.
+import { join } from "node:path";
 import { BroadcastChannel } from "node:worker_threads";
 
 const FAULTS = {
@@ -19,4 +20,4 @@ channel.onmessage = ({ data }) => {
   channel.postMessage("failing");
   FAULTS[data]();
 };
-await import("../../bin/thread.js");
+await import(join(process.env.LISTINGSD_TEST_SCRIPT, "../thread.js"));

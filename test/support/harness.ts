@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync, rmSync, statfsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
@@ -20,8 +20,15 @@ export const ROOMY = { minute: 6000, hour: 360_000, day: 8_000_000 };
 export const NO_SWEEPS = Object.fromEntries(SWEEP_NAMES.map((name) => [name, "off"]));
 export const { launch: LAUNCH } = PLANS;
 
-export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "listingsd-test-"));
+/** Days of fake time make thousands of commits, and only in memory does syncing them cost nothing. */
+function fastestFolder() {
+  const memory = existsSync("/dev/shm") && statfsSync("/dev/shm");
+  // A container's is often only 64 MB, which some tests would fill.
+  return memory && memory.bavail * memory.bsize > 2e9 ? "/dev/shm" : tmpdir();
+}
+
+export function temporaryFolder(parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, "listingsd-test-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
@@ -64,7 +71,7 @@ class Harness {
     this.simulator = new QuirkySimulator(this.world, { seed, limits, quirks });
     this.account = this.simulator.account;
     this.webhooks = this.simulator.webhooks;
-    this.folder = temporaryFolder();
+    this.folder = temporaryFolder(fastestFolder());
     this.database = join(this.folder, "listingsd.db");
     Object.assign(this, {
       limits,
