@@ -123,7 +123,7 @@ it("lets none of the workers' code be reached from the receiver's imports", asyn
   // What both threads share. None of it opens the database.
   const shared = [
     /^src\/(lib|problems|inbox)\//,
-    /^src\/service\/(receiver|supervisor|launch|systemd)\.ts$/,
+    /^src\/service\/(receiver|supervisor|systemd)\.ts$/,
     /^src\/cli\/(serve|command|install\/layout)\.ts$/,
     /^src\/config\/(settings-file|secrets|main-thread|running-settings)\.ts$/,
     /^src\/provider\/(signature|events|ids|scrub)\.ts$/,

@@ -33,6 +33,13 @@ export function temporaryFolder(parent = tmpdir()) {
   return folder;
 }
 
+/** The path of a new temporary file. */
+export function fileOf(contents) {
+  const path = join(temporaryFolder(), "file");
+  writeFileSync(path, contents);
+  return path;
+}
+
 /** A real HTTP server on loopback, closed when the test ends. */
 export async function serve(handler, { port = 0, tls = undefined } = {}) {
   const listener = await serveLocally(handler, port, tls);
