@@ -13,6 +13,7 @@ import { SECRET_MISSING } from "../inbox/rejections.ts";
 import { CERTIFICATE_NOTICE_MS, loadCertificate } from "../inbox/settings.ts";
 import { iso } from "../lib/clock.ts";
 import { isLocked, messageOf } from "../lib/errors.ts";
+import { useAndClose } from "../lib/files.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { lookForDamage } from "../maintenance/damage-check.ts";
 import { retentionDoubts } from "../maintenance/retention.ts";
@@ -93,13 +94,23 @@ function checkDatabase(config: Config, use: (sqlite: Database) => void): Finding
       ok(
         applied === latest
           ? `database is ${path}`
-          : `database ${path} will be backed up and upgraded at the next start`,
+          : `database ${path} will be backed up and upgraded at the next start. Filters and queries can be tried only then`,
       ),
     ];
   } catch (error) {
     if (isLocked(error))
       return [note(`database ${path} is locked by another program, so it was not looked at`), note(NOT_COUNTED)];
     throw explained(path, error);
+  }
+}
+
+/** False too for a file that cannot be read, which `checkDatabase` reports. */
+function awaitsUpgrade(database: string): boolean {
+  try {
+    const { applied, latest } = useAndClose(openReadOnly(database), versionOf);
+    return applied < latest;
+  } catch {
+    return false;
   }
 }
 
@@ -114,7 +125,8 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   // Opened before checkInstallation switches user, because the binary unpacks its SQLite addon into root's own cache.
   let sqlite = openBlank();
   // Reports also run before the switch to the service's user, because each query's process needs that cache too.
-  const reports = await checkReports(config);
+  const isOlder = awaitsUpgrade(config.database);
+  const reports = await checkReports(config, isOlder);
   const findings = [
     ok(`settings are valid (${settingsPath(options) ?? "no file: defaults and the environment"})`),
     ...checkInstallation(settingsPath(options), config),
@@ -128,7 +140,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
   findings.push(...(await checkProvider(config, sqlite)));
   const triedLogins = new Set<string>();
   for (const destination of config.destination) {
-    findings.push(...guarded(() => checkFilter(destination, sqlite, config.provider.key !== undefined)));
+    if (!isOlder) findings.push(...guarded(() => checkFilter(destination, sqlite, config.provider.key !== undefined)));
     findings.push(...checkSettings(destination));
     if (options.send) findings.push(await sendTest(destination, config.name));
     else findings.push(...(await checkLogin(destination, triedLogins)));

@@ -49,10 +49,13 @@ export function checkSchedule({ name, schedule, timezone }: Report, usualZone: s
 }
 
 /** Runs each query and works out each schedule. It sends nothing. */
-export async function checkReports({ report: reports, database, sweeps }: Config): Promise<Finding[]> {
+export async function checkReports(
+  { report: reports, database, sweeps }: Config,
+  awaitsUpgrade: boolean,
+): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const report of reports) {
-    findings.push(await tryReport(report, existsSync(database) ? database : null));
+    if (!awaitsUpgrade) findings.push(await tryReport(report, existsSync(database) ? database : null));
     findings.push(...checkSchedule(report, sweeps.timezone, WORLD.clock.now()));
   }
   return findings;
