@@ -92,8 +92,6 @@ function mend(store: Store, hasLostEvents: boolean): void {
   });
 }
 
-// Gives the new file the damaged one's schema: ours from the migrations, and the owner's from what can be read.
-
 const MIGRATIONS_TABLE = "__drizzle_migrations";
 
 interface SchemaEntry {
@@ -191,8 +189,6 @@ function createMissing(fresh: Database, entries: SchemaEntry[], type: string): s
   }
   return failed;
 }
-
-// Copies what can be read of each table, a row at a time.
 
 interface TableOutcome {
   table: string;

@@ -90,8 +90,6 @@ const recent = pagedRead<Review, RecentPosition>({
   },
 });
 
-// Reviews and their replies: the walks of their lists, their sweeps, and the reads that their events call for.
-
 export const AT_LOCATION: Endpoint<string> = {
   dataKey: "interactions",
   paging: BY_CURSOR,
