@@ -5,8 +5,8 @@ import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import Ajv from "ajv/dist/2020.js";
 import { Webhook } from "standardwebhooks";
-import { expect, it, onTestFinished } from "vitest";
-import { createAdmin } from "../../src/admin/app.ts";
+import { expect, it, onTestFinished, vi } from "vitest";
+import * as admin from "../../src/admin/app.ts";
 import { sendTest } from "../../src/cli/check/destinations.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { EDITS, makeEdit } from "../support/activity.ts";
@@ -62,11 +62,13 @@ it("serves the document that is in docs/openapi.json", async () => {
 });
 
 it("describes every route that the workers answer", async () => {
+  // The workers add their routes to this app as they start.
+  const createAdmin = vi.spyOn(admin, "createAdmin");
   const { paths } = await (await inboxOnly()).admin("/v1/openapi.json");
   const described = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method} ${path}`),
   );
-  const served = createAdmin({}).routes.map(
+  const served = createAdmin.mock.results[0].value.routes.map(
     ({ method, path }) => `${method.toLowerCase()} ${path.replace(/:(\w+)/g, "{$1}")}`,
   );
   expect(served).toContain("get /metrics");
