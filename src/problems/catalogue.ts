@@ -282,10 +282,6 @@ export const WARNINGS = {
           remedy:
             "Mend the problem that `listingsd status` lists. Meanwhile `listingsd backup FILE` makes a copy elsewhere.",
         },
-  heartbeat_failing: (forMs: number, error: string) => ({
-    problem: `The heartbeat has not been accepted for ${duration(forMs)} (${diagnosis(error).reason}).`,
-    remedy: `${adviceFor(error) || "Check heartbeat.url and this machine's network. "}It is tried again each minute.`,
-  }),
 
   // The mirror
 
@@ -331,5 +327,12 @@ export const WARNINGS = {
   unknown_location: (sentence: string) => ({
     problem: `${sentence}.`,
     remedy: `Use an \`id\` or \`store_id\` from the \`locations\` table, and ${RELOAD}.`,
+  }),
+
+  // Monitoring
+
+  heartbeat_failing: (forMs: number, error: string) => ({
+    problem: `The heartbeat has not been accepted for ${duration(forMs)} (${diagnosis(error).reason}).`,
+    remedy: `${adviceFor(error) || "Check heartbeat.url and this machine's network. "}It is tried again each minute.`,
   }),
 } satisfies Entries;
