@@ -6,9 +6,6 @@ import type { Store } from "./store.ts";
 /** If the clock is further than this behind the last run, it is assumed to be right now and to have been wrong then. */
 const LONGEST_STEP_BACK_MS = DAY;
 
-/** Timers do not notice when the wall clock is stepped, so a long wait is cut into short ones. */
-const LONGEST_WAIT_MS = MINUTE;
-
 /** All times are wall time. */
 interface ScheduleState {
   /** Every tick up to this time has been served. */
@@ -44,14 +41,17 @@ export class Schedule {
     return this.tickAfter(this.current());
   }
 
-  /** How long a worker should rest: 0 if a run is due. It stores what it finds changed, so call it outside a transaction. */
-  waitMs(): number {
+  /**
+   * How long a worker should rest: 0 if a run is due. Timers do not notice when the wall clock is stepped, so a long wait
+   * is cut short at `atMostMs`. It stores what it finds changed, so call it outside a transaction.
+   */
+  waitMs(atMostMs = 15 * MINUTE): number {
     const { store } = this;
     const saved = this.saved();
     const state = this.current(saved);
     if (!isDeepStrictEqual(state, saved)) store.write(() => store.remember(this.key, state));
     const dueAt = this.tickAfter(state);
-    return dueAt === NEVER ? NEVER : Math.min(Math.max(0, dueAt - store.clock.now()), LONGEST_WAIT_MS);
+    return dueAt === NEVER ? NEVER : Math.min(Math.max(0, dueAt - store.clock.now()), atMostMs);
   }
 
   /** Has a new job wait for its first tick. */

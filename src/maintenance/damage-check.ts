@@ -70,11 +70,8 @@ export class DamageCheck {
       return true;
     } catch (error) {
       if (signal.aborted || isLocked(error)) throw error;
-      log.error(
-        { reason: messageOf(error) },
-        "the damage check did not finish: `listingsd check` makes one with no time limit",
-      );
-      problems.raise(problem("worker_failing", WORKER, messageOf(error)));
+      log.error({ reason: messageOf(error) }, "the damage check did not finish");
+      problems.raise(problem("worker_failing", WORKER, messageOf(error), "nightly"));
       return false;
     }
   }

@@ -120,9 +120,12 @@ export const PROBLEMS = {
     remedy:
       "See that the folder is there, has room, and that the service may write to it. Then `listingsd reload` tries again now. Under systemd, a new folder needs `listingsd install` and a restart.",
   }),
-  worker_failing: (worker: string, reason: string) => ({
+  worker_failing: (worker: string, reason: string, isTried: "soon" | "nightly" = "soon") => ({
     problem: `The ${worker} worker is failing (${reason}).`,
-    remedy: "See the log for the cause. It is tried again by itself, and nothing is lost meanwhile.",
+    remedy:
+      isTried === "soon"
+        ? "See the log for the cause. It is tried again by itself, and nothing is lost meanwhile."
+        : `It is tried again tonight. \`listingsd check\` does the same with no time limit: if that passes, ${RELOAD} to clear this.`,
     about: worker,
   }),
 
@@ -196,7 +199,7 @@ export const PROBLEMS = {
   }),
   report_held: (name: string | null, fault: string) => ({
     problem: `A report is held: ${fault}.`,
-    remedy: `Mend that, and ${RELOAD}. If it has come due meanwhile, it is then sent.`,
+    remedy: `Mend that, and ${RELOAD}. If it has come due meanwhile and keeps its schedule, it is then sent.`,
     about: name ?? undefined,
   }),
   report_failing: (name: string, fault: string) => ({

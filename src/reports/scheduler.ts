@@ -101,7 +101,7 @@ class ScheduledReport {
     }
     problems.clear("report_failing", report.name);
     this.failures = 0;
-    return schedule.waitMs();
+    return schedule.waitMs(MINUTE);
   };
 
   /**
