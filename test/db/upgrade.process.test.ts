@@ -9,7 +9,7 @@ function write(path, fixture, sql = "") {
   new Sqlite(path).exec(`${readFileSync(`test/fixtures/${fixture}`, "utf8")}; ${sql}`).close();
 }
 
-it.each(FIXTURES)("check judges the budget and the filters by what %s holds, and leaves it alone", async (fixture) => {
+it.each(FIXTURES)("check judges the budget by what %s holds, and leaves it alone", async (fixture) => {
   const destination = [{ name: "app", url: "http://127.0.0.1:9", where: "id IN (SELECT change_id FROM starred)" }];
   const s = await site({ destination }, { locations: 1 });
   write(s.database, fixture, "CREATE TABLE starred AS SELECT max(id) AS change_id FROM changes");
@@ -18,7 +18,7 @@ it.each(FIXTURES)("check judges the budget and the filters by what %s holds, and
 
   const { code, stdout } = await s.run("check");
   expect(stdout).toContain(`and ${reviews} reviews`);
-  expect(stdout).toContain('destination "app" matches 1 of');
+  expect(stdout).toContain("Filters and queries can be tried only then");
   expect([code, readFileSync(s.database).equals(before)]).toEqual([0, true]);
 });
 
