@@ -61,6 +61,7 @@ function schemaOf({ given }: Settings): Schema {
 export function parseConfig(settings: Settings, schema = schemaOf(settings)): Config {
   const config = withPathsResolved(parseSettings(schema, settings), settings.folder);
   config.backup.folder = backupFolderIn(settings);
+  for (const destination of config.destination) destination.timezone ??= config.sweeps.timezone;
   return config;
 }
 

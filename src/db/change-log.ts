@@ -1,7 +1,9 @@
 // The one module that writes `changes` and `snapshots`, apart from retention, which removes old rows.
 
-import { and, eq, inArray, like } from "drizzle-orm";
-import { lookupBy, placeholders, prepared } from "./queries.ts";
+import { and, eq, gte, inArray, isNotNull, like } from "drizzle-orm";
+import { DAY, iso } from "../lib/clock.ts";
+import { type JsonObject, objectOf, parseJson } from "../lib/json.ts";
+import { given, lookupBy, placeholders, prepared } from "./queries.ts";
 import { type ChangeRow, changes, type SnapshotRow, snapshots } from "./schema.ts";
 import type { Store } from "./store.ts";
 
@@ -11,9 +13,31 @@ const insertChange = prepared((db) =>
     .values(placeholders(changes, "changed_at", "type", "resource_id", "location_id", "source", "record", "previous")),
 );
 
-export function appendChange(store: Store, change: Omit<ChangeRow, "id" | "changed_at">): void {
-  insertChange(store).run({ ...change, changed_at: store.stamp() });
+const editsSince = prepared((db) =>
+  db
+    .select({ previous: changes.previous })
+    .from(changes)
+    .where(
+      and(
+        eq(changes.resource_id, given("id")),
+        isNotNull(changes.previous),
+        eq(changes.type, given("type")),
+        gte(changes.changed_at, given("since")),
+      ),
+    ),
+);
+
+/** Returns its id. */
+export function appendChange(store: Store, change: Omit<ChangeRow, "id" | "changed_at">): number {
+  const { lastInsertRowid } = insertChange(store).run({ ...change, changed_at: store.stamp() });
   store.announce("changes");
+  return Number(lastInsertRowid);
+}
+
+/** The values that a record's fields have left in the last day: the `previous` of each of its changes. */
+export function valuesLeftToday(store: Store, resource: string, id: string): JsonObject[] {
+  const edits = editsSince(store).all({ id, type: `${resource}.updated`, since: iso(store.clock.now() - DAY) });
+  return edits.map(({ previous }) => objectOf(parseJson(previous ?? "")));
 }
 
 type Contents = Pick<ChangeRow, "record" | "previous">;

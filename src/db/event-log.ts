@@ -7,6 +7,7 @@ import { iso } from "../lib/clock.ts";
 import { isDamage } from "../lib/errors.ts";
 import { type EventSubject, knownType, parseWebhook, type Webhook } from "../provider/events.ts";
 import { scrubEvent } from "../provider/scrub.ts";
+import { noteForAlerts } from "./alert-queue.ts";
 import type { InboxEvent, InboxMarker } from "./files.ts";
 import { forgottenIn } from "./forgotten.ts";
 import { given, is, placeholders, prepared } from "./queries.ts";
@@ -159,7 +160,18 @@ export class EventLog {
       token,
       refilled: Number(isRefill === true),
     });
-    return Number(lastInsertRowid);
+    const row_id = Number(lastInsertRowid);
+    // Some broken connections change nothing in the mirror.
+    if (knownType(webhook.type)?.startsWith("connection."))
+      noteForAlerts(this.store, {
+        resource: "event",
+        resource_id: "",
+        verb: "created",
+        row_id,
+        cause: "news",
+        seen_before_ms: null,
+      });
+    return row_id;
   }
 }
 

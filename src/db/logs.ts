@@ -4,14 +4,26 @@ import { setImmediate as giveWay } from "node:timers/promises";
 import { and, asc, desc, eq, gt, lte, type SQL } from "drizzle-orm";
 import type { ProblemText } from "../problems/problems.ts";
 import { lookupBy } from "./queries.ts";
-import { changes, deliveries, events, type Log, type ProblemRow, problems, reports, snapshots } from "./schema.ts";
+import {
+  alerts,
+  changes,
+  deliveries,
+  events,
+  type Log,
+  type ProblemRow,
+  problems,
+  reports,
+  snapshots,
+} from "./schema.ts";
 import type { Store } from "./store.ts";
 
-export const LOG_TABLES = { events, changes, problems, reports, snapshots, deliveries };
+export const LOG_TABLES = { events, changes, problems, reports, snapshots, alerts, deliveries };
 
 export const eventById = lookupBy(events, "id");
 
 export const changeById = lookupBy(changes, "id");
+
+export const alertById = lookupBy(alerts, "id");
 
 export const deliveryById = lookupBy(deliveries, "id");
 

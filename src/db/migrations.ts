@@ -39,7 +39,9 @@ export function refuseNewer(path: string, { applied, latest }: FileFormat): void
 const VIEW_HEADER = /^CREATE VIEW (?:"[^"]+"|'[^']+'|`[^`]+`|\[[^\]]+\]|\w+)/;
 
 function tablesMadeBy(migrations: { sql: string[] }[]): string[] {
-  return migrations.flatMap(({ sql }) => sql.flatMap((statement) => /CREATE TABLE `(\w+)`/.exec(statement)?.[1] ?? []));
+  return migrations.flatMap(({ sql }) =>
+    sql.flatMap((statement) => /CREATE (?:TABLE|VIEW) `(\w+)`/.exec(statement)?.[1] ?? []),
+  );
 }
 
 /** Puts "my_" before the name of each table or view that the coming migrations need. Returns a warning if it did. */

@@ -1,3 +1,4 @@
+export * from "./tables/alerts.ts";
 export * from "./tables/bookkeeping.ts";
 export * from "./tables/logs.ts";
 export * from "./tables/mirror.ts";

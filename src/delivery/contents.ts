@@ -1,11 +1,12 @@
 // What a delivery sends: a row of one of the logs, as JSON for a program or in words for a person.
 
 import { asChange, snapshotById } from "../db/change-log.ts";
-import { changeById, eventById, problemById } from "../db/logs.ts";
+import { alertById, changeById, eventById, problemById } from "../db/logs.ts";
 import { objectsIn, reportById } from "../db/report-log.ts";
 import type { ChangeRow, DeliveryRow, Sendable } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { stringifyWith } from "../lib/json.ts";
+import { describeAlert } from "../messages/alerts.ts";
 import { changeInWords, eventInWords } from "../messages/lookups.ts";
 import { describeProblem, type Message } from "../messages/message.ts";
 import { describeReport } from "../messages/reports.ts";
@@ -43,6 +44,19 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
     const change = changeById(store).get({ id });
     return change && contentOfChange(store, change);
   },
+  // A reader gets an alert in its own time zone and with only its own shops. This is for a destination that has since
+  // become a program, and for those who only want to know that the row is there.
+  alerts(store, id) {
+    const alert = alertById(store).get({ id });
+    if (!alert) return undefined;
+    const { kind, resource_id, location_id, opened_at, what } = alert;
+    return {
+      timestamp: opened_at,
+      data: () => JSON.stringify({ id, kind, resource_id, location_id, what }),
+      message: () => describeAlert(store, { alert, shops: alert.shops, isReminder: false }, "UTC"),
+    };
+  },
+
   snapshots(store, id) {
     const snapshot = snapshotById(store, id);
     return snapshot && contentOfChange(store, asChange(snapshot));

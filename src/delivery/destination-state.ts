@@ -1,10 +1,12 @@
 // The one module that writes `destinations`. Each write needs a transaction.
 
-import { desc, eq, isNotNull, sql } from "drizzle-orm";
+import { desc, eq, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
+import { firstRowAwaitingAlerts } from "../db/alert-queue.ts";
 import { given, prepared } from "../db/queries.ts";
-import { type DestinationRow, destinations, type Resend, type Stream } from "../db/schema.ts";
+import { type DestinationRow, destinations, type RecentAlerts, type Resend, type Stream } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
+import { takesOnlyAlerts } from "./destination.ts";
 
 type StoredSettings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
 
@@ -17,10 +19,10 @@ const setCursor = prepared((db) =>
     .set({ cursor: given("cursor") })
     .where(IS_NAMED),
 );
-const setEventCursor = prepared((db) =>
+const setAlertCursor = prepared((db) =>
   db
     .update(destinations)
-    .set({ event_cursor: given("event_cursor") })
+    .set({ alert_cursor: given("alert_cursor") })
     .where(IS_NAMED),
 );
 const setHealth = prepared((db) =>
@@ -60,17 +62,13 @@ export function withFingerprint({ db }: Store, fingerprint: string, filter: stri
     .all();
 }
 
-/** The first row of the stream that some destination has yet to consider. Null if none follows the stream. */
-export function firstUnconsideredRow({ db }: Store, stream: Stream): number | null {
-  const second = stream === "events" ? destinations.event_cursor : null;
-  const slowest = db
-    .select({
-      cursor: sql<number | null>`min(iif(${eq(destinations.stream, stream)}, ${destinations.cursor}, ${second}))`,
-    })
-    .from(destinations)
-    .where(isNotNull(destinations.cursor))
-    .get();
-  return slowest?.cursor == null ? null : slowest.cursor + 1;
+/** The first row of the stream that the alerts or some destination have yet to consider, or infinity. */
+export function firstUnconsideredRow(store: Store, stream: Stream): number {
+  const following = destinationRows(store).filter(
+    (row) => row.stream === stream && !takesOnlyAlerts(JSON.parse(row.filter)),
+  );
+  const forAlerts = stream === "problems" ? Infinity : firstRowAwaitingAlerts(store, stream);
+  return Math.min(forAlerts, ...following.map(({ cursor }) => (cursor ?? Infinity) + 1));
 }
 
 /** Stores a destination's settings. It starts after `head`, unless it is already following its stream. */
@@ -89,9 +87,13 @@ export function moveCursor(store: Store, name: string, cursor: number | null): v
   setCursor(store).run({ name, cursor });
 }
 
-/** With null, the destination stops hearing events beside its own stream. */
-export function moveEventCursor(store: Store, name: string, event_cursor: number | null): void {
-  setEventCursor(store).run({ name, event_cursor });
+/** With null, the destination stops taking alerts. */
+export function moveAlertCursor(store: Store, name: string, alert_cursor: number | null): void {
+  setAlertCursor(store).run({ name, alert_cursor });
+}
+
+export function saveRecentAlerts(store: Store, name: string, recent_alerts: RecentAlerts): void {
+  update(store, name, { recent_alerts });
 }
 
 /** Stores what attempts have shown: failures, pauses, rates and the last success. */
@@ -147,6 +149,6 @@ export function noteFilter(store: Store, name: string, marks: Marks, { isNew }: 
 
 /** Needs a transaction. */
 export function renameFilterHistory(store: Store, from: string, to: string): void {
-  const renamed = [...filterHistories(store)].map(([name, tenure]) => [name === from ? to : name, tenure]);
+  const renamed = [...filterHistories(store)].map(([name, history]) => [name === from ? to : name, history]);
   store.remember("tenures", renamed);
 }

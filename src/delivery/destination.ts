@@ -1,7 +1,9 @@
 import * as z from "zod";
-import { ALERTS, type Alert } from "../alerts/filters.ts";
+import { ALERT_KINDS, ALERT_NAMES, type AlertKindName } from "../alerts/kinds/index.ts";
 import { STREAMS, type Stream } from "../db/schema.ts";
+import { type Clock, MINUTE } from "../lib/clock.ts";
 import { isObject } from "../lib/json.ts";
+import { type Hours, isWithin } from "../lib/local-time.ts";
 import * as value from "../lib/setting-values.ts";
 import type { Channel, ChannelType } from "./channels/channel.ts";
 import { CHANNEL_TYPES, DEFAULT_TYPE, type DestinationType } from "./channels/index.ts";
@@ -11,8 +13,8 @@ export interface Filter {
   /** With "none" it gets only reports. */
   stream: Stream | "none";
   match?: string[] | undefined;
-  alerts?: Alert[] | undefined;
-  /** Location numbers or store ids. */
+  alerts?: AlertKindName[] | undefined;
+  /** Location numbers, store ids, or globs on the store id. */
   locations?: string[] | undefined;
   where?: string | undefined;
   backfill: boolean;
@@ -24,6 +26,28 @@ export interface Filter {
 export interface Destination extends Filter {
   name: string;
   type: DestinationType;
+  /** In milliseconds. */
+  remind_after?: number | undefined;
+  only_after?: number | undefined;
+  hours?: Hours | undefined;
+  timezone?: string | undefined;
+}
+
+/** Whether it is sent the stored alerts. On `events`, `alerts` is only a filter. */
+export function takesAlerts({ stream, alerts, refills }: Filter): boolean {
+  const isReadByPeople = refills === false;
+  return stream === "changes" && (alerts !== undefined || isReadByPeople);
+}
+
+/** Whether it gets no change but through an alert. */
+export function takesOnlyAlerts({ stream, alerts }: Filter): boolean {
+  return stream === "changes" && alerts !== undefined;
+}
+
+/** How long to leave a destination that is outside its hours, or 0 if it is not. Hours begin on a whole minute. */
+export function quietForMs({ hours, timezone = "UTC" }: Destination, clock: Clock): number {
+  const now = clock.now();
+  return hours && !isWithin(hours, now, timezone) ? MINUTE - (now % MINUTE) : 0;
 }
 
 export function isForPeople({ type }: Destination): boolean {
@@ -53,17 +77,25 @@ const TYPES = Object.keys(CHANNEL_TYPES) as [DestinationType, ...DestinationType
 const type = value.oneOf(TYPES).default(DEFAULT_TYPE);
 
 const MATCH = 'must be a list of one or more types, such as ["review.*"]';
-const ALERT_LIST = `must be a list of one or more of ${ALERTS.join(", ")}`;
+const ALERT_LIST = `must be a list of one or more of ${ALERT_NAMES.join(", ")}`;
 const LOCATION_LIST = 'must be a list of one or more location numbers or store ids, such as [1800289, "KC-12"]';
 const location = z.union([z.int().transform(String), value.text], LOCATION_LIST);
 
 const FILTER_KEYS = {
   stream: value.oneOf([...STREAMS, "none"]).default("changes"),
   match: z.array(value.text, MATCH).min(1, MATCH).optional(),
-  alerts: z.array(value.oneOf(ALERTS), ALERT_LIST).min(1, ALERT_LIST).optional(),
+  alerts: z.array(value.oneOf(ALERT_NAMES), ALERT_LIST).min(1, ALERT_LIST).optional(),
   locations: z.array(location, LOCATION_LIST).min(1, LOCATION_LIST).optional(),
   where: value.text.optional(),
   backfill: z.boolean("must be true or false, without quotes").optional(),
+};
+
+/** When a person is told. */
+export const TIMING_KEYS = {
+  remind_after: value.duration.optional(),
+  only_after: value.duration.optional(),
+  hours: value.hours.optional(),
+  timezone: value.timezone.optional(),
 };
 
 /** Every type's keys, each refused with the types that take it. */
@@ -78,7 +110,7 @@ function tableFor(name: DestinationType) {
   const { keys } = CHANNEL_TYPES[name];
   const others: object = Object.fromEntries(Object.entries(OTHER_TYPES_KEYS).filter(([key]) => !(key in keys)));
   return value
-    .table({ name: value.name, type: z.literal(name), ...keys, ...FILTER_KEYS })
+    .table({ name: value.name, type: z.literal(name), ...keys, ...FILTER_KEYS, ...TIMING_KEYS })
     .extend(others as Record<never, never>);
 }
 
@@ -105,6 +137,18 @@ const destination = z
       refuse("backfill", "cannot be true with alerts, which are only for news: remove it");
     // A program can tell a repeat by its webhook-id, but a person cannot.
     const isProgram = CHANNEL_TYPES[given.type].reader === "program";
+    for (const key of ["remind_after", "only_after", "hours", "timezone"] as const) {
+      if (given[key] === undefined) continue;
+      if (isProgram) refuse(key, "is only for chat and email, which people read: remove it");
+      else if (key.endsWith("_after") && given.stream !== "changes")
+        refuse(key, 'needs stream = "changes", where alerts stay open: remove one of them');
+    }
+    for (const kind of given.stream === "events" ? (given.alerts ?? []) : [])
+      if (!ALERT_KINDS[kind].inEvents)
+        refuse(
+          "alerts",
+          `cannot have ${kind} while stream is "events", as no event tells of those: remove one of them`,
+        );
     return {
       ...given,
       backfill: given.backfill ?? (isProgram && !given.alerts),

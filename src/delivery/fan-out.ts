@@ -1,16 +1,20 @@
 import { hash } from "node:crypto";
 import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
+import { appendSnapshot, type Snapshot } from "../db/change-log.ts";
 import { LOG_TABLES } from "../db/logs.ts";
 import { type Db, given, perDatabase, prepared } from "../db/queries.ts";
 import { changes, type DestinationRow, events, type Stream } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { messageOf } from "../lib/errors.ts";
+import type { Store, WorkerTools } from "../db/store.ts";
+import { MINUTE } from "../lib/clock.ts";
+import { isDamage, isLocked, messageOf } from "../lib/errors.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
 import type { Pulse } from "../lib/threads.ts";
 import { subjectOf } from "../provider/events.ts";
-import { moveCursor, moveEventCursor } from "./destination-state.ts";
-import { concernsAnyOf, type Matcher, typeIn } from "./filter.ts";
+import { type Destination, takesOnlyAlerts } from "./destination.ts";
+import { moveCursor } from "./destination-state.ts";
+import { type Matcher, typeIn, whereFault } from "./filter.ts";
 import { enqueue, finish, type NewDelivery, WHERE_FAILED } from "./queue.ts";
+import { concernsAnyOf } from "./shops.ts";
 
 const BATCH = 500;
 
@@ -72,18 +76,15 @@ export interface Follower {
   name: string;
   stream: Stream;
   cursor: number;
-  /** These are the events that it hears beside its own stream. */
-  isSecond: boolean;
+
   /** The rows after this id must wait, because a resend goes ahead of them. */
   waitsAfter?: number | undefined;
 }
 
-/** None for a destination that follows no stream, and two for one that also hears events. */
-export function followersOf({ name, stream, cursor, event_cursor, resend }: DestinationRow): Follower[] {
-  if (stream === "none" || cursor === null) return [];
-  const own = { name, stream, cursor, isSecond: false, waitsAfter: resend?.heads[stream] };
-  if (event_cursor === null) return [own];
-  return [{ name, stream: "events", cursor: event_cursor, isSecond: true, waitsAfter: resend?.heads.events }, own];
+/** Null for a destination that follows no stream, or takes only alerts. */
+export function followerOf({ name, stream, cursor, filter, resend }: DestinationRow): Follower | null {
+  if (stream === "none" || cursor === null || takesOnlyAlerts(JSON.parse(filter))) return null;
+  return { name, stream, cursor, waitsAfter: resend?.heads[stream] };
 }
 
 /** The rows of one batch that a destination wants, and the last row that was considered. */
@@ -123,6 +124,27 @@ export function whereTask(name: string): string {
   return `the where of destination "${name}"`;
 }
 
+export const RETRY_WHERE_MS = MINUTE;
+
+/** Runs work that tries a destination's filter. If its `where` cannot be run, this gives null, and notes why in `faults`. */
+export function unlessWhereFails<Result>(
+  { pulse, log }: WorkerTools,
+  faults: Map<string, string>,
+  destination: Destination,
+  work: () => Result,
+): Result | null {
+  faults.delete(destination.name);
+  try {
+    return pulse.during(whereTask(destination.name), work);
+  } catch (error) {
+    if (isDamage(error) || isLocked(error)) throw error;
+    const fault = whereFault(destination, error);
+    faults.set(destination.name, fault);
+    log.error(`${fault}. It is held until that is mended`);
+    return null;
+  }
+}
+
 /** The error of a delivery that is dead because `where` failed on its row. */
 export function whereFailure(error: unknown): string {
   return `${WHERE_FAILED}: ${messageOf(error)}`;
@@ -131,11 +153,16 @@ export function whereFailure(error: unknown): string {
 /** Queues the chosen rows, and moves the cursor past them. Needs a transaction. */
 export function fanOut(store: Store, follower: Follower, { rows, reached }: Chosen): void {
   queueRows(store, follower, rows);
-  (follower.isSecond ? moveEventCursor : moveCursor)(store, follower.name, reached);
+  moveCursor(store, follower.name, reached);
 }
 
 /** Needs a transaction. A row that `isResent` gets a new `webhook-id`, or its reader would take it for a repeat. */
-export function queueRows(store: Store, follower: Follower, rows: Chosen["rows"], { isResent = false } = {}): void {
+export function queueRows(
+  store: Store,
+  follower: Pick<Follower, "name" | "stream">,
+  rows: Chosen["rows"],
+  { isResent = false } = {},
+): void {
   const { name: destination, stream } = follower;
   for (const row of rows) {
     const { id: row_id, type, location_id, failure } = row;
@@ -144,6 +171,16 @@ export function queueRows(store: Store, follower: Follower, rows: Chosen["rows"]
     const delivery = enqueue(store, isResent ? queued : { ...queued, webhook_id });
     if (failure) finish(store, delivery, failure);
   }
+}
+
+/** Needs a transaction. */
+export function queueSnapshot(store: Store, destination: string, snapshot: Snapshot, failure?: string): void {
+  const { type, location_id, resource_id } = snapshot;
+  const row_id = appendSnapshot(store, snapshot);
+  // With the subject that the record's changes have, those wait behind it.
+  const subject = `${type.split(".")[0]} ${resource_id}`;
+  const delivery = enqueue(store, { destination, stream: "snapshots", row_id, type, location_id, subject });
+  if (failure) finish(store, delivery, failure);
 }
 
 /** Names the record that a row is about. An event also fixes its `webhook-id`, which is then the same after a refill. */

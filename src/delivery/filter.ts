@@ -1,14 +1,14 @@
 import type { Database } from "better-sqlite3";
-import { and, eq, getTableColumns, inArray, isNull, ne, or, type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { and, eq, getTableColumns, ne, or, type SQL, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { ACCOUNT_IN, alertsOfChange, alertsOfEvent, anyOf, isBreakAlreadyTold } from "../alerts/filters.ts";
+import { eventShowsAnyOf } from "../alerts/kinds/index.ts";
 import { LOG_TABLES } from "../db/logs.ts";
-import { type Db, given } from "../db/queries.ts";
-import { type ChangeRow, changes, events, listings, locations, type Stream } from "../db/schema.ts";
+import { given } from "../db/queries.ts";
+import { alertEvidence, alerts, type ChangeRow, changes, events, type Stream } from "../db/schema.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import { REPLY_FIELDS } from "../messages/edits.ts";
-import { isLinkedTo } from "../mirror/resources/listings.ts";
-import type { Destination, Filter } from "./destination.ts";
+import { type Destination, type Filter, takesAlerts } from "./destination.ts";
+import { concernsAnyOf } from "./shops.ts";
 
 /**
  * What left a row out. "stream" is for a log that the destination does not follow, "refill" for an event that people
@@ -34,21 +34,17 @@ export type Judge = (id: number) => FilterPart | null | undefined;
 /** Whether the row with this id is wanted. Like a `Judge`, it throws if `where` fails on that row. */
 export type Matcher = (id: number) => boolean;
 
-type NamedFilter = Filter & { name: string };
+export type NamedFilter = Filter & {
+  name: string;
+  /** The operator has asked for the stream again, so even the changes that were told as alerts are wanted. */
+  isResent?: boolean;
+};
 /** What a row must meet, part by part. */
 type Demands = Partial<Record<FilterPart, SQL | undefined>>;
 
 /** A malformed event has no type of its own. */
 export function typeIn(stream: Stream): SQL<string> {
   return sql`coalesce(${LOG_TABLES[stream].type}, 'malformed')`;
-}
-
-/**
- * Some broken connections change nothing in the mirror, so a destination that wants them hears events too. A `where`
- * rules that out, as it is written for the columns of `changes`.
- */
-export function alsoHearsEvents({ stream, alerts, where }: Filter): boolean {
-  return stream === "changes" && where === undefined && Boolean(alerts?.includes("broken_connections"));
 }
 
 function matching(globs: string[] | undefined, type: SQL): SQL | undefined {
@@ -68,25 +64,29 @@ function isNotEchoOfReply({ match, where, refills }: Filter): SQL | undefined {
   return sql`${isEcho} IS NOT TRUE`;
 }
 
+/** A change that opened an alert is told as that alert. History is the exception, for a reader that wants it as changes. */
+const opensNoAlert = sql`NOT EXISTS (
+  SELECT 1 FROM ${alertEvidence} JOIN ${alerts} ON ${alerts.id} = ${alertEvidence.alert_id}
+  WHERE ${alertEvidence.row_id} = ${changes.id} AND ${alertEvidence.stream} = 'changes' AND ${alertEvidence.is_news} AND NOT ${alerts.history})`;
+
 function demandsOf(filter: NamedFilter, stream: Stream): Demands {
-  const { name, alerts, locations, backfill, refills } = filter;
+  const { alerts: kinds, locations, backfill, refills } = filter;
   const match = matching(filter.match, typeIn(stream));
   if (stream === "problems") return { match };
-
-  const conditions = stream === "events" ? alertsOfEvent(events) : alertsOfChange(changes);
-  const wanted = stream === filter.stream ? alerts : (["broken_connections"] as const);
-  const others = wanted?.filter((alert) => alert !== "broken_connections") ?? [];
+  const atShops = locations && concernsAnyOf(locations, stream);
+  if (stream === "events")
+    return {
+      match,
+      refill: refills === false ? eq(events.refilled, 0) : undefined,
+      alerts: kinds && eventShowsAnyOf(kinds),
+      locations: atShops,
+    };
   return {
     match,
-    backfill: stream === "changes" && !backfill ? ne(changes.source, "backfill") : undefined,
-    refill: stream === "events" && refills === false ? eq(events.refilled, 0) : undefined,
-    alerts: wanted && anyOf(conditions, wanted),
-    locations: locations && concernsAnyOf(locations, stream),
-    repeat: wanted?.includes("broken_connections")
-      ? or(anyOf(conditions, others), sql`NOT ${isBreakAlreadyTold(name, stream)}`)
-      : stream === "changes"
-        ? isNotEchoOfReply(filter)
-        : undefined,
+    backfill: backfill ? undefined : ne(changes.source, "backfill"),
+    alerts: kinds && sql`0`,
+    locations: atShops,
+    repeat: and(isNotEchoOfReply(filter), takesAlerts(filter) && !filter.isResent ? opensNoAlert : undefined),
   };
 }
 
@@ -111,8 +111,7 @@ export function unloggedMatcher(sqlite: Database, filter: NamedFilter): (change:
 }
 
 export function judgeFor(sqlite: Database, filter: NamedFilter, stream = filter.stream): Judge {
-  const isFollowed = stream === filter.stream || (stream === "events" && alsoHearsEvents(filter));
-  if (stream === "none" || !isFollowed) return () => "stream";
+  if (stream === "none" || stream !== filter.stream) return () => "stream";
   const table = LOG_TABLES[stream];
   const query = drizzle(sqlite)
     .select({ part: firstRefusal(filter, stream) })
@@ -143,39 +142,5 @@ export function whereFault({ name, stream }: Destination, error: unknown): strin
   return (
     `destination "${name}": where is not a valid condition (${messageOf(error)}): ` +
     `write SQL on the columns of the ${stream} table, with text in single quotes`
-  );
-}
-
-// A destination's `locations`: which rows concern them, and which of them name nothing.
-
-function hasStoreId(values: string[]): SQL {
-  return inArray(sql`${locations.store_id} COLLATE NOCASE`, values);
-}
-
-/** A row with no location of its own concerns those that its account is linked to, or that its post spans. */
-export function concernsAnyOf(values: string[], stream: "events" | "changes"): SQL {
-  // A number is matched directly, so that it works before the location is mirrored, and with no mirror.
-  const isOne = (id: SQLWrapper): SQL =>
-    sql`(${id} IN ${values} OR EXISTS (SELECT 1 FROM ${locations} WHERE ${and(eq(locations.id, id), hasStoreId(values))}))`;
-  const { location_id } = stream === "events" ? events : changes;
-  const named = sql`SELECT ${locations.id} FROM ${locations} WHERE ${or(inArray(locations.id, values), hasStoreId(values))}`;
-  const byAccount = sql`${ACCOUNT_IN[stream]} IS NOT NULL AND EXISTS (
-    SELECT 1 FROM ${listings} WHERE ${listings.location_id} IN (${named}) AND ${isLinkedTo(ACCOUNT_IN[stream])})`;
-  const byPost = sql`EXISTS (
-    SELECT 1 FROM json_each(${changes.record}, '$.locationIds') AS spanned WHERE ${isOne(sql`CAST(spanned.value AS TEXT)`)})`;
-  const isShared = or(byAccount, stream === "changes" ? byPost : undefined);
-  return sql`iif(${location_id} IS NULL, ${isShared}, ${isOne(location_id)})`;
-}
-
-/** A sentence for each value that names no location. There are none until some location has been mirrored. */
-export function unknownLocations(store: { db: Db }, destinations: Destination[]): string[] {
-  const { id, store_id, deleted_at } = locations;
-  const rows = store.db.select({ id, store_id }).from(locations).where(isNull(deleted_at)).all();
-  if (rows.length === 0) return [];
-  const known = new Set(rows.flatMap((row) => [row.id, row.store_id?.toLowerCase()]));
-  return destinations.flatMap(({ name, locations: values = [] }) =>
-    values
-      .filter((value) => !known.has(value.toLowerCase()))
-      .map((value) => `"${value}" in the locations of destination "${name}" is no location's number or store id`),
   );
 }

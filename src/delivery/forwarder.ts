@@ -1,20 +1,23 @@
 import { HOUR } from "../lib/clock.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
-import { type Destination, ignoredSettings } from "./destination.ts";
-import { alsoHearsEvents, unknownLocations } from "./filter.ts";
+import { type Destination, ignoredSettings, takesAlerts } from "./destination.ts";
 import type { Pace } from "./outcomes.ts";
 import { expire } from "./queue.ts";
 import { type RegistryOptions, register, streamHeads } from "./registry.ts";
 import { Resender } from "./resender.ts";
 import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
+import { unknownLocations } from "./shops.ts";
 import { type DestinationStatus, destinationProblems, destinationStatuses } from "./status.ts";
+import { Teller } from "./teller.ts";
 
 /** Keeps the router running, and a sender for each destination. */
 export class Forwarder {
   /** Null until the destinations have been registered. */
   resender: Resender | null = null;
+
+  teller: Teller | null = null;
 
   private router: Router | null = null;
   private senders: Sender[] = [];
@@ -37,6 +40,7 @@ export class Forwarder {
       const router = new Router(destinations, options);
       this.router = router;
       this.resender = new Resender(destinations, options);
+      this.teller = new Teller(destinations, options);
       const paceByServer = new Map<string, Pace>();
       this.senders = destinations.map((destination) => new Sender(destination, router, paceByServer, options));
       // After a long stop, what is overdue gets its chance before it expires.
@@ -46,7 +50,7 @@ export class Forwarder {
 
   /** The destinations whose settings or `where` are at fault. */
   faults(): FaultyEntry[] {
-    const faults = new Map([...(this.router?.whereFaults ?? []), ...(this.resender?.whereFaults ?? [])]);
+    const faults = new Map([this.router, this.resender, this.teller].flatMap((part) => [...(part?.whereFaults ?? [])]));
     const byWhere = [...faults].map(([name, fault]): FaultyEntry => ({ name, fault }));
     return [...this.heldBySettings, ...byWhere];
   }
@@ -63,12 +67,10 @@ export class Forwarder {
     for (const destination of this.destinations) {
       const { name, stream } = destination;
       for (const sentence of ignoredSettings(destination)) yield warning("setting_ignored", name, sentence);
+      const hearsEvents =
+        takesAlerts(destination) && (destination.alerts?.includes("broken_connections") ?? true) && !destination.where;
       if (stream === "changes" && !hasMirror)
-        yield warning(
-          "destination_needs_key",
-          name,
-          alsoHearsEvents(destination) ? "only broken connections" : "nothing",
-        );
+        yield warning("destination_needs_key", name, hearsEvents ? "only broken connections" : "nothing");
     }
   }
 

@@ -7,11 +7,11 @@ import { countAttempt, finish, postpone, retryLater, type Waiting } from "./queu
 const LONGEST_PAUSE_MS = MINUTE;
 const LONGEST_ASKED_PAUSE_MS = HOUR;
 
-/** A summary has no retry schedule of its own, so its failure is waited out like an outage. */
-export function forSummary(outcome: Outcome): Outcome {
+/** A list or a summary has no retry schedule of its own, so its failure is waited out like an outage. */
+export function forBundle(outcome: Outcome): Outcome {
   if (outcome.kind !== "failed") return outcome;
   const { error, reachedSome } = outcome;
-  // The next try would be another summary, and those who have this one would get it over and over.
+  // The next try would be another list, and those who have this one would get it over and over.
   return reachedSome ? { kind: "delivered", shortfall: error } : { kind: "unavailable", error, waitMs: null };
 }
 

@@ -23,6 +23,7 @@ import { counter, type Db, given, is, prepared } from "../db/queries.ts";
 import { type DeliveryRow, deliveries, destinations, type Sendable } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
+import { noteReplay, settleTelling } from "./tellings.ts";
 
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];
@@ -36,13 +37,16 @@ export type NewDelivery = Pick<
   DeliveryRow,
   "destination" | "stream" | "row_id" | "type" | "location_id" | "subject"
 > & { webhook_id?: string | undefined };
-type Queued = Pick<DeliveryRow, "id" | "destination" | "subject">;
+type Queued = Pick<DeliveryRow, "id" | "destination" | "subject" | "stream" | "row_id" | "type">;
 /** What it takes to describe a delivery and to record its outcome. */
-export type Waiting = Queued & Pick<DeliveryRow, "attempts" | "stream" | "row_id" | "type">;
-export type Due = Waiting & { webhook_id: string; due_ms: number };
+export type Waiting = Queued & Pick<DeliveryRow, "attempts" | "location_id" | "webhook_id">;
+export type Due = Waiting & { due_ms: number };
 
 /** Ahead of every retry, so that a few payloads which always fail cannot take up the probes of an outage. */
 const UNTRIED = 0;
+
+/** Alerts go ahead of reports and routine changes. */
+const UNTRIED_ALERT = -1;
 
 const WAITING_COLUMNS = {
   id: deliveries.id,
@@ -52,6 +56,8 @@ const WAITING_COLUMNS = {
   stream: deliveries.stream,
   row_id: deliveries.row_id,
   type: deliveries.type,
+  location_id: deliveries.location_id,
+  webhook_id: deliveries.webhook_id,
 };
 const HAS_ID = eq(deliveries.id, given("id"));
 const IS_PENDING = is(deliveries.status, "pending");
@@ -63,7 +69,7 @@ const IS_PENDING_ON_SUBJECT = and(
 
 function dueUnlessBlocked(db: Db): SQL {
   const earlier = db.select({ id: deliveries.id }).from(deliveries).where(IS_PENDING_ON_SUBJECT);
-  return sql`iif(${exists(earlier)}, NULL, ${UNTRIED})`;
+  return sql`iif(${exists(earlier)}, NULL, iif(${given("stream")} = 'alerts', ${UNTRIED_ALERT}, ${UNTRIED}))`;
 }
 
 const insertPending = prepared((db) =>
@@ -83,9 +89,15 @@ const insertPending = prepared((db) =>
 );
 const soonestDue = prepared((db) =>
   db
-    .select({ ...WAITING_COLUMNS, webhook_id: deliveries.webhook_id, due_ms: sql<number>`${deliveries.due_ms}` })
+    .select({ ...WAITING_COLUMNS, due_ms: sql<number>`${deliveries.due_ms}` })
     .from(deliveries)
-    .where(and(eq(deliveries.destination, given("destination")), isNotNull(deliveries.due_ms)))
+    .where(
+      and(
+        eq(deliveries.destination, given("destination")),
+        isNotNull(deliveries.due_ms),
+        sql`${deliveries.stream} = coalesce(${given("stream")}, ${deliveries.stream})`,
+      ),
+    )
     .orderBy(deliveries.due_ms, deliveries.id)
     .limit(sql.placeholder("limit")),
 );
@@ -119,7 +131,7 @@ const addAttempt = prepared((db) =>
 const setDue = prepared((db) =>
   db
     .update(deliveries)
-    .set({ due_ms: given("dueMs"), last_error: given("error") })
+    .set({ due_ms: given("dueMs"), last_error: sql`coalesce(${given("error")}, ${deliveries.last_error})` })
     .where(and(HAS_ID, isNotNull(deliveries.due_ms))),
 );
 const setPendingAgain = prepared((db) =>
@@ -146,17 +158,17 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
   return { ...delivery, id: Number(lastInsertRowid) };
 }
 
-/** The deliveries that are not waiting for another, soonest first. */
-export function soonest(store: Store, destination: string, limit: number): Due[] {
-  return soonestDue(store).all({ destination, limit });
+/** The deliveries that are not waiting for another, soonest first. With a `stream`, only those from it. */
+export function soonest(store: Store, destination: string, limit: number, stream: Sendable | null = null): Due[] {
+  return soonestDue(store).all({ destination, limit, stream });
 }
 
 /** A destination's pending deliveries, blocked ones too, in the order that they were queued. */
-export function longestWaiting({ db }: Store, destination: string, limit: number): Waiting[] {
+export function longestWaiting({ db }: Store, destination: string, limit: number, stream?: Sendable): Waiting[] {
   return db
     .select(WAITING_COLUMNS)
     .from(deliveries)
-    .where(and(IS_PENDING, eq(deliveries.destination, destination)))
+    .where(and(IS_PENDING, eq(deliveries.destination, destination), stream && eq(deliveries.stream, stream)))
     .orderBy(deliveries.queued_ms, deliveries.id)
     .limit(limit)
     .all();
@@ -184,9 +196,19 @@ export function unsentRows({ db }: Store, stream: Sendable, firstId: number, las
 }
 
 /** Ends a delivery, and lets the next one on its subject go. */
-export function finish(store: Store, { id, destination, subject }: Queued, error: string | null): void {
-  setFinished(store).run({ id, status: error === null ? "delivered" : "dead", error, stamp: store.stamp() });
+export function finish(store: Store, delivery: Queued, error: string | null): void {
+  const { id, destination, subject } = delivery;
+  const status = error === null ? "delivered" : "dead";
+  setFinished(store).run({ id, status, error, stamp: store.stamp() });
   releaseNext(store).run({ destination, subject });
+  if (delivery.stream === "alerts") settleTelling(store, delivery, status);
+}
+
+/** Takes back a delivery that its reader should no longer get. */
+export function withdraw(store: Store, delivery: Queued): void {
+  store.db.delete(deliveries).where(eq(deliveries.id, delivery.id)).run();
+  releaseNext(store).run(delivery);
+  if (delivery.stream === "alerts") settleTelling(store, delivery, "withdrawn");
 }
 
 export function countAttempt(store: Store, { id }: Queued): void {
@@ -201,13 +223,15 @@ export function retryLater(store: Store, delivery: Waiting, error: string): void
 }
 
 /** With no wait, this sends the delivery to the back of the queue, so that the next probe is a different one. */
-export function postpone(store: Store, { id }: Queued, error: string, waitMs = 1): void {
+export function postpone(store: Store, { id }: Queued, error: string | null, waitMs = 1): void {
   setDue(store).run({ id, dueMs: store.now() + waitMs, error });
 }
 
 /** Queues a finished delivery again, under the same webhook-id. */
-export function replay(store: Store, { id, destination, subject }: Queued): void {
-  setPendingAgain(store).run({ id, destination, subject, now: store.now() });
+export function replay(store: Store, delivery: Queued): void {
+  const { id, destination, subject, stream } = delivery;
+  setPendingAgain(store).run({ id, destination, subject, stream, now: store.now() });
+  if (stream === "alerts") noteReplay(store, delivery);
   wakeSender(store, destination);
 }
 

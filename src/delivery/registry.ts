@@ -1,14 +1,15 @@
 import { hash } from "node:crypto";
+import { lastRevision } from "../alerts/alert-log.ts";
 import type { DestinationRow } from "../db/schema.ts";
 import type { Store, WorkerTools } from "../db/store.ts";
-import { channelTo, type Destination, type Filter } from "./destination.ts";
+import { channelTo, type Destination, type Filter, takesAlerts, takesOnlyAlerts } from "./destination.ts";
 import {
   clearFailures,
   destinationRow,
   destinationRows,
   filterHistories,
+  moveAlertCursor,
   moveCursor,
-  moveEventCursor,
   noteFilter,
   renameDestination,
   renameFilterHistory,
@@ -17,9 +18,10 @@ import {
   saveSettings,
   withFingerprint,
 } from "./destination-state.ts";
-import { choose, fanOut, followersOf, whereTask } from "./fan-out.ts";
-import { alsoHearsEvents, type Matcher, matcherFor } from "./filter.ts";
+import { choose, fanOut, followerOf, whereTask } from "./fan-out.ts";
+import { type Matcher, matcherFor } from "./filter.ts";
 import { readdress, restartRetries, waitingFor } from "./queue.ts";
+import { oweLostDeliveries, renameTellings } from "./tellings.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
@@ -29,11 +31,17 @@ function filterOf({ stream, match, alerts, locations, where, backfill, refills }
   return JSON.stringify({ stream, match, alerts, locations, where, backfill, refills } satisfies Filter);
 }
 
-type Heads = Record<Filter["stream"], number>;
+type Heads = Record<Filter["stream"], number> & { alerts?: number };
 export type RegistryOptions = WorkerTools & { stuckIn: string | null };
 
 export function streamHeads(store: Store): Heads {
-  return { events: store.head("events"), changes: store.head("changes"), problems: store.head("problems"), none: 0 };
+  return {
+    events: store.head("events"),
+    changes: store.head("changes"),
+    problems: store.head("problems"),
+    alerts: lastRevision(store),
+    none: 0,
+  };
 }
 
 /**
@@ -67,20 +75,21 @@ export function register(
     const { name, stream } = destination;
     const fingerprint = fingerprintOf(destination);
     const row = destinationRow(store, name);
-    if (row && row.stream !== stream) closeStream(context, row, heads);
+    const changesMode = row && takesOnlyAlerts(JSON.parse(row.filter)) !== takesOnlyAlerts(destination);
+    if (row && (row.stream !== stream || changesMode)) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
     const start = firstHeld.get(name) ?? misnamed?.[1] ?? heads;
     const filter = filterOf(destination);
     if (row?.filter !== filter || row.cursor === null || !filterHistories(store).has(name)) {
       // The new filter also gets the rows that the old one had yet to consider.
-      const followers = row?.stream === stream ? followersOf(row) : [];
-      const cursors = Object.fromEntries(followers.map((follower) => [follower.stream, follower.cursor]));
-      noteFilter(store, name, { ...start, ...cursors }, { isNew: !row });
+      const follower = row?.stream === stream && followerOf(row);
+      noteFilter(store, name, { ...start, ...(follower && { [stream]: follower.cursor }) }, { isNew: !row });
     }
     saveSettings(store, { name, fingerprint, stream, filter }, start[stream]);
-    const heard = destinationRow(store, name)?.event_cursor ?? start.events;
-    moveEventCursor(store, name, alsoHearsEvents(destination) ? heard : null);
+    moveAlertCursor(store, name, takesAlerts(destination) ? (row?.alert_cursor ?? start.alerts ?? 0) : null);
   }
+
+  oweLostDeliveries(store);
 
   for (const row of destinationRows(store)) {
     if (isHeld(row.name) || configured.some(({ name }) => name === row.name)) continue;
@@ -106,6 +115,7 @@ function followRename(
   if (!old) return;
   renameDestination(store, old.name, name);
   readdress(store, old.name, name);
+  renameTellings(store, old.name, name);
   renameFilterHistory(store, old.name, name);
   log.info({ from: old.name, to: name }, "a destination was renamed, and keeps its queue");
 }
@@ -120,7 +130,8 @@ function forgetFailures(store: Store, name: string): void {
 /** Queues what the old filter was still owed, and stops following its stream, which ends a resend of it too. */
 function closeStream(context: RegistryOptions, row: DestinationRow, heads: Heads): void {
   const { store, log } = context;
-  for (const follower of followersOf(row)) {
+  const follower = followerOf(row);
+  if (follower) {
     const matches = storedMatcher(context, row, follower.stream);
     const head = heads[follower.stream];
     while (follower.cursor < head) {
@@ -130,7 +141,7 @@ function closeStream(context: RegistryOptions, row: DestinationRow, heads: Heads
     }
   }
   moveCursor(store, row.name, null);
-  moveEventCursor(store, row.name, null);
+  moveAlertCursor(store, row.name, null);
   if (!row.resend) return;
   saveResend(store, row.name, null);
   log.warn({ queued: row.resend.queued }, `the resend to "${row.name}" is cut short, as it has left that stream`);

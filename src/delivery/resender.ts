@@ -2,7 +2,7 @@
 
 import { EventEmitter } from "node:events";
 import { and, gt, isNull, sql } from "drizzle-orm";
-import { appendSnapshot, asChange, type Snapshot } from "../db/change-log.ts";
+import { asChange, type Snapshot } from "../db/change-log.ts";
 import type { DestinationRow, Leg, Resend, Stream } from "../db/schema.ts";
 import type { WorkerTools } from "../db/store.ts";
 import { isDamage, isLocked } from "../lib/errors.ts";
@@ -11,11 +11,19 @@ import type { Shape } from "../mirror/records/shape.ts";
 import { SHAPES } from "../mirror/resources/index.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows, saveResend } from "./destination-state.ts";
-import { choose, followersOf, queueRows, whereFailure, whereTask } from "./fan-out.ts";
-import { matcherFor, unloggedMatcher, whereFault } from "./filter.ts";
-import { enqueue, finish, wakeSender } from "./queue.ts";
+import {
+  choose,
+  followerOf,
+  queueRows,
+  queueSnapshot,
+  RETRY_WHERE_MS,
+  unlessWhereFails,
+  whereFailure,
+  whereTask,
+} from "./fan-out.ts";
+import { matcherFor, unloggedMatcher } from "./filter.ts";
+import { wakeSender } from "./queue.ts";
 import { streamHeads } from "./registry.ts";
-import { RETRY_WHERE_MS } from "./router.ts";
 
 const BATCH = 500;
 
@@ -64,7 +72,8 @@ export class Resender {
     const { store } = this.options;
     const { name } = destination;
     // What came before the resend is queued before it. The router says when it has moved on.
-    if (followersOf(row).some(({ stream, cursor }) => cursor < resend.heads[stream])) return IDLE;
+    const follower = followerOf(row);
+    if (follower && follower.cursor < resend.heads[follower.stream]) return IDLE;
 
     const [leg, ...later] = resend.legs;
     if (!leg) {
@@ -72,12 +81,14 @@ export class Resender {
         saveResend(store, name, null);
         wakeSender(store, name);
         // The router has held back what came meanwhile.
-        for (const { stream } of followersOf(row)) store.announce(stream);
+        if (follower) store.announce(follower.stream);
       });
       this.finished.emit(`queued:${name}`, resend.queued);
       return IDLE;
     }
-    const batch = this.nextBatch(destination, leg, resend);
+    const batch = unlessWhereFails(this.options, this.whereFaults, destination, () =>
+      "stream" in leg ? this.rowsAfter(destination, leg, resend) : this.recordsAfter(destination, leg, resend),
+    );
     if (!batch) return RETRY_WHERE_MS;
     const { count, queue, rest } = batch;
     store.write(() => {
@@ -87,31 +98,17 @@ export class Resender {
     return 0;
   }
 
-  /** Null if the `where` cannot be run. */
-  private nextBatch(destination: Destination, leg: Leg, resend: Resend): Batch | null {
-    this.whereFaults.delete(destination.name);
-    try {
-      return "stream" in leg ? this.rowsAfter(destination, leg, resend) : this.recordsAfter(destination, leg, resend);
-    } catch (error) {
-      if (isDamage(error) || isLocked(error)) throw error;
-      const fault = whereFault(destination, error);
-      this.whereFaults.set(destination.name, fault);
-      this.options.log.error(`${fault}. Its resend is held until that is mended`);
-      return null;
-    }
-  }
-
   private rowsAfter(
     destination: Destination,
     { stream, after }: { stream: Stream; after: number },
     { heads }: Resend,
   ): Batch {
     const { store } = this.options;
-    const follower = { name: destination.name, stream, cursor: after, isSecond: false };
+    const follower = { name: destination.name, stream, cursor: after };
     const { rows, reached } = choose(
       this.options,
       follower,
-      matcherFor(store.sqlite, destination, stream),
+      matcherFor(store.sqlite, { ...destination, isResent: true }, stream),
       heads[stream],
     );
     return {
@@ -141,7 +138,7 @@ export class Resender {
       .orderBy(id)
       .limit(BATCH)
       .all();
-    const matches = unloggedMatcher(store.sqlite, { ...destination, backfill: true });
+    const matches = unloggedMatcher(store.sqlite, { ...destination, backfill: true, isResent: true });
     const common = { changed_at: store.stamp(), change_id: heads.changes, type: `${resource}.created` };
     const chosen = records.flatMap((record): { snapshot: Snapshot; failure?: string }[] => {
       const snapshot = { ...common, ...record };
@@ -153,14 +150,7 @@ export class Resender {
       }
     });
     function queue(): void {
-      for (const { snapshot, failure } of chosen) {
-        const { type, location_id, resource_id } = snapshot;
-        const row_id = appendSnapshot(store, snapshot);
-        // With the subject that the record's changes have, those wait behind it.
-        const subject = `${resource} ${resource_id}`;
-        const delivery = enqueue(store, { destination: name, stream: "snapshots", row_id, type, location_id, subject });
-        if (failure) finish(store, delivery, failure);
-      }
+      for (const { snapshot, failure } of chosen) queueSnapshot(store, name, snapshot, failure);
     }
     const last = records[BATCH - 1];
     return { count: chosen.length, queue, rest: last ? { resource, after: last.resource_id } : null };

@@ -1,9 +1,8 @@
-import { STREAMS } from "../db/schema.ts";
+import { firstRowAwaitingAlerts } from "../db/alert-queue.ts";
+import { STREAMS, type Stream } from "../db/schema.ts";
 import type { WorkerTools } from "../db/store.ts";
-import { MINUTE } from "../lib/clock.ts";
-import { isDamage, isLocked } from "../lib/errors.ts";
 import { IDLE } from "../lib/worker.ts";
-import type { Destination } from "./destination.ts";
+import { type Destination, quietForMs, takesAlerts, takesOnlyAlerts } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
 import {
   type Candidates,
@@ -12,15 +11,15 @@ import {
   choose,
   type Follower,
   fanOut,
-  followersOf,
-  whereTask,
+  followerOf,
+  RETRY_WHERE_MS,
+  unlessWhereFails,
 } from "./fan-out.ts";
-import { alsoHearsEvents, type Matcher, matcherFor, whereFault } from "./filter.ts";
+import { type Matcher, matcherFor } from "./filter.ts";
 
 const GATHER_MS = 50;
 /** Each round tries every filter, so with many destinations it pays to gather more rows first. */
 const GATHER_MS_PER_DESTINATION = 2;
-export const RETRY_WHERE_MS = MINUTE;
 
 /** Queues each new row for the destinations that want it. One commit serves them all, however many there are. */
 export class Router {
@@ -38,14 +37,13 @@ export class Router {
     this.destinations = new Map(destinations.map((destination) => [destination.name, destination]));
     const worker = options.spawn("routing", () => this.step());
     const gatherMs = Math.max(GATHER_MS, destinations.length * GATHER_MS_PER_DESTINATION);
-    for (const stream of STREAMS) {
-      if (
-        destinations.some(
-          (destination) => destination.stream === stream || (stream === "events" && alsoHearsEvents(destination)),
-        )
-      )
-        options.store.committed.on(stream, () => worker.wake(gatherMs));
-    }
+    const following = destinations.filter((destination) => !takesOnlyAlerts(destination));
+    const topics = [...STREAMS.filter((name) => following.some(({ stream }) => stream === name))] as (
+      | Stream
+      | "alerts"
+    )[];
+    if (following.some(takesAlerts)) topics.push("alerts");
+    for (const topic of topics) options.store.committed.on(topic, () => worker.wake(gatherMs));
   }
 
   /** Whether more of a burst is about to be queued for this destination. */
@@ -55,25 +53,29 @@ export class Router {
 
   private step(): number {
     const { store } = this.options;
-    const followers = destinationRows(store).flatMap(followersOf);
+    const followers = destinationRows(store).flatMap((row) => followerOf(row) ?? []);
+    // Outside a reader's hours its cursor stays, so nothing is queued that could expire or look late.
+    const quietMs = followers.map(({ name }) => {
+      const destination = this.destinations.get(name);
+      return destination ? quietForMs(destination, store.clock) : 0;
+    });
     const wereBehind = this.behind;
-    // Events are queued first, so that the filters can see that a change only repeats one of them.
-    this.behind = new Set([
-      ...this.route(followers.filter(({ isSecond }) => isSecond)),
-      ...this.route(followers.filter(({ isSecond }) => !isSecond)),
-    ]);
+    this.behind = new Set(this.route(followers.filter((_, index) => quietMs[index] === 0)));
     for (const name of wereBehind) if (!this.isBehind(name)) store.committed.emit(`due:${name}`);
     if (this.behind.size > 0) return 0;
-    return this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE;
+    return Math.min(this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE, ...quietMs.filter(Boolean));
   }
 
   /** Queues one batch for each follower, and names those that have more to come. */
   private route(followers: Follower[]): string[] {
     const { store } = this.options;
+    const lastKnownChange = Math.min(store.head("changes"), firstRowAwaitingAlerts(store, "changes") - 1);
     const moves = followers.flatMap((follower) => {
       const destination = this.destinations.get(follower.name);
       if (!destination) return [];
-      const head = Math.max(follower.cursor, follower.waitsAfter ?? store.head(follower.stream));
+      // Whether a change is routine is known only once the alerts have looked at it.
+      const known = takesAlerts(destination) ? lastKnownChange : store.head(follower.stream);
+      const head = Math.max(follower.cursor, Math.min(follower.waitsAfter ?? known, known));
       const chosen = this.choose(destination, follower, head);
       return chosen && chosen.reached !== follower.cursor ? { follower, chosen, isBehind: chosen.reached < head } : [];
     });
@@ -88,25 +90,17 @@ export class Router {
 
   /** Null if the `where` cannot be run. */
   private choose(destination: Destination, follower: Follower, head: number): Chosen | null {
-    const { store, pulse, log } = this.options;
+    const { store } = this.options;
     const { name } = destination;
-    const key = `${follower.stream} ${name}`;
-    try {
-      const filter = this.filters.get(key) ?? {
-        matches: pulse.during(whereTask(name), () => matcherFor(store.sqlite, destination, follower.stream)),
+    const chosen = unlessWhereFails(this.options, this.whereFaults, destination, () => {
+      const filter = this.filters.get(name) ?? {
+        matches: matcherFor(store.sqlite, destination),
         candidates: candidatesIn(store.db, follower.stream, destination.locations),
       };
-      this.filters.set(key, filter);
-      const chosen = choose(this.options, follower, filter.matches, head, filter.candidates);
-      this.whereFaults.delete(name);
-      return chosen;
-    } catch (error) {
-      if (isDamage(error) || isLocked(error)) throw error;
-      const fault = whereFault(destination, error);
-      this.filters.delete(key);
-      this.whereFaults.set(name, fault);
-      log.error(`${fault}. It is held until that is mended`);
-      return null;
-    }
+      this.filters.set(name, filter);
+      return choose(this.options, follower, filter.matches, head, filter.candidates);
+    });
+    if (!chosen) this.filters.delete(name);
+    return chosen;
   }
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { DestinationRow } from "../db/schema.ts";
+import type { DestinationRow, RecentAlerts, Sendable } from "../db/schema.ts";
 import type { WorkerTools } from "../db/store.ts";
 import { MINUTE, SECOND } from "../lib/clock.ts";
 import { messageOf } from "../lib/errors.ts";
@@ -9,12 +9,13 @@ import { markedAsTest } from "../messages/message.ts";
 import { problem, warning } from "../problems/problems.ts";
 import type { Channel, Letter, Outcome } from "./channels/channel.ts";
 import { payloadOf, RowDeleted, requiredContent } from "./contents.ts";
-import { channelTo, type Destination, isForPeople } from "./destination.ts";
-import { destinationRow, saveHealth } from "./destination-state.ts";
-import { afterOutcome, forSummary, Pace, recordOnDelivery } from "./outcomes.ts";
+import { channelTo, type Destination, isForPeople, quietForMs } from "./destination.ts";
+import { destinationRow, saveHealth, saveRecentAlerts } from "./destination-state.ts";
+import { afterOutcome, forBundle, Pace, recordOnDelivery } from "./outcomes.ts";
 import { type Due, NOT_BUILT, soonest, type Waiting } from "./queue.ts";
+import { alone, type Bundle, Reader } from "./reader.ts";
 import type { Router } from "./router.ts";
-import { summaryFor } from "./summary.ts";
+import { oweAgain } from "./tellings.ts";
 
 const PROGRAM_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
@@ -30,13 +31,14 @@ export interface SenderOptions extends WorkerTools {
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
   private readonly worker: Worker;
-  private readonly isForPeople: boolean;
+  /** Null for a program. */
+  private readonly reader: Reader | null;
   private readonly channel: Channel;
   private readonly pace: Pace;
   private readonly cutOff = new AbortController();
   /** By the id of the first delivery in each attempt, until its outcome is stored. */
   private readonly inFlight = new Map<number, Promise<void>>();
-  private answered: { id: number; outcome: Outcome; deliveries: Waiting[] }[] = [];
+  private answered: { id: number; outcome: Outcome; deliveries: Waiting[]; recent: RecentAlerts | undefined }[] = [];
 
   constructor(
     readonly destination: Destination,
@@ -44,7 +46,7 @@ export class Sender {
     paceByServer: Map<string, Pace>,
     private readonly options: SenderOptions,
   ) {
-    this.isForPeople = isForPeople(destination);
+    this.reader = isForPeople(destination) ? new Reader(options.store, destination) : null;
     this.channel = channelTo(destination);
     const { server, rates } = this.channel;
     this.pace = (server && paceByServer.get(server)) || new Pace(rates);
@@ -74,51 +76,53 @@ export class Sender {
   private step(): number {
     this.record();
     // A person's messages wait until the whole burst is queued, so that it makes one summary.
-    const isWaiting = this.isForPeople && (this.router.isBehind(this.destination.name) || this.row().resend !== null);
-    return isWaiting ? IDLE : this.launch();
+    const isGathering = this.reader && (this.router.isBehind(this.destination.name) || this.row().resend !== null);
+    const quietMs = quietForMs(this.destination, this.options.store.clock);
+    if (quietMs === 0) return this.launch(isGathering ? "alerts" : null);
+    // Outside a reader's hours, only reports go.
+    const isWaiting = soonest(this.options.store, this.destination.name, 1).length > 0;
+    return Math.min(this.launch("reports"), isWaiting ? quietMs : IDLE);
   }
 
   /** Starts as many attempts as may be in flight, and returns how long until the next could start. */
-  private launch(): number {
+  private launch(only: Sendable | null): number {
     const { store } = this.options;
     const row = this.row();
     const now = store.now();
     if (row.disabled) return IDLE;
     const readyAt = Math.max(row.paused_until_ms ?? 0, this.pace.nextTurnMs());
     // While the destination is down, one probe at a time.
-    const capacity = this.isForPeople || row.failures > 0 ? 1 : PROGRAM_IN_FLIGHT;
+    const capacity = this.reader || row.failures > 0 ? 1 : PROGRAM_IN_FLIGHT;
 
-    for (const delivery of soonest(store, row.name, capacity + 1)) {
+    for (const delivery of soonest(store, row.name, capacity + 1, only)) {
       if (this.inFlight.has(delivery.id)) continue;
       if (this.inFlight.size >= capacity) break;
       const waitMs = Math.max(readyAt, delivery.due_ms) - now;
       if (waitMs > 0) return waitMs;
+      const bundle = this.reader ? this.reader.bundleFor(delivery) : alone(store, delivery);
+      if (!bundle) return 0;
       this.pace.takeTurn(now);
-      this.inFlight.set(delivery.id, this.attempt(delivery));
+      this.inFlight.set(delivery.id, this.attempt(delivery, bundle));
     }
     return IDLE;
   }
 
-  private async attempt(first: Due): Promise<void> {
+  private async attempt(first: Due, bundle: Bundle): Promise<void> {
     const { store, world, instance, log, problems, isSandbox } = this.options;
     const { name } = this.destination;
-    let deliveries: Waiting[] = [first];
+    const { deliveries, recent } = bundle;
+    const isBundled = deliveries.length > 1 || deliveries[0]?.id !== first.id;
     let outcome: Outcome;
     try {
-      const summary = this.isForPeople ? summaryFor(store, first) : null;
-      if (summary) deliveries = summary.deliveries;
       const letter: Letter = {
-        // Mail programs hide a repeated id, so a summary that has grown needs a new one.
-        webhookId: summary ? `${first.webhook_id}-${deliveries.length}` : first.webhook_id,
+        // Mail programs hide a repeated id, so a list that has grown needs a new one.
+        webhookId: isBundled ? `${deliveries[0]?.webhook_id}-${deliveries.length}` : first.webhook_id,
         instance,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),
-        message() {
-          const told = summary?.message ?? requiredContent(store, first).message();
-          return isSandbox ? markedAsTest(told) : told;
-        },
+        message: () => (isSandbox ? markedAsTest(bundle.message()) : bundle.message()),
       };
       outcome = await this.channel.send(world, letter, this.cutOff.signal);
-      if (summary) outcome = forSummary(outcome);
+      if (isBundled) outcome = forBundle(outcome);
     } catch (error) {
       outcome = this.notBuilt(error);
     }
@@ -134,7 +138,7 @@ export class Sender {
       log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
     }
     const isFinal = outcome.kind === "delivered" || outcome.kind === "bad";
-    this.answered.push({ id: first.id, outcome, deliveries: isFinal ? deliveries : [first] });
+    this.answered.push({ id: first.id, outcome, deliveries: isFinal ? deliveries : [first], recent });
     this.worker.wake();
   }
 
@@ -152,7 +156,11 @@ export class Sender {
     if (this.answered.length === 0) return;
     store.write(() => {
       let row = this.row();
-      for (const { outcome, deliveries } of this.answered) {
+      for (const { outcome, deliveries, recent } of this.answered) {
+        if (outcome.kind === "delivered" && this.reader) {
+          oweAgain(store, row.name);
+          if (recent) saveRecentAlerts(store, row.name, recent);
+        }
         for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
         row = afterOutcome(store, row, outcome);
       }

@@ -8,7 +8,7 @@ import { type DeliveryRow, type DestinationRow, deliveries } from "../db/schema.
 import type { Store } from "../db/store.ts";
 import type { Filter } from "../delivery/destination.ts";
 import { destinationRow, destinationRows, type FilterHistory, filterHistories } from "../delivery/destination-state.ts";
-import { type Follower, followersOf, whereTask } from "../delivery/fan-out.ts";
+import { type Follower, followerOf, whereTask } from "../delivery/fan-out.ts";
 import { type FilterPart, type Judge, judgeFor, WHY_LEFT_OUT } from "../delivery/filter.ts";
 import { iso } from "../lib/clock.ts";
 import { isDamage, messageOf } from "../lib/errors.ts";
@@ -149,7 +149,7 @@ export async function fatesOf(sources: Sources, entries: Entry[], orElse?: SQL):
   for (const row of destinations) {
     const { name } = row;
     const filter: Filter = JSON.parse(row.filter);
-    for (const follower of followersOf(row)) {
+    for (const follower of [followerOf(row) ?? []].flat()) {
       let prepared: Judge | undefined;
       const judge: Judge = (id) =>
         pulse.during(whereTask(name), () => {
@@ -158,7 +158,7 @@ export async function fatesOf(sources: Sources, entries: Entry[], orElse?: SQL):
         });
       for (const [entry, known] of fates) {
         if (entry.log !== follower.stream || known.some(({ destination }) => destination === name)) continue;
-        const verdict = unlessWhereFails(() => whyNoDelivery(sources, entry, follower, histories.get(name), judge));
+        const verdict = orWhereFailure(() => whyNoDelivery(sources, entry, follower, histories.get(name), judge));
         known.push({ destination: name, filter: null, delivery_id: null, ...verdict });
         await giveWay();
       }
@@ -167,7 +167,7 @@ export async function fatesOf(sources: Sources, entries: Entry[], orElse?: SQL):
   return { fates, destinations, sent };
 }
 
-function unlessWhereFails(verdict: () => Verdict): Verdict {
+function orWhereFailure(verdict: () => Verdict): Verdict {
   try {
     return verdict();
   } catch (error) {

@@ -5,6 +5,7 @@ import ms, { type StringValue } from "ms";
 import * as z from "zod";
 import { DAY } from "./clock.ts";
 import type { Address } from "./http-server.ts";
+import { type Hours, parseHours } from "./local-time.ts";
 
 export const NOT_A_TABLE = "must be a table: put its name in square brackets on a line of its own";
 
@@ -110,3 +111,9 @@ export interface FaultyEntry {
   name: string | null;
   fault: string;
 }
+
+export const hours = text.transform((value, context): Hours => {
+  const parsed = parseHours(value);
+  if (!parsed) context.addIssue('must be hours such as "08:00-20:00" or "Mon-Sat 08:00-20:00"');
+  return parsed ?? z.NEVER;
+});

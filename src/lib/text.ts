@@ -68,3 +68,11 @@ export function relative(at: string | null, now: string): string {
   const ago = Date.parse(now) - Date.parse(at);
   return ago >= 0 ? `${duration(ago)} ago` : `in ${duration(-ago)}`;
 }
+
+/** "syncStatus" and "REQUIRING_ACTION" as a person would write them. */
+export function codeInWords(code: string): string {
+  return code
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .replace(/[_.-]/g, " ")
+    .toLowerCase();
+}

@@ -1,6 +1,7 @@
 // Keeps ids rising, and consumers informed, when the database is not the one that was last in use.
 import { renameSync, statSync } from "node:fs";
 import { eq, sql } from "drizzle-orm";
+import { markRecovered } from "../db/alert-queue.ts";
 import type { LastKnownDatabase } from "../db/files.ts";
 import { LOGS } from "../db/schema.ts";
 import { type Store, sequences } from "../db/store.ts";
@@ -58,5 +59,6 @@ export function leapAhead(store: Store, highestSeen: number): void {
     }
     store.remember("history_resumes_after", resumesAfter);
     wantEverySweep(store);
+    markRecovered(store);
   });
 }

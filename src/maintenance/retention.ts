@@ -2,9 +2,23 @@
 
 import { gt, inArray, type SQL, sql } from "drizzle-orm";
 import * as z from "zod";
+import { ALERT_LIFETIME_MS } from "../alerts/kind.ts";
 import { LOG_TABLES, prunedThrough } from "../db/logs.ts";
 import { given, is, prepared } from "../db/queries.ts";
-import { changes, deliveries, events, LOGS, type Log, problems, reports, STREAMS, snapshots } from "../db/schema.ts";
+import {
+  alertEvidence,
+  alerts,
+  changes,
+  deliveries,
+  events,
+  LOGS,
+  type Log,
+  problems,
+  reports,
+  STREAMS,
+  snapshots,
+  tellings,
+} from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { pruneTallies } from "../db/tallies.ts";
 import { firstUnconsideredRow } from "../delivery/destination-state.ts";
@@ -71,11 +85,18 @@ const BATCH_AFTER: Record<Log, BatchQuery> = {
   problems: batchQuery(problems, sql`${problems.noted_at}`),
   reports: batchQuery(reports, sql`${reports.ran_at}`),
   snapshots: batchQuery(snapshots, sql`${snapshots.changed_at}`),
+  alerts: batchQuery(alerts, sql`${alerts.closed_at}`),
   deliveries: batchQuery(deliveries, sql`${deliveries.finished_at}`),
 };
 
 /** The logs that have a setting. The others exist only to be sent, and are kept as long as deliveries are. */
 type Retention = Record<"events" | "changes" | "deliveries", RetentionPeriod> & Partial<Record<Log, RetentionPeriod>>;
+
+function keptFor(log: Log, retention: Retention): number {
+  // A closed alert is what keeps a bad review from being told again while it is under 30 days old.
+  if (log === "alerts") return Math.max(retention.changes.ms, ALERT_LIFETIME_MS);
+  return (retention[log] ?? retention.deliveries).ms;
+}
 
 /** A worker's step. Once an hour it goes through each log from its oldest row, a batch at a time. */
 export function pruner(store: Store, retention: Retention): WorkerStep {
@@ -84,7 +105,7 @@ export function pruner(store: Store, retention: Retention): WorkerStep {
   return () => {
     const [log] = logsLeft;
     if (log) {
-      afterId = pruneBatch(store, log, (retention[log] ?? retention.deliveries).ms, afterId) ?? 0;
+      afterId = pruneBatch(store, log, keptFor(log, retention), afterId) ?? 0;
       if (afterId === 0) logsLeft.shift();
     }
     if (log || pruneTallies(store, BATCH) || shrink(store)) return 0;
@@ -99,7 +120,7 @@ export function pruner(store: Store, retention: Retention): WorkerStep {
 function unneeded(store: Store, log: Log, ids: number[]): number[] {
   if (log === "deliveries" || ids.length === 0) return ids;
   const stream = STREAMS.find((each) => each === log);
-  const firstUnconsidered = (stream && firstUnconsideredRow(store, stream)) ?? Infinity;
+  const firstUnconsidered = stream ? firstUnconsideredRow(store, stream) : Infinity;
   const unsent = unsentRows(store, log, ids[0] as number, ids.at(-1) as number);
   return ids.filter((id) => id < firstUnconsidered && !unsent.has(id));
 }
@@ -115,6 +136,8 @@ function pruneBatch(store: Store, log: Log, keepMs: number, afterId: number): nu
   if (expired.length > 0) {
     store.write(() => {
       store.db.delete(table).where(inArray(table.id, expired)).run();
+      for (const dependent of log === "alerts" ? [alertEvidence, tellings] : [])
+        store.db.delete(dependent).where(inArray(dependent.alert_id, expired)).run();
       store.remember(`pruned_${log}`, Math.max(prunedThrough(store, log), ...expired));
       store.remember(`pruned_until_${log}`, batch.find(({ id }) => id === expired.at(-1))?.at);
     });

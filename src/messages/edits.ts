@@ -1,6 +1,7 @@
 // What changed in a record, a line for each thing, as a person would put it.
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
-import { contrasted, sentence, shown, stars, words } from "./message.ts";
+import { capitalised } from "../lib/text.ts";
+import { contrasted, shown, stars, words } from "./message.ts";
 
 /** The fields of a review that a reply moves. */
 export const REPLY_FIELDS = ["responded", "responseCount", "totalResponses", "canRespond"];
@@ -36,7 +37,7 @@ function hoursByDay(hours: unknown): Map<string, string> {
   const time = (value: unknown): string => shown(value).replace(/^0(?=\d:\d\d ?[ap]m)/i, "");
   const days = new Map<string, string>();
   for (const { day, specialDate, type, slots } of listOf(hours)) {
-    const name = textOf(specialDate) ? shown(specialDate) : sentence(words(day));
+    const name = textOf(specialDate) ? shown(specialDate) : capitalised(words(day));
     const spans = listOf(slots).map(({ start, end }) => `${time(start)}–${time(end)}`);
     const open = type === "OPEN_24x7" ? "open 24 hours" : (type !== "CLOSED" && spans.join(", ")) || words(type);
     days.set(name, days.has(name) ? `${days.get(name)}, ${open}` : open);
@@ -47,7 +48,7 @@ function hoursByDay(hours: unknown): Map<string, string> {
 export function figuresByName(stats: unknown): Map<string, string> {
   return new Map(
     listOf(stats).map(({ name, value }) => [
-      sentence(words(name)),
+      capitalised(words(name)),
       // A location with no reviews is given a rating of 0.
       name === "overall-rating" && !value ? "none" : shown(value),
     ]),
@@ -62,7 +63,7 @@ function spoken(value: unknown): unknown {
 }
 
 function editsOfField(field: string, before: unknown, after: unknown): string[] {
-  const label = LABELS.get(field) ?? sentence(words(field));
+  const label = LABELS.get(field) ?? capitalised(words(field));
   if (field === "businessHours") return editsByKey(hoursByDay(before), hoursByDay(after), "not set");
   if (field === "stats") return editsByKey(figuresByName(before), figuresByName(after), "none");
   if (field === "rating") return [edit(label, stars(before), stars(after))];

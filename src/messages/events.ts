@@ -1,8 +1,10 @@
+import { CONNECTION_NEWS } from "../alerts/kinds/broken-connections.ts";
 import type { EventRow } from "../db/schema.ts";
 import { type JsonObject, objectOf, parseJson, textOf } from "../lib/json.ts";
-import { counted, shorten } from "../lib/text.ts";
+import { capitalised, counted, shorten } from "../lib/text.ts";
 import { type EventFamily, type EventType, familyOf, knownType } from "../provider/events.ts";
-import { byline, DASHBOARD, type Message, message, sentence, stars, words } from "./message.ts";
+import { DASHBOARD } from "../provider/ids.ts";
+import { byline, type Message, message, stars, words } from "./message.ts";
 
 interface EventFacts {
   type: EventType;
@@ -15,13 +17,11 @@ interface EventFacts {
   isAlert: boolean;
 }
 
-const CONNECTION_NEWS: Partial<Record<EventType, { news: string; advice?: string }>> = {
-  "connection.location_connected": { news: "connected" },
-  "connection.location_disconnected": { news: "disconnected", advice: "If that was not meant, connect it again" },
-  "connection.reauth_required": { news: "needs signing in again", advice: "Reconnect the account" },
-  "connection.listing_inaccessible": { news: "listing cannot be reached", advice: "Check the account's access" },
-  "connection.google_verification_verified": { news: "verification passed" },
-  "connection.google_verification_failed": { news: "verification failed", advice: "Look into it" },
+const CONNECTION_ADVICE: Partial<Record<EventType, string>> = {
+  "connection.location_disconnected": "If that was not meant, connect it again",
+  "connection.reauth_required": "Reconnect the account",
+  "connection.listing_inaccessible": "Check the account's access",
+  "connection.google_verification_failed": "Look into it",
 };
 const EDITED_BY = new Map([
   ["user", "This was done by hand."],
@@ -50,8 +50,8 @@ const DESCRIBE: Record<EventFamily, (story: EventFacts) => Message> = {
     return message(`Profile ${type === "profile.deleted" ? "archived" : what}${at}`, lines);
   },
   connection({ type, data, at, isAlert }) {
-    const platform = sentence(scalar(data.platform, "account"));
-    const { news, advice } = CONNECTION_NEWS[type] ?? {};
+    const platform = capitalised(scalar(data.platform, "account"));
+    const [news, advice] = [CONNECTION_NEWS[type], CONNECTION_ADVICE[type]];
     if (isAlert)
       return message(
         `${platform} ${news}${at}`,
@@ -76,15 +76,8 @@ const DESCRIBE: Record<EventFamily, (story: EventFacts) => Message> = {
       isAlert,
     );
   },
-  local_post({ type, what, at }) {
-    const isRejected = type === "local_post.rejected";
-    return message(
-      `Post ${what}${at}`,
-      [isRejected && "See why in the Listings dashboard."],
-      isRejected && DASHBOARD,
-      isRejected,
-    );
-  },
+  local_post: ({ what, at, isAlert }) =>
+    message(`Post ${what}${at}`, [isAlert && "See why in the Listings dashboard."], isAlert && DASHBOARD, isAlert),
   review_analytics({ type, data, at }) {
     const { period, new_reviews_in_period: added, total_reviews: total } = data;
     // An average is of one period alone, and is given as 0 if that period had no review.
@@ -111,6 +104,6 @@ export function describeEvent(event: EventRow, place: string | undefined, isAler
   if (event.type === null) return message("A webhook that could not be read", [`It is kept as event ${event.id}.`]);
 
   const scalars = Object.entries(data).filter(([, value]) => scalar(value, ""));
-  const lines = scalars.slice(0, 10).map(([field, value]) => `${sentence(words(field))}: ${scalar(value)}`);
-  return message(`${sentence(words(shorten(event.type, 80)))}${at}`, lines);
+  const lines = scalars.slice(0, 10).map(([field, value]) => `${capitalised(words(field))}: ${scalar(value)}`);
+  return message(`${capitalised(words(shorten(event.type, 80)))}${at}`, lines);
 }

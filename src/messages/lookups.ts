@@ -1,21 +1,12 @@
 // Looks up in the mirror what a message needs besides the row itself.
 
 import { and, eq, isNull, ne, sql } from "drizzle-orm";
-import { ALERTS, alertsOfChange, alertsOfEvent, anyOf } from "../alerts/filters.ts";
-import { given, perDatabase, placeholders, prepared } from "../db/queries.ts";
-import {
-  type ChangeRow,
-  changes,
-  type EventRow,
-  events,
-  listings,
-  locations,
-  reviewResponses,
-  reviews,
-} from "../db/schema.ts";
+import { ALERT_KINDS, ALERT_NAMES, eventShowsAnyOf } from "../alerts/kinds/index.ts";
+import { given, prepared } from "../db/queries.ts";
+import { type ChangeRow, type EventRow, events, locations, reviewResponses, reviews } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
-import { objectOf, parseJson } from "../lib/json.ts";
-import { isLinkedTo } from "../mirror/resources/listings.ts";
+import { type JsonObject, objectOf, parseJson } from "../lib/json.ts";
+import { shopsLinkedTo } from "../mirror/resources/listings.ts";
 import { describeChange } from "./changes.ts";
 import { describeEvent } from "./events.ts";
 import type { Message } from "./message.ts";
@@ -38,20 +29,12 @@ const namesakes = prepared((db) =>
     .from(locations)
     .where(and(eq(locations.name, given("name")), ne(locations.id, given("id")), isNull(locations.deleted_at))),
 );
-const linkedTo = prepared((db) =>
-  db
-    .selectDistinct({ id: listings.location_id })
-    .from(listings)
-    .where(isLinkedTo(given("id")))
-    .orderBy(listings.location_id),
-);
-const alertTests = perDatabase((db) => {
-  const test = (conditions: Parameters<typeof anyOf>[0]) =>
-    db.select({ one: sql`1` }).from(sql`(SELECT 1)`).where(anyOf(conditions, ALERTS)).prepare();
-  return {
-    change: test(alertsOfChange(placeholders(changes, "type", "record", "previous"))),
-    event: test(alertsOfEvent(placeholders(events, "type", "body"))),
-  };
+const showsAlert = prepared((db) => {
+  const needingAction = ALERT_NAMES.filter((name) => !ALERT_KINDS[name].closesAtOnce);
+  return db
+    .select({ id: events.id })
+    .from(events)
+    .where(and(eq(events.id, given("id")), eventShowsAnyOf(needingAction)));
 });
 /** The review with this id, or the one that the reply with this id answers. */
 const reviewAbout = prepared((db) => {
@@ -66,7 +49,7 @@ const reviewAbout = prepared((db) => {
 });
 
 /** The shop's name, and where several share it, whatever tells this one from the others. */
-function placeOf(store: Store, id: string): string {
+export function placeOf(store: Store, id: string): string {
   const shop = shopById(store).get({ id });
   if (!shop?.name) return `location ${id}`;
   const others = namesakes(store).all({ id, name: shop.name });
@@ -77,23 +60,24 @@ function placeOf(store: Store, id: string): string {
 
 function locationsOf(store: Store, { type, location_id, resource_id, record }: ChangeRow): string[] {
   if (location_id !== null) return [location_id];
-  if (type.startsWith("connected_account."))
-    return linkedTo(store)
-      .all({ id: resource_id })
-      .map(({ id }) => id);
+  if (type.startsWith("connected_account.")) return shopsLinkedTo(store, resource_id);
   const { locationIds } = objectOf(parseJson(record));
   return Array.isArray(locationIds) ? locationIds.map(String) : [];
 }
 
+/** The mirror's copy of the review that has this id, or that the reply with this id answers. It has the review's link. */
+export function reviewFor(store: Store, id: string): JsonObject {
+  return objectOf(parseJson(reviewAbout(store).get({ id })?.json ?? ""));
+}
+
 export function eventInWords(store: Store, event: EventRow): Message {
   const place = event.location_id === null ? undefined : placeOf(store, event.location_id);
-  return describeEvent(event, place, alertTests(store).event.get(event) !== undefined);
+  return describeEvent(event, place, showsAlert(store).get(event) !== undefined);
 }
 
 export function changeInWords(store: Store, change: ChangeRow): Message {
   return describeChange(change, {
     places: locationsOf(store, change).map((id) => placeOf(store, id)),
-    review: objectOf(parseJson(reviewAbout(store).get({ id: change.resource_id })?.json ?? "")),
-    isAlert: alertTests(store).change.get(change) !== undefined,
+    review: reviewFor(store, change.resource_id),
   });
 }

@@ -1,7 +1,7 @@
 import type { ProblemRow } from "../db/schema.ts";
 import type { Table } from "../db/tables/logs.ts";
 import { isObject, textOf } from "../lib/json.ts";
-import { printable, shorten } from "../lib/text.ts";
+import { codeInWords, printable, shorten } from "../lib/text.ts";
 
 /** What to tell a person. Every part is plain text, and each service escapes it in its own way. */
 export interface Message {
@@ -15,9 +15,6 @@ export interface Message {
   /** All the rows behind `lines`, for a destination that has room for them. */
   table?: Table & { filename: string };
 }
-
-/** Where listings and connections are mended. The provider documents no address for a single one. */
-export const DASHBOARD = "https://listingsapi.com/dashboard";
 
 const MAX_LINK_LENGTH = 500;
 const MAX_VALUE_LENGTH = 200;
@@ -51,16 +48,8 @@ export function byline(author: unknown, site: unknown): string {
   return part("by", author) + part("on", site);
 }
 
-/** "syncStatus" and "REQUIRING_ACTION" as a person would write them. */
 export function words(name: unknown): string {
-  return shown(name ?? "unknown")
-    .replace(/([a-z])([A-Z])/g, "$1 $2")
-    .replace(/[_.-]/g, " ")
-    .toLowerCase();
-}
-
-export function sentence(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return codeInWords(shown(name ?? "unknown"));
 }
 
 function flat(value: unknown): string {

@@ -2,8 +2,8 @@
 
 import type { ReportRow } from "../db/schema.ts";
 import type { Cell, Table } from "../db/tables/logs.ts";
-import { counted, printable, shorten } from "../lib/text.ts";
-import { type Message, message, sentence } from "./message.ts";
+import { capitalised, counted, printable, shorten } from "../lib/text.ts";
+import { type Message, message } from "./message.ts";
 
 /** The rows of one message. Every chat service takes this much, even after its own escaping. */
 const ROOM = 2000;
@@ -13,7 +13,7 @@ const LONGEST_LINK = 1000;
 /** Values up to this length share a line. */
 const SHORT_VALUE = 30;
 /** Only a link stands on a line with no bullet or label. One with brackets or quotes could be read as markup. */
-const PLAIN_LINK = /^https?:\/\/[\w.~:/?#@!$&+,;=%-]+$/i;
+export const PLAIN_LINK = /^https?:\/\/[\w.~:/?#@!$&+,;=%-]+$/i;
 
 /** In bytes, once `&`, `<` and `>` have become entities. */
 function sizeOf(text: string): number {
@@ -32,7 +32,7 @@ export function isLink(column: string, cell: Cell): boolean {
 }
 
 export function labelOf(column: string): string {
-  return sentence(shorten(printable(column).replaceAll("_", " "), LONGEST_LABEL));
+  return capitalised(shorten(printable(column).replaceAll("_", " "), LONGEST_LABEL));
 }
 
 export function cellText(cell: string | number): string {
@@ -42,7 +42,7 @@ export function cellText(cell: string | number): string {
 }
 
 /** The first value as a heading, then the short ones, the long ones and the links. It always fits in one message. */
-function linesOf(columns: string[], row: Cell[]): string[] {
+export function rowInLines(columns: string[], row: Cell[]): string[] {
   const links: string[] = [];
   const facts: { label: string; text: string }[] = [];
   for (const [index, column] of columns.entries()) {
@@ -70,7 +70,7 @@ function* pagesOf({ columns, rows }: Table): Generator<Cell[][], void> {
   let page: Cell[][] = [];
   let room = ROOM;
   for (const row of rows) {
-    const size = sizeOfLines(linesOf(columns, row));
+    const size = sizeOfLines(rowInLines(columns, row));
     if (size > room && page.length > 0) {
       yield page;
       [page, room] = [[], ROOM];
@@ -87,7 +87,7 @@ export function splitForChat(table: Table): Cell[][][] {
 
 export function describeReport({ name, title, ran_at, columns, rows }: ReportRow): Message {
   const [shown = []] = pagesOf({ columns, rows });
-  const lines = shown.flatMap((row) => linesOf(columns, row));
+  const lines = shown.flatMap((row) => rowInLines(columns, row));
   if (shown.length < rows.length) lines.push(`… and ${counted(rows.length - shown.length, "more row")}`);
   const link = rows.length === 1 ? rows[0]?.find((cell, index) => isLink(columns[index] ?? "", cell)) : null;
   const filename = `${name.replace(/[^\p{L}\p{N}_-]+/gu, "-")}-${ran_at.slice(0, 10)}.csv`;

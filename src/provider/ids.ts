@@ -30,3 +30,6 @@ export function encodeId(type: string, number: string | number): string {
 export function listingId(locationId: string, siteId: string): string {
   return `${locationId}:${siteId}`;
 }
+
+/** Where listings and connections are mended. The provider documents no address for a single one. */
+export const DASHBOARD = "https://listingsapi.com/dashboard";

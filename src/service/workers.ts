@@ -15,6 +15,7 @@ import { addResendRoute } from "../admin/routes/resend.ts";
 import { heartbeat, ProblemWatch } from "../admin/status/monitors.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { StatusReporter } from "../admin/status/status.ts";
+import { watchForAlerts } from "../alerts/watcher.ts";
 import { parseAroundFaults, parseConfig } from "../config/config.ts";
 import { backupFolderIn } from "../config/main-thread.ts";
 import { DamageNote } from "../db/damage-note.ts";
@@ -124,6 +125,7 @@ export class WorkersThread implements Workers {
     eraser.catchUpWith(forgotten);
     const erasureResumer = spawn("erasure", () => eraser.resume());
 
+    watchForAlerts(tools);
     const hasMirror = config.provider.key !== undefined;
     const forwarder = new Forwarder(destinations, held.destination, {
       ...tools,

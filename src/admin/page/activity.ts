@@ -1,9 +1,9 @@
 // What has happened lately. An open tab asks every 30 s, so no search here reads a whole log.
 
-import { and, gte, ne, or, sql } from "drizzle-orm";
-import { ALERTS, alertsOfChange, alertsOfEvent, anyOf } from "../../alerts/filters.ts";
+import { and, gte, ne, sql } from "drizzle-orm";
+import { ALERT_NAMES, eventShowsAnyOf } from "../../alerts/kinds/index.ts";
 import { eventById, idBefore, STAMPS } from "../../db/logs.ts";
-import { changes, type DeliveryRow, events } from "../../db/schema.ts";
+import { alertEvidence, changes, type DeliveryRow } from "../../db/schema.ts";
 import { type Entry, entriesIn, type Sources } from "../../explain/entries.ts";
 import { owedReads } from "../../explain/explain.ts";
 import { carries, deliveriesOf } from "../../explain/fates.ts";
@@ -25,21 +25,13 @@ export interface Activity {
   events: (Item & { ledTo: string })[];
 }
 
-/** A quick test that every urgent change passes. Its message then says whether it is. */
-const MAY_BE_URGENT = and(
-  ne(changes.source, "backfill"),
-  or(
-    anyOf(alertsOfChange(changes), ALERTS),
-    sql`${changes.type} GLOB 'review_response.*' AND ${changes.record} LIKE '%"failed"%'`,
-    sql`${changes.type} GLOB 'post.*' AND ${changes.record} GLOB '*"submissionError":[^n]*'`,
-  ),
-);
+const MAY_BE_URGENT = sql`${changes.id} IN (SELECT ${alertEvidence.row_id} FROM ${alertEvidence} WHERE ${alertEvidence.stream} = 'changes')`;
 
 async function urgentEntries(sources: Sources): Promise<Entry[]> {
   const { store, sync } = sources;
   const since = iso(store.clock.now() - URGENT_FOR_MS);
   // With the mirror on, a change tells of each urgent event, but for some broken connections.
-  const isUrgentEvent = anyOf(alertsOfEvent(events), sync ? ["broken_connections"] : ALERTS);
+  const isUrgentEvent = eventShowsAnyOf(sync ? ["broken_connections"] : ALERT_NAMES);
   const found: Entry[] = [];
   for (const [log, condition] of [
     ["changes", MAY_BE_URGENT],

@@ -1,7 +1,7 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
-import { and, eq, gte, inArray, isNotNull } from "drizzle-orm";
+import { and, eq, gte, inArray, isNotNull, sql } from "drizzle-orm";
 import { deliveryById, scan } from "../../db/logs.ts";
-import { type DeliveryRow, type DestinationRow, deliveries, destinations } from "../../db/schema.ts";
+import { type DeliveryRow, type DestinationRow, deliveries, destinations, tellings } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { contentOf } from "../../delivery/contents.ts";
 import { destinationRow, renew, resume } from "../../delivery/destination-state.ts";
@@ -67,6 +67,8 @@ export function addDeliveryRoutes(app: OpenAPIHono, store: Store, stopping: Abor
       .where(isNotNull(destinations.cursor));
     const where = and(
       eq(deliveries.status, "dead"),
+      // An alert that is still open is sent again by itself.
+      sql`NOT EXISTS (SELECT 1 FROM ${tellings} WHERE ${deliveries.stream} = 'alerts' AND ${tellings.alert_id} = ${deliveries.row_id} AND ${tellings.destination} = ${deliveries.destination} AND ${tellings.delivery_id} > ${deliveries.id})`,
       gte(deliveries.finished_at, new Date(since).toISOString()),
       destination
         ? eq(deliveries.destination, configured(destination).name)

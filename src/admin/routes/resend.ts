@@ -4,9 +4,9 @@ import { gte } from "drizzle-orm";
 import { historyResumesAfter, prunedThrough, prunedUntil, scan } from "../../db/logs.ts";
 import { changes, events, problems, type Stream } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { type Destination, isForPeople } from "../../delivery/destination.ts";
+import { type Destination, isForPeople, takesOnlyAlerts } from "../../delivery/destination.ts";
 import { destinationRow } from "../../delivery/destination-state.ts";
-import { followersOf } from "../../delivery/fan-out.ts";
+import { followerOf } from "../../delivery/fan-out.ts";
 import { matcherFor, whereFault } from "../../delivery/filter.ts";
 import type { Forwarder } from "../../delivery/forwarder.ts";
 import { STATE_LEGS } from "../../delivery/resender.ts";
@@ -71,9 +71,10 @@ export function addResendRoute(app: OpenAPIHono, store: Store, forwarder: Forwar
         404,
         `no destination in the settings is named "${name}": after adding one, run \`listingsd reload\``,
       );
-    const { resender } = forwarder;
+    const { resender, teller } = forwarder;
     const row = destinationRow(store, name);
-    if (!resender || !row) throw new Refusal(503, "the destinations are still being set up: try again in a moment");
+    if (!resender || !teller || !row)
+      throw new Refusal(503, "the destinations are still being set up: try again in a moment");
     if (state ? destination.stream !== "changes" : destination.stream === "none")
       throw new Refusal(
         409,
@@ -83,10 +84,16 @@ export function addResendRoute(app: OpenAPIHono, store: Store, forwarder: Forwar
       throw new Refusal(409, `people read "${name}", and may get many messages: add --yes to send them`);
     requireWorkingWhere(store, destination);
 
+    if (takesOnlyAlerts(destination)) {
+      const count = teller.resend(name, since ? new Date(since).toISOString() : null);
+      return c.json({ count, finished: true, missing: [] }, 200);
+    }
+
     const legs = state ? [...STATE_LEGS] : [];
     const missing: string[] = [];
-    for (const { stream } of since ? followersOf(row) : []) {
-      const from = new Date(since as string).toISOString();
+    const stream = followerOf(row)?.stream;
+    if (since && stream) {
+      const from = new Date(since).toISOString();
       const head = store.head(stream);
       const [first = head + 1] = await scan(
         { store, stopping },

@@ -118,6 +118,16 @@ export interface Resend {
   queued: number;
 }
 
+/** What a reader has lately been sent, which decides whether its next alerts go as a list. */
+export interface RecentAlerts {
+  /** When it got each of the last few. */
+  toldMs: number[];
+  /** When its last list went. */
+  listMs: number;
+  /** How many alerts the list in hand has shown, if it has more messages to come. Otherwise 0. */
+  listed: number;
+}
+
 export const destinations = sqliteTable("destinations", {
   name: text().primaryKey(),
   /** Recognises a renamed destination. Too short to give the URL away. */
@@ -126,8 +136,8 @@ export const destinations = sqliteTable("destinations", {
   filter: text().notNull(),
   /** The last row of the stream that was considered. Null once the destination has left the settings. */
   cursor: integer(),
-  /** The last event considered, for one that follows `changes` and also hears of broken connections from events. */
-  event_cursor: integer(),
+  /** The last revision of the alerts that was considered. Null if it takes none. */
+  alert_cursor: integer(),
   disabled: zero(),
   /** When it was last enabled, removed or given a new URL. Its queue gets four days from then. */
   renewed_ms: zero(),
@@ -139,6 +149,7 @@ export const destinations = sqliteTable("destinations", {
   last_error: text(),
   delivered_at: text(),
   resend: text({ mode: "json" }).$type<Resend>(),
+  recent_alerts: text({ mode: "json" }).$type<RecentAlerts>(),
 });
 
 /** Counts by the hour, so that status never scans a log. */

@@ -18,7 +18,7 @@ export const PROBLEM_TYPES = ["problem.raised", "problem.cleared"] as const;
 /** The logs that a destination can follow. */
 export const STREAMS = ["changes", "events", "problems"] as const;
 /** The logs whose rows can be sent. */
-export const SENDABLE = [...STREAMS, "reports", "snapshots"] as const;
+export const SENDABLE = [...STREAMS, "reports", "snapshots", "alerts"] as const;
 export const LOGS = [...SENDABLE, "deliveries"] as const;
 export const VERBS = ["created", "updated", "deleted"] as const;
 
@@ -60,14 +60,14 @@ export const changes = sqliteTable(
     id: integer().primaryKey({ autoIncrement: true }),
     changed_at: text().notNull(),
     type: text().notNull(),
-    /** Not indexed: review ids are random, so each change would rewrite a page of its own. */
+    /** Indexed only for edits, which are few: review ids are random, so each change would rewrite a page of its own. */
     resource_id: text().notNull(),
     location_id: text(),
     source: text({ enum: SOURCES }).notNull(),
     record: text().notNull(),
     previous: text(),
   },
-  (table) => [index("changes_accounts").on(table.resource_id).where(sql`type GLOB 'connected_account.*'`)],
+  (table) => [index("changes_edits").on(table.resource_id).where(sql`previous IS NOT NULL`)],
 );
 
 /** Each time that a problem was raised or cleared, while some destination follows them. */
@@ -129,7 +129,7 @@ export const deliveries = sqliteTable(
     index("deliveries_subject").on(table.destination, table.subject).where(sql`status = 'pending'`),
     index("deliveries_age").on(table.destination, table.queued_ms).where(sql`status = 'pending'`),
     index("deliveries_dead").on(table.destination, table.finished_at).where(sql`status = 'dead'`),
-    index("deliveries_connections").on(table.destination, table.created_at).where(sql`type GLOB 'connect*'`),
+
     index("deliveries_unsent").on(table.stream, table.row_id).where(sql`status <> 'delivered'`),
   ],
 );

@@ -1,7 +1,8 @@
 // The documented views, and the conditions that say what needs a person's attention. The views apply a condition to the
 // mirror's columns. Alerts and messages apply the same one to a change or an event.
 import { type SQL, sql } from "drizzle-orm";
-import { sqliteView } from "drizzle-orm/sqlite-core";
+import { integer, sqliteView, text } from "drizzle-orm/sqlite-core";
+import { DASHBOARD } from "../../provider/ids.ts";
 
 /** One or two stars. A recommendation has no stars, and may come with a rating of 0. */
 export function isBadReview(stars: SQL): SQL {
@@ -71,3 +72,25 @@ export const monthlyRatings = sqliteView("monthly_ratings", {}).as(sql`
   FROM locations l JOIN reviews r ON r.location_id = l.id
   WHERE r.deleted_at IS NULL AND r.posted_at IS NOT NULL AND l.deleted_at IS NULL AND NOT l.archived
   GROUP BY l.id, month`);
+
+export const openAlerts = sqliteView("open_alerts", {
+  id: integer().notNull(),
+  kind: text().notNull(),
+  resource_id: text().notNull(),
+  location_id: text(),
+  location_name: text(),
+  store_id: text(),
+  city: text(),
+  what: text().notNull(),
+  url: text().notNull(),
+  opened_at: text().notNull(),
+  days: integer().notNull(),
+}).as(sql`
+  SELECT a.id, a.kind, a.resource_id, a.location_id, l.name AS location_name, l.store_id, l.city, a.what,
+    coalesce(r.url, ${sql.raw(`'${DASHBOARD}'`)}) AS url, a.opened_at,
+    max(0, CAST(julianday('now') - julianday(a.opened_at) AS INTEGER)) AS days
+  FROM alerts a
+  LEFT JOIN locations l ON l.id = a.location_id
+  LEFT JOIN review_responses p ON a.resource = 'review_response' AND p.id = a.resource_id
+  LEFT JOIN reviews r ON a.resource IN ('review', 'review_response') AND r.id = coalesce(p.review_id, a.resource_id)
+  WHERE a.closed_at IS NULL`);

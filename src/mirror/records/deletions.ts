@@ -3,7 +3,7 @@
 
 import { and, eq, inArray, isNull, type SQL, sql } from "drizzle-orm";
 import { COUNT_LIMIT, countOf } from "../../db/queries.ts";
-import { absences, type Source } from "../../db/schema.ts";
+import { type AlertNote, absences, type Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import type { Logger } from "../../lib/log.ts";
 import { clearAbsence, holdLike, nextToSettle, takeLike } from "./absences.ts";
@@ -27,7 +27,10 @@ export function settleAbsences(mirror: Mirror, log: Logger): boolean {
       return;
     }
     for (const { id, location_id, source } of takeLike(store, next)) {
-      if (shape) remove(mirror, shape, id, location_id, source);
+      const wasHeld = next.state === "allowed";
+      // Only the records of an account that has been given up are both allowed and history.
+      const cause = wasHeld ? (source === "backfill" ? "silent" : "allowed") : "news";
+      if (shape) remove(mirror, shape, id, location_id, source, cause);
     }
   });
   return true;
@@ -67,10 +70,17 @@ function looksLikeAFault({ store, shapes }: Mirror, shape: Shape, locationId: st
   return areMostOf(store, countOf(store, absences, isMissing), shape) || shapes.some(wouldMostlyGo);
 }
 
-function remove(mirror: Mirror, shape: Shape, id: string, locationId: string, source: Source): void {
+function remove(
+  mirror: Mirror,
+  shape: Shape,
+  id: string,
+  locationId: string,
+  source: Source,
+  cause: AlertNote["cause"],
+): void {
   const { store } = mirror;
   if (shape.links && !shape.links.unlink(store, id, locationId)) return;
-  mirror.remove(shape, id, source);
+  mirror.remove(shape, id, source, cause);
 
   // Records that are only ever read through this one go with it. Otherwise they would stay live for good.
   for (const child of mirror.shapes) {
@@ -81,7 +91,7 @@ function remove(mirror: Mirror, shape: Shape, id: string, locationId: string, so
       .from(table)
       .where(eq(child.parent.column, id));
     for (const row of rows.all()) {
-      remove(mirror, child, row.id, id, source);
+      remove(mirror, child, row.id, id, source, cause);
       clearAbsence(store, child, row.id, child.links ? id : null);
     }
   }

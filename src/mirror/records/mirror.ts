@@ -1,9 +1,11 @@
-import { appendChange } from "../../db/change-log.ts";
-import type { Source, Verb } from "../../db/schema.ts";
+import { isDeepStrictEqual } from "node:util";
+import { noteForAlerts } from "../../db/alert-queue.ts";
+import { appendChange, valuesLeftToday } from "../../db/change-log.ts";
+import type { AlertNote, Source, Verb } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { tally } from "../../db/tallies.ts";
 import { DAY } from "../../lib/clock.ts";
-import { isObject, type JsonObject, parseJson, textOf } from "../../lib/json.ts";
+import { isObject, type JsonObject, objectOf, parseJson, textOf } from "../../lib/json.ts";
 import type { Logger } from "../../lib/log.ts";
 import { isoTimeOf } from "../../provider/fields.ts";
 import { clearAbsence } from "./absences.ts";
@@ -98,9 +100,23 @@ export class Mirror {
     else this.rowsOf(shape).insert(row);
     if (changed.length > 0) this.rowsOf(shape).update(id, Object.fromEntries(changed));
 
+    const isFirstRead = stored?.deleted_at !== null && origin.first && !origin.named(id);
+    const note = (verb: Verb, row_id: number | null): void =>
+      noteForAlerts(store, {
+        resource: shape.name,
+        resource_id: id,
+        verb,
+        row_id,
+        cause: isFirstRead ? "history" : "news",
+        seen_before_ms: stored?.seen_ms ?? null,
+      });
+
     if (stored?.deleted_at !== null) {
-      const isHistory = this.isOld(shape.date?.(record)) || (origin.first && !origin.named(id));
-      this.logChange(shape, "created", row, isHistory ? "backfill" : (origin.named(id) ?? origin.source), null);
+      const isHistory = isFirstRead || this.isOld(shape.date?.(record));
+      note(
+        "created",
+        this.logChange(shape, "created", row, isHistory ? "backfill" : (origin.named(id) ?? origin.source), null),
+      );
       return { outcome: "created", previous: null };
     }
     const previous =
@@ -108,17 +124,44 @@ export class Mirror {
     const source = (previous && origin.named(id)) ?? origin.source;
     const unexplained = source === "sweep" && !shape.isAlwaysMoving ? Object.keys(previous ?? {}) : [];
     this.restless.note(shape.name, id, answer, unexplained, store.now());
-    if (previous) this.logChange(shape, "updated", row, source, previous);
+    if (changed.length > 0) note("updated", previous && this.logChange(shape, "updated", row, source, previous));
     return { outcome: previous ? "updated" : "unchanged", previous };
   }
 
   /** Marks the record as deleted. The row stays, with `deleted_at` set. */
-  remove(shape: Shape, id: string, source: Source): void {
+  remove(shape: Shape, id: string, source: Source, cause: AlertNote["cause"]): void {
     const stored = this.rowsOf(shape).get(id);
     if (stored?.deleted_at !== null) return;
     this.rowsOf(shape).update(id, { deleted_at: this.store.stamp() });
     const record = isObject(parseJson(stored.record)) ? stored.record : "{}";
-    this.logChange(shape, "deleted", { ...stored, record }, source, null);
+    const row_id = this.logChange(shape, "deleted", { ...stored, record }, source, null);
+    noteForAlerts(this.store, {
+      resource: shape.name,
+      resource_id: id,
+      verb: "deleted",
+      row_id,
+      cause,
+      seen_before_ms: stored.seen_ms,
+    });
+  }
+
+  /**
+   * A list can lag behind a read by id, and then shows values that the record has just left. This gives the list's answer
+   * with the stored values in their place, or null if it shows none. A read by id has to settle which is true.
+   */
+  withoutLag<R extends JsonObject>(shape: Shape<R>, id: string, answer: R): R | null {
+    const left = valuesLeftToday(this.store, shape.name, id);
+    if (left.length === 0) return null;
+    const stored = objectOf(parseJson(this.rowsOf(shape).get(id)?.record ?? ""));
+    const differing = Object.keys(difference(shape, stored, merge(shape, stored, answer)) ?? {});
+    const lagging = differing.filter(
+      (field) =>
+        shape.shared?.has(field) &&
+        left.some((old) => field in old && isDeepStrictEqual(old[field], answer[field] ?? null)),
+    );
+    return lagging.length > 0
+      ? { ...answer, ...Object.fromEntries(lagging.map((field) => [field, stored[field]])) }
+      : null;
   }
 
   private comparisonOf(shape: Shape): Comparison {
@@ -146,9 +189,10 @@ export class Mirror {
     return Date.parse(isoTimeOf(date) ?? "") < this.store.clock.now() - HISTORY_AFTER_MS;
   }
 
-  private logChange(shape: Shape, verb: Verb, row: Row, source: Source, previous: JsonObject | null): void {
+  private logChange(shape: Shape, verb: Verb, row: Row, source: Source, previous: JsonObject | null): number {
     const { store } = this;
-    appendChange(store, {
+    if (source === "sweep") tally(store, shape.name);
+    return appendChange(store, {
       type: `${shape.name}.${verb}`,
       resource_id: String(row[shape.id.name]),
       location_id: textOf(shape.location && row[shape.location.name]),
@@ -156,7 +200,6 @@ export class Mirror {
       record: row.record,
       previous: previous && JSON.stringify(previous),
     });
-    if (source === "sweep") tally(store, shape.name);
   }
 }
 

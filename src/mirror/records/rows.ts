@@ -6,7 +6,7 @@ import { type Db, given, placeholders } from "../../db/queries.ts";
 import { type JsonObject, objectOf, parseJson } from "../../lib/json.ts";
 import type { Shape } from "./shape.ts";
 
-export type Row = JsonObject & { record: string; deleted_at: string | null };
+export type Row = JsonObject & { record: string; deleted_at: string | null; seen_ms: number };
 
 export interface Rows {
   get(id: string): Row | undefined;

@@ -2,8 +2,9 @@
 
 import { eq, type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import * as z from "zod";
-import { given } from "../../db/queries.ts";
+import { given, prepared } from "../../db/queries.ts";
 import { listings } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
 import { objectOf } from "../../lib/json.ts";
 import type { Endpoint } from "../../provider/client.ts";
 import { code, fieldsOf, flag, list, number, object, text, textSuchAs } from "../../provider/fields.ts";
@@ -85,4 +86,19 @@ export const LISTINGS: Resource = {
 
 export function isLinkedTo(account: SQLWrapper | string): SQL {
   return sql`(${listings.deleted_at} IS NULL AND ${listings.record} ->> 'connectedAccountId' = ${account})`;
+}
+
+const linkedTo = prepared((db) =>
+  db
+    .selectDistinct({ id: listings.location_id })
+    .from(listings)
+    .where(isLinkedTo(given("id")))
+    .orderBy(listings.location_id),
+);
+
+/** The locations that have a listing which uses this connected account. */
+export function shopsLinkedTo(store: Store, id: string): string[] {
+  return linkedTo(store)
+    .all({ id })
+    .map((row) => row.id);
 }

@@ -168,9 +168,10 @@ const list = pagedRead({
   namedBy: [byId.name],
   save(reading): undefined {
     for (const { id, record } of reading.records) {
-      admit(reading, id, record, reading.origin);
+      const kept = reading.mirror.withoutLag(LOCATION, id, record);
+      admit(reading, id, kept ?? record, reading.origin);
       // Only a read by id returns some of the fields.
-      if (reading.read.sweep) reading.follow(id);
+      if (kept || reading.read.sweep) reading.follow(id);
     }
   },
 });

@@ -94,12 +94,25 @@ function handOver({ queue }: ReadContext, given: ReadRow, kind: ReadKind): void 
 
 /** Saves a page of a list, and asks for the replies that it shows to have changed. */
 export function saveWithReplies(context: ReadContext, { records }: Parsed<Review>, origin: Origin): Saved[] {
-  const { store, mirror, queue } = context;
+  const { store, queue } = context;
   return records.map(({ id, record }) => {
     const mirrored = repliesTo(store, id).length;
     if ((replyCountOf(record) ?? (record.responded ? Math.max(mirrored, 1) : 0)) !== mirrored) {
       queue.ask({ kind: byId, key: id, priority: PRIORITY.frequent, backfill: origin.first });
     }
-    return saveReview(mirror, id, record, origin);
+    return saveListed(context, id, record, origin);
   });
+}
+
+/** Saves a review as a list shows it, except where the list may be lagging. */
+export function saveListed(
+  { mirror, queue }: ReadContext,
+  id: string,
+  record: Review,
+  origin: Origin,
+  location_id?: string,
+): Saved {
+  const kept = mirror.withoutLag(REVIEW, id, record);
+  if (kept) queue.ask({ kind: byId, key: id, priority: PRIORITY.frequent });
+  return saveReview(mirror, id, kept ?? record, origin, { location_id });
 }

@@ -13,7 +13,7 @@ import { type PageInHand, pagedRead } from "../../sync/paged-read.ts";
 import type { Resource } from "../../sync/resource.ts";
 import { loadSweeps } from "../../sync/sweep-state.ts";
 import { standingOf } from "../locations.ts";
-import { byId, NAMED_BY, saveWithReplies, unplaced } from "./by-id.ts";
+import { byId, NAMED_BY, saveListed, saveWithReplies, unplaced } from "./by-id.ts";
 import { counts } from "./counts.ts";
 import {
   datesIn,
@@ -27,7 +27,6 @@ import {
   ROLLUP,
   repliesTo,
   replyCountOf,
-  saveReview,
 } from "./records.ts";
 
 /** A review can reach the provider some time after its date. */
@@ -98,9 +97,10 @@ export const AT_LOCATION: Endpoint<string> = {
 };
 
 /** A list does not show an edit to a reply, so every review that has one is read by id too. */
-function save({ store, mirror, read, records, origin, follow }: PageInHand<Review, Position>): undefined {
+function save(reading: PageInHand<Review, Position>): undefined {
+  const { store, read, records, origin, follow } = reading;
   for (const { id, record } of records) {
-    saveReview(mirror, id, record, origin, { location_id: read.key });
+    saveListed(reading, id, record, origin, read.key);
     if (record.responded || replyCountOf(record) || repliesTo(store, id).length > 0) follow(id);
   }
 }
