@@ -20,10 +20,14 @@ if (!location) throw new Error("the account has no location");
 
 const { service, url, sqlite } = await startService(world, secret, {
   provider: { key, plan: "growth" },
-  destination: [{ name: "app", url: "http://app.invalid", match: ["review.*"] }],
+  destination: [
+    { name: "app", url: "http://app.invalid", match: ["review.*"] },
+    { name: "chat", type: "slack", url: "http://chat.invalid", alerts: ["bad_reviews"] },
+  ],
 });
 webhooks.url = url;
 await world.run(MINUTE);
+account.addReview(location, { rating: 1 });
 account.editLocation(location, { phone: "2075550199" });
 for (const post of account.posts.values()) account.deletePost(post);
 await world.run(5 * SECOND);
@@ -35,6 +39,7 @@ new Sqlite(sqlite.name)
     INSERT INTO snapshots VALUES (1, '2026-03-01T09:00:00.000Z', 0, 'location.created', '7001', '7001', '{}');
     INSERT INTO problems VALUES (1, '2026-03-01T09:00:00.000Z', 'problem.raised', 'disk_low', 'It is full.', 'Make room.');
     INSERT INTO reports VALUES (1, '2026-03-01T09:00:00.000Z', 'shops', 'Shops', '["name"]', '[["Harbor Street"]]');
+    INSERT INTO alert_queue VALUES (1, 'location', '7001', 'recheck', NULL, 'news', NULL);
     INSERT INTO reported_keys VALUES ('shops', '5f0c2a7be1d94c36a8b07e41c9d3f265')`)
   .close();
 

@@ -141,12 +141,16 @@ it("names the part of a filter that left a row out", async () => {
 });
 
 it.each([
-  [{ alerts: ["bad_review"] }, "must be one of bad_reviews, failing_listings, broken_connections"],
-  [{ alerts: "bad_reviews" }, "must be a list of one or more of bad_reviews"],
+  [{ alerts: ["bad_review"] }, "must be one of broken_connections, bad_reviews, failing_listings"],
+  [{ alerts: "bad_reviews" }, "must be a list of one or more of broken_connections, bad_reviews"],
   [{ locations: [] }, "must be a list of one or more location numbers"],
   [{ alerts: ALL, backfill: true }, "cannot be true with alerts"],
   [{ alerts: ALL, stream: "problems" }, "does not apply to problems"],
   [{ locations: [1], stream: "none" }, "has nothing to filter"],
+  [{ hours: "08:00-20:00" }, "is only for chat and email"],
+  [{ type: "slack", hours: "nights" }, 'must be hours such as "08:00-20:00"'],
+  [{ type: "slack", stream: "events", remind_after: "1d" }, 'needs stream = "changes"'],
+  [{ stream: "events", alerts: ["removed_reviews"] }, "no event tells of those"],
 ])("refuses %j", (settings, reason) => {
   expect(parsed(settings).error.issues.map(({ message }) => message)).toEqual([expect.stringContaining(reason)]);
 });

@@ -5,12 +5,14 @@ import Sqlite from "better-sqlite3";
 import { generateSQLiteDrizzleJson, generateSQLiteMigration } from "drizzle-kit/api";
 import { describe, expect, it } from "vitest";
 import * as schema from "../../src/db/schema.ts";
+import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { HOUR, inboxOnly, NO_SWEEPS, prepared, SECOND, temporaryFolder } from "../support/harness.ts";
+import { chatServer } from "../support/readers.ts";
 
 const journal = JSON.parse(readFileSync("drizzle/meta/_journal.json", "utf8"));
 const formats = journal.entries.map((_, index) => index + 1);
-const WORKING_STATE = ["reads", "sweeps", "baselines"];
+const WORKING_STATE = ["reads", "sweeps", "baselines", "destinations", "state"];
 const INBOX_ONLY = { provider: { key: "" } };
 
 /** A released migration never changes. Add each new one here, with `npm run fixture`. */
@@ -18,6 +20,7 @@ const RELEASED = {
   "0000_initial": "05c4b3df4550c5b9",
   "0001_unindex_changes": "dbb52073a8c6144d",
   "0002_inbox_reports_and_erasure": "ab6e3dcfd78eecc9",
+  "0003_alerts": "d7afb1c116f85d43",
 };
 
 async function withFixture(format, options = {}) {
@@ -213,4 +216,55 @@ describe("refuses, and leaves untouched", () => {
     expect((await h.status()).problems[0].problem).toContain("was written by a newer listingsd");
     expect(readFileSync(h.database).equals(before)).toBe(true);
   });
+});
+
+it("tells nobody singly of anything old at the upgrade to alerts, and sends what was waiting or unconsidered", async () => {
+  const { h } = await withFixture(3);
+  const [chat, app] = [await chatServer(), await recorder()];
+  const sqlite = new Sqlite(h.database).exec("DELETE FROM deliveries; DELETE FROM destinations; DELETE FROM reads");
+  const addBadReview = (id) => {
+    const record = JSON.stringify({ id, rating: 1, content: id, date: "2026-03-01T09:00:00Z" });
+    sqlite
+      .prepare(
+        "INSERT INTO reviews (id, location_id, rating, posted_at, responded, synced_at, seen_ms, record) VALUES (?, '7001', 1, '2026-03-01T09:00:00.000Z', 0, '', 0, ?)",
+      )
+      .run(id, record);
+    return sqlite
+      .prepare(
+        "INSERT INTO changes (changed_at, type, resource_id, location_id, source, record) VALUES ('2026-03-01', 'review.created', ?, '7001', 'webhook', ?)",
+      )
+      .run(id, record).lastInsertRowid;
+  };
+  const [, waiting, unconsidered] = ["old", "waiting", "unconsidered"].map(addBadReview);
+  const filter = JSON.stringify({ stream: "changes", alerts: ["bad_reviews"], backfill: false });
+  const follow = sqlite.prepare(
+    "INSERT INTO destinations (name, fingerprint, stream, filter, cursor) VALUES (?, '', 'changes', ?, ?)",
+  );
+  for (const [name, cursor] of [
+    ["ann", waiting],
+    ["app", waiting],
+    ["ahead", unconsidered],
+  ])
+    follow.run(name, filter, cursor);
+  sqlite
+    .exec(`INSERT INTO deliveries (created_at, destination, webhook_id, stream, row_id, type, subject, status, queued_ms, due_ms)
+           VALUES ('2026-03-01', 'ann', 'msg_1', 'changes', ${waiting}, 'review.created', 'review waiting', 'pending', 0, 0)`)
+    .close();
+
+  const alerts = ["bad_reviews"];
+  await h.start({
+    destination: [
+      chat.reader("ann", { alerts }),
+      chat.reader("ahead", { alerts }),
+      { name: "app", url: app.url, alerts },
+    ],
+  });
+  await h.run(2 * HOUR);
+  expect(app.accepted.map(({ body }) => body.data.resource_id)).toEqual(["unconsidered"]);
+  expect(chat.take().sort()).toEqual([
+    "ahead: Still open: 3 bad reviews at Harbor Street",
+    "ann: New bad review at Harbor Street",
+    "ann: New review at Harbor Street",
+    "ann: Still open: 2 bad reviews at Harbor Street",
+  ]);
 });
