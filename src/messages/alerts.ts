@@ -34,7 +34,7 @@ interface Wording {
   /** A reviewer's text or a reply. It comes last, as it is the part that may be cut. */
   quote?: unknown;
   link?: unknown;
-  /** When it began, if the alert opened later. */
+  /** When a new review was written, which may be days before its alert opened. */
   since?: string | null;
 }
 
@@ -154,7 +154,8 @@ export function describeAlert(store: Store, { alert, shops, isReminder }: AlertI
     isReminder ? `Reminder: ${headline.replace(/^New bad/, "Unanswered bad")}` : headline,
     shopsInWords(store, shops),
   );
-  const when = `${ALERT_KINDS[kindOf(alert)].closesAtOnce ? "Seen" : "Since"} ${localTime(since ?? alert.opened_at, timezone)}`;
+  const word = ALERT_KINDS[kindOf(alert)].closesAtOnce ? "Seen" : "Since";
+  const when = `${since ? "Written" : word} ${localTime(since ?? alert.opened_at, timezone)}`;
   const places = placesLine({ places: shops.map((id) => placeOf(store, id)) });
   const state = isReminder ? "You were told of this before, and it is still open." : endingInWords(alert);
   return message(title, [...lines, places, when, state, quote], link, isOpen(alert));

@@ -79,9 +79,7 @@ describe("a bad review", () => {
     await told();
     h.forget();
     h.intercept = ({ path, next }) =>
-      path.includes("rollup")
-        ? edited(next, ({ edges }) => edges.map(({ node }) => node.id === review.id && (node.rating = 5)))
-        : null;
+      path.includes("rollup") ? edited(next, ({ edges }) => Object.assign(edges[0].node, { rating: 5 })) : null;
     expect(await told(() => h.account.editReview(review, { rating: 1 }))).toEqual([
       "ann: Review lowered at Harbor Street",
     ]);

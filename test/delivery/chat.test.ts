@@ -40,7 +40,7 @@ describe("a reviewer's text", () => {
       text: "New bad review at Kettle &amp; Crumb Harbor Street",
     });
     expect(sections.filter(({ text }) => text.type !== "plain_text" || text.text.length > 3000)).toEqual([]);
-    expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
+    expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\nWritten .*UTC\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
     expect(shown + body.text.replace(context.elements[0].text, "")).not.toMatch(/[<>]/);
     expect(context.elements[0].text).toBe(`<${review.permalink}|Open>`);
   });
@@ -79,8 +79,8 @@ it("says what changed from what", async () => {
   h.account.submit(h.location, SITES[1], "No website.");
   await h.run(5 * SECOND);
   expect(ntfyTexts(chat)).toEqual([
-    `Review lowered at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com (was ★★★★★)\n${review.content}`,
-    "Bing listing needs attention at Kettle & Crumb Harbor Street\nStatus: failed (was in progress)\nNo website.\nFix it in the Listings dashboard.",
+    `Review lowered at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com (was ★★★★★)\nSince Mon 2 Mar 2026, 10:02 UTC\nIt has a reply already.\n${review.content}`,
+    "Bing listing needs attention at Kettle & Crumb Harbor Street\nStatus: failed\nNo website.\nFix it in the Listings dashboard.\nSince Mon 2 Mar 2026, 10:02 UTC",
   ]);
 });
 
@@ -108,7 +108,10 @@ it("has words for every type of change", async () => {
   const types = SHAPE_NAMES.flatMap((resource) =>
     ["created", "deleted", "updated"].map((verb) => `${resource}.${verb}`),
   );
-  expect(h.column("SELECT DISTINCT type FROM deliveries WHERE status = 'delivered'").sort()).toEqual(types.sort());
+  const toldOf = `SELECT DISTINCT c.type FROM deliveries d
+    LEFT JOIN alert_evidence e ON d.stream = 'alerts' AND e.alert_id = d.row_id AND e.stream = 'changes'
+    JOIN changes c ON c.id = iif(d.stream = 'changes', d.row_id, e.row_id) WHERE d.status = 'delivered'`;
+  expect(h.column(toldOf).sort()).toEqual(types.sort());
   for (const text of ntfyTexts(chat)) {
     expect(text).toMatch(/Kettle & Crumb|hello@/);
     expect(text).not.toMatch(/undefined|null|\[object|[{}]/);
@@ -145,7 +148,7 @@ it.each([
     expect(chat.accepted[0].body.text).toMatch(/^21 routine updates\n.*\n21 new reviews\nThe first 10:\n.*★★★★★/);
 });
 
-it("sends each urgent item of a flood by itself, with its link, and sums up only the rest", async () => {
+it("lists each alert of a flood, with its link, and sums up only the rest", async () => {
   const { h, chat } = await chatting("ntfy");
   chat.respond = () => 503;
   const reviews = Array.from({ length: 150 }, (_, count) =>
@@ -160,7 +163,7 @@ it("sends each urgent item of a flood by itself, with its link, and sums up only
   );
   const [urgent, routine] = [4, 3].map((priority) => chat.accepted.filter(({ body }) => body.priority === priority));
   expect(links).toHaveLength(30);
-  expect(urgent.map(({ body }) => body.click).sort()).toEqual(links.sort());
+  expect(urgent.flatMap(({ body }) => body.message.match(/^https:.*/gm)).sort()).toEqual(links.sort());
   expect(routine.map(({ body }) => body.title)).toEqual(["120 routine updates"]);
   expect(routine[0].body.message).not.toMatch(/★☆☆☆☆|listingsd/);
 });

@@ -131,7 +131,7 @@ describe("waiting", () => {
     expect(await told(undefined, Date.parse("2026-03-09T11:59:59Z") - h.world.clock.now())).toEqual([]);
     expect(await h.status()).toMatchObject({ ok: true, warnings: [], queues: { deliveries: { size: 0 } } });
     await h.run(5 * SECOND);
-    expect(chat.accepted[0].body.message).toMatch(/Since Fri 6 Mar 2026, 21:0\d EST\nIt has a reply already/);
+    expect(chat.accepted[0].body.message).toMatch(/Written Fri 6 Mar 2026, 21:0\d EST\nIt has a reply already/);
     expect(chat.take()).toEqual([NEW_REVIEW, "ann: New review at Harbor Street"]);
   });
 

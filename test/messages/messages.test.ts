@@ -84,13 +84,24 @@ it("reads as the snapshot shows", async () => {
     swept("connections", () => Object.assign(connection, mended)),
   );
   await scene("The account is disconnected", () => account.disconnect(connection, location), 3 * MINUTE);
-  const google = account.listings.get(7001).get(SITES[0].id);
+  const google = account.listings.get(7002).get(SITES[0].id);
+  await textsOf(() => account.connect(h.locations[1]));
   await scene(
     "A listing loses its account",
     swept("listings", () => (google.connectedAccountId = null)),
   );
   await scene("A shop opens", () => account.addLocation());
   await scene("A shop is archived", () => account.archive(h.locations[1]));
+
+  await listen({ alerts: ["bad_reviews", "failing_listings"], remind_after: "1h" });
+
+  await scene(
+    "Many bad reviews at once",
+    () => [1, 1, 2, 1, 2, 1].map((rating) => account.addReview(location, { rating })),
+    20 * MINUTE,
+  );
+  for (const each of account.reviews.at(7001).slice(-5)) account.reply(each, "We are sorry.");
+  await scene("A reminder", () => {}, 45 * MINUTE);
 
   await listen({ stream: "events" });
   const send = (type, data) => () => h.send(envelope(type, 0, 7001, data));

@@ -71,7 +71,11 @@ function newsIn(store: Store, seen: Sighting, review: Review, last: AlertRow | u
 function review(store: Store, seen: Sighting): void {
   const row = reviewById(store).get({ id: seen.resource_id });
   const [last] = alertsAbout(store, "bad_reviews", seen.resource_id);
-  if (!row) return closeAlert(store, last, "removed");
+  if (!row) {
+    // A salvage has lost the row. The alert opens again when the review is read back.
+    closeAlert(store, last, "removed");
+    return;
+  }
   const shops = row.location_id ? [row.location_id] : [];
   const facts = row.isBad && row.deleted_at === null ? newsIn(store, seen, row, last) : null;
 
