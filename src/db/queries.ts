@@ -47,6 +47,26 @@ export function placeholders<Table extends SQLiteTable, Name extends keyof Table
   return Object.fromEntries(names.map((name) => [name, given(name)])) as Record<Name, SQL>;
 }
 
+type Write = { run(values: Record<string, unknown>): unknown };
+
+/**
+ * Like `prepared`, for a write that assigns other columns from one call to the next. It is prepared once for each set
+ * of columns. `fields` are the values to assign, and `values` are any others that the query is given.
+ */
+export function preparedWrite<Table extends SQLiteTable>(
+  table: Table,
+  build: (db: Db, assigned: Record<string, SQL>) => { prepare(): Write },
+): (store: { db: Db }, fields: Partial<Table["$inferSelect"]>, values: Record<string, unknown>) => void {
+  const writes = perDatabase(() => new Map<string, Write>());
+  return (store, fields, values) => {
+    const names = Object.keys(fields).filter((name) => fields[name] !== undefined);
+    const key = names.join();
+    const write = writes(store).get(key) ?? build(store.db, placeholders(table, ...names)).prepare();
+    writes(store).set(key, write);
+    write.run({ ...fields, ...values });
+  };
+}
+
 /** Like `eq`, with the value written into the SQL. Only then can SQLite use a partial index on that value. */
 export function is<Column extends SQLiteColumn>(column: Column, value: Column["_"]["data"]): SQL {
   return sql`${column} = ${sql`${value}`.inlineParams()}`;

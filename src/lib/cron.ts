@@ -12,7 +12,9 @@ export class Ticks {
     readonly pattern: string,
     readonly timezone: string,
   ) {
-    this.cron = pattern === "off" ? null : new Cron(pattern, { timezone });
+    // Given an offset, croner does plain arithmetic. Given a zone's name, it makes slow calls to Intl.
+    const zone = timezone === "UTC" ? { utcOffset: 0 } : { timezone };
+    this.cron = pattern === "off" ? null : new Cron(pattern, zone);
   }
 
   get isOff(): boolean {

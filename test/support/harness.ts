@@ -65,6 +65,16 @@ function transport(url, init) {
   });
 }
 
+const statements = new WeakMap();
+
+/** Prepared once for each connection, as a run's `isDone` asks the same thing after every timer. */
+function statementFor(db, sql) {
+  if (!statements.has(db)) statements.set(db, new Map());
+  const known = statements.get(db);
+  if (!known.has(sql)) known.set(sql, db.prepare(sql));
+  return known.get(sql);
+}
+
 /** The real service and database, against the simulator over real HTTP, on fake time. */
 class Harness {
   logs = [];
@@ -179,12 +189,13 @@ class Harness {
   }
 
   all(sql, ...parameters) {
-    return this.db.prepare(sql).all(...parameters);
+    return statementFor(this.db, sql)
+      .pluck(false)
+      .all(...parameters);
   }
 
   column(sql, ...parameters) {
-    return this.db
-      .prepare(sql)
+    return statementFor(this.db, sql)
       .pluck()
       .all(...parameters);
   }

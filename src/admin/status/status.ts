@@ -167,7 +167,7 @@ function pendingEvents(store: Store): QueueStatus {
 }
 
 function waitingReads(store: Store, kinds: ReadKind[]): QueueStatus {
-  const earliest = kinds.flatMap(({ name }) => earliestReads(store, name));
+  const earliest = earliestReads(store, kinds).map(({ read }) => read);
   return {
     size: countOf(store, reads, isNotNull(reads.due_ms)),
     oldest_seconds: oldestOf(earliest.map(({ asked_ms }) => seconds(store.now() - asked_ms))),

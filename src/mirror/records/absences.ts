@@ -2,7 +2,7 @@
 // read lacks the record, and "confirmed" when a second does. Seeing the record again clears it.
 
 import { and, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
-import { countOf, given, placeholders, prepared } from "../../db/queries.ts";
+import { counter, given, placeholders, prepared } from "../../db/queries.ts";
 import { type AbsenceRow, absences, type Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { SECOND } from "../../lib/clock.ts";
@@ -22,6 +22,13 @@ const suspect = prepared((db) =>
     .onConflictDoUpdate({ target: [absences.resource, absences.id, absences.location_id], set: { id: given("id") } })
     .returning(),
 );
+const confirmSuspected = prepared((db) =>
+  db
+    .update(absences)
+    .set({ state: sql`iif(${eq(absences.state, "suspected")}, 'confirmed', ${absences.state})` })
+    .where(and(ofRecord, atLocation)),
+);
+const countHeld = counter(absences, and(eq(absences.state, "held"), eq(absences.resource, given("resource"))));
 const firstToSettle = prepared((db) =>
   db
     .select()
@@ -56,9 +63,7 @@ type Suspecting = (
  * Returns false if no earlier read had lacked the record.
  */
 export function confirm(store: Store, resource: string, id: string, locationId: string | null = null): boolean {
-  const state = sql`iif(${eq(absences.state, "suspected")}, 'confirmed', ${absences.state})`;
-  const update = store.db.update(absences).set({ state }).where(and(ofRecord, atLocation)).prepare();
-  return update.run({ resource, id, location_id: locationId }).changes > 0;
+  return confirmSuspected(store).run({ resource, id, location_id: locationId }).changes > 0;
 }
 
 /** Confirms what an earlier read lacked too. Returns when to read again to be sure of the rest, or null. */
@@ -104,7 +109,7 @@ export function takeLike(store: Store, absence: AbsenceRow): AbsenceRow[] {
 }
 
 export function heldDeletions(store: Store, resource: string): number {
-  return countOf(store, absences, and(eq(absences.state, "held"), eq(absences.resource, resource)));
+  return countHeld(store, { resource });
 }
 
 /** Releases the held deletions, and returns how many. */

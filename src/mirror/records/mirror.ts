@@ -89,16 +89,22 @@ export class Mirror {
       deleted_at: null,
     });
     const syncedAt = store.stamp();
+    const changed = stored ? Object.entries(wanted).filter(([column, value]) => stored[column] !== value) : [];
+    this.unreadable.delete(`${shape.name} ${id}`);
+    if (stored) this.markSeen(shape, id, syncedAt);
+    // Nearly every record that a sweep reads is as it was.
+    if (stored?.deleted_at === null && changed.length === 0) {
+      this.restless.note(shape.name, id, answer, [], store.now());
+      return { outcome: "unchanged", previous: null };
+    }
+
     const row: Row = Object.assign({}, stored, wanted, {
       [shape.id.name]: id,
       synced_at: syncedAt,
       seen_ms: store.now(),
     });
-    const changed = stored ? Object.entries(wanted).filter(([column, value]) => stored[column] !== value) : [];
-    this.unreadable.delete(`${shape.name} ${id}`);
-    if (stored) this.markSeen(shape, id, syncedAt);
+    if (stored) this.rowsOf(shape).update(id, Object.fromEntries(changed));
     else this.rowsOf(shape).insert(row);
-    if (changed.length > 0) this.rowsOf(shape).update(id, Object.fromEntries(changed));
 
     const isFirstRead = stored?.deleted_at !== null && origin.first && !origin.named(id);
     const note = (verb: Verb, row_id: number | null): void =>
@@ -119,12 +125,11 @@ export class Mirror {
       );
       return { outcome: "created", previous: null };
     }
-    const previous =
-      changed.length > 0 && isObject(before) ? difference(this.comparisonOf(shape), before, record) : null;
+    const previous = isObject(before) ? difference(this.comparisonOf(shape), before, record) : null;
     const source = (previous && origin.named(id)) ?? origin.source;
     const unexplained = source === "sweep" && !shape.isAlwaysMoving ? Object.keys(previous ?? {}) : [];
     this.restless.note(shape.name, id, answer, unexplained, store.now());
-    if (changed.length > 0) note("updated", previous && this.logChange(shape, "updated", row, source, previous));
+    note("updated", previous && this.logChange(shape, "updated", row, source, previous));
     return { outcome: previous ? "updated" : "unchanged", previous };
   }
 

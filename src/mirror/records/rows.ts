@@ -2,7 +2,7 @@
 
 import { and, eq, getTableColumns, gt, inArray, isNull, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
-import { type Db, given, placeholders } from "../../db/queries.ts";
+import { type Db, given, placeholders, preparedWrite } from "../../db/queries.ts";
 import { type JsonObject, objectOf, parseJson } from "../../lib/json.ts";
 import type { Shape } from "./shape.ts";
 
@@ -27,19 +27,12 @@ export function rowsOf(db: Db, { table, id: idColumn }: Shape): Rows {
     .values(placeholders(table, ...names))
     .prepare();
   // SQLite rewrites the index of any column that is assigned, even to the value it had, so each set has its own query.
-  const updates = new Map<string, { run(values: JsonObject): unknown }>();
-  function update(id: string, columns: JsonObject): void {
-    const assigned = Object.keys(columns);
-    const query =
-      updates.get(assigned.join()) ??
-      db
-        .update(table)
-        .set(placeholders(table, ...assigned))
-        .where(eq(idColumn, given("rowId")))
-        .prepare();
-    updates.set(assigned.join(), query);
-    query.run({ ...columns, rowId: id });
-  }
+  const update = preparedWrite(table, (_, assigned) =>
+    db
+      .update(table)
+      .set(assigned)
+      .where(eq(idColumn, given("rowId"))),
+  );
   const markSeen = db
     .update(table)
     .set({ seen_ms: given("seenMs"), synced_at: sql`coalesce(${given("syncedAt")}, ${table.synced_at})` })
@@ -48,7 +41,7 @@ export function rowsOf(db: Db, { table, id: idColumn }: Shape): Rows {
   return {
     get: (id) => select.get({ id }) as Row | undefined,
     insert: (row) => void insert.run(Object.assign({}, blank, row)),
-    update,
+    update: (id, columns) => update({ db }, columns, { rowId: id }),
     markSeen: (values) => void markSeen.run(values),
   };
 }

@@ -1,8 +1,8 @@
 // The one module that writes `reads`. Each method is a step in the life of a read, and needs a transaction.
 
-import { and, eq, gt, inArray, isNotNull, isNull, lt, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, gt, inArray, isNotNull, isNull, lt, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
-import { given, lookupBy, placeholders, prepared } from "../../db/queries.ts";
+import { given, lookupBy, placeholders, prepared, preparedWrite } from "../../db/queries.ts";
 import { type ReadRow, reads, type Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, MINUTE, SECOND } from "../../lib/clock.ts";
@@ -89,11 +89,17 @@ const upsert = prepared((db) =>
 const isThis = eq(reads.id, given("id"));
 const byKey = lookupBy(reads, "kind", "key");
 const remove = prepared((db) => db.delete(reads).where(isThis));
-const begin = prepared((db) =>
+const update = preparedWrite(reads, (db, assigned) => db.update(reads).set(assigned).where(isThis));
+const endGathering = prepared((db) =>
   db
     .update(reads)
-    .set({ state: "reading", started_ms: given("now") })
-    .where(isThis),
+    .set({ due_ms: given("now") })
+    .where(and(eq(reads.kind, given("kind")), isNull(reads.started_ms), gt(reads.due_ms, given("afterMs")))),
+);
+const parked = and(isNotNull(reads.error), eq(reads.state, "parked"));
+const allParked = prepared((db) => db.select().from(reads).where(parked));
+const removeParkedBefore = prepared((db) =>
+  db.delete(reads).where(and(parked, lt(reads.failed_ms, given("beforeMs")))),
 );
 
 /** The wanted requests: one row for each kind and key, so that a burst collapses. */
@@ -138,13 +144,12 @@ export class ReadQueue {
   /** Call when a walk ends. The reads of this kind that were waiting for it to fill their batches become due. */
   stopGathering(kind: string): void {
     const now = this.store.now();
-    const isGathering = and(eq(reads.kind, kind), isNull(reads.started_ms), gt(reads.due_ms, now + GATHER_MS));
-    this.store.db.update(reads).set({ due_ms: now }).where(isGathering).run();
+    endGathering(this.store).run({ kind, now, afterMs: now + GATHER_MS });
   }
 
   /** Marks the read as begun. If it is asked for again after this moment, it will be made again. */
   start(read: ReadRow): void {
-    if (read.position === null) begin(this.store).run({ id: read.id, now: this.store.now() });
+    if (read.position === null) this.set(read, { state: "reading", started_ms: this.store.now() });
   }
 
   /** One page is done and more follow. A long list gets its attempts for each page. */
@@ -229,16 +234,8 @@ export class ReadQueue {
 
   /** Drops the parked reads that nothing will ever ask for again. */
   dropAbandoned(kinds: string[], isAbandoned: (read: ReadRow) => boolean): void {
-    const { db } = this.store;
-    const isParked = and(isNotNull(reads.error), eq(reads.state, "parked"));
-    db.delete(reads)
-      .where(and(isParked, lt(reads.failed_ms, this.store.now() - KEEP_PARKED_MS)))
-      .run();
-    const parked = db
-      .select()
-      .from(reads)
-      .where(and(isParked, or(...kinds.map((kind) => eq(reads.kind, kind)))));
-    for (const read of parked.all().filter(isAbandoned)) this.drop(read);
+    removeParkedBefore(this.store).run({ beforeMs: this.store.now() - KEEP_PARKED_MS });
+    for (const read of allParked(this.store).all()) if (kinds.includes(read.kind) && isAbandoned(read)) this.drop(read);
   }
 
   /** Gives the parked and failing reads a fresh start, and returns how many. */
@@ -250,7 +247,7 @@ export class ReadQueue {
   }
 
   private set({ id }: ReadRow, fields: Partial<ReadRow>): void {
-    this.store.db.update(reads).set(fields).where(eq(reads.id, id)).run();
+    update(this.store, fields, { id });
   }
 }
 

@@ -44,7 +44,7 @@ export class Requester {
   async serve(kinds: ReadKind[], stopping: AbortSignal): Promise<number> {
     const { store, queue, budget } = this.context;
     const { health } = this.options;
-    const heads = kinds.flatMap((kind) => earliestReads(store, kind.name).map((read) => ({ kind, read })));
+    const heads = earliestReads(store, kinds);
     if (heads.length === 0) return IDLE;
     const now = store.now();
     const laneReady = { webhook: budget.readyAt("webhook"), sweep: budget.readyAt("sweep") };
@@ -129,7 +129,14 @@ export class Requester {
 // The rest of this file finds which queued reads could go next, and which can share a request. It writes nothing.
 
 const ofKind = eq(reads.kind, given("kind"));
-const nextHead = prepared((db) =>
+const headOfNextKind = prepared((db) =>
+  db
+    .select()
+    .from(reads)
+    .where(and(gt(reads.kind, given("kind")), isNotNull(reads.due_ms)))
+    .orderBy(reads.kind, reads.priority, reads.due_ms),
+);
+const headOfNextPriority = prepared((db) =>
   db
     .select()
     .from(reads)
@@ -145,14 +152,15 @@ const dueBy = prepared((db) =>
     .limit(sql.placeholder("limit")),
 );
 
-/** The earliest read of this kind at each priority. */
-export function earliestReads(store: Store, kind: string): ReadRow[] {
+/** The earliest read at each priority of each of these kinds, in the order of the kinds. */
+export function earliestReads(store: Store, kinds: ReadKind[]): { kind: ReadKind; read: ReadRow }[] {
+  // Each step is one seek in the index, however long the queue is, and a kind with nothing queued costs none.
   const heads: ReadRow[] = [];
-  for (;;) {
-    const head = nextHead(store).get({ kind, priority: heads.at(-1)?.priority ?? -1 });
-    if (!head) return heads;
+  for (let head = headOfNextKind(store).get({ kind: "" }); head; ) {
     heads.push(head);
+    head = headOfNextPriority(store).get(head) ?? headOfNextKind(store).get(head);
   }
+  return kinds.flatMap((kind) => heads.filter((read) => read.kind === kind.name).map((read) => ({ kind, read })));
 }
 
 /** The read, filled up with others of its kind that are due or still gathering. */

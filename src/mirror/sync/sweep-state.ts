@@ -1,12 +1,22 @@
 // The one module that writes `sweeps` and `baselines`.
 
 import { eq } from "drizzle-orm";
-import { type Db, lookupBy, placeholders, prepared } from "../../db/queries.ts";
+import { type Db, given, lookupBy, placeholders, prepared, preparedWrite } from "../../db/queries.ts";
 import { baselines, type SweepRow, sweeps } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import type { Position } from "../../provider/paging.ts";
 
 const all = prepared((db) => db.select().from(sweeps));
+const upsert = preparedWrite(sweeps, (db, assigned) => {
+  const row = { name: given("name"), ...assigned };
+  return db.insert(sweeps).values(row).onConflictDoUpdate({ target: sweeps.name, set: row });
+});
+const update = preparedWrite(sweeps, (db, assigned) =>
+  db
+    .update(sweeps)
+    .set(assigned)
+    .where(eq(sweeps.name, given("name"))),
+);
 
 export function loadSweeps(store: Store): Partial<Record<string, SweepRow>> {
   const rows = all(store).all();
@@ -15,14 +25,13 @@ export function loadSweeps(store: Store): Partial<Record<string, SweepRow>> {
 
 /** Creates the row if this is the sweep's first mention. */
 export function updateSweep(store: Store, name: string, fields: Partial<SweepRow> = {}): void {
-  const row = { name, ...fields };
-  store.db.insert(sweeps).values(row).onConflictDoUpdate({ target: sweeps.name, set: row }).run();
+  upsert(store, fields, { name });
 }
 
 /** Records how far the sweep's walk has come. */
 export function notePage(store: Store, name: string, pages: number, { total, seen }: Position): void {
   const expected_pages = total && seen ? Math.max(pages, Math.ceil((total * pages) / seen)) : null;
-  store.db.update(sweeps).set({ pages, expected_pages }).where(eq(sweeps.name, name)).run();
+  update(store, { pages, expected_pages }, { name });
 }
 
 /** Makes every sweep due now, for a mirror that is out of date. */

@@ -2,6 +2,7 @@
 // stars or fewer. The rollup's total is compared with the mirror's, and a difference is narrowed down by date. A count
 // only says where to look: a review still goes only when a stretch of the list and a read by id both lack it.
 import { and, between, count, eq, gt, inArray, isNull, lt, lte, notInArray, type SQL, sql } from "drizzle-orm";
+import { given, prepared } from "../../../db/queries.ts";
 import { absences, reviews } from "../../../db/schema.ts";
 import type { Store } from "../../../db/store.ts";
 import { DAY, HOUR, iso, MINUTE } from "../../../lib/clock.ts";
@@ -17,11 +18,27 @@ import { warnOf } from "../../sync/resource.ts";
 import { byId, NAMED_BY, saveWithReplies } from "./by-id.ts";
 import { datesIn, isReviewBackfill, isUnsorted, NEWEST_FIRST, REVIEW, type Review, ROLLUP } from "./records.ts";
 
+/** A total that the provider gives, and the same reviews in the mirror. */
+interface Tally {
+  name: string;
+  ratingFilters: string | undefined;
+  where: SQL | undefined;
+  countDated: Count;
+  countUndated: Count;
+}
+
+type Count = (store: Store, values?: Record<string, string>) => number;
+
+function tallyOf(name: string, ratingFilters?: string, where?: SQL): Tally {
+  const countDated = staying(stretch({ where }, given("after"), given("through")));
+  const countUndated = staying(and(isNull(reviews.posted_at), where, isNull(reviews.deleted_at)));
+  return { name, ratingFilters, where, countDated, countUndated };
+}
+
 const TALLIES = [
-  { name: "reviews", ratingFilters: undefined, where: undefined },
-  { name: "one- and two-star reviews", ratingFilters: "[1,2]", where: between(reviews.rating, 1, 2) },
+  tallyOf("reviews"),
+  tallyOf("one- and two-star reviews", "[1,2]", between(reviews.rating, 1, 2)),
 ] as const;
-type Tally = (typeof TALLIES)[number];
 
 const MAX_REQUESTS_IN_A_SEARCH = 20;
 /** A stretch this short is read rather than halved. */
@@ -72,17 +89,26 @@ interface Strikes {
   restsUntilMs: number;
 }
 
-function stretch({ where }: Tally, after: string, through: string): SQL | undefined {
+function stretch({ where }: Pick<Tally, "where">, after: string | SQL, through: string | SQL): SQL | undefined {
   return and(gt(reviews.posted_at, after), lte(reviews.posted_at, through), where, isNull(reviews.deleted_at));
 }
 
-/** Reviews that are already on their way to deletion are left out. Those with no date count as the oldest. */
-function mirrored({ db }: Store, tally: Tally, after: string, through: string): number {
-  const countWhere = (where?: SQL): number => db.select({ all: count() }).from(reviews).where(where).get()?.all ?? 0;
-  const leaving = db.select({ id: absences.id }).from(absences).where(eq(absences.resource, REVIEW.name));
-  const staying = (where?: SQL): number => countWhere(where) - countWhere(and(inArray(reviews.id, leaving), where));
-  const undated = and(isNull(reviews.posted_at), tally.where, isNull(reviews.deleted_at));
-  return staying(stretch(tally, after, through)) + (after === START_OF_TIME ? staying(undated) : 0);
+/** A count of the reviews that `where` picks out, less those that are already on their way to deletion. */
+function staying(where: SQL | undefined): Count {
+  const all = prepared((db) => db.select({ count: count() }).from(reviews).where(where));
+  const leaving = prepared((db) => {
+    const absent = db.select({ id: absences.id }).from(absences).where(eq(absences.resource, REVIEW.name));
+    return db
+      .select({ count: count() })
+      .from(reviews)
+      .where(and(inArray(reviews.id, absent), where));
+  });
+  return (store, values) => (all(store).get(values)?.count ?? 0) - (leaving(store).get(values)?.count ?? 0);
+}
+
+/** Reviews with no date count as the oldest. */
+function mirrored(store: Store, { countDated, countUndated }: Tally, after: string, through: string): number {
+  return countDated(store, { after, through }) + (after === START_OF_TIME ? countUndated(store) : 0);
 }
 
 /** Why this answer is no basis for a search, or null if it is one. */
