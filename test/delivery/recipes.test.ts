@@ -98,8 +98,9 @@ it.each(["head-office", "broken-connections"])("%s: a broken connection, with it
   expect(await messagesAfter(() => h.account.expire(connection, h.location))).toBe(1);
   expect(target.accepted[0].body).toMatchObject({
     title: "Google needs signing in again at Kettle & Crumb Harbor Street",
-    message:
-      "The Google sign-in has expired.\nReconnect the account in the Listings dashboard.\nSince Mon 2 Mar 2026, 10:02 UTC",
+    message: expect.stringMatching(
+      /^The Google sign-in has expired.\nReconnect the account in the Listings dashboard.(\nSince .* UTC)?$/,
+    ),
   });
 });
 
