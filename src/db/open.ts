@@ -8,6 +8,7 @@ import type { Clock } from "../lib/clock.ts";
 import { DamagedFile, damageIn, requireSound } from "../lib/damaged-sqlite.ts";
 import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import type { Logger } from "../lib/log.ts";
+import type { Randomness } from "../lib/random.ts";
 import { replaceFile } from "../lib/replace-file.ts";
 import type { Pulse } from "../lib/threads.ts";
 import type { Problem } from "../problems/problems.ts";
@@ -36,6 +37,7 @@ function applyPragmas(sqlite: Database, isNew: boolean): void {
 
 interface OpenOptions {
   clock: Clock;
+  random?: Randomness;
   log: Logger;
   pulse: Pulse;
   onIncident?(incident: Problem): void;
@@ -52,7 +54,7 @@ export function openStore(path: string, options: OpenOptions): Store {
     // SQLite quietly opens a file that it cannot write as read-only.
     accessSync(path, constants.W_OK);
     prepare(sqlite, options);
-    return new Store(sqlite, options.clock);
+    return new Store(sqlite, options.clock, options.random);
   } catch (error) {
     sqlite?.close();
     throw isDamage(error) ? error : explained(path, error);

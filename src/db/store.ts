@@ -7,6 +7,7 @@ import { codeOf, LOCK_RETRY_MS } from "../lib/errors.ts";
 import { inodesOf, realPath } from "../lib/files.ts";
 import type { World } from "../lib/http-client.ts";
 import type { Logger } from "../lib/log.ts";
+import { type Randomness, systemRandomness } from "../lib/random.ts";
 import type { Pulse } from "../lib/threads.ts";
 import type { Spawn } from "../lib/worker.ts";
 import type { RaisedProblems } from "../problems/problems.ts";
@@ -47,6 +48,7 @@ export class Store {
   constructor(
     readonly sqlite: Database,
     readonly clock: Clock,
+    readonly random: Randomness = systemRandomness,
   ) {
     this.db = drizzle(sqlite);
     this.path = realPath(sqlite.name);

@@ -1,6 +1,5 @@
 // The one module that writes `deliveries`: every transition of a delivery. Each write needs a transaction.
 
-import { randomUUID } from "node:crypto";
 import {
   and,
   between,
@@ -146,7 +145,7 @@ export function wakeSender(store: Store, destination: string): void {
 }
 
 export function enqueue(store: Store, delivery: NewDelivery): Queued {
-  const webhook_id = delivery.webhook_id ?? `msg_${randomUUID()}`;
+  const webhook_id = delivery.webhook_id ?? `msg_${store.random.uuid()}`;
   const { lastInsertRowid } = insertPending(store).run({
     ...delivery,
     webhook_id,
@@ -219,7 +218,7 @@ export function countAttempt(store: Store, { id }: Queued): void {
 export function retryLater(store: Store, delivery: Waiting, error: string): void {
   const waitMs = RETRY_WAITS_MS[delivery.attempts];
   if (waitMs === undefined) finish(store, delivery, error);
-  else postpone(store, delivery, error, Math.round(waitMs * (0.9 + 0.2 * Math.random())));
+  else postpone(store, delivery, error, Math.round(waitMs * (0.9 + 0.2 * store.random.next())));
 }
 
 /** With no wait, this sends the delivery to the back of the queue, so that the next probe is a different one. */

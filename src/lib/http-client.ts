@@ -1,9 +1,11 @@
 // Outgoing HTTP requests, with a deadline and a limit on the answer's size.
 
 import { once } from "node:events";
+import type { Transporter } from "nodemailer";
 import { type Clock, SECOND, systemClock } from "./clock.ts";
 import { loginHeader, type RawAnswer, type RequestOptions, sendRequest, withoutLogin } from "./network.ts";
 import { NoAnswer, noAnswerFor } from "./no-answer.ts";
+import { type Randomness, systemRandomness } from "./random.ts";
 
 export type Fetch = (url: string, init: RequestOptions) => Promise<RawAnswer>;
 
@@ -11,13 +13,22 @@ export type Fetch = (url: string, init: RequestOptions) => Promise<RawAnswer>;
 export interface World {
   clock: Clock;
   fetch: Fetch;
+  random: Randomness;
+  /** The way to a mail server, from nodemailer's options for SMTP. */
+  mailer(options: object): Promise<Pick<Transporter, "sendMail" | "verify">>;
 }
 
-export const WORLD: World = { clock: systemClock, fetch: sendRequest };
+export const WORLD: World = {
+  clock: systemClock,
+  fetch: sendRequest,
+  random: systemRandomness,
+  // The library is loaded on first use, so that it takes no memory where nobody gets mail.
+  mailer: async (options) => (await import("nodemailer")).createTransport(options),
+};
 /** For reaching our own service, at whatever address it listens: its token must not go to a proxy. */
-export const NEARBY: World = { clock: systemClock, fetch: (url, init) => sendRequest(url, init, "own") };
+export const NEARBY: World = { ...WORLD, fetch: (url, init) => sendRequest(url, init, "own") };
 /** For trying an address as the provider would, trusting only public certificate authorities. */
-export const AS_PROVIDER: World = { clock: systemClock, fetch: (url, init) => sendRequest(url, init, "public") };
+export const AS_PROVIDER: World = { ...WORLD, fetch: (url, init) => sendRequest(url, init, "public") };
 
 interface HttpRequest extends RequestOptions {
   url: string;

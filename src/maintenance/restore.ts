@@ -10,7 +10,7 @@ import { openExisting } from "../db/open.ts";
 import { LOGS } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
 import { InboxFile, InboxInUse } from "../inbox/inbox-file.ts";
-import { systemClock } from "../lib/clock.ts";
+import { type Clock, systemClock } from "../lib/clock.ts";
 import { damageIn, openDamaged, readableRows, requireSound } from "../lib/damaged-sqlite.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import { giveToOwnerOf, realPath, useAndClose } from "../lib/files.ts";
@@ -19,10 +19,10 @@ import { leapAhead } from "./continuity.ts";
 import { forgetAgain } from "./erasure/database.ts";
 
 /** Puts a backup in the database's place. Returns where the old file is kept, if there was one. */
-export function restore(backupPath: string, databasePath: string): string | null {
+export function restore(backupPath: string, databasePath: string, clock: Clock = systemClock): string | null {
   return useAndClose(openBackup(backupPath), (source) => {
     const copy = (staged: string): unknown => source.prepare("VACUUM INTO ?").run(staged);
-    return replaceDatabase(realPath(databasePath), "before-restore", copy).keptAs;
+    return replaceDatabase(realPath(databasePath), "before-restore", clock, copy).keptAs;
   });
 }
 
@@ -52,20 +52,21 @@ interface Replaced<Result> {
 export function replaceDatabase<Result>(
   path: string,
   label: string,
+  clock: Clock,
   build: (staged: string) => Result,
 ): Replaced<Result> {
-  const keepAs = `${path}.${label}-${systemClock.now()}`;
+  const keepAs = `${path}.${label}-${clock.now()}`;
   const hadFile = existsSync(path);
   const ownedLike = hadFile ? path : dirname(path);
   let lock: InboxFile | undefined;
   try {
-    lock = lockOutService(path, ownedLike);
+    lock = lockOutService(path, ownedLike, clock);
     refuseInUse(path);
     const highestSeen = Math.max(highestId(path), ...Object.values(lock.notes.memo?.heads ?? {}));
     const { forgotten } = lock;
     const buildAndLeap = (staged: string): Result => {
       const result = build(staged);
-      withStore(staged, (store) => {
+      withStore(staged, clock, (store) => {
         leapAhead(store, highestSeen);
         forgetAgain(store, [...forgotten]);
       });
@@ -87,17 +88,17 @@ export function replaceDatabase<Result>(
   }
 }
 
-export function withStore(path: string, work: (store: Store) => void): void {
-  useAndClose(new Sqlite(path), (sqlite) => work(new Store(sqlite, systemClock)));
+export function withStore(path: string, clock: Clock, work: (store: Store) => void): void {
+  useAndClose(new Sqlite(path), (sqlite) => work(new Store(sqlite, clock)));
 }
 
 /** Takes the service's own lock. Under sudo, its user must still be able to open that file, whatever happens next. */
-function lockOutService(path: string, ownedLike: string): InboxFile {
+function lockOutService(path: string, ownedLike: string, clock: Clock): InboxFile {
   const inbox = inboxPathOf(path);
   if (!existsSync(inbox)) writeFileSync(inbox, "", { flag: "wx", mode: 0o640 });
   giveToOwnerOf(ownedLike, inbox);
   try {
-    return new InboxFile(path, systemClock, () => giveToOwnerOf(ownedLike, inbox));
+    return new InboxFile(path, clock, () => giveToOwnerOf(ownedLike, inbox));
   } catch (error) {
     if (!(error instanceof InboxInUse)) throw error;
     throw new OperatorError(`listingsd is using ${path}: stop it first, and its socket too if it is installed`);

@@ -11,6 +11,7 @@ import { markAsOurs } from "../db/open.ts";
 import { state } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { releaseBlocked } from "../delivery/queue.ts";
+import { type Clock, systemClock } from "../lib/clock.ts";
 import { openDamaged, quoted, readableRows, readableValues } from "../lib/damaged-sqlite.ts";
 import { codeOf, messageOf, OperatorError } from "../lib/errors.ts";
 import { realPath } from "../lib/files.ts";
@@ -30,15 +31,15 @@ export interface Salvaged {
 /** Nothing can be read of the file. Its message is the reason alone, as the caller knows where the backups are. */
 export class PastSaving extends OperatorError {}
 
-export function salvage(databasePath: string): Salvaged & { keptAs: string | null } {
+export function salvage(databasePath: string, clock: Clock = systemClock): Salvaged & { keptAs: string | null } {
   const path = realPath(databasePath);
   if (!existsSync(path)) throw new PastSaving("there is no such file");
   // An inbox file shows that the path is right, even if the database's header has been damaged.
   if (!existsSync(inboxPathOf(path))) refuseForeign(path);
-  const { keptAs, result } = replaceDatabase(path, "damaged", (staged) => {
+  const { keptAs, result } = replaceDatabase(path, "damaged", clock, (staged) => {
     const salvaged = rebuild(path, staged);
     const hasLostEvents = salvaged.tables.some(({ table, lost }) => table === "events" && lost !== 0);
-    withStore(staged, (store) => mend(store, hasLostEvents));
+    withStore(staged, clock, (store) => mend(store, hasLostEvents));
     return salvaged;
   });
   return { ...result, keptAs };

@@ -114,7 +114,14 @@ export class WorkersThread implements Workers {
 
     setAsideForeignWal(database, lastKnown, world.clock.now());
     const onIncident = (incident: Problem): void => void mainThread.keepIncident(incident);
-    const store = openStore(database, { clock: world.clock, log, pulse, onIncident, migrationsFolder });
+    const store = openStore(database, {
+      clock: world.clock,
+      random: world.random,
+      log,
+      pulse,
+      onIncident,
+      migrationsFolder,
+    });
     this.store = store;
     const replaced = leapIfBehind(store, lastKnown);
     if (replaced) onIncident(replaced);

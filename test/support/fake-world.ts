@@ -1,12 +1,16 @@
 import { EventEmitter, once } from "node:events";
+import { existsSync, statfsSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { setImmediate as giveWay } from "node:timers/promises";
+import Sqlite from "better-sqlite3";
 import type { RunJob } from "../../src/lib/child-process.ts";
-import { type Clock, sleep } from "../../src/lib/clock.ts";
-import type { Fetch, World } from "../../src/lib/http-client.ts";
+import { type Clock, iso, sleep } from "../../src/lib/clock.ts";
+import { type Fetch, WORLD, type World } from "../../src/lib/http-client.ts";
 import { sendRequest } from "../../src/lib/network.ts";
 import { Pulse, type Remote } from "../../src/lib/threads.ts";
+import { Random } from "../../src/sandbox/provider/random.ts";
 import type { Launch } from "../../src/service/protocol.ts";
 import { type WorkersOptions, WorkersThread } from "../../src/service/workers.ts";
 
@@ -25,11 +29,16 @@ export class FakeWorld implements World {
   private readonly inFlight = new Set<string>();
   private readonly landings = new EventEmitter();
   private requests = 0;
+  readonly random: Random;
+  /** Real SMTP, which time does not wait for, unless a test puts its own mail server here. */
+  mailer = WORLD.mailer;
 
   constructor(
     private startsAt: number,
     private readonly transport: Fetch = sendRequest,
-  ) {}
+  ) {
+    this.random = new Random(startsAt);
+  }
 
   readonly clock: Clock = {
     now: () => this.startsAt + this.elapsed,
@@ -101,6 +110,45 @@ export class FakeWorld implements World {
     this.inFlight.delete(id);
     this.landings.emit("landed");
   }
+}
+
+/** Days of fake time make thousands of commits, and only in memory does syncing them cost nothing. */
+export function fastestFolder(): string {
+  const memory = existsSync("/dev/shm") && statfsSync("/dev/shm");
+  // A container's is often only 64 MB, which some tests would fill.
+  return memory && memory.bavail * memory.bsize > 2e9 ? "/dev/shm" : tmpdir();
+}
+
+const SQL_DATE_FUNCTIONS = ["date", "time", "datetime", "julianday", "unixepoch", "strftime"];
+
+/** Has SQL's 'now' read this clock, on every connection that this process opens, until the returned function is called. */
+export function useClockInSql(clock: Clock): () => void {
+  const { prepare } = Sqlite.prototype;
+  // This connection keeps SQLite's own functions, and does the work for the others.
+  const plain = new Sqlite(":memory:");
+  const seen = new WeakSet([plain]);
+  function call(name: string, given: unknown[]): unknown {
+    const timeIsLeftOut = given.length === (name === "strftime" ? 1 : 0);
+    const values = (timeIsLeftOut ? [...given, "now"] : given).map((each) =>
+      each === "now" ? iso(clock.now()) : each,
+    );
+    return plain
+      .prepare(`SELECT ${name}(${values.map(() => "?")})`)
+      .pluck()
+      .safeIntegers()
+      .get(values);
+  }
+  Sqlite.prototype.prepare = function (this: Sqlite.Database, source: string) {
+    if (!seen.has(this)) {
+      seen.add(this);
+      for (const name of SQL_DATE_FUNCTIONS) this.function(name, { varargs: true }, (...given) => call(name, given));
+    }
+    return prepare.call(this, source);
+  } as typeof prepare;
+  return () => {
+    Sqlite.prototype.prepare = prepare;
+    plain.close();
+  };
 }
 
 function asIfRemote<Api extends object>(local: Api): Remote<Api> {

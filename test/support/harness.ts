@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdtempSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
@@ -10,7 +10,7 @@ import { sign } from "../../src/provider/signature.ts";
 import { differences, mirrored } from "../../src/sandbox/audit.ts";
 import { serveLocally } from "../../src/sandbox/provider/simulator.ts";
 import { Receiver } from "../../src/service/receiver.ts";
-import { FakeWorld, sameThread } from "./fake-world.ts";
+import { FakeWorld, fastestFolder, sameThread } from "./fake-world.ts";
 import { QuirkySimulator } from "./simulator.ts";
 
 export { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
@@ -19,13 +19,6 @@ export const TOKEN = "test-admin-token";
 export const ROOMY = { minute: 6000, hour: 360_000, day: 8_000_000 };
 export const NO_SWEEPS = Object.fromEntries(SWEEP_NAMES.map((name) => [name, "off"]));
 export const { launch: LAUNCH } = PLANS;
-
-/** Days of fake time make thousands of commits, and only in memory does syncing them cost nothing. */
-function fastestFolder() {
-  const memory = existsSync("/dev/shm") && statfsSync("/dev/shm");
-  // A container's is often only 64 MB, which some tests would fill.
-  return memory && memory.bavail * memory.bsize > 2e9 ? "/dev/shm" : tmpdir();
-}
 
 export function temporaryFolder(parent = tmpdir()) {
   const folder = mkdtempSync(join(parent, "listingsd-test-"));

@@ -35,6 +35,8 @@ export interface Quirks {
   restlessField: string | null;
   /** How long a new review or location is missing from the lists and their totals. A read by id has it at once. */
   listLagMs: number;
+  /** How long the lists go on showing a review or a location as it was before an edit. */
+  editLagMs: number;
   /** A location whose own reads answer 401, though the key is good. */
   refusedLocation: number | null;
 }
@@ -55,6 +57,7 @@ const USUAL_QUIRKS: Quirks = {
   nestsReplies: false,
   restlessField: null,
   listLagMs: 0,
+  editLagMs: 0,
   refusedLocation: null,
 };
 
@@ -65,6 +68,7 @@ class QuirkyReviews extends ReviewBook {
     private readonly quirks: Quirks,
     private readonly random: Random,
     private readonly unlisted: () => Set<string>,
+    private readonly asListed: <Result>(read: () => Result) => Result,
   ) {
     super();
   }
@@ -73,16 +77,23 @@ class QuirkyReviews extends ReviewBook {
     const filter = this.inOwnZone(given);
     const unlisted = this.unlisted();
     const isUnsorted = this.quirks.sortOrder === "ignored" && filter.location === undefined;
-    const found = isUnsorted
-      ? this.byDescendingId(filter, after)
-      : super.find(order, filter, limit + unlisted.size, after);
-    return found.filter(({ review }) => !unlisted.has(review.id)).slice(0, limit);
+    return this.asListed(() => {
+      const found = isUnsorted
+        ? this.byDescendingId(filter, after)
+        : super.find(order, filter, limit + unlisted.size, after);
+      return found
+        .filter(({ review }) => !unlisted.has(review.id))
+        .slice(0, limit)
+        .map(({ key, review }) => ({ key, review: { ...review } }));
+    });
   }
 
   override count(given: ReviewFilter) {
     const filter = this.inOwnZone(given);
     const unlisted = [...this.unlisted()].flatMap((id) => this.byId.get(id) ?? []);
-    const total = super.count(filter) - unlisted.filter((review) => matches(review, filter)).length;
+    const total = this.asListed(
+      () => super.count(filter) - unlisted.filter((review) => matches(review, filter)).length,
+    );
     if (this.quirks.totalCount !== "erratic") return this.quirks.totalCount === "inflated" ? total + 3 : total;
     // From 1 to 50, and never the same twice running.
     this.lastExcess = ((this.lastExcess + this.random.below(49)) % 50) + 1;
@@ -107,6 +118,8 @@ class QuirkyAccount extends Account {
   override readonly reviews: ReviewBook;
   /** The reviews and locations made since `populate`, oldest first. */
   private readonly additions: { id: string; at: number }[] = [];
+  /** The edits that the lists may not show yet, oldest first, each with the values that it replaced. */
+  private edits: { record: object; before: object; at: number }[] = [];
   private readonly postedAt = new Map<string, number>();
 
   constructor(
@@ -115,7 +128,12 @@ class QuirkyAccount extends Account {
     ...usual: ConstructorParameters<typeof Account>
   ) {
     super(...usual);
-    this.reviews = new QuirkyReviews(quirks, readsRandom, () => this.unlisted());
+    this.reviews = new QuirkyReviews(
+      quirks,
+      readsRandom,
+      () => this.unlisted(),
+      (read) => this.asListed(read),
+    );
   }
 
   /** What this makes is never too new to be listed. */
@@ -134,6 +152,16 @@ class QuirkyAccount extends Account {
     return this.noteAddition(super.addReview(location, fields));
   }
 
+  override editReview(...[review, fields]: Parameters<Account["editReview"]>) {
+    this.noteEdit(review, fields);
+    super.editReview(review, fields);
+  }
+
+  override editLocation(...[location, fields, event]: Parameters<Account["editLocation"]>) {
+    this.noteEdit(location, fields);
+    super.editLocation(location, fields, event);
+  }
+
   override addPost(locations: SimLocation[], name: string) {
     const post = super.addPost(locations, name);
     if (!this.isQuiet) this.postedAt.set(post.id, this.clock.now());
@@ -142,14 +170,32 @@ class QuirkyAccount extends Account {
 
   override listedLocations() {
     const unlisted = this.unlisted();
-    const all = this.quirks.listsArchived ? [...this.locations.values()] : super.listedLocations();
-    return all.filter(({ id }) => !unlisted.has(id));
+    return this.asListed(() => {
+      const all = this.quirks.listsArchived ? [...this.locations.values()] : super.listedLocations();
+      return all.filter(({ id }) => !unlisted.has(id)).map((location) => ({ ...location }));
+    });
   }
 
   override listedPosts() {
     return super
       .listedPosts()
       .filter(({ id }) => (this.postedAt.get(id) ?? 0) + this.quirks.postLagMs <= this.clock.now());
+  }
+
+  private noteEdit(record: object, fields: object) {
+    if (this.quirks.editLagMs === 0) return;
+    const before = Object.fromEntries(Object.keys(fields).map((field) => [field, Reflect.get(record, field)]));
+    this.edits.push({ record, before, at: this.clock.now() });
+  }
+
+  /** Undoes the edits that the lists do not show yet, for as long as `read` takes. */
+  private asListed<Result>(read: () => Result): Result {
+    this.edits = this.edits.filter(({ at }) => at + this.quirks.editLagMs > this.clock.now());
+    const current = this.edits.map(({ record }) => ({ record, values: { ...record } }));
+    for (const { record, before } of this.edits.toReversed()) Object.assign(record, before);
+    const result = read();
+    for (const { record, values } of current) Object.assign(record, values);
+    return result;
   }
 
   private noteAddition<Added extends { id: string }>(record: Added) {

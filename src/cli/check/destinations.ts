@@ -89,7 +89,7 @@ export async function checkLogin(destination: Destination, tried: Set<string>): 
   const { login, server } = channelTo(destination);
   if (!login || tried.has(login.key)) return [];
   tried.add(login.key);
-  const error = await login.attempt();
+  const error = await login.attempt(WORLD);
   const about = `destination "${destination.name}"`;
   return [
     error

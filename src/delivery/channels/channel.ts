@@ -65,7 +65,7 @@ export interface Channel {
   /** One attempt. An error never quotes the answer, which may echo a secret. */
   send(world: World, letter: Letter, signal?: AbortSignal): Promise<Outcome>;
   /** A way to try the settings without sending anything. It gives the error, if any. Equal keys get equal answers. */
-  login?: { key: string; attempt(): Promise<string | null> };
+  login?: { key: string; attempt(world: World): Promise<string | null> };
 }
 
 /** Infers the type of the settings from `keys`. */

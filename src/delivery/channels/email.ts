@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { Cell } from "../../db/tables/logs.ts";
 import { HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
 import { csvOf } from "../../lib/csv.ts";
+import type { World } from "../../lib/http-client.ts";
 import { isThisMachine, trust } from "../../lib/network.ts";
 import { noAnswerWith } from "../../lib/no-answer.ts";
 import * as value from "../../lib/setting-values.ts";
@@ -129,11 +130,9 @@ function mailOf({ message, instance, webhookId }: Letter, from: Mailbox, to: Mai
   };
 }
 
-/** The library is loaded on first use, so that it takes no memory where nobody gets mail. */
-async function transportTo(server: Server) {
-  const { createTransport } = await import("nodemailer");
+function transportTo(world: World, server: Server) {
   const isRemote = !isThisMachine(server.host);
-  return createTransport({
+  return world.mailer({
     ...server,
     // Otherwise the password goes in the clear to a server that offers no STARTTLS.
     requireTLS: isRemote && server.auth !== undefined,
@@ -176,8 +175,8 @@ function outcomeOf(failure: NodemailerError): Failure {
   return pause(`${codes}: the server refused ${refused}`, REFUSAL_PAUSE_MS);
 }
 
-async function whyNoLogin(server: Server): Promise<string | null> {
-  const transport = await transportTo(server);
+async function whyNoLogin(world: World, server: Server): Promise<string | null> {
+  const transport = await transportTo(world, server);
   return transport.verify().then(
     () => null,
     (failure) => outcomeOf(failure).error,
@@ -190,10 +189,10 @@ function open({ url: server, from, to }: { url: Server; from: Mailbox; to: Mailb
   /** For each mail that has reached only some of its recipients, those whom the server asked us to try later. */
   const deferred = new Map<string, string[]>();
 
-  async function send(letter: Letter, signal?: AbortSignal): Promise<Outcome> {
+  async function send(world: World, letter: Letter, signal?: AbortSignal): Promise<Outcome> {
     const owed = deferred.get(letter.webhookId);
     const mail = { ...mailOf(letter, from, to), envelope: { from: from.address, to: owed ?? everyone }, signal };
-    const transport = await transportTo(server);
+    const transport = await transportTo(world, server);
     let refused: NodemailerError[];
     try {
       refused = (await transport.sendMail(mail)).rejectedErrors ?? [];
@@ -217,8 +216,8 @@ function open({ url: server, from, to }: { url: Server; from: Mailbox; to: Mailb
     audience: everyone.join(", "),
     rates: [SERVER],
     server: place,
-    send: (_world, letter, signal) => send(letter, signal),
-    login: { key: JSON.stringify(server), attempt: () => whyNoLogin(server) },
+    send,
+    login: { key: JSON.stringify(server), attempt: (world) => whyNoLogin(world, server) },
   };
 }
 

@@ -1,0 +1,136 @@
+// What one seed stands for: the account, the provider's ways, the readers, and what befalls them in what order.
+
+import { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
+import { Random } from "../../src/sandbox/provider/random.ts";
+import { HAPPENINGS } from "./happenings.ts";
+
+export const KINDS = [
+  "bad_reviews",
+  "failing_listings",
+  "broken_connections",
+  "refused_posts",
+  "removed_reviews",
+  "profile_changes",
+];
+export const STORE_IDS = ["N-1", "S-2", "N-3", "S-4", "N-5"];
+
+const BUSY_MS = 2 * DAY;
+/** Two of these fall just before a change of daylight saving time in New York, and one before London's. */
+const STARTS = ["2026-03-06T15:07Z", "2026-03-27T21:41Z", "2026-06-09T04:13Z", "2026-10-30T11:29Z"];
+const ZONES = ["UTC", "America/New_York", "Europe/London", "Asia/Kolkata"];
+const HOURS = ["08:00-20:00", "Mon-Sat 08:00-20:00", "22:00-06:00"];
+const DAMAGEABLE = ["reviews", "reviews", "locations", "listings", "changes", "alerts", "tellings", "deliveries"];
+
+const maybe = (random, chance, choices) => (random.chance(chance) ? random.pick(choices) : undefined);
+const some = (random, choices) => [...new Set([random.pick(choices), ...choices.filter(() => random.chance(0.5))])];
+
+/** What a reader takes, and when. A reload can draw these again. Durations are in hours. */
+function drawTerms(random, type) {
+  const scope = {
+    alerts: random.chance(0.5) ? KINDS : some(random, KINDS),
+    locations: maybe(random, 0.6, [["N-*"], ["S-*"], some(random, STORE_IDS), some(random, STORE_IDS)]),
+  };
+  if (type === "http") return scope;
+  return {
+    ...scope,
+    hours: maybe(random, 0.35, HOURS),
+    timezone: random.pick(ZONES),
+    remind_after: maybe(random, 0.35, [3, 12]),
+    only_after: maybe(random, 0.2, [2, 8]),
+  };
+}
+
+function drawReader(random, name) {
+  const type = random.pick(["slack", "slack", "email", "email", "http"]);
+  return { name, type, terms: drawTerms(random, type) };
+}
+
+function drawReport(random, readers) {
+  const to = readers.filter(({ type }) => type !== "http").map(({ name }) => name);
+  if (to.length === 0) return [];
+  return [{ name: "tally", hours: random.pick([[8], [6, 18]]), timezone: random.pick(ZONES), to: some(random, to) }];
+}
+
+/** The default schedules cost several times as much to run, so few seeds have them. */
+function drawSweeps(random) {
+  if (random.chance(0.05)) return { settings: {}, slowestMs: DAY };
+  const often = `*/${random.pick([2, 3])} * * *`;
+  const settings = {
+    locations: `5 ${often}`,
+    connections: `5 ${often}`,
+    reviews: `${random.pick([0, 10])} ${often}`,
+    review_counts: "15 */6 * * *",
+    listings: "25 */6 * * *",
+    posts: "35 */6 * * *",
+    reviews_full: "45 */6 * * *",
+    stats: "55 */6 * * *",
+  };
+  return { settings, slowestMs: 6 * HOUR };
+}
+
+const drawHappening = (random) =>
+  random.pick(Object.keys(HAPPENINGS).flatMap((name) => Array(HAPPENINGS[name].weight).fill(name)));
+
+/** Each is a step that run.ts knows by its `fault`. */
+function drawFault(random, readers) {
+  const meanwhile = Array.from({ length: random.below(4) }, () => drawHappening(random));
+  const downMs = random.pick([SECOND, 10 * MINUTE, 3 * HOUR]);
+  const reader = random.pick(readers);
+  const forMs = random.pick([2 * MINUTE, 30 * MINUTE, 4 * HOUR]);
+  return random.pick([
+    { fault: "providerOutage", forMs, status: random.pick([429, 500, 503]) },
+    { fault: "readerOutage", reader: reader.name, forMs, status: 503 },
+    { fault: "readerOutage", reader: reader.name, forMs: 30 * MINUTE, status: random.pick([400, 500]) },
+    { fault: "kill", during: random.pick(["send", "send", "read", "rest"]), downMs, meanwhile },
+    { fault: "kill", during: "send", downMs, meanwhile },
+    { fault: "stop", downMs: random.pick([downMs, 9 * DAY, 16 * DAY, 35 * DAY]), meanwhile },
+    { fault: "reload", reader: { ...reader, terms: drawTerms(random, reader.type) } },
+    { fault: "reload", reader: random.chance(0.5) ? reader : drawReader(random, `newcomer${random.below(1e6)}`) },
+    { fault: "backup" },
+    { fault: "restore", downMs, meanwhile },
+    { fault: "salvage", table: random.pick(DAMAGEABLE), page: random.next(), downMs, meanwhile },
+    { fault: "clockStep", offMs: random.pick([0, 90 * SECOND, -20 * MINUTE, 3 * HOUR, -3 * HOUR]) },
+  ]);
+}
+
+/** Many steps follow closely on the one before, as that is when a fault catches work half done. */
+function drawSteps(random, readers) {
+  const steps = [{ afterMs: random.pick([SECOND, HOUR, HOUR]), fault: "backup" }];
+  for (let spentMs = 0; spentMs < BUSY_MS; spentMs += steps.at(-1).afterMs) {
+    const afterMs = 1 + random.below(random.pick([2 * SECOND, MINUTE, 20 * MINUTE, 2 * HOUR, 4 * HOUR]));
+    steps.push({
+      afterMs,
+      ...(random.chance(0.25) ? drawFault(random, readers) : { happening: drawHappening(random) }),
+    });
+  }
+  return steps;
+}
+
+export function draw(seed) {
+  const random = new Random(`plan ${seed}`);
+  const readers = ["ann", "bob", "cat", "dan"].slice(0, 2 + random.below(3)).map((name) => drawReader(random, name));
+  const lagMs = random.pick([0, 45 * SECOND, 45 * SECOND]);
+  return {
+    seed,
+    startsAt: Date.parse(random.pick(STARTS)),
+    account: { shops: 1 + random.below(4), reviews: 8 + random.below(20), troubles: random.below(6) },
+    quirks: {
+      listLagMs: lagMs,
+      editLagMs: lagMs,
+      postLagMs: random.pick([0, 30 * SECOND]),
+      maxPageSize: random.pick([20, 100, 100]),
+      listsArchived: random.chance(0.5),
+      missingId: random.pick(["omitted", "omitted", "null", "error"]),
+    },
+    answerMs: random.pick([0, 0, 400]),
+    mischief: {
+      drop: random.pick([0, 0.2, 0.6]),
+      repeat: random.pick([0, 0.3]),
+      maxDelayMs: random.pick([SECOND, 10 * SECOND, 20 * MINUTE]),
+    },
+    sweeps: drawSweeps(random),
+    readers,
+    reports: drawReport(random, readers),
+    steps: drawSteps(random, readers),
+  };
+}

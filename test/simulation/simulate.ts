@@ -1,0 +1,57 @@
+// `npm run simulate`: runs one seed, or many.
+
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { Command, InvalidArgumentError } from "commander";
+import { simulate } from "./story.ts";
+
+function wholeNumber(text) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number from 1 up.");
+  return Number(text);
+}
+
+async function outcomeOf(seed, keepAs) {
+  try {
+    const { seen, failure } = await simulate(seed, keepAs);
+    const messages = seen.attempts.filter(({ status }) => status === 200).length;
+    return {
+      hasPassed: !failure,
+      text: failure || `seed ${seed} passes: ${seen.troubles.length} troubles, ${messages} messages`,
+    };
+  } catch (error) {
+    return { hasPassed: false, text: `seed ${seed} fails: ${error.stack}` };
+  }
+}
+
+async function main() {
+  const { seed, count, jobs, keep } = new Command("npm run simulate --")
+    .option("--seed <number>", "the first seed", wholeNumber, 1)
+    .option("--count <number>", "how many seeds to run", wholeNumber, 1)
+    .option("--jobs <number>", "how many processes to run them in", wholeNumber, 1)
+    .option("--keep <file>", "where to copy the database that a seed ends with")
+    .parse()
+    .opts();
+  const waiting = Array.from({ length: count }, (_, index) => seed + index);
+  const failed = [];
+  const startedAt = performance.now();
+
+  async function work() {
+    const child = jobs > 1 ? fork(process.argv[1], ["--child"]) : null;
+    for (let next = waiting.shift(); next; next = waiting.shift()) {
+      child?.send([next, keep]);
+      const [{ hasPassed, text }] = child ? await once(child, "message") : [await outcomeOf(next, keep)];
+      console.log(text);
+      if (!hasPassed) failed.push(next);
+    }
+    child?.disconnect();
+  }
+  await Promise.all(Array.from({ length: jobs }, work));
+  const seconds = Math.round((performance.now() - startedAt) / 1000);
+  console.log(
+    `${count - failed.length} of ${count} passed in ${seconds} s.${failed.length > 0 ? ` Failed: ${failed.join(", ")}` : ""}`,
+  );
+  process.exitCode = failed.length > 0 ? 1 : 0;
+}
+
+if (process.argv[2] === "--child") process.on("message", async (args) => process.send(await outcomeOf(...args)));
+else await main();
