@@ -54,6 +54,11 @@ export function metricsOf(status: Status): Registry {
     by("reason", Object.entries(receiver.rejections), (entry) => entry),
   );
   if (!hasWorkersFigures(status)) return registry;
+  add(
+    "alerts_open",
+    "Alerts that are open.",
+    by("kind", Object.entries(status.alerts), (entry) => entry),
+  );
   add("last_event_timestamp_seconds", "When the last event arrived.", unixSeconds(receiver.last_event_at));
   add(
     "certificate_expiry_timestamp_seconds",

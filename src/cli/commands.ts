@@ -1,3 +1,4 @@
+import { addAlerts } from "./alerts.ts";
 import { addBackup } from "./backup.ts";
 import { addCheck } from "./check.ts";
 import { addDemo } from "./demo.ts";
@@ -26,6 +27,7 @@ export const COMMANDS = [
   addCheck,
   addStatus,
   addReload,
+  addAlerts,
   addLists,
   addExplain,
   addQuery,

@@ -21,7 +21,8 @@ function storyLines({ about, steps, notes }: Story): string[] {
 }
 
 export function addExplain(program: Command): void {
-  const description = "Tell what happened to a record: its events, reads and changes, and what each destination got.";
+  const description =
+    "Tell what happened to a record: its events, reads, changes and alerts, and what each destination got.";
   const command = define(program, "explain [id]", description, "explain 1800289", "explain --event 42")
     .option("--event <number>", "start from this event")
     .option("--change <number>", "the record that this change is to");

@@ -125,7 +125,7 @@ async function follow<Row>(
 function addList<Row>(program: Command, list: List<Row>): void {
   const command = define(program, list.log, list.description, list.example)
     .option("--type <glob>", "only this type, or these, as in 'review.*'")
-    .option("--location <id>", "only this location")
+    .option("--location <id>", "only this location, by its number or store id")
     .option("--since <time>", TIME_HELP, parseTime)
     .option("--until <time>", "the same", parseTime)
     .option("--after <id>", "the rows after this id (default: the latest)")

@@ -65,7 +65,7 @@ export function addReconcile(program: Command): void {
     "reconcile --location 1800289",
   )
     .addArgument(new Argument("[family]").choices(FAMILIES))
-    .option("--location <id>", "only this location")
+    .option("--location <id>", "only this location, by its number or store id")
     .option("--no-wait", "start it and return")
     .option("--allow-deletions", "only allow the deletions that status shows as held, or accept a new account");
 

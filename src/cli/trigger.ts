@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { ALERT_NAMES } from "../alerts/kinds/index.ts";
 import { VERBS } from "../db/schema.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { CHANGE_TYPES } from "../mirror/resources/index.ts";
@@ -13,7 +14,13 @@ function listTypes(options: Shared): void {
     VERBS.map((verb) => `${resource}.${verb}`).join("  "),
     `    --set takes ${Object.keys(fields).join(", ") || "nothing"}`,
   ]);
-  print(options, { types: CHANGE_TYPES }, ...lines);
+  print(
+    options,
+    { types: CHANGE_TYPES, alerts: ALERT_NAMES },
+    ...lines,
+    "",
+    `To open an alert: ${ALERT_NAMES.join("  ")}`,
+  );
 }
 
 function linesOf({ entries }: TriggerResult): string[] {
@@ -25,8 +32,15 @@ function linesOf({ entries }: TriggerResult): string[] {
 }
 
 export function addTrigger(program: Command): void {
-  const description = "Make a change happen in the running sandbox, and print what it led to. With no type, list them.";
-  const command = define(program, "trigger [type]", description, "trigger review.created --set rating=1")
+  const description =
+    "Make a change or an alert happen in the running sandbox, and print what it led to. With no type, list them.";
+  const command = define(
+    program,
+    "trigger [type]",
+    description,
+    "trigger review.created --set rating=1",
+    "trigger bad_reviews --location KC-1",
+  )
     .option("--location <id>", "a location's number or store id (default: the first that the sandbox lists)")
     .option("--set <field=value>", "a field of the record; may be repeated", (each, all: string[] = []) => [
       ...all,

@@ -1,8 +1,9 @@
 // Events and changes as a story tells them.
 
-import type { SQL } from "drizzle-orm";
+import { and, eq, type SQL } from "drizzle-orm";
 import { changeById, eventById, scan } from "../db/logs.ts";
-import type { ChangeRow, EventRow, Source } from "../db/schema.ts";
+import { given, prepared } from "../db/queries.ts";
+import { alertEvidence, type ChangeRow, type EventRow, type Source } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import type { Forwarder } from "../delivery/forwarder.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
@@ -15,6 +16,8 @@ import type { Sync } from "../mirror/sync/sync.ts";
 import { isoTimeOf } from "../provider/fields.ts";
 
 const MAX_TEXT_LENGTH = 200;
+/** Room for the longest review that a site allows, but not for a record of any size. */
+const MAX_WHOLE_LENGTH = 10_000;
 
 /** What a story is put together from. */
 export interface Sources {
@@ -22,7 +25,7 @@ export interface Sources {
   pulse: Pulse;
   /** Null when the mirror is off. */
   sync: Pick<Sync, "pausedUntil"> | null;
-  forwarder: Pick<Forwarder, "faults">;
+  forwarder: Pick<Forwarder, "faults" | "destinations">;
   stopping: AbortSignal;
 }
 
@@ -41,7 +44,10 @@ export interface Entry {
   text: string;
   /** How it came to be logged, or what else is worth knowing. It may be empty. */
   remark: string;
-  isUrgent: boolean;
+  /** All that a message about it would say, and its link. */
+  whole: string;
+  /** The alerts that it opened, or is further news of. */
+  alertIds: number[];
 }
 
 const EVENT_REMARKS: Record<EventRow["status"], string> = {
@@ -56,9 +62,23 @@ const SOURCE_REMARKS: Record<Source, string> = {
   backfill: "History, not news.",
 };
 
-function wording({ title, lines, urgent }: Message): Pick<Entry, "title" | "text" | "isUrgent"> {
-  const short = (text: string): string => shorten(text, MAX_TEXT_LENGTH);
-  return { title: short(title), text: short([title, ...lines].join(" · ")), isUrgent: urgent };
+function wording({ title, lines, link }: Message): Pick<Entry, "title" | "text" | "whole"> {
+  const all = [title, ...lines].join(" · ");
+  const whole = shorten(all, MAX_WHOLE_LENGTH) + (link ? ` · ${link}` : "");
+  return { title: shorten(title, MAX_TEXT_LENGTH), text: shorten(all, MAX_TEXT_LENGTH), whole };
+}
+
+const isNewsIn = and(
+  eq(alertEvidence.row_id, given("id")),
+  eq(alertEvidence.stream, given("log")),
+  eq(alertEvidence.is_news, 1),
+);
+const newsIn = prepared((db) => db.select().from(alertEvidence).where(isNewsIn));
+
+function alertIdsOf(store: Store, log: Entry["log"], id: number): number[] {
+  return newsIn(store)
+    .all({ log, id })
+    .map(({ alert_id }) => alert_id);
 }
 
 function eventEntry(store: Store, event: EventRow): Entry {
@@ -76,6 +96,7 @@ function eventEntry(store: Store, event: EventRow): Entry {
     type: shorten(type ?? "malformed", 80),
     locationId: event.location_id,
     remark,
+    alertIds: alertIdsOf(store, "events", id),
     ...wording(eventInWords(store, event)),
   };
 }
@@ -90,6 +111,7 @@ function changeEntry(store: Store, change: ChangeRow): Entry {
     locationId,
     resourceId,
     source,
+    alertIds: alertIdsOf(store, "changes", id),
     ...wording(changeInWords(store, change)),
   } as const;
   if (source !== "backfill") return { ...entry, remark: SOURCE_REMARKS[source] };
@@ -98,7 +120,7 @@ function changeEntry(store: Store, change: ChangeRow): Entry {
   const date = isoTimeOf(shape?.date?.(objectOf(parseJson(record))))?.slice(0, 10);
   const imported = (text: string): string => text.replace(/^New /, "Imported ");
   const remark = date ? `History from ${date}, not news.` : SOURCE_REMARKS.backfill;
-  return { ...entry, title: imported(entry.title), text: imported(entry.text), remark, isUrgent: false };
+  return { ...entry, title: imported(entry.title), text: imported(entry.text), whole: imported(entry.whole), remark };
 }
 
 export interface Search {

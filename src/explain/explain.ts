@@ -12,20 +12,22 @@ import {
   reads,
 } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
-import { DAY, HOUR, iso } from "../lib/clock.ts";
+import { DAY, HOUR } from "../lib/clock.ts";
 import { Refusal } from "../lib/errors.ts";
-import { counted, forInstance, moment, relative } from "../lib/text.ts";
+import { counted, forInstance, moment } from "../lib/text.ts";
 import { KEY_MISSING } from "../mirror/sync/sync.ts";
 import { knownType } from "../provider/events.ts";
+import { alertSteps } from "./alert-steps.ts";
 import { type Entry, entriesIn, type Sources } from "./entries.ts";
-import { type FateWithReason, fateOfDelivery, fatesOf, MAX_DELIVERIES } from "./fates.ts";
+import { fatesOf, MAX_DELIVERIES } from "./fates.ts";
 import { type Found, find, lastReadAt } from "./find.ts";
 import type { Fate, Note, Question, Story, StoryStep } from "./schema.ts";
 import type { Topic } from "./topics.ts";
+import { fateOfDelivery, fromNow, published } from "./verdicts.ts";
 
 const MAX_ENTRIES = 50;
 /** The order of steps that happened in the same millisecond. */
-const STEP_ORDER: StoryStep["kind"][] = ["event", "read", "change", "resend"];
+const STEP_ORDER: StoryStep["kind"][] = ["event", "read", "change", "alert", "resend"];
 
 interface Excerpt {
   /** Oldest first. */
@@ -83,20 +85,16 @@ async function excerptOf(sources: Sources, found: Found): Promise<Excerpt> {
   };
 }
 
-/** The API leaves out `reason`, which `text` includes. */
-function published({ reason, ...fate }: FateWithReason): Fate {
-  return fate;
-}
-
-function stepOf({ log, id, at, type, text, remark }: Entry, destinations: Fate[]): StoryStep {
+function stepOf({ log, id, at, type, remark, ...entry }: Entry, destinations: Fate[]): StoryStep {
+  const text = type.startsWith("review.") ? entry.whole : entry.text;
   const kind = log === "events" ? "event" : "change";
   return { at, kind, id, type, text: remark ? `${text} (${remark.replace(/\.$/, "")})` : text, destinations };
 }
 
-function resendStep(store: Store, delivery: DeliveryRow): StoryStep {
+function resendStep(sources: Sources, delivery: DeliveryRow): StoryStep {
   const { created_at: at, type } = delivery;
   const text = "`resend --state` queued the record as it then was.";
-  return { at, kind: "resend", id: null, type, text, destinations: [published(fateOfDelivery(store, delivery))] };
+  return { at, kind: "resend", id: null, type, text, destinations: [published(fateOfDelivery(sources, delivery))] };
 }
 
 function lastAskedAt(store: Store, entries: Entry[]): string | undefined {
@@ -122,8 +120,9 @@ export async function explain(sources: Sources, question: Question, installedAs?
   const { fates, destinations, sent } = await fatesOf(sources, entries, isResent);
   const steps = [
     ...[...fates].map(([entry, ofEntry]) => stepOf(entry, ofEntry.map(published))),
+    ...(await alertSteps(sources, topic, entries, destinations)),
     ...readSteps(sources, topic, lastAskedAt(store, entries)),
-    ...sent.filter(({ stream }) => stream === "snapshots").map((each) => resendStep(store, each)),
+    ...sent.filter(({ stream }) => stream === "snapshots").map((each) => resendStep(sources, each)),
   ]
     .filter(({ at }) => at >= (event?.received_at ?? ""))
     .sort((a, b) => a.at.localeCompare(b.at) || STEP_ORDER.indexOf(a.kind) - STEP_ORDER.indexOf(b.kind));
@@ -185,9 +184,7 @@ function owedInWords({ store, sync }: Sources, { state, due_ms, error, misses, a
     return `Parked after ${counted(attempts, "failure")} (${error}). \`listingsd retry reads\` tries again.`;
   const dueMs = Math.max(due_ms ?? 0, sync?.pausedUntil() ?? 0);
   const sentences = [
-    dueMs > store.now()
-      ? `Waiting, due ${relative(iso(store.steadyTime.toWall(dueMs)), store.stamp())}.`
-      : "Waiting its turn.",
+    dueMs > store.now() ? `Waiting, due ${fromNow(store, dueMs)}.` : "Waiting its turn.",
     misses > 0 && "The provider does not yet show what the event named.",
     error && `The last try failed (${error}).`,
     sync?.pausedUntil() && "All reading is paused: `listingsd status` says why.",

@@ -69,12 +69,26 @@ async function byWebhookId(sources: Sources, webhookId: string): Promise<Found> 
   throw new Refusal(404, `no delivery of a record that is still kept has the webhook-id ${webhookId}`);
 }
 
+/** A live location comes before a removed one that had the same store id. */
+function withStoreId({ db }: Store, storeId: string): string | undefined {
+  const hasStoreId = sql`${locations.store_id} = ${storeId} COLLATE NOCASE`;
+  return db.select().from(locations).where(hasStoreId).orderBy(locations.deleted_at).get()?.id;
+}
+
+/** The number of the location that was named, if one was. A number need not be mirrored, as events may still name it. */
+export function locationIdFor(store: Store, typed: string | undefined): string | undefined {
+  if (!typed) return undefined;
+  if (lastReadAt(store, "location", typed)) return typed;
+  const id = withStoreId(store, typed) ?? /^\d{1,20}$/.exec(typed)?.[0];
+  if (id) return id;
+  const remedy = '`listingsd query "SELECT id, store_id, name FROM locations"` lists them';
+  throw new Refusal(404, `"${typed}" is no location's number or store id: ${remedy}`);
+}
+
 function byRecordId(store: Store, typed: string): Topic {
   const plain = UUID.test(typed) ? typed.toLowerCase() : typed;
   const location = locationIdOf(typed);
-  const hasStoreId = sql`${locations.store_id} = ${typed} COLLATE NOCASE`;
-  const shop = store.db.select().from(locations).where(hasStoreId).orderBy(locations.deleted_at).get();
-  for (const id of [typed, plain, location, shop?.id]) {
+  for (const id of [typed, plain, location, withStoreId(store, typed)]) {
     const shape = id && SHAPES.find(({ name }) => lastReadAt(store, name, id));
     if (shape) return topicOfRecord(store, shape.name, id);
   }

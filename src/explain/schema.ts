@@ -10,7 +10,7 @@ export const questionSchema = z
   })
   .refine((question) => Object.keys(question).length === 1, "give exactly one of id, event and change");
 
-const fate = z.object({
+export const fateSchema = z.object({
   destination: z.string(),
   outcome: z.enum(["delivered", "waiting", "failed", "left_out", "not_configured", "unknown"]),
   filter: z.string().nullable().describe("With left_out, the part of the filter that did it"),
@@ -20,11 +20,15 @@ const fate = z.object({
 
 const step = z.object({
   at: z.string(),
-  kind: z.enum(["event", "read", "change", "resend"]),
-  id: z.int().nullable().describe("Of the event or change"),
-  type: z.string().describe("Of the event or change. For a read: waiting, parked, done or none"),
+  kind: z.enum(["event", "read", "change", "alert", "resend"]),
+  id: z.int().nullable().describe("Of the event, change or alert"),
+  type: z
+    .string()
+    .describe(
+      "Of the event or change. For a read: waiting, parked, done or none. For an alert: its kind, a dot, and opened or closed",
+    ),
   text: z.string(),
-  destinations: z.array(fate),
+  destinations: z.array(fateSchema),
 });
 
 const note = z.object({ code: z.enum(["retention", "restore", "shortened", "stream"]), text: z.string() });
@@ -40,10 +44,18 @@ export const storySchema = z
 export type Question = z.infer<typeof questionSchema>;
 export type Story = z.infer<typeof storySchema>;
 export type StoryStep = z.infer<typeof step>;
-export type Fate = z.infer<typeof fate>;
+export type Fate = z.infer<typeof fateSchema>;
 export type Note = z.infer<typeof note>;
 
-// The page and the terminal both print a story with these two functions.
+// The page and the terminal both print a story with these functions.
+
+const MAX_NAMES = 5;
+
+/** "a, b, c, d, e and 245 more". */
+export function someNames(names: string[]): string {
+  const more = names.length - MAX_NAMES;
+  return names.slice(0, MAX_NAMES).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
 
 /** "change 12, review.created". */
 export function headingOf({ kind, id, type }: StoryStep): string {
@@ -55,8 +67,9 @@ export function headingOf({ kind, id, type }: StoryStep): string {
 export function fateLines(fates: Fate[]): { outcome: Fate["outcome"]; line: string }[] {
   const byText = new Map<string, Fate[]>();
   for (const fate of fates) byText.set(fate.text, [...(byText.get(fate.text) ?? []), fate]);
-  return [...byText].map(([text, same]) => ({
-    outcome: same[0]?.outcome ?? "unknown",
-    line: `${same.map(({ destination }) => destination).join(", ")}: ${text}`,
-  }));
+  return [...byText].map(([text, same]) => {
+    const outcome = same[0]?.outcome ?? "unknown";
+    const names = same.map(({ destination }) => destination);
+    return { outcome, line: `${outcome === "left_out" ? someNames(names) : names.join(", ")}: ${text}` };
+  });
 }

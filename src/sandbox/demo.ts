@@ -1,7 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { eq, isNull } from "drizzle-orm";
+import { and, eq, isNull } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { Hono } from "hono";
 import { countOf, exists } from "../db/queries.ts";
@@ -44,8 +44,7 @@ export async function startDemo(narrate: Narrate): Promise<LocalService> {
         name: "alerts",
         type: "ntfy",
         url: `${phone.url}/shop`,
-        match: ["review.created"],
-        where: "record ->> 'rating' <= 2",
+        alerts: ["bad_reviews"],
       },
     ],
   };
@@ -87,7 +86,9 @@ export async function playDemo(
   webhooks.mischief.repeat = 1;
   const complaint = account.addReview(harbor, { rating: 1 });
   webhooks.mischief.repeat = 0;
-  await until(() => exists(store, deliveries, eq(deliveries.status, "delivered")));
+  await until(() =>
+    exists(store, deliveries, and(eq(deliveries.type, "alert.bad_reviews"), eq(deliveries.status, "delivered"))),
+  );
   await pause(0.5);
 
   narrate("shop", "the manager replies, a post goes out, and the Google sign-in expires");

@@ -2,8 +2,6 @@
 import type { Account } from "./provider/account.ts";
 import type { SimLocation } from "./provider/bakery.ts";
 
-// The simulated locations, under the numbers and store ids that the owner's settings use.
-
 const LOCATION_NUMBER = /^[1-9]\d{0,11}$/;
 
 export function findLocation({ locations }: Account, name: string): SimLocation | undefined {
@@ -19,12 +17,20 @@ export function openLocation(account: Account, name?: string): SimLocation {
   return Object.assign(account.addLocation(), { storeId: name });
 }
 
+/** A store id that the glob matches: "KC-*" gives "KC-1". Digits alone would be taken for a location's number. */
+function withoutGlob(name: string): string {
+  return name.replace(/[*?]/g, /^[\d*?]+$/.test(name) ? "X" : "1");
+}
+
 /** Three bakeries with a past, and a stand-in for each location that is named. Those come first in the result. */
 export function openLocations(account: Account, names: string[]): SimLocation[] {
   const bakeries = account.populate({ locations: 3, reviews: 30 });
   return account.quietly(() => {
     const locations = [
-      ...new Set([...names.map((name) => findLocation(account, name) ?? openLocation(account, name)), ...bakeries]),
+      ...new Set([
+        ...names.map(withoutGlob).map((name) => findLocation(account, name) ?? openLocation(account, name)),
+        ...bakeries,
+      ]),
     ];
     for (const location of locations) if (location !== bakeries[0]) account.connect(location);
     return locations;

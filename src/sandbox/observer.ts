@@ -3,10 +3,12 @@
 import type { Database } from "better-sqlite3";
 import { and, eq, lte, ne, or } from "drizzle-orm";
 import { countOf, exists } from "../db/queries.ts";
-import { absences, type DeliveryRow, deliveries, events, reads, sweeps } from "../db/schema.ts";
+import { absences, alertQueue, type DeliveryRow, deliveries, events, reads, sweeps } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
+import type { Destination } from "../delivery/destination.ts";
 import { type Entry, entriesIn, type Sources } from "../explain/entries.ts";
-import { type FateWithReason, fateOfDelivery, fatesOf } from "../explain/fates.ts";
+import { fatesOf } from "../explain/fates.ts";
+import { type FateWithReason, fateOfDelivery } from "../explain/verdicts.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { shorten } from "../lib/text.ts";
 import { Pulse } from "../lib/threads.ts";
@@ -48,10 +50,16 @@ export class Observer {
   readonly store: Store;
   private readonly sources: Sources;
 
-  constructor(sqlite: Database) {
+  /** `destinations` gives those in the settings now, which a reload can change. */
+  constructor(sqlite: Database, destinations: () => Destination[] = () => []) {
     this.store = new Store(sqlite, WORLD.clock);
     // A sandbox does not start or reload with a faulty destination, so none is ever held.
-    const forwarder = { faults: () => [] };
+    const forwarder = {
+      faults: () => [],
+      get destinations(): Destination[] {
+        return destinations();
+      },
+    };
     this.sources = {
       store: this.store,
       forwarder,
@@ -61,7 +69,7 @@ export class Observer {
     };
   }
 
-  /** Whether this many events have come in, and the mirror has done all that they and the sweeps asked of it. */
+  /** Whether this many events have come in, and the mirror and the alerts have done all that they and the sweeps led to. */
   isAtRest(eventsSent: number): boolean {
     const { store } = this;
     const isSweeping = or(ne(sweeps.phase, "idle"), eq(sweeps.backfilled, 0), lte(sweeps.wanted_ms, WORLD.clock.now()));
@@ -72,6 +80,7 @@ export class Observer {
         exists(store, sweeps) &&
         !exists(store, sweeps, isSweeping) &&
         !exists(store, reads, and(eq(reads.misses, 0), eq(reads.failures, 0))) &&
+        !exists(store, alertQueue) &&
         !exists(store, absences, eq(absences.state, "confirmed")),
     );
   }
@@ -92,7 +101,7 @@ export class Observer {
 
   deliveries(): (DeliveryRow & { result: Result })[] {
     const rows = this.store.db.select().from(deliveries).all();
-    return rows.map((row) => ({ ...row, result: asResult(fateOfDelivery(this.store, row)) }));
+    return rows.map((row) => ({ ...row, result: asResult(fateOfDelivery(this.sources, row)) }));
   }
 
   /** What each destination that follows an entry's log did with it. */

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { Hono } from "hono";
 import { bearerAuth } from "hono/bearer-auth";
-import type { Config } from "../config/config.ts";
+import { type Config, parseConfig } from "../config/config.ts";
 import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import { withSecrets } from "../config/secrets.ts";
 import { readToml, SECRET_VARIABLES, type Settings } from "../config/settings-file.ts";
@@ -78,12 +78,24 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
   const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
   const named = config.destination.flatMap(({ locations = [] }) => locations);
   const locations = openLocations(simulator.account, named);
-  const local = await startLocalService({ simulator, limits: LIMITS, ownSettings, narrate, isSandbox: true });
+  let destinations = config.destination;
+  const readSettings = (): Settings => {
+    const settings = ownSettings();
+    destinations = parseConfig(settings).destination;
+    return settings;
+  };
+  const local = await startLocalService({
+    simulator,
+    limits: LIMITS,
+    ownSettings: readSettings,
+    narrate,
+    isSandbox: true,
+  });
   try {
     const token = ensureToken(local.config);
     const listen = new URL(local.service.urls.admin).host;
     const admin = adminConfig({ given: { admin: { listen, token } }, folder: dirname(config.database) });
-    const observer = new Observer(local.sqlite);
+    const observer = new Observer(local.sqlite, () => destinations);
     const triggers = new Triggers(simulator, observer, admin, locations);
     await triggers.settled();
     const control = await serveLocally(createControl(triggers, token).fetch);

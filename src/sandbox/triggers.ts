@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { callAdmin } from "../admin/client.ts";
+import { ALERT_NAMES, type AlertKindName } from "../alerts/kinds/index.ts";
 import type { AdminConfig } from "../config/main-thread.ts";
+import { alertById } from "../db/logs.ts";
 import type { Verb } from "../db/schema.ts";
 import type { Entry } from "../explain/entries.ts";
 import { OperatorError } from "../lib/errors.ts";
@@ -16,7 +18,7 @@ import type { Simulator } from "./provider/simulator.ts";
 
 /** What a trigger led to. */
 export interface TriggerResult {
-  /** Whether the change that was asked for is among the entries. */
+  /** Whether the change or alert that was asked for is among the entries. */
   happened: boolean;
   entries: {
     stream: Entry["log"];
@@ -69,7 +71,11 @@ export class Triggers {
       (await outcomes()).flatMap(({ results }) => results).every(({ status }) => status !== "queued"),
     );
     return {
-      happened: found.some(({ type, resourceId }) => type === trigger.type && resourceId === edited.id),
+      happened: found.some(({ type, resourceId, alertIds }) =>
+        trigger.alert
+          ? alertIds.some((id) => alertById(this.observer.store).get({ id })?.kind === trigger.alert)
+          : type === trigger.type && resourceId === edited.id,
+      ),
       entries: (await outcomes()).map(({ entry, results }) => {
         const { log, id, type, resourceId } = entry;
         return { stream: log, id, type, resource_id: resourceId, summary: summaryOf(entry), results };
@@ -84,7 +90,7 @@ export class Triggers {
     for (const name of names) await callAdmin(this.admin, `/v1/destinations/${encodeURIComponent(name)}/enable`, {});
   }
 
-  private async edit({ editor, verb, location: name, fields }: Trigger): Promise<EditedRecord> {
+  private async edit({ editor, verb, location: name, fields, needsNewRecord }: Trigger): Promise<EditedRecord> {
     const { account } = this;
     if (verb === "created")
       return editor.create(
@@ -94,7 +100,8 @@ export class Triggers {
       );
 
     const location = editor.isPartOfLocation && verb === "deleted" ? this.locationToClose(name) : this.location(name);
-    const record = editor.newest(account, location) ?? editor.create(account, location, {});
+    const record =
+      (needsNewRecord ? undefined : editor.newest(account, location)) ?? editor.create(account, location, {});
     // If the record has only just been made, the mirror must see it as it was first.
     await this.settled();
     if (verb === "updated") record.update(fields);
@@ -142,7 +149,21 @@ interface Trigger {
   verb: Verb;
   location: string | undefined;
   fields: JsonObject | undefined;
+  /** The kind of alert that it is meant to open. */
+  alert: AlertKindName | undefined;
+  /** The newest record may have that alert open already, and would open no other. */
+  needsNewRecord: boolean;
 }
+
+/** The change that opens each kind of alert. */
+const ALERT_CAUSES: Record<AlertKindName, { type: string; set?: string[]; needsNewRecord?: true }> = {
+  bad_reviews: { type: "review.created", set: ["rating=1"] },
+  failing_listings: { type: "listing.created", set: ["syncStatus=FAILED"] },
+  broken_connections: { type: "connected_account.updated", set: ["status=CONNECTIVITY_ISSUE"], needsNewRecord: true },
+  refused_posts: { type: "post.updated", set: ["status=ERROR"], needsNewRecord: true },
+  removed_reviews: { type: "review.deleted" },
+  profile_changes: { type: "location.updated" },
+};
 
 const RULES: Record<string, [z.ZodType, string]> = {
   rating: [z.int().min(1).max(5).nullable(), "a whole number from 1 to 5, or null"],
@@ -173,11 +194,23 @@ function fieldIn(assignment: string, type: string, fields: JsonObject): [string,
 }
 
 /** Checks what `trigger` was asked for, as far as that can be done without the account. */
-export function triggerOf({ type, location, set }: z.infer<typeof triggerRequest>): Trigger {
+export function triggerOf(asked: z.infer<typeof triggerRequest>): Trigger {
+  const alert = ALERT_NAMES.find((name) => name === asked.type);
+  const { type, set = [], needsNewRecord = false } = alert ? ALERT_CAUSES[alert] : { type: asked.type };
   const [resource = "", verb] = type.split(".") as [string, Verb];
   const editor = EDITORS[resource];
   if (!editor || !CHANGE_TYPES.includes(type))
-    throw new OperatorError(`"${type}" is no type of change: \`listingsd trigger\` lists them`);
-  const fields = set.map((assignment) => fieldIn(assignment, type, verb === "deleted" ? {} : editor.fields));
-  return { type, editor, verb, location, fields: fields.length > 0 ? Object.fromEntries(fields) : undefined };
+    throw new OperatorError(`"${type}" is no type of change or kind of alert: \`listingsd trigger\` lists them`);
+  const fields = [...set, ...asked.set].map((assignment) =>
+    fieldIn(assignment, asked.type, verb === "deleted" ? {} : editor.fields),
+  );
+  return {
+    type,
+    editor,
+    verb,
+    alert,
+    needsNewRecord,
+    location: asked.location,
+    fields: fields.length > 0 ? Object.fromEntries(fields) : undefined,
+  };
 }

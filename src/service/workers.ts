@@ -7,6 +7,7 @@ import { addDocument } from "../admin/openapi.ts";
 import { addPage } from "../admin/page/routes.ts";
 import type { AdminRequest, AdminResponse } from "../admin/port.ts";
 import { addExplainRoute, addForgetRoute, addReportRoute } from "../admin/routes/actions.ts";
+import { addAlertRoute } from "../admin/routes/alerts.ts";
 import { addDeliveryRoutes } from "../admin/routes/deliveries.ts";
 import { addLogRoutes } from "../admin/routes/logs.ts";
 import { addMirrorRoutes } from "../admin/routes/mirror.ts";
@@ -176,6 +177,7 @@ export class WorkersThread implements Workers {
     const admin = createAdmin({ damage, log, stopping });
     const sources = { store, pulse, sync, forwarder, stopping };
     addLogRoutes(admin, store, stopping);
+    addAlertRoute(admin, sources);
     addRecordRoutes(admin, store);
     addMirrorRoutes(admin, store, sync);
     addDeliveryRoutes(admin, store, stopping);

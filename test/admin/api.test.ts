@@ -48,7 +48,7 @@ it.each([
   ["/v1/deliveries?status=lost", undefined, 400, "pending"],
   ["/v1/changes?after=999999", undefined, 410, "ahead of the log"],
   ["/v1/reconcile", { family: "cats" }, 400, "locations"],
-  ["/v1/reconcile", { location: "../x" }, 400, "number"],
+  ["/v1/reconcile", { location: "../x" }, 404, "number"],
   ["/v1/reconcile", { family: "posts", location: "1" }, 400, "not both"],
   ["/v1/reconcile", { family: "x".repeat(20_000) }, 413, "16 KiB"],
   ["/v1/reconcile", {}, 409, "the mirror is off"],

@@ -30,7 +30,7 @@ it.skipIf(lacks("chromium"))(
     expect(await page.title()).toBe("listingsd: 1 problem");
     expect(await page.locator("h2").allTextContents()).toEqual([
       "1 problem",
-      "Urgent in the last week",
+      "Open alerts",
       "Webhooks by hour",
       "Requests to the provider",
       "Sweeps",
@@ -93,14 +93,23 @@ it("keeps a bad review in view behind routine changes, with its shop, its alert 
   await h.run(10 * SECOND);
 
   expect(await sectionOf(h, "Recent changes")).not.toContain("Burnt.");
-  const urgent = await sectionOf(h, "Urgent");
+  expect(wordsIn(await sectionOf(h, "Recent changes"))).not.toContain("Delivered");
+  const open = await sectionOf(h, "Open alerts");
   const shop = h.value("SELECT name FROM locations WHERE id = ?", String(h.location.databaseId));
-  for (const part of ["Burnt.", shop, "Delivered to chat"]) expect(wordsIn(urgent)).toContain(part);
-  expect(urgent).not.toContain("Lovely.");
-  const story = wordsIn(await htmlOf(h, `/${/href="([^"]+)"/.exec(urgent)[1]}`));
+  for (const part of ["1-star review", shop, "chat: delivered"]) expect(wordsIn(open)).toContain(part);
+  expect(open).not.toContain("5-star");
+  const story = wordsIn(await htmlOf(h, `/${/href="([^"]+)"/.exec(open)[1]}`));
   expect(story).toMatch(
     new RegExp(`story of review ${review.id} .*interaction.review.* read .*review.created.*chat: delivered`),
   );
+});
+
+it("shows who got a change as an alert, and counts the open alerts that it has no room for", async () => {
+  const { h } = await withAlerts();
+  for (let count = 0; count < 12; count++) h.account.addReview(h.location, { rating: 1 });
+  await h.run(MINUTE);
+  expect(wordsIn(await sectionOf(h, "Recent changes"))).toContain("Delivered to chat");
+  expect(wordsIn(await sectionOf(h, "Open alerts"))).toContain(`And ${h.count("open_alerts") - 10} more`);
 });
 
 it("lists the latest webhooks, and what each led to", async () => {
@@ -160,11 +169,11 @@ it("warns of a failing heartbeat, and goes on trying it", async () => {
 
 it("shows an imported review as history, with its date", async () => {
   const { h } = await withAlerts();
-  h.account.addReview(h.location, { rating: 1, postedAt: Date.parse("2023-05-04T12:00:00Z") });
+  const { id } = h.account.addReview(h.location, { rating: 1, postedAt: Date.parse("2023-05-04T12:00:00Z") });
   await h.run(10 * SECOND);
   const [newest] = (await sectionOf(h, "Recent changes")).split("<tr>").slice(2);
-  expect(wordsIn(newest)).toMatch(/Imported bad review at .* History from 2023-05-04/);
-  expect(await sectionOf(h, "Urgent")).toBeUndefined();
+  expect(wordsIn(newest)).toMatch(/Imported review at .* History from 2023-05-04/);
+  expect(h.count("open_alerts WHERE resource_id = ?", id)).toBe(0);
 });
 
 it("answers a cancelled sign-in, and a story that is not there, with a page", async () => {

@@ -99,7 +99,7 @@ it("refuses a bad request with its cause", async () => {
     [`/v1/posts?after=${empty.next}`, 400, "`next` of a page of /v1/posts"],
     [`/v1/reviews?after=${(await other.admin("/v1/reviews")).next}`, 410, "start again"],
     ["/v1/reviews?limit=1001", 400, "limit"],
-    ["/v1/reviews?location=KC-12", 400, "location's number"],
+    ["/v1/reviews?location=KC-12", 404, "location's number"],
     ["/v1/connected_accounts?location=7001", 400, "location"],
     ["/v1/reviews/nothing", 404, "no review with that id"],
     ["/v1/changes?after=99", 410, "GET /v1/<table>"],

@@ -41,7 +41,12 @@ it("tells a review's story in order, with its fate at each destination", async (
   });
   const story = await explain(h, { id: review.id });
 
-  expect(outline(story)).toEqual(["event interaction.review", "read done", "change review.created"]);
+  expect(outline(story)).toEqual([
+    "event interaction.review",
+    "read done",
+    "change review.created",
+    "alert bad_reviews.opened",
+  ]);
   expect(story.steps[0].destinations).toMatchObject([{ destination: "raw", outcome: "delivered" }]);
   expect(fatesIn(story)).toMatchObject({
     app: { outcome: "delivered" },
@@ -53,6 +58,44 @@ it("tells a review's story in order, with its fate at each destination", async (
     broken: { outcome: "failed", text: expect.stringMatching(/malformed JSON.*retry delivery \d+/) },
   });
   expect(story.notes).toEqual([{ code: "stream", text: expect.stringContaining("ops") }]);
+});
+
+it("tells who heard of an alert, who waits and why, and when it closed", async () => {
+  const reader = { type: "slack", alerts: ["bad_reviews"] };
+  const { h, review } = await afterBadReview({
+    asleep: { ...reader, hours: "20:00-21:00", timezone: "UTC" },
+    boss: { ...reader, only_after: "1d" },
+    elsewhere: { ...reader, locations: ["KC-2"] },
+    everything: { type: "slack" },
+    manager: reader,
+    program: { alerts: ["bad_reviews"] },
+  });
+  const expected = {
+    everything: { outcome: "delivered" },
+    manager: { outcome: "delivered" },
+    program: { outcome: "delivered" },
+    asleep: { outcome: "waiting", text: expect.stringContaining("`hours`") },
+    boss: { outcome: "waiting", text: expect.stringContaining("`only_after`") },
+    elsewhere: { outcome: "left_out", filter: "locations" },
+  };
+  const story = await explain(h, { id: review.id });
+  expect(fatesIn(story)).toMatchObject(expected);
+  expect(story.steps.at(-1).destinations).toMatchObject(
+    Object.entries(expected).map(([destination, fate]) => ({ destination, ...fate })),
+  );
+
+  h.account.reply(review, "Sorry.");
+  await h.run(10 * SECOND);
+  const closing = (await explain(h, { id: review.id })).steps.find(({ type }) => type === "bad_reviews.closed");
+  expect(closing.text).toBe("The review has a reply.");
+});
+
+it("shows a whole review, with its link", async () => {
+  const h = await backfilled();
+  const { id, content, permalink } = h.account.addReview(h.location, { content: `${"Dry. ".repeat(300)}The end.` });
+  await h.run(10 * SECOND);
+  const { text } = (await explain(h, { id })).steps.find(({ kind }) => kind === "change");
+  for (const part of [content, permalink]) expect(text).toContain(part);
 });
 
 it("does not blame a filter that came later, and follows a rename", async () => {

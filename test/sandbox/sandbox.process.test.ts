@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { stringify } from "smol-toml";
 import { Webhook } from "standardwebhooks";
 import { expect, it } from "vitest";
+import { ALERT_NAMES } from "../../src/alerts/kinds/index.ts";
 import { recorder } from "../support/destination.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
@@ -45,6 +46,28 @@ it("sends an app every documented type of change, signed, from the three lines i
   }
 });
 
+it("opens each kind of alert by its name, at a shop that a glob names", async () => {
+  const chat = await recorder();
+  const destination = ALERT_NAMES.map((name) => ({
+    name,
+    type: "slack",
+    url: chat.url,
+    alerts: [name],
+    locations: ["N-*"],
+  }));
+  const { run, sandbox } = user(stringify({ destination }));
+  expect((await sandbox()).stdout).toMatch(/Locations +\d+ \(N-1\)/);
+  for (const kind of [...ALERT_NAMES, "broken_connections"]) {
+    const { code, stdout, stderr } = await run("trigger", kind, "--location", "N-1");
+    expect({ kind, code, stderr, stdout }).toEqual({
+      kind,
+      code: 0,
+      stderr: "",
+      stdout: expect.stringContaining(`${kind}: delivered`),
+    });
+  }
+});
+
 it("tries a shop's alerts as tests, explains each result, and leaves the real service alone", async () => {
   const [chat, app, real] = [await recorder(), await recorder(), await recorder()];
   const inbox = await mailServer();
@@ -83,7 +106,9 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(stdout).toContain("app: waiting, HTTP 503");
   expect(chat.accepted.map(({ body }) => body.text)).toEqual([expect.stringMatching(/^\[.?Test\].*Cold = sad/s)]);
   expect(inbox.mails.map(({ subject }) => subject)).toEqual([expect.stringMatching(/^\[Test\] New bad review/)]);
-  await eventually(() => running.stdout).toMatch(/event +interaction\.review.*review\.created \d+ → north: delivered/s);
+  await eventually(() => running.stdout).toMatch(
+    /event +interaction\.review.*alert\.bad_reviews \d+ → north: delivered/s,
+  );
 
   app.respond = null;
   const second = await run("trigger", "review.created", "--location", "s-12");
@@ -96,6 +121,10 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(await refusal("trigger", "review.created", "--location", "9")).toMatch(/no location "9".*1800289/);
   expect(await refusal("trigger", "review.updated", "--set", "rating=1")).toContain("no review.updated was logged");
   expect(await refusal("sandbox")).toContain("running already");
+
+  const [aimed] = /LISTINGSD_DB=.*TOKEN=\S+/.exec(running.stdout);
+  const listed = await finished(["sh", "-c", `${aimed} "$@" alerts --location 1800289`, "sh", ...LISTINGSD], { env });
+  expect(listed.stdout).toMatch(/TOLD +OWED.*1-star review.* north, owner +- /s);
 
   const [, provider, key] = /Provider +(\S+\/api\/v4), with the key (\S+)/.exec(running.stdout);
   const locations = await fetch(`${provider}/locations`, { headers: { authorization: `API ${key}` } });

@@ -1,17 +1,18 @@
 // What has happened lately. An open tab asks every 30 s, so no search here reads a whole log.
 
 import { and, gte, ne, sql } from "drizzle-orm";
-import { ALERT_NAMES, eventShowsAnyOf } from "../../alerts/kinds/index.ts";
-import { eventById, idBefore, STAMPS } from "../../db/logs.ts";
-import { alertEvidence, changes, type DeliveryRow } from "../../db/schema.ts";
+import { listOpen, type OpenAlert, openByKind } from "../../alerts/open.ts";
+import { eventById, idBefore } from "../../db/logs.ts";
+import { changes, type DeliveryRow } from "../../db/schema.ts";
+import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import { type Entry, entriesIn, type Sources } from "../../explain/entries.ts";
 import { owedReads } from "../../explain/explain.ts";
 import { carries, deliveriesOf } from "../../explain/fates.ts";
+import type { Fate } from "../../explain/schema.ts";
 import { type Topic, topicOfEvent } from "../../explain/topics.ts";
-import { DAY, iso } from "../../lib/clock.ts";
+import { placeOf } from "../../messages/lookups.ts";
 
 const SHOWN = 10;
-const URGENT_FOR_MS = 7 * DAY;
 const MAX_SEARCHED = 50_000;
 
 export interface Item extends Entry {
@@ -20,31 +21,11 @@ export interface Item extends Entry {
 
 /** Each list is newest first. */
 export interface Activity {
-  urgent: Item[];
+  alerts: (OpenAlert & { places: string[]; fates: Fate[] })[];
+  /** How many are open, shown or not. */
+  alertCount: number;
   changes: Item[];
   events: (Item & { ledTo: string })[];
-}
-
-const MAY_BE_URGENT = sql`${changes.id} IN (SELECT ${alertEvidence.row_id} FROM ${alertEvidence} WHERE ${alertEvidence.stream} = 'changes')`;
-
-async function urgentEntries(sources: Sources): Promise<Entry[]> {
-  const { store, sync } = sources;
-  const since = iso(store.clock.now() - URGENT_FOR_MS);
-  // With the mirror on, a change tells of each urgent event, but for some broken connections.
-  const isUrgentEvent = eventShowsAnyOf(sync ? ["broken_connections"] : ALERT_NAMES);
-  const found: Entry[] = [];
-  for (const [log, condition] of [
-    ["changes", MAY_BE_URGENT],
-    ["events", isUrgentEvent],
-  ] as const) {
-    const after = Math.max(idBefore(store, log, since), store.head(log) - MAX_SEARCHED);
-    const where = and(gte(STAMPS[log], since), condition);
-    found.push(...(await entriesIn(sources, log, { where, after, limit: 3 * SHOWN, newestFirst: true })));
-  }
-  return found
-    .filter(({ isUrgent }) => isUrgent)
-    .sort((a, b) => b.at.localeCompare(a.at))
-    .slice(0, SHOWN);
 }
 
 /** The changes to what an event named, up to the next event that named the same. */
@@ -81,11 +62,10 @@ async function latestEvents(sources: Sources): Promise<(Entry & { ledTo: string 
 
 export async function activityOf(sources: Sources): Promise<Activity> {
   const { store } = sources;
-  const urgent = await urgentEntries(sources);
   const changed = await entriesIn(sources, "changes", { limit: SHOWN, newestFirst: true });
   const heard = await latestEvents(sources);
 
-  const entries = [...urgent, ...changed, ...heard];
+  const entries = [...changed, ...heard];
   const [earliest = store.stamp()] = entries.map(({ at }) => at).sort();
   const sent = await deliveriesOf(sources, entries, idBefore(store, "deliveries", earliest));
   const withDeliveries = <Each extends Entry>(entry: Each): Each & Item => ({
@@ -93,7 +73,12 @@ export async function activityOf(sources: Sources): Promise<Activity> {
     deliveries: sent.filter((delivery) => carries(delivery, entry)),
   });
   return {
-    urgent: urgent.map(withDeliveries),
+    alerts: listOpen(store, { limit: SHOWN }).map((alert) => ({
+      ...alert,
+      places: alert.shops.map((id) => placeOf(store, id)),
+      fates: fatesAtTakers(sources, alert.id),
+    })),
+    alertCount: Object.values(openByKind(store)).reduce((sum, count) => sum + count, 0),
     changes: changed.map(withDeliveries),
     events: heard.map(withDeliveries),
   };

@@ -1,5 +1,6 @@
 import { html } from "hono/html";
 import type { DeliveryRow } from "../../db/schema.ts";
+import { fateLines, someNames } from "../../explain/schema.ts";
 import { SECOND } from "../../lib/clock.ts";
 import { counted, duration, numeral, relative } from "../../lib/text.ts";
 import { KEY_MISSING } from "../../mirror/sync/sync.ts";
@@ -67,7 +68,7 @@ export function overviewPage(status: Status, activity: Activity | null): HtmlPag
       ${notices(problems, "problem", "bad")}
       ${notices(warnings, "warning", "warn")}
       ${problems.length + warnings.length === 0 ? html`<section class="wide good"><h2>No problems</h2></section>` : null}
-      ${activity && urgentSection(activity, now)}
+      ${activity && alertSection(activity, now)}
       ${hasWorkersFigures(status) ? figures(status) : null}
       ${activity && latestSections(activity, now)}`,
     isLive: true,
@@ -104,23 +105,35 @@ function outcomes({ deliveries }: Item): Html[] {
   });
 }
 
-function itemTable(noun: string, items: Item[], now: string, whenEmpty: string): Html {
+function changeTable(items: Item[], now: string): Html {
   const rows = items.map((item) => [
     relative(item.at, now),
     linkToStory(item),
     item.deliveries.length > 0 ? html`${outcomes(item)}` : html`<span class="faint">No delivery</span>`,
   ]);
-  return table({ head: ["When", noun, "Sent on"], rows }, whenEmpty);
+  return table({ head: ["When", "Change", "Sent on"], rows }, "None yet.");
 }
 
-function urgentSection({ urgent }: Activity, now: string): Html | null {
-  if (urgent.length === 0) return null;
-  return html`<section class="wide lately"><h2>Urgent in the last week</h2>${itemTable("What", urgent, now, "")}</section>`;
+function alertSection({ alerts, alertCount }: Activity, now: string): Html | null {
+  if (alerts.length === 0) return null;
+  const rows = alerts.map(({ opened_at, resource_id, what, places, fates }) => [
+    relative(opened_at, now),
+    html`<a href="?id=${encodeURIComponent(resource_id)}">${what}</a> <p class="faint">${someNames(places)}</p>`,
+    fates.length > 0
+      ? html`${fateLines(fates).map(({ outcome, line }) => html`<p class="${outcome}">${withCode(line)}</p>`)}`
+      : html`<span class="faint">Nobody</span>`,
+  ]);
+  const more = alertCount - alerts.length;
+  const rest =
+    more > 0
+      ? html`<p class="faint">And ${numeral(more)} more: <code>listingsd alerts</code> lists them all.</p>`
+      : null;
+  return html`<section class="wide lately"><h2>Open alerts</h2>${table({ head: ["Since", "What", "Told"], rows }, "")}${rest}</section>`;
 }
 
 function latestSections({ changes, events }: Activity, now: string): Html {
   const rows = events.map((item) => [relative(item.at, now), linkToStory(item), html`${item.ledTo}${outcomes(item)}`]);
   return html`
-    <section class="wide lately"><h2>Recent changes</h2>${itemTable("Change", changes, now, "None yet.")}</section>
+    <section class="wide lately"><h2>Recent changes</h2>${changeTable(changes, now)}</section>
     <section class="wide lately"><h2>Recent webhooks</h2>${table({ head: ["When", "Webhook", "Led to"], rows }, "None yet.")}</section>`;
 }

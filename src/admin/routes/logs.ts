@@ -1,8 +1,10 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, inArray, isNull, lt, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { touches } from "../../alerts/open.ts";
 import { changeById, deliveryById, eventById, historyResumesAfter, prunedThrough, scan } from "../../db/logs.ts";
 import {
+  alerts,
   changes,
   DELIVERY_STATUSES,
   type DeliveryRow,
@@ -14,9 +16,11 @@ import {
   postLocations,
   SENDABLE,
   SOURCES,
+  tellings,
   VERBS,
 } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
+import { locationIdFor } from "../../explain/find.ts";
 import { iso, SECOND } from "../../lib/clock.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { stringifyWith } from "../../lib/json.ts";
@@ -91,7 +95,7 @@ const common = z.strictObject({
   limit,
   latest: z.enum(["true", "false"]).optional().describe("Take the last rows that match, still in rising order"),
   type: z.string().max(200).optional().describe("A type, or a glob such as review.*"),
-  location: z.string().max(64).optional(),
+  location: z.string().max(200).optional().describe("A location's number or store id"),
   since: time.optional(),
   until: time.optional().describe("Exclusive"),
 });
@@ -128,6 +132,7 @@ const LISTS: List[] = [
     log: "deliveries",
     row: deliverySchema,
     columns: deliveries,
+    isSharedWith: isDeliveryOfShared,
     time: deliveries.created_at,
     filters: {
       status: [deliveries.status, z.enum(DELIVERY_STATUSES)],
@@ -165,12 +170,33 @@ function isChangeToSharedPost({ db }: Store, location: string): SQL | undefined 
   return and(isNull(changes.location_id), sql`${changes.type} GLOB 'post.*'`, inArray(changes.resource_id, linked));
 }
 
+/** A delivery about a post or an alert that spans locations. A program gets an alert as the change or event that shows it. */
+function isDeliveryOfShared({ db }: Store, location: string): SQL | undefined {
+  const postSubjects = db
+    .select({ subject: sql`'post ' || ${postLocations.post_id}` })
+    .from(postLocations)
+    .where(eq(postLocations.location_id, location));
+  const alertIds = db.select({ id: alerts.id }).from(alerts).where(touches(location));
+  const sentForAlerts = db
+    .select({ id: tellings.delivery_id })
+    .from(tellings)
+    .where(inArray(tellings.alert_id, alertIds));
+  return or(
+    and(eq(deliveries.stream, "alerts"), inArray(deliveries.row_id, alertIds)),
+    and(
+      isNull(deliveries.location_id),
+      or(inArray(deliveries.subject, postSubjects), inArray(deliveries.id, sentForAlerts)),
+    ),
+  );
+}
+
 function isAt(store: Store, { columns, isSharedWith }: List, location: string): SQL | undefined {
   return or(eq(columns.location_id, location), isSharedWith?.(store, location));
 }
 
 function conditionOf(store: Store, list: List, query: Query): SQL | undefined {
-  const { type, location, since, until } = query;
+  const { type, since, until } = query;
+  const location = locationIdFor(store, query.location);
   return and(
     type ? sql`${list.columns.type} GLOB ${type}` : undefined,
     location ? isAt(store, list, location) : undefined,

@@ -1,17 +1,18 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import type { Store } from "../../db/store.ts";
+import { locationIdFor } from "../../explain/find.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { FAMILIES, RESOURCES, SWEEP_NAMES } from "../../mirror/resources/index.ts";
 import { reconcileLocation, standingOf } from "../../mirror/resources/locations.ts";
 import type { Sweep } from "../../mirror/sync/resource.ts";
 import { loadSweeps } from "../../mirror/sync/sweep-state.ts";
 import { KEY_MISSING, type Sync } from "../../mirror/sync/sync.ts";
-import { answers, countAnswer, json, locationNumber } from "./shared.ts";
+import { answers, countAnswer, json, locationName } from "./shared.ts";
 
 const reconcileRequest = z
   .strictObject({
     family: z.enum(FAMILIES).optional(),
-    location: locationNumber.optional(),
+    location: locationName.optional(),
   })
   .refine(({ family, location }) => !family || !location, "give a family or a location, not both");
 const reconcileAnswer = z.object({ sweeps: z.array(z.enum(SWEEP_NAMES)), location: z.string().nullable() });
@@ -33,7 +34,8 @@ export function addMirrorRoutes(app: OpenAPIHono, store: Store, sync: Sync | nul
     responses: answers("What was started. Status shows its progress", reconcileAnswer),
   });
   app.openapi(reconcile, (c) => {
-    const { family, location } = c.req.valid("json");
+    const { family, location: named } = c.req.valid("json");
+    const location = locationIdFor(store, named);
     const sync = resumed();
     if (location && standingOf(store, location) === "unknown") {
       throw new Refusal(

@@ -2,17 +2,18 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { getTableName } from "drizzle-orm";
 import type { Store } from "../../db/store.ts";
+import { locationIdFor } from "../../explain/find.ts";
 import { Refusal } from "../../lib/errors.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { liveRows, positionOf, rowById } from "../../mirror/records/rows.ts";
 import type { Shape } from "../../mirror/records/shape.ts";
-import { answers, type Described, limit, locationNumber, MAX_PAGE_CHARACTERS, RECORDS } from "./shared.ts";
+import { answers, type Described, limit, locationName, MAX_PAGE_CHARACTERS, RECORDS } from "./shared.ts";
 
 const anywhere = z.strictObject({
   after: z.string().max(1000).optional().describe("The `next` of the page before. Leave it out to start"),
   limit,
 });
-const atLocation = anywhere.extend({ location: locationNumber.optional() });
+const atLocation = anywhere.extend({ location: locationName.optional() });
 type Query = z.infer<typeof atLocation>;
 
 const pathOf = ({ table }: Shape): string => `/v1/${getTableName(table)}`;
@@ -58,7 +59,8 @@ function addLookUp(app: OpenAPIHono, store: Store, { shape, row }: Described): v
 function pageOf(store: Store, shape: Shape, { after = cursorAt(shape, ""), limit, location }: Query) {
   // Taken before the rows, so that any change which they lack comes after it.
   const changes_after = store.head("changes");
-  const data = withinPageSize(liveRows(store.db, shape, { after: positionIn(store, shape, after), limit, location }));
+  const search = { after: positionIn(store, shape, after), limit, location: locationIdFor(store, location) };
+  const data = withinPageSize(liveRows(store.db, shape, search));
   const last = data.at(-1);
   return { data, next: last ? cursorAt(shape, String(last[shape.id.name])) : after, changes_after };
 }

@@ -27,7 +27,7 @@ export function answers<Schema extends z.ZodType>(description: string, schema: S
 const TIME = "must be an ISO 8601 date or time, such as 2026-07-15T09:00:00Z";
 export const time = z.union([z.iso.datetime({ offset: true }), z.iso.date()], TIME);
 
-export const locationNumber = z.string().regex(/^\d{1,20}$/, "must be a location's number");
+export const locationName = z.string().min(1).max(200).describe("A location's number or store id");
 
 export const limit = z.coerce.number().int().min(1).max(1000).default(100);
 /** A page stops early at this size. */

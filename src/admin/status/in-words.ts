@@ -63,10 +63,17 @@ function backupInWords({ last, next_at }: NonNullable<Status["backup"]>, now: st
   return `${last ? `${relative(last.at, now)} · ${last.file} · ${fileSize(last.bytes)}` : "none yet"} · ${next}`;
 }
 
-export function overview({ receiver, queues, mirror, heartbeat, backup, storage, now }: Status): [string, string][] {
+function alertsInWords(alerts: Status["alerts"]): string {
+  const open = Object.entries(alerts).filter(([, count]) => count > 0);
+  return open.map(([kind, count]) => `${kind.replaceAll("_", " ")}: ${numeral(count)}`).join(" · ") || "none";
+}
+
+export function overview(status: Status): [string, string][] {
+  const { alerts, receiver, queues, mirror, heartbeat, backup, storage, now } = status;
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
+    ["Open alerts", alertsInWords(alerts)],
     ["Last event", relative(receiver.last_event_at, now)],
     ["Address verified", relative(receiver.last_handshake_at, now)],
     [

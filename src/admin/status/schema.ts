@@ -16,6 +16,7 @@ export const statusSchema = z
     ok: z.boolean(),
     problems: z.array(notice).describe("Each needs a person now, and makes ok false"),
     warnings: z.array(notice).describe("Each is worth a look"),
+    alerts: z.record(z.string(), z.int()).describe("How many are open, by kind. They do not make ok false"),
     receiver: z.object({
       last_event_at: z.string().nullable(),
       last_handshake_at: z.string().nullable(),

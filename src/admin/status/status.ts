@@ -1,6 +1,7 @@
 // Puts the status together from what each part of the service says of itself.
 
 import { desc, isNotNull, sql } from "drizzle-orm";
+import { openByKind } from "../../alerts/open.ts";
 import type { DamageNote } from "../../db/damage-note.ts";
 import { diskUse } from "../../db/files.ts";
 import { countOf, is } from "../../db/queries.ts";
@@ -109,6 +110,7 @@ export class StatusReporter {
       version: VERSION,
       now: store.stamp(),
       uptime_seconds: report.uptime_seconds,
+      alerts: openByKind(store),
       receiver: {
         last_event_at: lastEventAt(store),
         ...report.receiver,

@@ -2,15 +2,18 @@ import { randomUUID } from "node:crypto";
 import type { Database } from "better-sqlite3";
 import { desc } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
+import { allOpenAlerts } from "../../alerts/alert-log.ts";
 import { LOG_TABLES } from "../../db/logs.ts";
 import type { Stream } from "../../db/schema.ts";
-import { channelTo, type Destination, ignoredSettings } from "../../delivery/destination.ts";
+import { Store } from "../../db/store.ts";
+import { AlertFilter } from "../../delivery/alert-filter.ts";
+import { channelTo, type Destination, ignoredSettings, takesOnlyAlerts } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
 import { unknownLocations } from "../../delivery/shops.ts";
 import { iso } from "../../lib/clock.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
-import { numeral } from "../../lib/text.ts";
+import { counted, numeral } from "../../lib/text.ts";
 import { message } from "../../messages/message.ts";
 import { CHANGE_TYPES } from "../../mirror/resources/index.ts";
 import { diagnosedFailure, type Finding, failure, note, ok } from "./finding.ts";
@@ -63,11 +66,33 @@ function tryFilter(destination: Destination, stream: Stream, sqlite: Database): 
   return findings;
 }
 
+function tryOnOpenAlerts(destination: Destination, sqlite: Database): Finding[] {
+  // This throws if the `where` cannot be run at all.
+  checkedMatcher(sqlite, destination);
+  const store = new Store(sqlite, WORLD.clock);
+  const filter = new AlertFilter(store, destination);
+  const open = allOpenAlerts(store);
+  const verdicts = open.map((alert) => filter.judge(alert));
+  const passed = verdicts.filter((verdict) => verdict.leftOutBy === null);
+  const errors = passed.flatMap((verdict) => verdict.failure ?? []);
+  const taken = passed.length - errors.length;
+
+  const about = `destination "${destination.name}"`;
+  const count = `${about} takes ${numeral(taken)} of the ${counted(open.length, "open alert")}`;
+  const part = verdicts.map(({ leftOutBy }) => leftOutBy).find((each) => each === "match" || each === "where");
+  return [
+    taken === 0 && part ? note(`${count}: check the spelling in ${part}, unless no such thing is open`) : ok(count),
+    ...(errors[0] ? [failure(`${about}: on ${numeral(errors.length)} of them, ${errors[0]}: guard that part`)] : []),
+  ];
+}
+
 export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
   const { name, stream } = destination;
   if (stream === "none") return [];
   const about = `destination "${name}"`;
-  const findings = tryFilter(destination, stream, sqlite);
+  const findings = takesOnlyAlerts(destination)
+    ? tryOnOpenAlerts(destination, sqlite)
+    : tryFilter(destination, stream, sqlite);
   if (stream === "changes")
     findings.push(...whyNoChanges(destination, sqlite, hasMirror).map((why) => note(`${about}: ${why}`)));
   findings.push(

@@ -1,0 +1,52 @@
+import { setImmediate as giveWay } from "node:timers/promises";
+import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import { ALERT_NAMES } from "../../alerts/kinds/index.ts";
+import { listOpen } from "../../alerts/open.ts";
+import { fatesAtTakers } from "../../explain/alert-fates.ts";
+import type { Sources } from "../../explain/entries.ts";
+import { locationIdFor } from "../../explain/find.ts";
+import { fateSchema } from "../../explain/schema.ts";
+import { published } from "../../explain/verdicts.ts";
+import { answers, locationName } from "./shared.ts";
+
+const text = z.string().nullable();
+
+const alertSchema = z
+  .object({
+    id: z.int(),
+    kind: z.string().describe(`One of ${ALERT_NAMES.join(", ")}`),
+    resource_id: z.string(),
+    location_id: text.describe("Null if it touches several locations, or none that is known"),
+    location_name: text,
+    store_id: text,
+    city: text,
+    what: z.string(),
+    url: z.string(),
+    opened_at: z.string(),
+    days: z.int(),
+    shops: z.array(z.string()).describe("The number of every location that it touches"),
+    destinations: z.array(fateSchema).describe("Those that have been told, and then those that are still owed it"),
+  })
+  .openapi("Alert");
+
+export type ListedAlert = z.infer<typeof alertSchema>;
+
+export function addAlertRoute(app: OpenAPIHono, sources: Sources): void {
+  const { store, stopping } = sources;
+  const route = createRoute({
+    method: "get",
+    path: "/v1/alerts",
+    summary: "List the open alerts, newest first, and who has been told of each",
+    request: { query: z.strictObject({ location: locationName.optional() }) },
+    responses: answers("All that are open", z.object({ data: z.array(alertSchema) })),
+  });
+  app.openapi(route, async (c) => {
+    const data: ListedAlert[] = [];
+    for (const alert of listOpen(store, { location: locationIdFor(store, c.req.valid("query").location) })) {
+      stopping.throwIfAborted();
+      data.push({ ...alert, destinations: fatesAtTakers(sources, alert.id).map(published) });
+      await giveWay();
+    }
+    return c.json({ data }, 200);
+  });
+}

@@ -1,0 +1,35 @@
+// What is open. It is read from the `open_alerts` view, so that commands, the page and an owner's reports agree.
+
+import { count, desc, eq, getViewSelectedFields, type SQL, sql } from "drizzle-orm";
+import { prepared } from "../db/queries.ts";
+import { alerts, openAlerts } from "../db/schema.ts";
+import type { Store } from "../db/store.ts";
+import { ALERT_NAMES } from "./kinds/index.ts";
+
+export type OpenAlert = typeof openAlerts.$inferSelect & { shops: string[] };
+
+/** For a query on `alerts`. One that touches several shops has no `location_id`, and belongs to each of them. */
+export function touches(location: string): SQL {
+  return sql`${location} IN (SELECT value FROM json_each(${alerts.shops}))`;
+}
+
+/** Newest first. */
+export function listOpen({ db }: Store, { location, limit }: { location?: string; limit?: number }): OpenAlert[] {
+  const query = db
+    .select({ ...getViewSelectedFields(openAlerts), shops: alerts.shops })
+    .from(openAlerts)
+    .innerJoin(alerts, eq(alerts.id, openAlerts.id))
+    .where(location ? touches(location) : undefined)
+    .orderBy(desc(openAlerts.id));
+  return (limit ? query.limit(limit) : query).all();
+}
+
+const countByKind = prepared((db) =>
+  db.select({ kind: openAlerts.kind, count: count() }).from(openAlerts).groupBy(openAlerts.kind),
+);
+
+/** Every kind is there, so that a gauge falls to 0 and does not vanish. */
+export function openByKind(store: Store): Record<string, number> {
+  const counts = countByKind(store).all();
+  return Object.fromEntries(ALERT_NAMES.map((name) => [name, counts.find(({ kind }) => kind === name)?.count ?? 0]));
+}
