@@ -4,7 +4,7 @@ import { parse } from "smol-toml";
 import { expect, it, vi } from "vitest";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
-import { backfilled, MINUTE, SECOND } from "../support/harness.ts";
+import { backfilled, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
 
 const manual = readFileSync("docs/recipes.md", "utf8");
@@ -35,6 +35,7 @@ it("tests every recipe in the manual", () => {
   expect(inManual.map(({ name }) => name)).toEqual([
     "harbor-street",
     "mill-pond",
+    "managers",
     "on-call",
     "head-office",
     "maine",
@@ -102,6 +103,22 @@ it.each(["head-office", "broken-connections"])("%s: a broken connection, with it
       /^The Google sign-in has expired.\nReconnect the account in the Listings dashboard.(\nSince .* UTC)?$/,
     ),
   });
+});
+
+it("managers: told when the day begins, and once more a day later of what is unanswered", async () => {
+  // It is 05:00 in New York.
+  const { h, target } = await cooking("managers");
+  const [answered] = ["Answered.", "Overdue."].map((content) =>
+    h.account.addReview(h.location, { rating: 1, content }),
+  );
+  const toldOf = (words) => target.accepted.filter(({ text }) => text.includes(words));
+  await h.run(2 * HOUR);
+  expect(target.accepted).toEqual([]);
+  await h.run(2 * HOUR);
+  h.account.reply(answered, "Sorry.");
+  await h.run(25 * HOUR);
+  expect(toldOf("Answered.")).toHaveLength(1);
+  expect(toldOf("Overdue.").map(({ text }) => text.includes("Reminder"))).toEqual([false, true]);
 });
 
 it("on-call: when a problem is raised, and when it clears", async () => {

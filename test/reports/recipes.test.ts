@@ -3,7 +3,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, it } from "vitest";
-import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
 import { eventually, finished, LISTINGSD } from "../support/process.ts";
@@ -25,23 +24,6 @@ function cook(h, name, url) {
   const { destination, report } = recipes.find((recipe) => recipe.report?.[0].name === name);
   return h.restart({ destination: [{ ...destination[0], url }], report });
 }
-
-it("unanswered: a bad review is raised after a day, once, and history is not", async () => {
-  const { h, added } = await withReviews([
-    { content: "Answered.", rating: 1, age: 25 * HOUR },
-    { content: "Overdue.", rating: 2, age: 25 * HOUR, permalink: "https://reviews.example/overdue" },
-    { content: "Fresh.", rating: 1, age: 23 * HOUR },
-    { content: "Fair.", rating: 3, age: 25 * HOUR },
-    { content: "Ancient.", rating: 1, age: 900 * DAY },
-  ]);
-  h.account.reply(added[0], "Sorry.");
-  await h.run(MINUTE);
-  const teams = await recorder();
-  await cook(h, "unanswered", teams.url);
-  await h.run(HOUR);
-  expect(teams.accepted.map(({ text }) => text.match(/(?<=Review: )\w+/g))).toEqual([["Overdue"]]);
-  expect(teams.accepted[0].text).toContain("https://reviews.example/overdue");
-});
 
 it("weekly: the owner gets a mail at 8, local time, with a row for each shop attached", async () => {
   const { h } = await withReviews([
