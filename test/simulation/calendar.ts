@@ -46,7 +46,7 @@ export function clockDoubtMs({ clockSteps }) {
 }
 
 export function termsAt(reader, at) {
-  return reader.terms.findLast(({ from }) => from < at)?.terms ?? reader.terms[0].terms;
+  return reader.terms.findLast(({ from }) => from <= at)?.terms ?? reader.terms[0].terms;
 }
 
 export function isInHours(seen, reader, at) {

@@ -14,7 +14,7 @@ export const KINDS = [
 ];
 export const STORE_IDS = ["N-1", "S-2", "N-3", "S-4", "N-5"];
 
-const BUSY_MS = 2 * DAY;
+const BUSY_MS = 40 * HOUR;
 /** Two of these fall just before a change of daylight saving time in New York, and one before London's. */
 const STARTS = ["2026-03-06T15:07Z", "2026-03-27T21:41Z", "2026-06-09T04:13Z", "2026-10-30T11:29Z"];
 const ZONES = ["UTC", "America/New_York", "Europe/London", "Asia/Kolkata"];
@@ -47,7 +47,7 @@ function drawReader(random, name) {
 
 function drawReport(random, readers) {
   const to = readers.filter(({ type }) => type !== "http").map(({ name }) => name);
-  if (to.length === 0) return [];
+  if (to.length === 0 || random.chance(0.4)) return [];
   return [{ name: "tally", hours: random.pick([[8], [6, 18]]), timezone: random.pick(ZONES), to: some(random, to) }];
 }
 

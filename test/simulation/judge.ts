@@ -1,6 +1,6 @@
 // Judges a run by what happened at the provider and what the destinations received. It imports nothing from the service.
 //
-// Each check yields its complaints: `says`, and the `reader` and `subject` whose story would explain it.
+// Each check yields its complaints: `says`, and the `subject` whose story up to `at` would explain it.
 
 import {
   afterCalm,
@@ -122,7 +122,7 @@ function* everyTroubleIsTold(seen, reader, mailbox) {
       if (deadline === Infinity || told?.at <= deadline) continue;
       const says = `was ${told ? `told only at ${stamp(told.at)}` : "never told"} that ${trouble.what} (${trouble.kind})`;
       yield {
-        subject: trouble.subject,
+        subject: trouble.subject, at: deadline,
         says: `${says}: it could be seen at ${stamp(shownAt)}, and was due by ${stamp(deadline)}`,
       };
       break;
@@ -134,7 +134,7 @@ function* everyTroubleIsTold(seen, reader, mailbox) {
 function* onlyWhatIsTheirs(seen, reader, mailbox) {
   for (const item of mailbox.items.filter(isTaken)) {
     const { at, subject, shops, title } = item;
-    const complaint = (why) => ({ subject, says: `got "${title}" at ${stamp(at)}, ${why}` });
+    const complaint = (why) => ({ subject, at, says: `got "${title}" at ${stamp(at)}, ${why}` });
     const trouble = seen.troubles.find((each) => isAbout(item)(each) && each.at <= at);
     const terms = termsAt(reader, at);
     // What has been queued for a program is sent, whatever its settings become.
@@ -163,10 +163,10 @@ function* nobodyIsToldTwice(seen, reader, mailbox) {
     const times = earlier.filter((each) => each.isReminder === isReminder && !mayRepeat(seen, each.at, at)).length;
     const troubles = seen.troubles.filter((each) => isAbout(item)(each) && each.at <= at && !each.resumes);
     if (times > 0 && times >= troubles.length)
-      yield { subject, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
+      yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
     const waitsMs = reader.terms.map(({ terms }) => (terms.remind_after ?? Infinity) * HOUR - clockDoubtMs(seen));
     if (isReminder && !(at - earlier[0]?.at >= Math.min(...waitsMs)))
-      yield { subject, says: `was reminded at ${stamp(at)}, before a reminder was due` };
+      yield { subject, at, says: `was reminded at ${stamp(at)}, before a reminder was due` };
   }
 }
 
@@ -187,7 +187,7 @@ function* remindersCome(seen, reader, mailbox) {
     const deadline = afterCalm(seen, dueAt, PROMPT_MS, [reader.name], (at) => isInHours(seen, reader, at));
     const mayHaveExpired = deadline - (trouble.resumes ?? trouble.at) > LIFETIME_MS;
     if (!mayHaveExpired && !isLost(seen, told.at, deadline, ["alerts", "tellings", TABLE_OF[trouble.kind]]))
-      yield { subject: trouble.subject, says: `was not reminded by ${stamp(deadline)} that ${trouble.what}` };
+      yield { subject: trouble.subject, at: deadline, says: `was not reminded by ${stamp(deadline)} that ${trouble.what}` };
   }
 }
 

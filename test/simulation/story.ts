@@ -6,7 +6,7 @@ import { mailboxOf } from "./messages.ts";
 import { run } from "./run.ts";
 
 /** The faults, and what concerns the complaint's reader and subject. */
-function storyOf(seen, { reader, subject }) {
+function storyOf(seen, { reader, subject, at: until = Infinity }) {
   const lines = seen.story.filter(
     ({ line, isFault }) =>
       isFault || line.startsWith(`${subject}:`) || line.startsWith(`${reader} `) || / opens, |archived/.test(line),
@@ -16,7 +16,7 @@ function storyOf(seen, { reader, subject }) {
     .filter((each) => (each.subject ?? each.name) === subject)
     .filter(({ status }, index, all) => status === 200 || status !== all[index - 1]?.status)
     .map(({ at, status, title, name }) => ({ at, line: `→ ${reader} answers ${status} to "${title ?? name}"` }));
-  return [...lines, ...received].sort((a, b) => a.at - b.at).map(({ at, line }) => `  ${stamp(at)}  ${line}`);
+  return [...lines, ...received].filter(({ at }) => at <= until).sort((a, b) => a.at - b.at).map(({ at, line }) => `  ${stamp(at)}  ${line}`);
 }
 
 /** `failure` is empty if the seed passes. */
