@@ -1,7 +1,7 @@
 // The one module that writes `alerts` and `alert_evidence`, apart from retention. Each write needs a transaction.
 
 import { isDeepStrictEqual } from "node:util";
-import { and, desc, eq, isNotNull, isNull, max } from "drizzle-orm";
+import { and, desc, eq, isNotNull, isNull, max, notInArray } from "drizzle-orm";
 import { given, is, perDatabase, prepared } from "../db/queries.ts";
 import { type AlertRow, alertEvidence, alerts, destinations, type EvidenceRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
@@ -82,6 +82,12 @@ function addEvidence({ db }: Store, alert_id: number, { resource, row_id }: Sigh
   db.insert(alertEvidence)
     .values({ alert_id, stream, row_id, is_news: Number(isNews) })
     .onConflictDoNothing()
+    .run();
+}
+
+export function dropEvidenceOfLostAlerts({ db }: Store): void {
+  db.delete(alertEvidence)
+    .where(notInArray(alertEvidence.alert_id, db.select({ id: alerts.id }).from(alerts)))
     .run();
 }
 

@@ -8,6 +8,7 @@ import type { Store, WorkerTools } from "../db/store.ts";
 import { HOUR } from "../lib/clock.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
 import { IDLE } from "../lib/worker.ts";
+import { rowById } from "../mirror/records/rows.ts";
 import { hasFirstReadsLeft, SHAPES } from "../mirror/resources/index.ts";
 import { standingOf } from "../mirror/resources/locations.ts";
 import { isReviewBackfill } from "../mirror/resources/reviews/records.ts";
@@ -15,6 +16,7 @@ import { hasBaseline } from "../mirror/sync/sweep-state.ts";
 import { allOpenAlerts, closeAlert, closeAlertAt, firstToExpire, offerAgainAt } from "./alert-log.ts";
 import type { Sighting } from "./kind.ts";
 import { ALERT_KINDS } from "./kinds/index.ts";
+import { noteLostAlerts } from "./lost-alerts.ts";
 
 const BATCH = 500;
 
@@ -33,18 +35,21 @@ function step(store: Store): number {
   const expiring = firstToExpire(store);
   const untilExpiryMs = (expiring?.expires_ms ?? IDLE) - store.now();
   if (!stale && notes.length === 0 && untilExpiryMs > 0) {
-    if (store.recall("rereading") && isReadAgain(store)) store.write(() => store.remember("rereading", false));
+    if (store.recall("rereading") && isReadAgain(store)) store.write(() => endRereading(store));
     return Math.min(untilExpiryMs, HOUR);
   }
 
   store.write(() => {
     if (stale) {
+      noteLostAlerts(store);
       recheckAll(store, stale);
       store.remember("alerts_stale", null);
     }
     // After a restore or a salvage, a first read finds again what was lost, and nobody may have heard of that.
     const isRereading = store.recall("rereading") === true;
     for (const note of notes) {
+      // A salvage has lost the record. That it is gone from the provider too can be known only when all is read again.
+      if (isRereading && note.verb === "recheck" && !isMirrored(store, note)) continue;
       const isReadBack = isRereading && note.cause === "history" && note.verb !== "recheck";
       consider(store, isReadBack ? { ...note, cause: "news" } : note);
     }
@@ -58,6 +63,17 @@ function step(store: Store): number {
 
 function isReadAgain(store: Store): boolean {
   return hasBaseline(store, "location_list") && !isReviewBackfill(store) && !hasFirstReadsLeft(store);
+}
+
+function endRereading(store: Store): void {
+  store.remember("rereading", false);
+  for (const alert of allOpenAlerts(store))
+    if (!isMirrored(store, alert)) recheck(store, alert.resource, alert.resource_id, "news");
+}
+
+function isMirrored({ db }: Store, { resource, resource_id }: Pick<AlertNote, "resource" | "resource_id">): boolean {
+  const shape = SHAPES.find(({ name }) => name === resource);
+  return shape !== undefined && rowById(db, shape, resource_id) !== undefined;
 }
 
 function expire(store: Store): void {
@@ -81,11 +97,13 @@ function followShop(store: Store, { resource_id: shop, verb, previous }: Sightin
   if (verb === "created" || "storeId" in previous) offerAgainAt(store, shop);
 }
 
+function recheck(store: Store, resource: string, resource_id: string, cause: AlertNote["cause"]): void {
+  noteForAlerts(store, { resource, resource_id, verb: "recheck", row_id: null, cause, seen_before_ms: null });
+}
+
 /** Notes every record that has an open alert, or may deserve one. */
 function recheckAll(store: Store, cause: AlertNote["cause"]): void {
-  const recheck = (resource: string, resource_id: string): void =>
-    noteForAlerts(store, { resource, resource_id, verb: "recheck", row_id: null, cause, seen_before_ms: null });
-  for (const { resource, resource_id } of allOpenAlerts(store)) recheck(resource, resource_id);
+  for (const { resource, resource_id } of allOpenAlerts(store)) recheck(store, resource, resource_id, cause);
   for (const kind of Object.values(ALERT_KINDS)) {
     const suspects = kind.suspects?.(store) ?? {};
     for (const { name, table, id } of SHAPES.filter((shape) => shape.name in suspects)) {
@@ -93,7 +111,7 @@ function recheckAll(store: Store, cause: AlertNote["cause"]): void {
         .select({ id: sql<string>`${id}` })
         .from(table)
         .where(and(isNull(table.deleted_at), suspects[name]));
-      for (const row of rows.all()) recheck(name, row.id);
+      for (const row of rows.all()) recheck(store, name, row.id, cause);
     }
   }
 }

@@ -16,7 +16,15 @@ import { type Destination, isForPeople, quietForMs, takesAlerts } from "./destin
 import { destinationRow, moveAlertCursor } from "./destination-state.ts";
 import { queueRows, queueSnapshot, RETRY_WHERE_MS, unlessWhereFails, whereTask } from "./fan-out.ts";
 import { enqueue } from "./queue.ts";
-import { dropTelling, dueTellings, earliestTellings, type Occasion, saveTelling, tellingOf } from "./tellings.ts";
+import {
+  deliveryOfRow,
+  dropTelling,
+  dueTellings,
+  earliestTellings,
+  type Occasion,
+  saveTelling,
+  tellingOf,
+} from "./tellings.ts";
 
 const BATCH = 200;
 
@@ -182,8 +190,12 @@ export class Teller {
       alert.history === 1 || alert.revision <= cursor || this.wasSentBeforeUpgrade(destination.name, alert);
     if (!isForPeople(destination) || verdict.failure) {
       if (isHistory) return;
-      queueShowing(store, destination.name, verdict);
-      saveTelling(store, { ...key, state: "sent_as_row", delivery_id: store.head("deliveries") });
+      // One change can open two alerts, as when a shop is suspended and has a new phone number.
+      const { showing } = verdict;
+      const earlier =
+        showing && showing.stream !== "snapshots" ? deliveryOfRow(store, destination.name, showing) : undefined;
+      if (earlier === undefined) queueShowing(store, destination.name, verdict);
+      saveTelling(store, { ...key, state: "sent_as_row", delivery_id: earlier ?? store.head("deliveries") });
     } else if (!(isHistory && (destination.backfill ? alert.history : !isOpen(alert)))) {
       saveTelling(store, { ...key, state: isHistory ? "history" : "owed", due_ms: store.now() });
     }

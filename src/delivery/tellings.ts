@@ -2,7 +2,7 @@
 
 import { and, eq, isNotNull, lte, notInArray, sql } from "drizzle-orm";
 import { given, is, lookupBy, placeholders, prepared } from "../db/queries.ts";
-import { type DeliveryRow, deliveries, type TellingRow, tellings } from "../db/schema.ts";
+import { alertEvidence, type DeliveryRow, deliveries, type TellingRow, tellings } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { HOUR } from "../lib/clock.ts";
 
@@ -48,6 +48,33 @@ const hurryFirstDeaths = prepared((db) =>
 );
 
 const BLANK = { state: "owed", due_ms: null, delivery_id: null, told_at: null, told_ms: null, deaths: 0 };
+
+const sentFor = prepared((db) =>
+  db
+    .select({ id: deliveries.id })
+    .from(alertEvidence)
+    .innerJoin(
+      tellings,
+      and(eq(tellings.alert_id, alertEvidence.alert_id), eq(tellings.destination, given("destination"))),
+    )
+    .innerJoin(deliveries, and(eq(deliveries.id, tellings.delivery_id), eq(deliveries.row_id, alertEvidence.row_id)))
+    .where(
+      and(
+        eq(alertEvidence.row_id, given("id")),
+        eq(alertEvidence.stream, given("stream")),
+        eq(deliveries.stream, given("stream")),
+      ),
+    ),
+);
+
+/** The delivery by which a program has got this change or event for an alert, if it has. */
+export function deliveryOfRow(
+  store: Store,
+  destination: string,
+  row: { stream: string; id: number },
+): number | undefined {
+  return sentFor(store).get({ destination, ...row })?.id;
+}
 
 /** Creates the row if there is none. */
 export function saveTelling(store: Store, telling: Key & Partial<TellingRow>): void {

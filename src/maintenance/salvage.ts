@@ -3,12 +3,12 @@
 
 import { existsSync } from "node:fs";
 import Sqlite, { type Database } from "better-sqlite3";
-import { eq } from "drizzle-orm";
+import { and, eq, isNull, notInArray } from "drizzle-orm";
 import { type MigrationMeta, readMigrationFiles } from "drizzle-orm/migrator";
 import { inboxPathOf, refuseForeign } from "../db/files.ts";
 import { MIGRATIONS, refuseNewer } from "../db/migrations.ts";
 import { markAsOurs } from "../db/open.ts";
-import { state } from "../db/schema.ts";
+import { reviewResponses, reviews, state } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { releaseBlocked } from "../delivery/queue.ts";
 import { type Clock, systemClock } from "../lib/clock.ts";
@@ -88,9 +88,23 @@ function mend(store: Store, hasLostEvents: boolean): void {
     forgetSweeps(store);
     restartWalks(store);
     releaseBlocked(store);
+    retireOrphanedReplies(store);
     // A database with no marker is offered the whole inbox file, and takes the events that it lacks.
     if (hasLostEvents) store.db.delete(state).where(eq(state.key, "inbox_marker")).run();
   });
+}
+
+/**
+ * A reply is read only through its review. If that was lost and has since left the provider, the reply would stay live
+ * for good. The others come back as their reviews are read again.
+ */
+function retireOrphanedReplies(store: Store): void {
+  const { db } = store;
+  const isOrphan = notInArray(reviewResponses.review_id, db.select({ id: reviews.id }).from(reviews));
+  db.update(reviewResponses)
+    .set({ deleted_at: store.stamp() })
+    .where(and(isOrphan, isNull(reviewResponses.deleted_at)))
+    .run();
 }
 
 const MIGRATIONS_TABLE = "__drizzle_migrations";

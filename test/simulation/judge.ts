@@ -59,9 +59,12 @@ function isRecognisable(seen, trouble, at) {
   const { kind, contrast, datedAt } = trouble;
   if (at - datedAt < LIFETIME_MS) return true;
   if (!contrast) return datedAt === undefined;
+  // An old review that comes back is known only by the alerts that it had.
+  if (trouble.resumes && seen.recoveries.some((each) => each.table === "alerts" && each.at >= trouble.resumes))
+    return false;
   // The earlier state is the only sign that anything changed, and the provider no longer has it.
   const earlier = sightings(seen, contrast.state, at, [TABLE_OF[kind] ?? "listings"]);
-  return earlier.some((shownAt) => shownAt >= contrast.from && shownAt < trouble.at);
+  return earlier.some((shownAt) => shownAt >= contrast.from && shownAt < (trouble.resumes ?? trouble.at));
 }
 
 /** Whether the first reads of a new database or shop may have been the ones to find it. */
@@ -98,18 +101,28 @@ function deadlineFor(seen, reader, trouble, shownAt, mailbox) {
   if (reader.terms.some((each) => each.from >= shownAt && each.from <= deadline)) return Infinity;
   if (isLost(seen, shownAt, deadline, ["alerts", "tellings", "locations", TABLE_OF[trouble.kind]])) return Infinity;
 
+  // With the page goes the only note of who was owed what. What is open is offered again, and what has closed is not.
+  const hasLostTellings = seen.recoveries.some(
+    ({ at, table }) => table === "tellings" && at >= trouble.at && at <= deadline,
+  );
   const hasDied = mailbox.items.some((item) => isAbout(trouble)(item) && item.status === 400);
   if (hasDied && reader.type === "http") return Infinity;
   const expiresAt = EXPIRES.includes(trouble.kind) ? (trouble.resumes ?? trouble.at) + LIFETIME_MS : Infinity;
   const isStillOpen = !CLOSES_AT_ONCE.includes(trouble.kind) && Math.min(trouble.endedAt, expiresAt) > deadline;
-  return isStillOpen || !(isListed || terms.only_after || hasDied) ? deadline : Infinity;
+  return isStillOpen || !(isListed || terms.only_after || hasDied || hasLostTellings) ? deadline : Infinity;
+}
+
+/** A review that comes and goes within a day is told of once. */
+function isRemovedAgain(seen, trouble) {
+  const isJustBefore = ({ at, endedAt }) => at < trouble.at && trouble.at - endedAt < DAY + clockDoubtMs(seen);
+  return trouble.kind === "removed_reviews" && seen.troubles.filter(isAbout(trouble)).some(isJustBefore);
 }
 
 // The checks
 
 /** 1. Whatever went wrong, and stayed so until a read could see it, reaches each reader that takes it. */
 function* everyTroubleIsTold(seen, reader, mailbox) {
-  for (const trouble of seen.troubles) {
+  for (const trouble of seen.troubles.filter((each) => !isRemovedAgain(seen, each))) {
     const told = mailbox.items.find(
       (item) => isAbout(trouble)(item) && isTaken(item) && item.at >= (trouble.resumes ?? trouble.at),
     );
@@ -122,7 +135,8 @@ function* everyTroubleIsTold(seen, reader, mailbox) {
       if (deadline === Infinity || told?.at <= deadline) continue;
       const says = `was ${told ? `told only at ${stamp(told.at)}` : "never told"} that ${trouble.what} (${trouble.kind})`;
       yield {
-        subject: trouble.subject, at: deadline,
+        subject: trouble.subject,
+        at: deadline,
         says: `${says}: it could be seen at ${stamp(shownAt)}, and was due by ${stamp(deadline)}`,
       };
       break;
@@ -162,7 +176,11 @@ function* nobodyIsToldTwice(seen, reader, mailbox) {
     const earlier = taken.slice(0, index).filter(isAbout(item));
     const times = earlier.filter((each) => each.isReminder === isReminder && !mayRepeat(seen, each.at, at)).length;
     const troubles = seen.troubles.filter((each) => isAbout(item)(each) && each.at <= at && !each.resumes);
-    if (times > 0 && times >= troubles.length)
+    // Only its timestamp shows that a webhook is older than the mend that a read has found. A slow clock hides that.
+    const doubtful = troubles.filter(
+      ({ endedAt }) => subject === "connection" && endedAt <= at && wallAt(seen, endedAt) < endedAt,
+    );
+    if (times > 0 && times >= troubles.length + doubtful.length)
       yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
     const waitsMs = reader.terms.map(({ terms }) => (terms.remind_after ?? Infinity) * HOUR - clockDoubtMs(seen));
     if (isReminder && !(at - earlier[0]?.at >= Math.min(...waitsMs)))
@@ -187,7 +205,11 @@ function* remindersCome(seen, reader, mailbox) {
     const deadline = afterCalm(seen, dueAt, PROMPT_MS, [reader.name], (at) => isInHours(seen, reader, at));
     const mayHaveExpired = deadline - (trouble.resumes ?? trouble.at) > LIFETIME_MS;
     if (!mayHaveExpired && !isLost(seen, told.at, deadline, ["alerts", "tellings", TABLE_OF[trouble.kind]]))
-      yield { subject: trouble.subject, at: deadline, says: `was not reminded by ${stamp(deadline)} that ${trouble.what}` };
+      yield {
+        subject: trouble.subject,
+        at: deadline,
+        says: `was not reminded by ${stamp(deadline)} that ${trouble.what}`,
+      };
   }
 }
 

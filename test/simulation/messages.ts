@@ -1,5 +1,6 @@
 // Reads what a destination received as its reader would: which shops, which trouble, and whether it is a reminder.
 
+import { termsAt } from "./calendar.ts";
 import { MARKER } from "./happenings.ts";
 
 /** The first that fits decides. */
@@ -12,21 +13,10 @@ const KIND_BY_WORDS = [
   [/changed|Archived|Removed from the account/, "profile_changes"],
 ];
 
-function kindOfPayload({ type, data }) {
-  if (type === "review.deleted") return "removed_reviews";
-  if (type.startsWith("location.")) {
-    const isSuspension = data.record.googleVerificationStatus?.status === "SUSPENDED";
-    const isOtherNews = ["phone", "archived"].some((field) => field in (data.previous ?? {}));
-    return isSuspension && !isOtherNews ? "broken_connections" : "profile_changes";
-  }
-  if (type.startsWith("connect")) return "broken_connections";
-  return { review: "bad_reviews", listing: "failing_listings", post: "refused_posts" }[type.split(".")[0]];
-}
-
 function subjectsIn(text, kind, shopNames, { subjects }) {
   if (kind === "broken_connections" && !/verification/i.test(text)) return ["connection"];
   const marked = (text.match(MARKER) ?? []).map((marker) => subjects.get(marker));
-  const archived = /Archived|"archived":true/.test(text) ? [`${shopNames[0]} archived`] : [];
+  const archived = /Archived/.test(text) ? [`${shopNames[0]} archived`] : [];
   return [...new Set([...marked, ...archived])];
 }
 
@@ -43,20 +33,36 @@ function itemsInWords(text, seen) {
   });
 }
 
-/** A program gets the whole record. Of a location, only the fields that changed are the news. */
-function itemsInPayload(text, seen) {
+/** The kinds that a change or an event shows, each with the text that holds its markers. */
+function newsInPayload({ type, data: { record, previous } }) {
+  const [resource, verb] = type.split(".");
+  if (resource.startsWith("connect")) return [["broken_connections", ""]];
+  if (resource !== "location") {
+    const kind = { review: "bad_reviews", listing: "failing_listings", post: "refused_posts" }[resource];
+    return [[type === "review.deleted" ? "removed_reviews" : kind, JSON.stringify(record)]];
+  }
+  const { status, message } = record.googleVerificationStatus ?? {};
+  const isNew = (field) => field in (previous ?? {});
+  const isSuspended = status === "SUSPENDED";
+  // The first status that a shop is seen to have is no change.
+  const isAboutGoogle = isNew("googleVerificationStatus") || (isSuspended && !previous);
+  return [
+    isAboutGoogle && [isSuspended ? "broken_connections" : "profile_changes", `verification ${message}`],
+    isNew("phone") && ["profile_changes", record.phone],
+    (isNew("archived") || verb === "deleted") && ["profile_changes", "Archived"],
+  ].filter(Boolean);
+}
+
+/** A program gets the whole change, and so also what that shows of kinds that it does not take. Those are left out. */
+function itemsInPayload(text, seen, { alerts }) {
   const payload = JSON.parse(text);
-  const { type, data } = payload;
-  const kind = kindOfPayload(payload);
-  const shops = data.location_id ? [String(data.location_id)] : [];
-  const fields = kind === "broken_connections" ? ["googleVerificationStatus"] : Object.keys(data.previous ?? {});
-  const news = type.startsWith("location.")
-    ? Object.fromEntries(fields.map((field) => [field, data.record[field]]))
-    : (data.record ?? {});
-  const words = type.startsWith("connect") ? "" : type === "location.deleted" ? "Archived" : JSON.stringify(news);
-  const subjects = subjectsIn(words, kind, [seen.shops.get(shops[0])?.name], seen);
-  const common = { kind, shops, isReminder: false, title: type, text };
-  return subjects.length > 0 ? subjects.map((subject) => ({ ...common, subject })) : [common];
+  const shops = payload.data.location_id ? [String(payload.data.location_id)] : [];
+  const common = { shops, isReminder: false, title: payload.type, text };
+  const items = newsInPayload(payload).flatMap(([kind, words]) =>
+    subjectsIn(words, kind, [seen.shops.get(shops[0])?.name], seen).map((subject) => ({ ...common, kind, subject })),
+  );
+  const wanted = items.filter(({ kind }) => alerts.includes(kind));
+  return wanted.length > 0 ? wanted : [items[0] ?? common];
 }
 
 /** A reader's attempts, sorted into `items` that each tell of one trouble, and `reports`. Each has `at` and `status`. */
@@ -66,7 +72,7 @@ export function mailboxOf(reader, seen) {
     const [, ranAt] = /Ran at (\S+Z)/.exec(text) ?? [];
     if (ranAt) mailbox.reports.push({ at, status, name: text.split("\n")[0], ranAt: Date.parse(ranAt), text });
     else {
-      const items = (reader.type === "http" ? itemsInPayload : itemsInWords)(text, seen);
+      const items = (reader.type === "http" ? itemsInPayload : itemsInWords)(text, seen, termsAt(reader, at));
       mailbox.items.push(...items.map((item) => ({ ...item, at, status })));
     }
   }

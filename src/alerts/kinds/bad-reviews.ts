@@ -72,7 +72,7 @@ function review(store: Store, seen: Sighting): void {
   const row = reviewById(store).get({ id: seen.resource_id });
   const [last] = alertsAbout(store, "bad_reviews", seen.resource_id);
   if (!row) {
-    // A salvage has lost the row. The alert opens again when the review is read back.
+    // A salvage has lost the row, and no read has brought it back.
     closeAlert(store, last, "removed");
     return;
   }

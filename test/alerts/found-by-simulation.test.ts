@@ -1,0 +1,69 @@
+// Each of these is the shortest story of a fault that the simulation has found.
+
+import { describe, expect, it } from "vitest";
+import { salvage } from "../../src/maintenance/salvage.ts";
+import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { damage } from "../support/damage.ts";
+import { recorder } from "../support/destination.ts";
+import { backfilled, HOUR, MINUTE } from "../support/harness.ts";
+import { withReaders } from "../support/readers.ts";
+
+const openKinds = (h) => h.column("SELECT kind FROM open_alerts ORDER BY kind");
+
+async function salvaged(h, table, meanwhile = () => {}) {
+  await h.stop();
+  damage(h.database, table);
+  meanwhile();
+  salvage(h.database, h.world.clock);
+  await h.start();
+}
+
+describe("a salvage", () => {
+  const options = { settings: {}, account: { locations: 1, reviews: 3 } };
+
+  it("that loses a failing listing tells nobody of it again, and closes the alert of one that has gone", async () => {
+    const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } }, options);
+    const fail = (site) => h.account.submit(h.location, site, "No website.");
+    expect(await told(() => SITES.slice(1).map(fail))).toHaveLength(2);
+    const removeOne = () => h.account.listings.get(h.location.databaseId).delete(SITES[2].id);
+    expect(await told(() => salvaged(h, "listings", removeOne), 2 * HOUR)).toEqual([]);
+    expect(h.column("SELECT what FROM open_alerts")).toEqual(["Bing listing needs attention: No website."]);
+  });
+
+  it("that loses the alerts still tells of a change that was waiting, and keeps a lowered review open", async () => {
+    const { h, chat, told } = await withReaders({ ann: { alerts: ["profile_changes"] } }, options);
+    const review = h.account.addReview(h.location, { rating: 5, postedAt: Date.parse("2024-01-01") });
+    await told();
+    chat.respond = () => 503;
+    await told(() => h.account.editReview(review, { rating: 1 }));
+    await told(() => h.account.editLocation(h.location, { phone: "2075550199" }));
+    const stopChatFailing = () => (chat.respond = null);
+    expect(await told(() => salvaged(h, "alerts", stopChatFailing), 10 * MINUTE)).toEqual([
+      "ann: The phone number changed at Harbor Street",
+    ]);
+    expect(h.column("SELECT resource_id FROM open_alerts")).toContain(review.id);
+  });
+
+  it("leaves no reply behind whose review was lost, and has left the provider", async () => {
+    const h = await backfilled(options);
+    const [gone, kept] = h.account.reviews.byId.values();
+    h.account.reply(kept, "Thank you.");
+    await h.run(MINUTE);
+    expect(h.count("review_responses WHERE deleted_at IS NULL")).toBe(2);
+    await salvaged(h, "reviews", () => h.account.reviews.remove(gone));
+    await h.run(10 * MINUTE);
+    expect(h.differences()).toEqual([]);
+  });
+});
+
+it("sends a program a change once, though it opens two alerts", async () => {
+  const app = await recorder();
+  const h = await backfilled();
+  await h.reload({ destination: [{ name: "app", url: app.url, alerts: ["broken_connections", "profile_changes"] }] });
+  await h.run(MINUTE);
+  Object.assign(h.location, { phone: "2075550199", googleVerificationStatus: { status: "SUSPENDED", message: null } });
+  await h.reconcile({ family: "locations" }, MINUTE);
+  expect(h.count("alerts WHERE history = 0")).toBe(2);
+  expect(openKinds(h)).toContain("broken_connections");
+  expect(app.accepted.map(({ body }) => body.type)).toEqual(["location.updated"]);
+});
