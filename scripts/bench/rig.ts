@@ -88,6 +88,14 @@ export class Server {
     return Math.round((Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) * 1024) / 1e6);
   }
 
+  /** The CPU time of all its threads so far. */
+  cpuMs(): number {
+    const fields = readFileSync(`/proc/${this.child.pid}/stat`, "utf8").split(") ")[1]?.split(" ") ?? [];
+    const [user, system] = fields.slice(11, 13);
+    // Linux counts both in hundredths of a second.
+    return 10 * (Number(user) + Number(system));
+  }
+
   /** Resolves to the exit code. */
   async stop(): Promise<unknown> {
     this.child.kill();
@@ -126,10 +134,14 @@ export class Site {
   /** Resolves once the locations are in the mirror. */
   async start(): Promise<Server> {
     const server = new Server(this.command, this.port, this.folder);
-    // The admin port opens before the workers have made the tables, and only the workers serve this route.
-    await until(() => this.ask("/v1/events?limit=1").catch(() => false), "the workers");
+    await this.workersStarted();
     await until(() => this.value("SELECT count(*) FROM review_stats") === LOCATIONS, "the backfill");
     return server;
+  }
+
+  workersStarted(): Promise<void> {
+    // The admin port opens before the workers have made the tables, and only the workers serve this route.
+    return until(() => this.ask("/v1/events?limit=1").catch(() => false), "the workers");
   }
 
   async ask(path: string, method = "GET"): Promise<string> {

@@ -5,6 +5,7 @@ import { parseArgs } from "node:util";
 import { printTargets } from "./report.ts";
 import { chosenFrom, Site } from "./rig.ts";
 import { abuse } from "./stress/abuse.ts";
+import { alerts } from "./stress/alerts.ts";
 import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
 import { backup, damageCheck } from "./stress/maintenance.ts";
@@ -35,8 +36,8 @@ const USUAL = {
   backup,
   "damage-check": damageCheck,
 };
-// The last two run only when named, because with them a run takes about five minutes, the most allowed.
-const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages };
+// The last three run only when named, because with them a run would take over five minutes, the most allowed.
+const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages, alerts };
 
 const { positionals } = parseArgs({ allowPositionals: true });
 for (const name of chosenFrom(SCENARIOS, positionals.length > 0 ? positionals : Object.keys(USUAL)))
