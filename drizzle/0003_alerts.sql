@@ -85,4 +85,15 @@ UPDATE `destinations` SET `alert_cursor` = 0 WHERE `stream` = 'changes' AND `cur
 ALTER TABLE `destinations` DROP COLUMN `event_cursor`;--> statement-breakpoint
 INSERT OR IGNORE INTO `state` (`key`, `value`)
   SELECT 'damage_checked_at', json_quote(strftime('%Y-%m-%dT%H:%M:%fZ', `value` / 1000.0, 'unixepoch'))
-  FROM `state` WHERE `key` = 'ran:inspection' AND `value` GLOB '[0-9]*';
+  FROM `state` WHERE `key` = 'ran:inspection' AND `value` GLOB '[0-9]*';--> statement-breakpoint
+CREATE TABLE `__new_reported_keys` (
+	`report` text NOT NULL,
+	`digest` text NOT NULL,
+	`destination` text DEFAULT '' NOT NULL,
+	`sent_ms` integer DEFAULT 0 NOT NULL,
+	PRIMARY KEY(`report`, `digest`, `destination`)
+);
+--> statement-breakpoint
+INSERT INTO `__new_reported_keys` (`report`, `digest`) SELECT `report`, `digest` FROM `reported_keys`;--> statement-breakpoint
+DROP TABLE `reported_keys`;--> statement-breakpoint
+ALTER TABLE `__new_reported_keys` RENAME TO `reported_keys`;

@@ -40,7 +40,7 @@ new Sqlite(sqlite.name)
     INSERT INTO problems VALUES (1, '2026-03-01T09:00:00.000Z', 'problem.raised', 'disk_low', 'It is full.', 'Make room.');
     INSERT INTO reports VALUES (1, '2026-03-01T09:00:00.000Z', 'shops', 'Shops', '["name"]', '[["Harbor Street"]]');
     INSERT INTO alert_queue VALUES (1, 'location', '7001', 'recheck', NULL, 'news', NULL);
-    INSERT INTO reported_keys VALUES ('shops', '5f0c2a7be1d94c36a8b07e41c9d3f265')`)
+    INSERT INTO reported_keys VALUES ('shops', '5f0c2a7be1d94c36a8b07e41c9d3f265', 'app', 0)`)
   .close();
 
 const column = (sql: string): string[] => sqlite.prepare(sql).pluck().all() as string[];

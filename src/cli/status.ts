@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { callAdmin, downStatus, ServiceDown } from "../admin/client.ts";
-import { destinationTable, overview, sweepTable, verdictInWords } from "../admin/status/in-words.ts";
+import { destinationTable, overview, reportTable, sweepTable, verdictInWords } from "../admin/status/in-words.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { hasWorkersFigures } from "../admin/status/stand-in.ts";
 import { type AdminConfig, adminConfig } from "../config/main-thread.ts";
@@ -94,7 +94,9 @@ function statusLines(status: Status): string[] {
     ({ window, used, limit }) => `${numeral(used)} of ${numeral(limit)} in the last ${window}`,
   );
   const rows = overview(status).filter(([label]) => hasWorkersFigures(status) || RECEIVERS_OWN_ROWS.includes(label));
-  const tables = [sweepTable(status), destinationTable(status)].filter(({ rows }) => rows.length > 0);
+  const tables = [sweepTable(status), destinationTable(status), reportTable(status)].filter(
+    ({ rows }) => rows.length > 0,
+  );
   return [
     `${name} ${version}, up ${duration(uptime_seconds * SECOND)}: ${verdictInWords(status)}`,
     ...problems.flatMap(({ problem, remedy }) => ["", `✗ ${problem}`, `  ${remedy}`]),

@@ -1,20 +1,23 @@
 // The whole of the settings, joined from the sections that each folder declares.
 
-import type { z } from "zod";
-import { destinationSettings } from "../delivery/destination.ts";
+import * as z from "zod";
+import { mailSettings } from "../delivery/channels/email.ts";
+import { type Destination, oneDestination } from "../delivery/destination.ts";
 import { receiverSettings } from "../inbox/settings.ts";
-import { objectOf, textOf } from "../lib/json.ts";
+import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import * as value from "../lib/setting-values.ts";
 import { backupSettings } from "../maintenance/backups.ts";
 import { retentionPeriod } from "../maintenance/retention.ts";
 import { providerSettings, sweepSettings } from "../mirror/settings.ts";
-import { reportSettings } from "../reports/report.ts";
+import { type Report, reportSettings } from "../reports/report.ts";
 import { adminKeys, backupFolderIn, database, withPathsResolved } from "./main-thread.ts";
+import { peopleIn, peopleSettings } from "./people.ts";
 import { type Environment, holdsUnresolved, withoutUnresolved } from "./secrets.ts";
-import { faultsIn, parseSettings, readSettings, type Settings } from "./settings-file.ts";
+import { faultsIn, readSettings, type Settings, SettingsError } from "./settings-file.ts";
 
-const keys = {
+/** The sections in which any fault stops the workers. */
+const sections = value.table({
   name: value.name.default("listingsd"),
   database,
   receiver: receiverSettings,
@@ -30,70 +33,158 @@ const keys = {
       deliveries: retentionPeriod.prefault("30d"),
     })
     .prefault({}),
-  destination: destinationSettings.default([]),
-};
+  // These work and fail apart from the rest, and are parsed below.
+  mail: z.unknown().optional(),
+  people: z.unknown().optional(),
+  destination: z.array(z.unknown(), "must be written [[destination]], with double brackets").default([]),
+  report: z.array(z.unknown(), "must be written [[report]], with double brackets").default([]),
+});
 
-/** A report may name a destination that is at fault, so the names are taken from the settings as they were written. */
-function schemaFor(destinationNames: string[]) {
-  return value.table({ ...keys, report: value.namedTables("report", reportSettings(destinationNames)).default([]) });
+export interface Config extends Omit<z.output<typeof sections>, "mail" | "people" | "destination" | "report"> {
+  /** The `[[destination]]`s, and then the people in the sheet. */
+  destination: Destination[];
+  report: Report[];
+  /** Null if the settings name no sheet. */
+  sheet: { path: string; ignoredColumns: string[] } | null;
 }
 
-type Schema = ReturnType<typeof schemaFor>;
-export type Config = z.output<Schema>;
+/** The entries whose settings are wrong. */
+export type Held = Record<"destination" | "report", FaultyEntry[]>;
 
-/** The settings' lists, whose entries work and fail apart from each other. */
-const LISTS = ["destination", "report"] as const;
+/** Refuses any fault. */
+export function parseConfig(settings: Settings): Config {
+  const { config, faults } = parse(settings);
+  if (!config || faults.length > 0) throw new SettingsError(faults);
+  return config;
+}
+
+/** Sets aside each destination, person and report that is at fault. It refuses any other fault. */
+export function parseAroundFaults(settings: Settings): { config: Config; held: Held } {
+  const { config, held, faults } = parse(settings);
+  if (!config) throw new SettingsError(faults);
+  return { config, held };
+}
 
 /** For a command that uses none of the secrets, such as `install`. */
 export function loadConfig(path: string | undefined, environment: Environment): Config {
   return parseWithoutSecrets(readSettings(path, environment));
 }
 
+/** Passes over each key and destination whose variable is not set here, except in the section that is `needed`. */
+export function parseWithoutSecrets(settings: Settings, needed?: "provider"): Config {
+  const given = withoutUnresolved(settings.given, needed);
+  // Stand-ins, so that the sheet and the reports are still checked. Nothing is sent with these settings.
+  if (holdsUnresolved(settings.given.mail)) given.mail = { from: objectOf(given.mail).from, url: "smtp://localhost" };
+  if (Array.isArray(given.destination))
+    given.destination = given.destination.map((each) =>
+      holdsUnresolved(each) ? { name: each.name, url: "http://localhost" } : each,
+    );
+  return parseConfig({ ...settings, given });
+}
+
+/** `config` is null if a section is at fault. */
+function parse(settings: Settings): { config: Config | null; held: Held; faults: string[] } {
+  const faults: string[] = [];
+  const held: Held = { destination: [], report: [] };
+
+  /** Undefined if the part at this path is at fault, which is then noted. */
+  function parsePart<Parsed>(
+    schema: z.ZodType<Parsed>,
+    given: unknown,
+    path: (string | number)[],
+    holds?: FaultyEntry[],
+  ): Parsed | undefined {
+    const { data, error } = schema.safeParse(given, { reportInput: true });
+    const found =
+      error?.issues.flatMap((issue) => faultsIn({ ...issue, path: [...path, ...issue.path] }, settings)) ?? [];
+    faults.push(...found);
+    if (error) holds?.push({ name: path.length > 1 ? nameOf(given) : null, fault: found.join("; ") });
+    return data;
+  }
+
+  function parseList<Entry extends { name: string }>(
+    list: keyof Held,
+    schema: z.ZodType<Entry>,
+    entries: unknown[],
+    taken: string[] = [],
+  ): Entry[] {
+    const names = new Set(taken);
+    const unique = schema.refine(({ name }) => !names.has(name), {
+      path: ["name"],
+      message: "is used twice: give each its own",
+    });
+    return entries.flatMap((entry, index) => {
+      const parsed = entry === AWAITS_MAIL ? undefined : parsePart(unique, entry, [list, index], held[list]);
+      if (parsed) names.add(parsed.name);
+      return parsed ?? [];
+    });
+  }
+
+  const { given, sheet } = settings;
+  const main = parsePart(sections, given, []);
+  const needsMail = given.mail !== undefined || given.people !== undefined;
+  const mail = needsMail ? parsePart(mailSettings, given.mail ?? {}, ["mail"], held.destination) : undefined;
+  const usual =
+    given.people === undefined ? undefined : parsePart(peopleSettings, given.people, ["people"], held.destination);
+  const withOauth = (destination: Destination): Destination => Object.assign(destination, { oauth: mail?.oauth });
+
+  const addressTo = (address: string): Destination =>
+    withOauth(oneDestination.parse(withMail({ name: "person", type: "email", to: [address] }, given.mail)));
+  const people = mail && usual && sheet ? peopleIn(sheet, usual, addressTo) : undefined;
+  held.destination.push(...(people?.faults ?? []));
+  faults.push(...new Set(people?.faults.map(({ fault }) => fault)));
+  const addresses = [...(people?.destinations ?? []), ...(people?.faults ?? [])].flatMap(({ name }) => name ?? []);
+
+  const entries = listIn(given.destination);
+  const completed = entries.map((entry) =>
+    needsMail && lacksMail(entry) ? (mail ? withMail(entry, given.mail) : AWAITS_MAIL) : entry,
+  );
+  const usesMailUrl = new Set(entries.filter((entry) => lacksMail(entry) && entry.url === undefined).map(nameOf));
+  const destinations = parseList("destination", oneDestination, completed, addresses).map((each) =>
+    usesMailUrl.has(each.name) ? withOauth(each) : each,
+  );
+
+  // A report may name a destination that is at fault, so the names are taken from the settings as they were written.
+  const isSheetWhole = people?.faults.every(({ name }) => name !== null);
+  const audience = {
+    destinations: entries.flatMap((entry) => nameOf(entry) ?? []),
+    people:
+      given.people === undefined ? null : { addresses: isSheetWhole ? addresses : null, timezone: usual?.timezone },
+  };
+  const report = parseList("report", reportSettings(audience), listIn(given.report));
+  if (!main) return { config: null, held, faults };
+
+  const { mail: _mail, people: _people, ...rest } = withPathsResolved(main, settings.folder);
+  const config: Config = {
+    ...rest,
+    backup: { ...main.backup, folder: backupFolderIn(settings) },
+    destination: [...destinations, ...(people?.destinations ?? [])].map((each) => ({
+      ...each,
+      timezone: each.timezone ?? main.sweeps.timezone,
+    })),
+    report,
+    sheet: sheet ? { path: sheet.path, ignoredColumns: people?.ignoredColumns ?? [] } : null,
+  };
+  return { config, held, faults };
+}
+
+/** Stands for a destination that cannot be judged until `[mail]` is mended. That section's fault holds it. */
+const AWAITS_MAIL = Symbol();
+
+function listIn(given: unknown): unknown[] {
+  return Array.isArray(given) ? given : [];
+}
+
 function nameOf(entry: unknown): string | null {
   return textOf(objectOf(entry).name)?.trim() || null;
 }
 
-function schemaOf({ given }: Settings): Schema {
-  return schemaFor([given.destination].flat().flatMap((entry) => nameOf(entry) ?? []));
+function lacksMail(entry: unknown): entry is JsonObject {
+  const { type, url, from } = objectOf(entry);
+  return textOf(type)?.trim().toLowerCase() === "email" && (url === undefined || from === undefined);
 }
 
-/** Refuses any fault. */
-export function parseConfig(settings: Settings, schema = schemaOf(settings)): Config {
-  const config = withPathsResolved(parseSettings(schema, settings), settings.folder);
-  config.backup.folder = backupFolderIn(settings);
-  for (const destination of config.destination) destination.timezone ??= config.sweeps.timezone;
-  return config;
-}
-
-/** Passes over each key and destination whose variable is not set here, except in the section that is `needed`. */
-export function parseWithoutSecrets(settings: Settings, needed?: "provider"): Config {
-  const given = withoutUnresolved(settings.given, needed);
-  if (Array.isArray(given.destination)) given.destination = given.destination.filter((each) => !holdsUnresolved(each));
-  return parseConfig({ ...settings, given }, schemaOf(settings));
-}
-
-/** Sets aside each entry of a list that is at fault. It refuses any other fault. */
-export function parseAroundFaults(settings: Settings): {
-  config: Config;
-  held: Record<(typeof LISTS)[number], FaultyEntry[]>;
-} {
-  const schema = schemaOf(settings);
-  const given = { ...settings.given };
-  const held = { destination: [] as FaultyEntry[], report: [] as FaultyEntry[] };
-  for (const list of LISTS) {
-    const entries = given[list];
-    if (!Array.isArray(entries)) continue;
-    const kept: unknown[] = [];
-    for (const [index, entry] of entries.entries()) {
-      // Each entry is parsed together with the good ones before it, so that a name which is used twice is noticed.
-      const { error } = schema.shape[list].safeParse([...kept, entry], { reportInput: true });
-      const faults = error?.issues.flatMap((issue) =>
-        faultsIn({ ...issue, path: [list, index, ...issue.path.slice(1)] }, settings),
-      );
-      if (faults) held[list].push({ name: nameOf(entry), fault: faults.join("; ") });
-      else kept.push(entry);
-    }
-    given[list] = kept;
-  }
-  return { config: parseConfig({ ...settings, given }, schema), held };
+function withMail(entry: JsonObject, mail: unknown): JsonObject {
+  const { url, from } = objectOf(mail);
+  return { url, from, ...entry };
 }

@@ -52,7 +52,8 @@ export class RunningSettings {
 
   private isEdited(): boolean {
     try {
-      return !isDeepStrictEqual(this.read().given, this.settings.given);
+      const { given, sheet } = this.read();
+      return !isDeepStrictEqual([given, sheet], [this.settings.given, this.settings.sheet]);
     } catch {
       return true;
     }

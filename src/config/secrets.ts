@@ -14,7 +14,7 @@ interface Unresolved {
   unresolved: string;
 }
 
-const SECRET_KEYS = ["secret", "key", "token", "read_token", "url"];
+const SECRET_KEYS = ["secret", "key", "token", "read_token", "url", "token_url", "client_id", "client_secret"];
 /** A `${` in the middle of a value that is never closed is plain text, as it may be in a generated password. */
 const REFERENCE = /\$\$\{|\$\{([a-z_]\w*)\}|\$\{(?=.*\})|(?<=^\s*)\$\{/gi;
 const MALFORMED = `holds a \${ that names no variable: write \${NAME}, or $\${ for those two characters`;
@@ -73,6 +73,7 @@ export function withSecrets(given: JsonObject, environment: Environment): JsonOb
     if (!isObject(table) || table instanceof Date) return table;
     return mapValues(table, (value, key) => {
       if (key === "headers" && isObject(value)) return mapValues(value, (header) => expand(header, environment));
+      if (key === "oauth") return inTable(value);
       return SECRET_KEYS.includes(key) ? expand(value, environment) : value;
     });
   };

@@ -1,11 +1,11 @@
 // Settings as they were written, before any schema has judged them. Each thread then takes the part that it needs.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parse, TomlError } from "smol-toml";
 import type { z } from "zod";
 import { codeOf, OperatorError } from "../lib/errors.ts";
-import { isObject, type JsonObject, objectOf } from "../lib/json.ts";
+import { isObject, type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import { type Environment, isUnresolved, secretNamed, withSecrets } from "./secrets.ts";
 
 /** Plain data, so that it can be handed to the workers' thread. */
@@ -15,7 +15,13 @@ export interface Settings {
   folder: string;
   /** The variable behind each key that did not come from the file. */
   overridden?: Record<string, string>;
+  /** The file that `people.file` names, as it was when the settings were read. */
+  sheet?: Sheet;
 }
+
+export type Sheet = { path: string; text: string } | { path: string; fault: string };
+
+const MAX_SHEET_BYTES = 1e6;
 
 const VARIABLES = {
   database: "LISTINGSD_DB",
@@ -55,7 +61,28 @@ export function readSettings(path: string | undefined, environment: Environment)
     if (field === undefined) given[section] = resolve(String(override));
     else if (isObject(given[section] ?? {})) given[section] = { ...objectOf(given[section]), [field]: override };
   }
-  return { given, folder: resolve(path ? dirname(path) : "."), overridden };
+  return withSheet({ given, folder: resolve(path ? dirname(path) : "."), overridden });
+}
+
+/** Reads the sheet of people, if the settings name one. A fault in it is left for whoever parses it. */
+export function withSheet(settings: Settings): Settings {
+  const file = textOf(objectOf(settings.given.people).file)?.trim();
+  if (!file) return settings;
+  const path = resolve(settings.folder, file);
+  const faulty = (fault: string): Settings => ({ ...settings, sheet: { path, fault } });
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile()) return faulty("is not a file: set people.file to the sheet itself");
+    if (stats.size > MAX_SHEET_BYTES)
+      return faulty("is over the limit of 1 MB: remove the columns and rows that are not needed");
+    return { ...settings, sheet: { path, text: new TextDecoder().decode(readFileSync(path)) } };
+  } catch (error) {
+    return faulty(
+      codeOf(error) === "EACCES"
+        ? "may not be read by this user: under systemd run `sudo listingsd install`, or else change who may read it"
+        : `cannot be read (${codeOf(error)}): save the sheet there, or change people.file`,
+    );
+  }
 }
 
 /** Throws a `SettingsError` that names each key at fault. */

@@ -1,16 +1,27 @@
 // The one module that writes `reports` and `reported_keys`. Each write needs a transaction.
 
-import { and, eq, ne, notInArray } from "drizzle-orm";
-import { type Db, lookupBy, placeholders, prepared } from "./queries.ts";
+import { and, eq, gte, lt, ne, notInArray, or } from "drizzle-orm";
+import { type Db, given, placeholders, prepared } from "./queries.ts";
 import { deliveries, type ReportRow, reportedKeys, reports } from "./schema.ts";
 import type { Store } from "./store.ts";
 import type { Cell, Table } from "./tables/logs.ts";
 
-const findKey = lookupBy(reportedKeys, "report", "digest");
+const findKey = prepared((db) =>
+  db
+    .select({ digest: reportedKeys.digest })
+    .from(reportedKeys)
+    .where(
+      and(
+        eq(reportedKeys.report, given("report")),
+        eq(reportedKeys.digest, given("digest")),
+        or(eq(reportedKeys.destination, given("destination")), lt(reportedKeys.sent_ms, given("addedMs"))),
+      ),
+    ),
+);
 const insertKey = prepared((db) =>
   db
     .insert(reportedKeys)
-    .values(placeholders(reportedKeys, "report", "digest"))
+    .values(placeholders(reportedKeys, "report", "digest", "destination", "sent_ms"))
     .onConflictDoNothing(),
 );
 
@@ -28,12 +39,32 @@ export function reportById({ db }: Store, id: number): ReportRow | undefined {
   return db.select().from(reports).where(eq(reports.id, id)).get();
 }
 
-export function wasReported(store: { db: Db }, report: string, digest: string): boolean {
-  return findKey(store).get({ report, digest }) !== undefined;
+/** Whose `once_per` values are meant. `addedMs` is when the destination was added to the report. */
+export interface Recipient {
+  report: string;
+  destination: string;
+  addedMs: number;
 }
 
-export function rememberReported(store: Store, report: string, digests: string[]): void {
-  for (const digest of digests) insertKey(store).run({ report, digest });
+export function wasReported(store: { db: Db }, recipient: Recipient, digest: string): boolean {
+  return findKey(store).get({ ...recipient, digest }) !== undefined;
+}
+
+export function rememberReported(store: Store, report: string, destination: string, digests: string[]): void {
+  for (const digest of digests) insertKey(store).run({ report, digest, destination, sent_ms: store.now() });
+}
+
+/** For a report that was queued and then taken back. */
+export function forgetReportedSince({ db }: Store, report: string, destination: string, sinceMs: number): void {
+  db.delete(reportedKeys)
+    .where(
+      and(
+        eq(reportedKeys.report, report),
+        eq(reportedKeys.destination, destination),
+        gte(reportedKeys.sent_ms, sinceMs),
+      ),
+    )
+    .run();
 }
 
 /** For erasure. Returns the ids of the reports that are left, which some destination has yet to get. */

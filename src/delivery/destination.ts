@@ -20,6 +20,8 @@ export interface Filter {
   backfill: boolean;
   /** False if it must not be sent an event again when the database is refilled from the inbox file. */
   refills?: boolean | undefined;
+  /** It is an address in the sheet of people. */
+  isPerson?: boolean | undefined;
 }
 
 /** It also holds the keys of its type, which only that type reads. */
@@ -81,10 +83,12 @@ const ALERT_LIST = `must be a list of one or more of ${ALERT_NAMES.join(", ")}`;
 const LOCATION_LIST = 'must be a list of one or more location numbers or store ids, such as [1800289, "KC-12"]';
 const location = z.union([z.int().transform(String), value.text], LOCATION_LIST);
 
+export const alertKinds = z.array(value.oneOf(ALERT_NAMES), ALERT_LIST).min(1, ALERT_LIST);
+
 const FILTER_KEYS = {
   stream: value.oneOf([...STREAMS, "none"]).default("changes"),
   match: z.array(value.text, MATCH).min(1, MATCH).optional(),
-  alerts: z.array(value.oneOf(ALERT_NAMES), ALERT_LIST).min(1, ALERT_LIST).optional(),
+  alerts: alertKinds.optional(),
   locations: z.array(location, LOCATION_LIST).min(1, LOCATION_LIST).optional(),
   where: value.text.optional(),
   backfill: z.boolean("must be true or false, without quotes").optional(),
@@ -116,7 +120,7 @@ function tableFor(name: DestinationType) {
 
 type DestinationTable = ReturnType<typeof tableFor>;
 
-const destination = z
+export const oneDestination = z
   .preprocess(
     (given) => (isObject(given) ? { ...given, type: type.safeParse(given.type).data ?? given.type } : given),
     z.discriminatedUnion("type", TYPES.map(tableFor) as [DestinationTable, ...DestinationTable[]], {
@@ -126,7 +130,7 @@ const destination = z
   .transform((given, context): Destination => {
     const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
     if (given.stream === "none") {
-      for (const key of ["match", "alerts", "locations", "where", "backfill"] as const)
+      for (const key of ["match", "alerts", "where", "backfill"] as const)
         if (given[key] !== undefined) refuse(key, 'has nothing to filter while stream is "none": remove one of them');
     }
     if (given.stream === "problems") {
@@ -155,5 +159,3 @@ const destination = z
       refills: isProgram ? undefined : false,
     };
   });
-
-export const destinationSettings = value.namedTables("destination", destination);

@@ -18,11 +18,11 @@ import {
   type SQL,
   sql,
 } from "drizzle-orm";
-import { counter, type Db, given, is, prepared } from "../db/queries.ts";
+import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../db/queries.ts";
 import { type DeliveryRow, deliveries, destinations, type Sendable } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
-import { noteReplay, settleTelling } from "./tellings.ts";
+import { dropUntold, noteReplay, settleTelling } from "./tellings.ts";
 
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];
@@ -208,6 +208,11 @@ export function withdraw(store: Store, delivery: Queued): void {
   store.db.delete(deliveries).where(eq(deliveries.id, delivery.id)).run();
   releaseNext(store).run(delivery);
   if (delivery.stream === "alerts") settleTelling(store, delivery, "withdrawn");
+}
+
+export function withdrawAll(store: Store, destination: string): void {
+  for (const delivery of longestWaiting(store, destination, COUNT_LIMIT)) withdraw(store, delivery);
+  dropUntold(store, destination);
 }
 
 export function countAttempt(store: Store, { id }: Queued): void {

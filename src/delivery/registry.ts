@@ -20,15 +20,15 @@ import {
 } from "./destination-state.ts";
 import { choose, fanOut, followerOf, whereTask } from "./fan-out.ts";
 import { type Matcher, matcherFor } from "./filter.ts";
-import { readdress, restartRetries, waitingFor } from "./queue.ts";
+import { readdress, restartRetries, waitingFor, withdrawAll } from "./queue.ts";
 import { oweLostDeliveries, renameTellings } from "./tellings.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
 }
 
-function filterOf({ stream, match, alerts, locations, where, backfill, refills }: Destination): string {
-  return JSON.stringify({ stream, match, alerts, locations, where, backfill, refills } satisfies Filter);
+function filterOf({ stream, match, alerts, locations, where, backfill, refills, isPerson }: Destination): string {
+  return JSON.stringify({ stream, match, alerts, locations, where, backfill, refills, isPerson } satisfies Filter);
 }
 
 type Heads = Record<Filter["stream"], number> & { alerts?: number };
@@ -95,6 +95,8 @@ export function register(
     if (isHeld(row.name) || configured.some(({ name }) => name === row.name)) continue;
     if (row.cursor !== null) renew(store, row.name);
     closeStream(context, row, heads);
+    // Someone who is taken off the sheet gets nothing more.
+    if ((JSON.parse(row.filter) as Filter).isPerson) withdrawAll(store, row.name);
     const waiting = waitingFor(store, row.name);
     if (waiting > 0) log.warn({ waiting }, `deliveries are waiting for "${row.name}", which has left the settings`);
   }

@@ -3,7 +3,8 @@ import { and, eq, inArray, isNull, or, type SQL, type SQLWrapper, sql } from "dr
 import { type Db, exists, given, prepared } from "../db/queries.ts";
 import { changes, events, listings, locations } from "../db/schema.ts";
 import { isLinkedTo } from "../mirror/resources/listings.ts";
-import type { Destination } from "./destination.ts";
+import { isActiveLocation } from "../mirror/resources/locations.ts";
+import { type Destination, isForPeople, takesAlerts } from "./destination.ts";
 
 const isGlob = (value: string): boolean => /[*?]/.test(value);
 
@@ -62,4 +63,19 @@ export function unknownLocations(store: { db: Db }, destinations: Destination[])
       .filter((value) => !isKnown(value))
       .map((value) => `"${value}" in the locations of destination "${name}" is no location's number or store id`),
   );
+}
+
+/** The live shops whose bad reviews no reader takes, by name. A `where` is taken on trust. */
+export function uncoveredShops({ db }: { db: Db }, destinations: Destination[]): string[] {
+  const readers = destinations.filter(
+    (each) => isForPeople(each) && takesAlerts(each) && (each.alerts?.includes("bad_reviews") ?? true),
+  );
+  if (readers.some((each) => !each.locations)) return [];
+  const isCovered = isNamedIn([...new Set(readers.flatMap((each) => each.locations ?? []))]);
+  return db
+    .select({ name: sql<string>`coalesce(${locations.store_id}, ${locations.id})` })
+    .from(locations)
+    .where(and(isActiveLocation, sql`${isCovered} IS NOT TRUE`))
+    .all()
+    .map(({ name }) => name);
 }

@@ -1,6 +1,6 @@
 // The one module that writes `tellings`, apart from retention. Each write needs a transaction.
 
-import { and, eq, isNotNull, lte, notInArray, sql } from "drizzle-orm";
+import { and, eq, isNotNull, isNull, lte, notInArray, sql } from "drizzle-orm";
 import { given, is, lookupBy, placeholders, prepared } from "../db/queries.ts";
 import { alertEvidence, type DeliveryRow, deliveries, type TellingRow, tellings } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
@@ -160,4 +160,13 @@ export function noteReplay(store: Store, delivery: Pick<DeliveryRow, "id" | "des
     due_ms: null,
     delivery_id: delivery.id,
   });
+}
+
+/** For someone who has left. What they were told is remembered, in case they come back. */
+export function dropUntold({ db }: Store, destination: string): void {
+  const isTheirs = and(isWaiting, eq(tellings.destination, destination));
+  db.delete(tellings)
+    .where(and(isTheirs, isNull(tellings.told_at)))
+    .run();
+  db.update(tellings).set({ due_ms: null }).where(isTheirs).run();
 }

@@ -19,16 +19,6 @@ export function table<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Sh
   });
 }
 
-/** The entries under one name in double brackets. Each has a name of its own. */
-export function namedTables<Entry extends { name: string }>(key: string, entry: z.ZodType<Entry>): z.ZodType<Entry[]> {
-  return z.array(entry, `must be written [[${key}]], with double brackets`).superRefine((all, context) => {
-    for (const [index, { name }] of all.entries()) {
-      if (all.findIndex((other) => other.name === name) === index) continue;
-      context.addIssue({ code: "custom", path: [index, "name"], message: "is used twice: give each its own" });
-    }
-  });
-}
-
 export const text = z.string("must be text in quotes").trim().min(1, "is empty: give it a value, or remove the line");
 
 export const name = text.max(64, "must be at most 64 characters").regex(/^\P{Cc}*$/u, "must be on one line");

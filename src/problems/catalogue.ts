@@ -327,6 +327,10 @@ export const WARNINGS = {
     problem: `Destination "${name}" will get ${gets}: it follows changes, and there are none without an API key.`,
     remedy: `Set provider.key or LISTINGSAPI_KEY to a Read key, or give it stream = "events". Then ${RELOAD}.`,
   }),
+  location_uncovered: (shops: string[]) => ({
+    problem: `Nobody is told of bad reviews at ${shops.slice(0, 5).join(", ")}${shops.length > 5 ? ` and ${counted(shops.length - 5, "more shop")}` : ""}.`,
+    remedy: `Add ${shops.length > 1 ? "them" : "it"} to someone's locations in the sheet, and ${RELOAD}.`,
+  }),
   unknown_location: (sentence: string) => ({
     problem: `${sentence}.`,
     remedy: `Use an \`id\` or \`store_id\` from the \`locations\` table, and ${RELOAD}.`,

@@ -4,12 +4,14 @@ import { hash } from "node:crypto";
 import type { Database, Statement } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { openBlank, openUpToDate } from "../db/open.ts";
-import { wasReported } from "../db/report-log.ts";
+import type { Db } from "../db/queries.ts";
+import { type Recipient, wasReported } from "../db/report-log.ts";
 import type { Cell, Table } from "../db/tables/logs.ts";
 import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import { fileSize, numeral } from "../lib/text.ts";
+import { hideShops } from "./own-shops.ts";
 
 interface SizeLimit {
   rows: number;
@@ -23,15 +25,15 @@ export const QUERY_LIMIT: SizeLimit = { rows: 250_000, bytes: 50e6 };
 
 export const PROCESS_LIMITS: JobLimits = { limitMs: 30 * SECOND, memoryBytes: 400e6 };
 
-// Runs an owner's SQL. This is an errand, because only a process can be stopped in the middle of a query.
-
 export interface QueryRequest {
   /** Null to ask an empty database. */
   database: string | null;
   sql: string;
   limit: SizeLimit;
   /** Leaves out the rows whose value in this column the report has sent before. */
-  oncePer?: { report: string; column: string } | undefined;
+  oncePer?: (Recipient & { column: string }) | undefined;
+  /** Shows the query only these shops. They are given as in a destination's `locations`. */
+  locations?: string[] | undefined;
 }
 
 export interface QueryResult extends Table {
@@ -40,17 +42,62 @@ export interface QueryResult extends Table {
   rowsLeft: number;
 }
 
-export function runQuery({ database, sql, limit, oncePer }: QueryRequest): QueryResult {
-  const sqlite = database === null ? openBlank() : openUpToDate(database);
-  try {
+/** A batch that has taken this long, or found this much, leaves the rest for another process. */
+const BATCH = { ms: 5 * SECOND, bytes: 10e6 };
+
+export function runQuery(request: QueryRequest): QueryResult {
+  const [result] = runQueryBatch([request]);
+  if (result && "fault" in result) throw new OperatorError(result.fault);
+  return result as QueryResult;
+}
+
+/** Answers the first of the requests, and as many more as fit in one batch. All are to the same database. */
+export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault: string })[] {
+  const opened: Database[] = [];
+  function open(): Database {
+    const database = requests[0]?.database;
+    const sqlite = database ? openUpToDate(database) : openBlank();
+    opened.push(sqlite);
     // A sort then counts against the limit on memory, and cannot fill the disk.
     sqlite.pragma("temp_store = MEMORY");
+    return sqlite;
+  }
+  try {
+    const whole = open();
+    const store = { db: drizzle(whole) };
+    const limited = requests.some(({ locations }) => locations) ? open() : whole;
+    const show = limited === whole ? undefined : hideShops(limited);
+    const results: (QueryResult | { fault: string })[] = [];
+    const deadline = performance.now() + BATCH.ms;
+    let bytes = 0;
+    for (const request of requests) {
+      if (results.length > 0 && (performance.now() > deadline || bytes > BATCH.bytes)) break;
+      if (request.locations) show?.(request.locations);
+      results.push(answer(request.locations ? limited : whole, store, request));
+      if (requests.length > 1) bytes += JSON.stringify(results.at(-1)).length;
+    }
+    return results;
+  } finally {
+    for (const sqlite of opened) sqlite.close();
+  }
+}
+
+function answer(
+  sqlite: Database,
+  store: { db: Db },
+  { sql, limit, oncePer }: QueryRequest,
+): QueryResult | { fault: string } {
+  try {
     const compiled = compile(sqlite, sql, oncePer?.column);
     const { columns } = compiled;
     if (!oncePer) return { columns, rows: allRows(compiled, limit), keys: [], rowsLeft: 0 };
-    return { columns, ...newRows(compiled, limit, columns.indexOf(oncePer.column), sentBy(sqlite, oncePer.report)) };
-  } finally {
-    sqlite.close();
+    return {
+      columns,
+      ...newRows(compiled, limit, columns.indexOf(oncePer.column), (key) => wasReported(store, oncePer, key)),
+    };
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    return { fault: error.message };
   }
 }
 
@@ -92,11 +139,6 @@ function allRows(compiled: Compiled, limit: SizeLimit): Cell[][] {
     rows.push(row);
   }
   return rows;
-}
-
-function sentBy(sqlite: Database, report: string): (key: string) => boolean {
-  const store = { db: drizzle(sqlite) };
-  return (key) => wasReported(store, report, key);
 }
 
 /** As many of the rows that were never sent as fit. Those that share a key go together, as the key is then used up. */

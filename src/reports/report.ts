@@ -1,8 +1,10 @@
 import type { Database } from "better-sqlite3";
 import * as z from "zod";
+import type { Destination } from "../delivery/destination.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import * as value from "../lib/setting-values.ts";
 import { cronPattern, timezone } from "../lib/setting-values.ts";
+import { BUILT_IN_REPORTS } from "./built-in.ts";
 import { compile, type QueryRequest, REPORT_LIMIT } from "./query.ts";
 
 /** One `[[report]]` of the settings. */
@@ -13,12 +15,30 @@ export interface Report {
   timezone?: string | undefined;
   query: string;
   once_per?: string | undefined;
+  /** Destinations by name, and people by address. */
   to: string[];
+  /** It goes to everyone in the sheet too. */
+  toPeople: boolean;
 }
 
-export function queryOf({ name, query, once_per }: Report, database: string | null): QueryRequest {
-  const oncePer = once_per === undefined ? undefined : { report: name, column: once_per };
-  return { database, sql: query, limit: REPORT_LIMIT, oncePer };
+export function recipientsOf({ to, toPeople }: Report, destinations: Destination[]): Destination[] {
+  return destinations.filter(({ name, isPerson }) => to.includes(name) || (toPeople && isPerson));
+}
+
+/** With no `reader`, the query sees every shop, and leaves out what has been sent to anyone. */
+export function queryOf(
+  { name, query, once_per }: Report,
+  database: string | null,
+  reader: Pick<Destination, "name" | "locations"> & { addedMs: number } = {
+    name: "",
+    addedMs: Number.MAX_SAFE_INTEGER,
+  },
+): QueryRequest {
+  const oncePer =
+    once_per === undefined
+      ? undefined
+      : { report: name, column: once_per, destination: reader.name, addedMs: reader.addedMs };
+  return { database, sql: query, limit: REPORT_LIMIT, oncePer, locations: reader.locations };
 }
 
 /** The same error, with the report's name if its query is at fault. */
@@ -43,25 +63,61 @@ export function noSuchReport(name: string, reports: { name: string }[]): string 
 
 const TO = 'must be a list of one or more destinations\' names, such as ["owner"]';
 
-/** `destinations` are the names that `to` may hold. */
-export function reportSettings(destinations: string[]): z.ZodType<Report> {
-  const choices =
-    destinations.length > 0 ? `choose from ${destinations.join(", ")}` : "add a [[destination]] of that name";
+/** What `to` may hold. */
+export interface Audience {
+  destinations: string[];
+  /** Null without a sheet. `addresses` is null while a fault hides who is in it. */
+  people: { addresses: string[] | null; timezone: string | undefined } | null;
+}
+
+export function reportSettings({ destinations, people }: Audience): z.ZodType<Report> {
+  const isEveryone = (name: string): boolean => name === "people" && people !== null && !destinations.includes(name);
+  const isPerson = (name: string): boolean =>
+    people !== null && (people.addresses?.includes(name.toLowerCase()) ?? name.includes("@"));
+  const choices = [...(people ? ["people", "an address in the sheet"] : []), ...destinations];
+  const remedy = choices.length > 0 ? `choose from ${choices.join(", ")}` : "add a [[destination]] of that name";
   const to = z
     .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(value.text, TO).min(1, TO))
     .superRefine((names, context) => {
       for (const name of names)
-        if (!destinations.includes(name)) context.addIssue(`names "${name}", which is no destination: ${choices}`);
+        if (!destinations.includes(name) && !isEveryone(name) && !isPerson(name))
+          context.addIssue(`names "${name}", which is no destination: ${remedy}`);
     });
   return value
     .table({
       name: value.name,
       title: value.text.max(120, "must be at most 120 characters").optional(),
-      schedule: cronPattern,
+      schedule: cronPattern.optional(),
       timezone: timezone.optional(),
-      query: value.text,
+      query: value.text.optional(),
       once_per: value.text.optional(),
       to,
     })
-    .transform((given) => ({ ...given, title: given.title ?? given.name, to: [...new Set(given.to)] }));
+    .transform((given, context) => {
+      const builtIn =
+        given.query === undefined && Object.hasOwn(BUILT_IN_REPORTS, given.name)
+          ? BUILT_IN_REPORTS[given.name]
+          : undefined;
+      const { query = "", schedule = "", title = given.name } = { ...builtIn, ...given };
+      const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+      if (!query)
+        refuse(
+          "query",
+          `is missing: add it, or name the report ${Object.keys(BUILT_IN_REPORTS).join(" or ")} to get a built-in one`,
+        );
+      if (!schedule) refuse("schedule", "is missing: add it");
+      const named = given.to
+        .filter((name) => !isEveryone(name))
+        .map((name) => (destinations.includes(name) ? name : name.toLowerCase()));
+      const zone = given.timezone ?? (builtIn && people?.timezone);
+      return {
+        ...given,
+        query,
+        schedule,
+        title,
+        timezone: zone,
+        to: [...new Set(named)],
+        toPeople: given.to.some(isEveryone),
+      };
+    });
 }

@@ -4,7 +4,7 @@ import { bearerAuth } from "hono/bearer-auth";
 import { type Config, parseConfig } from "../config/config.ts";
 import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import { withSecrets } from "../config/secrets.ts";
-import { readToml, SECRET_VARIABLES, type Settings } from "../config/settings-file.ts";
+import { readToml, SECRET_VARIABLES, type Settings, withSheet } from "../config/settings-file.ts";
 import { DEFAULT_TYPE } from "../delivery/channels/index.ts";
 import { messageOf } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
@@ -32,19 +32,22 @@ function lacksSecret(destination: unknown): destination is object {
  */
 export function sandboxSettings(path: string | undefined, folder: string, secret: string): Settings {
   const environment = Object.fromEntries(Object.entries(process.env).filter(([name]) => !HIDDEN.includes(name)));
-  const { destination, report, sweeps, provider } = path ? readToml(path) : {};
+  const { destination, report, mail, people, sweeps, provider } = path ? readToml(path) : {};
   const given = {
     name: "sandbox",
     destination: Array.isArray(destination)
       ? destination.map((each) => (lacksSecret(each) ? { ...each, secret } : each))
       : destination,
     report,
+    mail,
+    people,
     sweeps: { timezone: objectOf(sweeps).timezone },
     provider: { ignore_fields: objectOf(provider).ignore_fields },
     // The same trigger twice is two events, even if their bytes are equal.
     receiver: { duplicate_window: "1ms" },
   };
-  return { given: withSecrets(given, environment), folder };
+  // The sheet is the one file that is read from beside the real settings.
+  return { ...withSheet({ given: withSecrets(given, environment), folder: dirname(path ?? ".") }), folder };
 }
 
 /** High enough that neither the service nor an app that reads the simulated account has to wait. */

@@ -2,8 +2,8 @@
 import { doJob } from "../lib/child-process.ts";
 import { addCopy, removeFiles } from "../maintenance/backups.ts";
 import { lookForDamage } from "../maintenance/damage-check.ts";
-import { runQuery } from "../reports/query.ts";
+import { runQuery, runQueryBatch } from "../reports/query.ts";
 
 export function runJobNamed(name: string): Promise<void> {
-  return doJob([addCopy, lookForDamage, removeFiles, runQuery], name);
+  return doJob([addCopy, lookForDamage, removeFiles, runQuery, runQueryBatch], name);
 }

@@ -29,6 +29,7 @@ import { emptySpill } from "../db/spill.ts";
 import type { Store } from "../db/store.ts";
 import { checkedMatcher } from "../delivery/filter.ts";
 import { Forwarder } from "../delivery/forwarder.ts";
+import { uncoveredShops } from "../delivery/shops.ts";
 import type { RunJob } from "../lib/child-process.ts";
 import type { World } from "../lib/http-client.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
@@ -41,7 +42,7 @@ import { Eraser } from "../maintenance/erasure/eraser.ts";
 import { pruner, retentionDoubts } from "../maintenance/retention.ts";
 import { startMirror } from "../mirror/start.ts";
 import type { Sync } from "../mirror/sync/sync.ts";
-import { type Problem, problem, RaisedProblems } from "../problems/problems.ts";
+import { type Problem, problem, RaisedProblems, warning } from "../problems/problems.ts";
 import { checkReport } from "../reports/report.ts";
 import { ReportScheduler } from "../reports/scheduler.ts";
 import type { MainThread, StartOptions, Workers } from "./protocol.ts";
@@ -142,6 +143,13 @@ export class WorkersThread implements Workers {
       stuckIn,
       hasMirror,
     });
+    // While someone is held, whose shops they have is not known.
+    if (config.sheet && held.destination.length === 0) {
+      problems.watch(() => {
+        const uncovered = uncoveredShops(store, destinations);
+        return uncovered.length > 0 ? [warning("location_uncovered", uncovered)] : [];
+      });
+    }
     const mirror = startMirror({ ...tools, provider: config.provider, sweeps, isSandbox });
     const sync = mirror?.sync ?? null;
     const events = new EventLog(store, config.receiver.duplicate_window);
@@ -156,9 +164,13 @@ export class WorkersThread implements Workers {
     const scheduled = { ...tools, timezone: sweeps.timezone, runJob };
     const backups = startBackups(config.backup, { ...scheduled, database, damage });
     const damageCheck = new DamageCheck({ ...scheduled, database, damage });
-    const reports = new ReportScheduler(config.report, held.report, { ...scheduled, destinations });
+    const reports = new ReportScheduler(config.report, held.report, {
+      ...scheduled,
+      destinations,
+      heldDestinations: held.destination,
+    });
 
-    const parts = { mirror, forwarder, backups, damageCheck };
+    const parts = { mirror, forwarder, reports, backups, damageCheck };
     const reporter = new StatusReporter({
       name,
       installedAs,

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { checkFilter } from "../../src/cli/check/destinations.ts";
-import { destinationSettings } from "../../src/delivery/destination.ts";
+import { oneDestination } from "../../src/delivery/destination.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, MINUTE, NO_SWEEPS } from "../support/harness.ts";
 
@@ -67,7 +67,7 @@ it("lists the deliveries of a shared post and of its alert at each of its shops"
 it("has check count the open alerts that a destination takes", async () => {
   const { h } = await withTwoAlerts();
   const check = (filter) => {
-    const [destination] = destinationSettings.parse([{ name: "a", url: h.url, alerts: ["bad_reviews"], ...filter }]);
+    const destination = oneDestination.parse({ name: "a", url: h.url, alerts: ["bad_reviews"], ...filter });
     return checkFilter(destination, h.db, true);
   };
   expect(check({})).toEqual([{ level: "ok", text: 'destination "a" takes 1 of the 2 open alerts' }]);

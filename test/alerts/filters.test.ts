@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { checkFilter } from "../../src/cli/check/destinations.ts";
-import { destinationSettings } from "../../src/delivery/destination.ts";
+import { oneDestination } from "../../src/delivery/destination.ts";
 import { judgeFor } from "../../src/delivery/filter.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { envelope } from "../../src/sandbox/provider/payloads.ts";
@@ -8,8 +8,8 @@ import { recorder } from "../support/destination.ts";
 import { backfilled, MINUTE, SECOND, started } from "../support/harness.ts";
 
 const ALL = ["bad_reviews", "failing_listings", "broken_connections"];
-const parsed = (settings) => destinationSettings.safeParse([{ name: "a", url: "http://127.0.0.1/a", ...settings }]);
-const configured = (settings) => parsed(settings).data[0];
+const parsed = (settings) => oneDestination.safeParse({ name: "a", url: "http://127.0.0.1/a", ...settings });
+const configured = (settings) => parsed(settings).data;
 
 /** The owner hears of every shop, and each manager of one. Only Harbor Street is linked to the Google account. */
 async function chain(settings = { alerts: ALL }) {
@@ -146,7 +146,7 @@ it.each([
   [{ locations: [] }, "must be a list of one or more location numbers"],
   [{ alerts: ALL, backfill: true }, "cannot be true with alerts"],
   [{ alerts: ALL, stream: "problems" }, "does not apply to problems"],
-  [{ locations: [1], stream: "none" }, "has nothing to filter"],
+  [{ match: ["review.*"], stream: "none" }, "has nothing to filter"],
   [{ hours: "08:00-20:00" }, "is only for chat and email"],
   [{ type: "slack", hours: "nights" }, 'must be hours such as "08:00-20:00"'],
   [{ type: "slack", stream: "events", remind_after: "1d" }, 'needs stream = "changes"'],

@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
 import { checkLogin, sendTest } from "../../src/cli/check/destinations.ts";
-import { channelTo, destinationSettings } from "../../src/delivery/destination.ts";
+import { channelTo, oneDestination } from "../../src/delivery/destination.ts";
 import { WORLD } from "../../src/lib/http-client.ts";
 import { message } from "../../src/messages/message.ts";
 import { inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
@@ -13,7 +13,7 @@ function settings(inbox, more = {}) {
   return { name: "shop", type: "email", url: inbox.url, from, to: [ANN, BOB], stream: "events", ...more };
 }
 
-const parsed = (inbox, more) => destinationSettings.parse([settings(inbox, more)])[0];
+const parsed = (inbox, more) => oneDestination.parse(settings(inbox, more));
 
 async function mailed(told) {
   const inbox = await mailServer();

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { checkSettings } from "../../src/cli/check/destinations.ts";
-import { channelTo, destinationSettings } from "../../src/delivery/destination.ts";
+import { channelTo, oneDestination } from "../../src/delivery/destination.ts";
 import { WORLD } from "../../src/lib/http-client.ts";
 import { message } from "../../src/messages/message.ts";
 import { describeReport } from "../../src/messages/reports.ts";
@@ -14,9 +14,7 @@ const HOSTILE = "hello @channel <users/all> <b>x</b> **bold** _it_ [x](https://e
 /** What a destination of this type is sent for one message. */
 async function sent(type, told, more = {}) {
   const chat = await recorder();
-  const [destination] = destinationSettings.parse([
-    { name: "team", type, url: chat.url + (more.query ?? ""), ...more.keys },
-  ]);
+  const destination = oneDestination.parse({ name: "team", type, url: chat.url + (more.query ?? ""), ...more.keys });
   await channelTo(destination).send(WORLD, { webhookId: "msg_1", instance: "bakery", message: () => told });
   return chat.accepted[0];
 }
@@ -235,7 +233,7 @@ describe("a setting that is accepted", () => {
     expect(warnings).toContainEqual(
       expect.objectContaining({ code: "setting_ignored", problem: expect.stringContaining(sentence) }),
     );
-    const [destination] = destinationSettings.parse(h.settings.destination);
+    const destination = oneDestination.parse(h.settings.destination[0]);
     expect(checkSettings(destination)).toContainEqual({ level: "note", text: expect.stringContaining(sentence) });
   });
 });

@@ -164,7 +164,7 @@ describe("a fault", () => {
 });
 
 it("can be tried before there is a database", () => {
-  const oncePer = { report: "new", column: "id" };
+  const oncePer = { report: "new", column: "id", destination: "", addedMs: 0 };
   const ask = (sql) => runQuery({ database: null, sql, limit: REPORT_LIMIT, oncePer });
   expect(ask("SELECT 1 AS id").rows).toEqual([[1]]);
   expect(() => ask("SELECT id FROM shops")).toThrow(/^no such table: shops$/);

@@ -30,8 +30,6 @@ export class FakeWorld implements World {
   private readonly landings = new EventEmitter();
   private requests = 0;
   readonly random: Random;
-  /** Real SMTP, which time does not wait for, unless a test puts its own mail server here. */
-  mailer = WORLD.mailer;
 
   constructor(
     private startsAt: number,
@@ -62,6 +60,13 @@ export class FakeWorld implements World {
     } finally {
       this.land(id);
     }
+  };
+
+  /** Real SMTP, unless a test puts its own mail server here. */
+  mailer: World["mailer"] = async (options) => {
+    const real = await this.waitedFor(WORLD.mailer(options));
+    const sendMail = (mail: object) => this.waitedFor(real.sendMail(mail));
+    return { sendMail, verify: () => this.waitedFor(real.verify()) } as typeof real;
   };
 
   /** For a server: takes this long to answer the request, while time goes on for everything else. */
@@ -104,6 +109,12 @@ export class FakeWorld implements World {
       timer.callback();
     }
     this.elapsed = end;
+  }
+
+  private waitedFor<Result>(work: Promise<Result>): Promise<Result> {
+    const id = String(++this.requests);
+    this.inFlight.add(id);
+    return work.finally(() => this.land(id));
   }
 
   private land(id: string): void {

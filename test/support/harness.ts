@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
+import { withSheet } from "../../src/config/settings-file.ts";
 import { sendRequest } from "../../src/lib/network.ts";
 import { SWEEP_NAMES } from "../../src/mirror/resources/index.ts";
 import { PLANS } from "../../src/provider/client.ts";
@@ -116,7 +117,7 @@ class Harness {
       provider: { ...provider, ...settings.provider },
       admin: { listen: "127.0.0.1:0", token: TOKEN, ...settings.admin },
     };
-    return { given: structuredClone(given), folder: this.folder };
+    return withSheet({ given: structuredClone(given), folder: this.folder });
   }
 
   async start(changes = {}) {

@@ -71,7 +71,7 @@ export function addReportRoute(app: OpenAPIHono, scheduler: ReportScheduler, sto
       );
     }
     try {
-      return c.json({ rows: await job.run(stopping), to: job.report.to }, 200);
+      return c.json({ rows: await job.sendNow(stopping), to: job.recipients.map((each) => each.name) }, 200);
     } catch (error) {
       throw error instanceof OperatorError && !stopping.aborted ? new Refusal(409, error.message) : error;
     }

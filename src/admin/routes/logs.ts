@@ -136,7 +136,7 @@ const LISTS: List[] = [
     time: deliveries.created_at,
     filters: {
       status: [deliveries.status, z.enum(DELIVERY_STATUSES)],
-      destination: [deliveries.destination, z.string().max(64)],
+      destination: [deliveries.destination, z.string().max(254)],
     },
   },
 ];

@@ -96,12 +96,17 @@ export function overview(status: Status): [string, string][] {
   return rows.filter((row): row is [string, string] => row[1] !== null);
 }
 
+function nextInWords(nextAt: string | null, now: string): string {
+  if (nextAt === null) return "off";
+  return nextAt <= now ? "now" : relative(nextAt, now);
+}
+
 export function sweepTable({ mirror, now }: Status): TextTable {
   const rows = (mirror?.sweeps ?? []).map((sweep) => [
     sweep.name,
     progressInWords(sweep),
     relative(sweep.succeeded_at, now),
-    sweep.next_at === null ? "off" : sweep.next_at <= now ? "now" : relative(sweep.next_at, now),
+    nextInWords(sweep.next_at, now),
   ]);
   return { head: ["Sweep", "State", "Last success", "Next"], rows };
 }
@@ -115,4 +120,13 @@ export function destinationTable({ destinations, now }: Status): TextTable {
     relative(delivered_at, now),
   ]);
   return { head: ["Destination", "State", "Waiting", "Given up", "Last delivery"], rows };
+}
+
+export function reportTable({ reports, now }: Status): TextTable {
+  const rows = reports.map(({ name, ran_at, rows, next_at, error }) => [
+    name,
+    error ? "failing" : rows === null ? "never" : `${relative(ran_at, now)}, ${counted(rows, "row")}`,
+    nextInWords(next_at, now),
+  ]);
+  return { head: ["Report", "Last run", "Next"], rows };
 }

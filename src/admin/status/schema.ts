@@ -4,6 +4,7 @@ import type { Stall } from "../../lib/worker.ts";
 import { backupSchema } from "../../maintenance/backups.ts";
 import { mirrorSchema } from "../../mirror/status.ts";
 import type { Problem } from "../../problems/problems.ts";
+import { reportStatusSchema } from "../../reports/scheduled-report.ts";
 
 const notice = z.object({ code: z.string(), problem: z.string(), remedy: z.string() });
 
@@ -34,6 +35,7 @@ export const statusSchema = z
     }),
     mirror: mirrorSchema.nullable().describe("Null when there is no API key, and so the mirror is off"),
     destinations: z.array(destinationSchema),
+    reports: z.array(reportStatusSchema),
     heartbeat: z
       .object({ accepted_at: z.string().nullable(), error: z.string().nullable() })
       .nullable()

@@ -12,6 +12,7 @@ const UNKNOWN = {
   queues: { spill: NO_QUEUE, events: NO_QUEUE, reads: NO_QUEUE, deliveries: NO_QUEUE },
   mirror: null,
   destinations: [],
+  reports: [],
   heartbeat: null,
   backup: null,
   storage: { database_bytes: 0, wal_bytes: 0, free_bytes: 0, sqlite_version: "", checked_at: null },

@@ -21,6 +21,7 @@ import type { RunningMirror } from "../../mirror/start.ts";
 import { earliestReads } from "../../mirror/sync/requester.ts";
 import type { ReadKind } from "../../mirror/sync/resource.ts";
 import { type Problem, problem, type RaisedProblems, verdictOf } from "../../problems/problems.ts";
+import type { ReportScheduler } from "../../reports/scheduler.ts";
 import type { Facts, ReceiverReport, Status } from "./schema.ts";
 import { standInStatus } from "./stand-in.ts";
 
@@ -37,6 +38,7 @@ export interface StatusSources {
   receiver(): Promise<ReceiverReport>;
   mirror: RunningMirror | null;
   forwarder: Forwarder;
+  reports: ReportScheduler;
   backups: Backups | null;
   damageCheck: DamageCheck;
 }
@@ -103,7 +105,7 @@ export class StatusReporter {
   }
 
   private measure(report: ReceiverReport): Facts {
-    const { name, store, mirror, forwarder, backups, damageCheck } = this.sources;
+    const { name, store, mirror, forwarder, reports, backups, damageCheck } = this.sources;
     const destinations = forwarder.statuses();
     return {
       name,
@@ -128,6 +130,7 @@ export class StatusReporter {
       },
       mirror: mirror?.status() ?? null,
       destinations,
+      reports: reports.statuses(),
       heartbeat: this.heartbeat,
       backup: backups?.status() ?? null,
       storage: {

@@ -177,8 +177,15 @@ export const forgottenReviews = sqliteTable("forgotten_reviews", {
 /** The `once_per` values that each report has sent, kept for good. As digests, since a value may be a reviewer's name. */
 export const reportedKeys = sqliteTable(
   "reported_keys",
-  { report: text().notNull(), digest: text().notNull() },
-  (table) => [primaryKey({ columns: [table.report, table.digest] })],
+  {
+    report: text().notNull(),
+    digest: text().notNull(),
+    /** Empty for a value that was sent before each destination had its own. */
+    destination: text().notNull().default(""),
+    /** A destination that was added to the report after this counts as having had the value too. */
+    sent_ms: zero(),
+  },
+  (table) => [primaryKey({ columns: [table.report, table.digest, table.destination] })],
 );
 
 export const state = sqliteTable("state", { key: text().primaryKey(), value: text().notNull() });

@@ -63,6 +63,20 @@ const recipients = z.preprocess(
   z.array(mailbox, TO).min(1, TO),
 );
 
+const oauth = value.table({
+  token_url: value.webUrl.refine(
+    (url) => !URL.canParse(url) || /^https:/i.test(url) || isThisMachine(new URL(url).hostname),
+    "must start with https://, since the client secret is sent to it",
+  ),
+  client_id: value.text,
+  client_secret: value.text,
+  scope: value.text.optional(),
+  user: value.text.optional(),
+});
+
+/** `[mail]`: the server for the people in the sheet, and for each email destination that names none. */
+export const mailSettings = value.table({ url: server, from: mailbox, oauth: oauth.optional() });
+
 function cellHtml(column: string, cell: Cell): string {
   return isLink(column, cell) ? anchor(String(cell)) : withEntities(cellText(cell ?? ""));
 }

@@ -1,0 +1,160 @@
+// Turns each address in the sheet into an ordinary email destination.
+
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import { ALERT_NAMES } from "../alerts/kinds/index.ts";
+import { alertKinds, type Destination, TIMING_KEYS } from "../delivery/destination.ts";
+import { OperatorError } from "../lib/errors.ts";
+import type { FaultyEntry } from "../lib/setting-values.ts";
+import * as value from "../lib/setting-values.ts";
+import { numeral, printable, shorten } from "../lib/text.ts";
+import type { Sheet } from "./settings-file.ts";
+import { type Column, type SheetRow, type SheetTable, tableIn } from "./sheet.ts";
+
+const MAX_PEOPLE = 2000;
+
+/** What an empty cell takes. */
+export const peopleSettings = value.table({
+  file: value.text,
+  alerts: alertKinds.default(["bad_reviews"]),
+  ...TIMING_KEYS,
+});
+
+const ADDRESS = /^[^\s@<>(),;:"]+@[^\s@<>(),;:".]+(\.[^\s@<>(),;:".]+)+$/;
+
+const EVERY_SHOP = /^all( (shops|stores|locations))?$/i;
+
+/** A spreadsheet that takes an id for a number may show it as 1.8E+06, 1800289.00 or 1,800,289. */
+const MANGLED_NUMBER = /^\d([.,]\d+)?e\+\d+$|^\d+[.,]0+$|^\d{1,2}([,. ]\d{3})+$/i;
+
+/** What a row says besides the address and the shops. Rows with one address must agree on it. */
+const preferences = z.object({ alerts: alertKinds, ...TIMING_KEYS }).partial();
+
+type Preferences = z.output<typeof preferences>;
+
+interface Person {
+  /** The first row that has the address. */
+  row: number;
+  /** Undefined for every shop. */
+  locations: string[] | undefined;
+  preferences: Preferences;
+}
+
+export interface People {
+  destinations: Destination[];
+  /** A fault with no name could be about anyone. */
+  faults: FaultyEntry[];
+  ignoredColumns: string[];
+}
+
+function listIn(cell = ""): string[] {
+  return cell.split(/[,;|\n]/).flatMap((each) => each.trim() || []);
+}
+
+/** Empty unless the whole cell is addresses. A name before one, as a mail program copies it, is passed over. */
+function addressesIn(cell = ""): string[] {
+  const named = [...cell.matchAll(/<([^<>]*)>/g)].map(([, address = ""]) => address);
+  const isAllNamed = named.length > 0 && !cell.replace(/<[^<>]*>/g, "").includes("@");
+  const addresses = (isAllNamed ? named : cell.split(/[,;\s]+/).filter(Boolean)).map((each) =>
+    each.replace(/^mailto:/i, "").toLowerCase(),
+  );
+  return addresses.every((address) => ADDRESS.test(address)) ? addresses : [];
+}
+
+function locationsIn(cell = ""): string[] | undefined {
+  const values = listIn(cell);
+  // A slip must not show a manager every shop.
+  if (values.length === 0) throw new OperatorError("locations is empty: give store ids, or write all for every shop");
+  if (MANGLED_NUMBER.test(cell))
+    throw new OperatorError(
+      `locations is "${cell}", which a spreadsheet has made of a number: format that column as text, and type it again`,
+    );
+  return values.some((each) => EVERY_SHOP.test(each)) ? undefined : values;
+}
+
+function preferencesIn({ cells }: SheetRow, usual: Preferences): Preferences {
+  const { email, locations, alerts, ...timing } = cells;
+  const kinds = /^all$/i.test(alerts ?? "") ? ALERT_NAMES : listIn(alerts).map((kind) => kind.replace(/[ -]/g, "_"));
+  const { data, error } = preferences.safeParse({ ...timing, ...(alerts && { alerts: kinds }) });
+  const [issue] = error?.issues ?? [];
+  if (issue) {
+    const column = issue.path[0] as Column;
+    throw new OperatorError(`${column} is "${cells[column]}", but ${issue.message.replace(" in quotes", "")}`);
+  }
+  const joined = { ...usual, ...data };
+  return { ...joined, alerts: [...new Set(joined.alerts)].sort() };
+}
+
+/** Joins a row to what earlier rows have said of the same address. */
+function joined(earlier: Person | undefined, next: Person): Person {
+  if (!earlier) return next;
+  const keys = Object.keys(preferences.shape) as (keyof Preferences)[];
+  const differing = keys.filter((key) => !isDeepStrictEqual(earlier.preferences[key], next.preferences[key]));
+  if (differing.length > 0)
+    throw new OperatorError(
+      `it has the address of row ${earlier.row}, but not the same ${differing.join(" and ")}: make the two rows agree`,
+    );
+  const locations = earlier.locations && next.locations && [...new Set([...earlier.locations, ...next.locations])];
+  return { ...earlier, locations };
+}
+
+/** `addressTo` makes the destination for one address, with the mail server's settings. */
+export function peopleIn(
+  sheet: Sheet,
+  { file, ...usual }: z.output<typeof peopleSettings>,
+  addressTo: (address: string) => Destination,
+): People {
+  const unreadable = (fault: string): People => ({
+    destinations: [],
+    faults: [{ name: null, fault: `${sheet.path} ${fault}` }],
+    ignoredColumns: [],
+  });
+  if ("fault" in sheet) return unreadable(sheet.fault);
+  let table: SheetTable;
+  try {
+    table = tableIn(sheet.text);
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    return unreadable(error.message);
+  }
+  if (new Set(table.rows.flatMap(({ cells }) => addressesIn(cells.email))).size > MAX_PEOPLE)
+    return unreadable(`has more than the limit of ${numeral(MAX_PEOPLE)} people: give a team one address`);
+
+  const people = new Map<string, Person>();
+  const faults: FaultyEntry[] = [];
+  for (const row of table.rows) {
+    const fail = (name: string | null, cause: string): void =>
+      void faults.push({ name, fault: `${sheet.path} row ${row.number}: ${printable(cause)}` });
+    const addresses = addressesIn(row.cells.email);
+    if (addresses.length === 0) {
+      const found = row.cells.email ? `is "${shorten(row.cells.email, 80)}"` : "is empty";
+      fail(null, row.fault ?? `email ${found}: give an address such as ann@example.com, or delete the row`);
+    }
+    for (const address of addresses) {
+      try {
+        if (row.fault) throw new OperatorError(row.fault);
+        const person = {
+          row: row.number,
+          locations: locationsIn(row.cells.locations),
+          preferences: preferencesIn(row, usual),
+        };
+        people.set(address, joined(people.get(address), person));
+      } catch (error) {
+        if (!(error instanceof OperatorError)) throw error;
+        fail(address, error.message);
+      }
+    }
+  }
+
+  const faulty = new Set(faults.map(({ name }) => name));
+  const destinations = [...people]
+    .filter(([address]) => !faulty.has(address))
+    .map(([address, { locations, preferences }]) => ({
+      ...addressTo(address),
+      ...preferences,
+      locations,
+      name: address,
+      isPerson: true,
+    }));
+  return { destinations, faults, ignoredColumns: table.ignored };
+}

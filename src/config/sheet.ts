@@ -1,0 +1,107 @@
+// Finds the headings and the rows in a sheet, as Excel, Numbers or Google Sheets save it, or as people type it.
+import Papa from "papaparse";
+import { OperatorError } from "../lib/errors.ts";
+
+/** Each column, under the headings that will do for it. The first of them that the sheet has is used. */
+const HEADINGS = {
+  email: ["email", "emailaddress", "emails"],
+  locations: ["locations", "storeid", "storeids", "location"],
+  alerts: ["alerts", "alert"],
+  hours: ["hours"],
+  timezone: ["timezone"],
+  remind_after: ["remindafter"],
+  only_after: ["onlyafter"],
+};
+
+export type Column = keyof typeof HEADINGS;
+
+const SAVE_AS = 'save it as "CSV UTF-8"';
+
+export interface SheetRow {
+  /** As a spreadsheet numbers it. */
+  number: number;
+  /** Those that are not empty. */
+  cells: Partial<Record<Column, string>>;
+  /** Why its cells cannot be trusted, if they cannot. */
+  fault?: string;
+}
+
+export interface SheetTable {
+  rows: SheetRow[];
+  /** The headings of the columns that are not used. */
+  ignored: string[];
+}
+
+/** Copying and pasting leaves no-break spaces and invisible marks behind. */
+function cleaned(cell: string): string {
+  return cell
+    .replace(/\p{Cf}/gu, "")
+    .replace(/[^\S\n]+/g, " ")
+    .trim();
+}
+
+function spelling(heading: string): string {
+  return cleaned(heading)
+    .toLowerCase()
+    .replace(/[\s_\-–:*]/g, "");
+}
+
+/** Where each column is, in a row that may be the headings. */
+function columnsIn(row: string[]): Map<Column, number> {
+  const spelt = row.map(spelling);
+  const found = Object.entries(HEADINGS).flatMap(([column, headings]) => {
+    const heading = headings.find((each) => spelt.includes(each));
+    return heading ? [[column as Column, spelt.indexOf(heading)] as const] : [];
+  });
+  return new Map(found);
+}
+
+function isHeadings(row: string[]): boolean {
+  const columns = columnsIn(row);
+  return columns.has("email") && columns.has("locations");
+}
+
+/** Throws an `OperatorError`, worded to follow the file's name, if the sheet as a whole cannot be read. */
+export function tableIn(text: string): SheetTable {
+  // The separator is whichever gives the headings. Guessing it from the rows fails where cells hold lists.
+  const parsed = [",", ";", "\t"]
+    .map((delimiter) => Papa.parse<string[]>(text.replace(/\r\n?/g, "\n"), { delimiter, newline: "\n" }))
+    .find(({ data }) => data.some(isHeadings));
+  if (!parsed) throw new OperatorError(`has no row with the headings email and locations: add them, and ${SAVE_AS}`);
+
+  const { data, errors } = parsed;
+  const at = data.findIndex(isHeadings);
+  const headings = data[at] as string[];
+  const columns = columnsIn(headings);
+  const [broken] = errors;
+  if (broken)
+    throw new OperatorError(
+      `row ${(broken.row ?? 0) + 1} has a quotation mark that is not closed: mend it, or ${SAVE_AS} from a spreadsheet`,
+    );
+  for (const index of columns.values()) {
+    const heading = headings[index] ?? "";
+    if (headings.filter((other) => spelling(other) === spelling(heading)).length > 1)
+      throw new OperatorError(`row ${at + 1} has the heading "${cleaned(heading)}" twice: rename one of them`);
+  }
+
+  const rows = data.flatMap((cells, index) =>
+    index <= at || isHeadings(cells) || cells.every((cell) => !cleaned(cell))
+      ? []
+      : rowOf(cells, index + 1, columns, headings.length),
+  );
+  if (rows.length === 0) throw new OperatorError("has no rows under its headings: add a row for each person");
+  const used = new Set(columns.values());
+  return { rows, ignored: headings.map(cleaned).filter((heading, index) => heading && !used.has(index)) };
+}
+
+function rowOf(given: string[], number: number, columns: Map<Column, number>, width: number): SheetRow {
+  const filled = [...columns]
+    .map(([column, index]) => [column, cleaned(given[index] ?? "")] as const)
+    .filter(([, cell]) => cell);
+  const row: SheetRow = { number, cells: Object.fromEntries(filled) };
+  const garbled = filled.find(([, cell]) => cell.includes("\ufffd"));
+  if (garbled) row.fault = `${garbled[0]} holds a character that cannot be read: ${SAVE_AS}`;
+  else if (given.slice(width).some(cleaned))
+    row.fault = 'it has more cells than there are headings: put quotation marks around a list, as in "KC-1, KC-2"';
+  return row;
+}

@@ -1,0 +1,68 @@
+// The reports that need no query, and what they share with the page.
+
+/** An alert that has been open for longer than this is counted, and not listed. */
+export const LISTED_FOR_DAYS = 30;
+
+/** Each open alert once for each of its shops. One that touches no known shop has a row with none. */
+const OPEN_BY_SHOP = `
+  SELECT o.id, o.kind, o.resource_id, o.what, o.url, o.opened_at, o.days, s.value AS shop_id
+  FROM open_alerts o JOIN alerts a ON a.id = o.id LEFT JOIN json_each(a.shops) s`;
+
+const SHOP_NAME = "coalesce(l.name || coalesce(' (' || l.store_id || ')', ''), 'Location ' || shop_id, 'The account')";
+
+const countOf = (kind: string, one: string, many: string): string =>
+  `nullif(sum(kind = '${kind}' AND days <= ${LISTED_FOR_DAYS}), 0) || iif(sum(kind = '${kind}' AND days <= ${LISTED_FOR_DAYS}) = 1, ' ${one}', ' ${many}')`;
+
+/** Every live shop, with those that need attention first. */
+export const SHOPS_QUERY = `
+  WITH attention AS (
+    SELECT shop_id,
+      sum(days <= ${LISTED_FOR_DAYS}) AS open,
+      sum(kind = 'broken_connections' AND days <= ${LISTED_FOR_DAYS}) AS broken,
+      nullif(sum(days > ${LISTED_FOR_DAYS}), 0) AS older,
+      nullif(concat_ws(', ',
+        ${countOf("broken_connections", "broken connection", "broken connections")},
+        ${countOf("bad_reviews", "unanswered bad review", "unanswered bad reviews")},
+        ${countOf("failing_listings", "failing listing", "failing listings")},
+        ${countOf("refused_posts", "refused post or reply", "refused posts or replies")}), '') AS needs_attention
+    FROM (${OPEN_BY_SHOP}) GROUP BY shop_id
+  ), shops AS (
+    SELECT id AS shop_id FROM locations WHERE deleted_at IS NULL AND NOT archived UNION SELECT shop_id FROM attention
+  )
+  SELECT shop_id, ${SHOP_NAME} AS shop, needs_attention, coalesce(open, 0) AS open, older,
+    w.reviews, w.rating, w.rating_before, w.bad_reviews, w.percent_answered
+  FROM (SELECT s.shop_id, needs_attention, open, broken, older FROM shops s LEFT JOIN attention a ON a.shop_id IS s.shop_id)
+  LEFT JOIN locations l ON l.id = shop_id
+  LEFT JOIN weekly_summary w ON w.location_id = shop_id
+  ORDER BY coalesce(broken, 0) > 0 DESC, open DESC, w.bad_reviews DESC, shop`;
+
+export const BUILT_IN_REPORTS: Record<string, { title: string; schedule: string; query: string }> = {
+  weekly: {
+    title: "Last week by shop",
+    schedule: "0 8 * * MON",
+    query: `
+      SELECT shop, coalesce(needs_attention, 'Nothing') AS needs_attention, reviews AS new_reviews, rating,
+        rating_before AS rating_the_week_before, nullif(bad_reviews, 0) AS bad_reviews, percent_answered,
+        older AS open_for_over_${LISTED_FOR_DAYS}_days
+      FROM (${SHOPS_QUERY})`,
+  },
+  open: {
+    title: "What is still open",
+    schedule: "0 8 * * MON-FRI",
+    query: `
+      WITH open AS (
+        SELECT o.*, ${SHOP_NAME} AS shop, nullif(trim(r.content), '') AS review
+        FROM (${OPEN_BY_SHOP}) o
+        LEFT JOIN locations l ON l.id = shop_id
+        LEFT JOIN reviews r ON o.kind = 'bad_reviews' AND r.id = o.resource_id
+      )
+      SELECT shop, what, days_open, link FROM (
+        SELECT iif(count(*) > 3, count(*) || ' shops', group_concat(shop, '; ')) AS shop,
+          what || coalesce(': "' || review || '"', '') AS what, days AS days_open, url AS link, 0 AS is_count, opened_at, id
+        FROM open WHERE days <= ${LISTED_FOR_DAYS} GROUP BY id
+        UNION ALL
+        SELECT 'Older', count(DISTINCT id) || ' more, open for over ${LISTED_FOR_DAYS} days', NULL, NULL, 1, NULL, NULL
+        FROM open WHERE days > ${LISTED_FOR_DAYS} HAVING count(*) > 0
+      ) ORDER BY is_count, opened_at, id`,
+  },
+};
