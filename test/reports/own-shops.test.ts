@@ -1,8 +1,9 @@
 import { writeFileSync } from "node:fs";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder } from "../support/destination.ts";
+import { useClockInSql } from "../support/fake-world.ts";
 import { backfilled, DAY, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
 
@@ -69,6 +70,7 @@ it("keeps once_per for each reader, and counts what came before a reader as sent
 /** It is Monday, a little after ten. */
 async function withSheet(sheet, report) {
   const h = await backfilled();
+  onTestFinished(useClockInSql(h.world.clock));
   const server = await mailServer();
   const file = `${h.folder}/people.csv`;
   const edit = (rows) => writeFileSync(file, `email,locations\n${rows}`);
@@ -112,8 +114,8 @@ it("sends each person the built-in reports of their own shops, with those that n
   expect(monday["owner@example.com What is still open"]).toContain('1-star review on maps.google.com: "Cold."');
   expect((await h.status()).reports[0]).toMatchObject({ ran_at: "2026-03-02T13:00:00.000Z", rows: 3 });
 
-  await mails(31 * DAY);
-  expect((await mails(DAY))["owner@example.com What is still open"]).toMatch(
+  h.world.step(31 * DAY);
+  expect((await mails(HOUR))["owner@example.com What is still open"]).toMatch(
     /^What is still open\s+• Older\s+What: 1 more, open for over 30 days/,
   );
 });

@@ -2,7 +2,6 @@ import { EventEmitter, once } from "node:events";
 import { existsSync, statfsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { Readable } from "node:stream";
-import { buffer } from "node:stream/consumers";
 import { setImmediate as giveWay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import type { RunJob } from "../../src/lib/child-process.ts";
@@ -55,8 +54,9 @@ export class FakeWorld implements World {
     this.inFlight.add(id);
     try {
       const response = await this.transport(url, { ...init, headers: { ...init.headers, [REQUEST_HEADER]: id } });
-      const body = await buffer(response.body ?? Readable.from([]));
-      return { status: response.status, headers: response.headers, body: Readable.from([body]) };
+      const chunks = [];
+      for await (const chunk of response.body ?? []) chunks.push(chunk);
+      return { status: response.status, headers: response.headers, body: Readable.from(chunks) };
     } finally {
       this.land(id);
     }
