@@ -24,6 +24,8 @@ export interface Size {
   reviews: number;
 }
 
+export const LARGE: Size = { locations: 250, reviews: 200_000 };
+
 const FORMAT = 3;
 const PAST_MS = 5 * 365 * DAY;
 const RATINGS = [1, 1, 2, 3, 3, 4, 4, 4, 4, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5];

@@ -15,6 +15,7 @@ import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
 import { millionRows } from "./stress/million-rows.ts";
 import { pages } from "./stress/pages.ts";
+import { people } from "./stress/people.ts";
 import { restarts } from "./stress/restarts.ts";
 import { salvage } from "./stress/salvage.ts";
 import { slowSyncs } from "./stress/slow-syncs.ts";
@@ -36,8 +37,8 @@ const USUAL = {
   backup,
   "damage-check": damageCheck,
 };
-// The last three run only when named, because with them a run would take over five minutes, the most allowed.
-const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages, alerts };
+// The rest run only when named, because with them a run would take over five minutes, the most allowed.
+const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages, alerts, people };
 
 const { positionals } = parseArgs({ allowPositionals: true });
 for (const name of chosenFrom(SCENARIOS, positionals.length > 0 ? positionals : Object.keys(USUAL)))

@@ -115,6 +115,7 @@ it("sends each person the built-in reports of their own shops, with those that n
   expect((await h.status()).reports[0]).toMatchObject({ ran_at: "2026-03-02T13:00:00.000Z", rows: 3 });
 
   h.world.step(31 * DAY);
+  await h.restart();
   await mails(HOUR);
   h.world.step(DAY);
   expect((await mails(HOUR))["owner@example.com What is still open"]).toMatch(

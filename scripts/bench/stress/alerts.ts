@@ -3,12 +3,11 @@ import { SECOND } from "../../../src/lib/clock.ts";
 import { numeral } from "../../../src/lib/text.ts";
 import type { Account } from "../../../src/sandbox/provider/account.ts";
 import { interaction } from "../../../src/sandbox/provider/payloads.ts";
-import { largeAccount, ROOMY_PLAN } from "../large-account.ts";
+import { LARGE, largeAccount, ROOMY_PLAN } from "../large-account.ts";
 import { median } from "../report.ts";
 import { Server, type Site, standIn, until } from "../rig.ts";
 import { record, timed, timeWebhook } from "./measure.ts";
 
-const SIZE = { locations: 250, reviews: 200_000 };
 const IDLE_MS = 60 * SECOND;
 const BAD_REVIEWS = 21;
 
@@ -21,7 +20,7 @@ interface Message {
 
 /** Upgrades a large database that has a chat for each shop, leaves it idle, and then posts bad reviews. */
 export async function alerts(site: Site): Promise<void> {
-  const { account, rest, key } = await largeAccount(SIZE, site.database);
+  const { account, rest, key } = await largeAccount(LARGE, site.database);
   const providerUrl = await standIn((request) => {
     site.providerRequests++;
     return rest.fetch(request);
@@ -63,7 +62,7 @@ export async function alerts(site: Site): Promise<void> {
   await server.stop();
 }
 
-async function alertsWorkedOut(site: Site): Promise<void> {
+export async function alertsWorkedOut(site: Site): Promise<void> {
   await site.workersStarted();
   const workLeft = `SELECT EXISTS (SELECT 1 FROM alert_queue)
     OR EXISTS (SELECT 1 FROM state WHERE key = 'alerts_stale' AND value <> 'null')`;
