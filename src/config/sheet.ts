@@ -4,7 +4,7 @@ import { OperatorError } from "../lib/errors.ts";
 
 /** Each column, under the headings that will do for it. The first of them that the sheet has is used. */
 const HEADINGS = {
-  email: ["email", "emailaddress", "emails"],
+  email: ["email", "emailaddress", "emails", "manageremail"],
   locations: ["locations", "storeid", "storeids", "location"],
   alerts: ["alerts", "alert"],
   hours: ["hours"],
@@ -32,9 +32,10 @@ export interface SheetTable {
   ignored: string[];
 }
 
-/** Copying and pasting leaves no-break spaces and invisible marks behind. */
+/** Copying and pasting leaves no-break spaces, invisible marks and separate accents behind. */
 function cleaned(cell: string): string {
   return cell
+    .normalize()
     .replace(/\p{Cf}/gu, "")
     .replace(/[^\S\n]+/g, " ")
     .trim();
@@ -61,12 +62,16 @@ function isHeadings(row: string[]): boolean {
   return columns.has("email") && columns.has("locations");
 }
 
+function split(text: string, delimiter: string): Papa.ParseResult<string[]> {
+  // People type a space after a comma, and CSV would then take the quotation mark that follows for text.
+  const spaceBeforeQuote = new RegExp(`(^|${delimiter}) +"`, "gm");
+  return Papa.parse(text.replace(/\r\n?/g, "\n").replace(spaceBeforeQuote, '$1"'), { delimiter, newline: "\n" });
+}
+
 /** Throws an `OperatorError`, worded to follow the file's name, if the sheet as a whole cannot be read. */
 export function tableIn(text: string): SheetTable {
   // The separator is whichever gives the headings. Guessing it from the rows fails where cells hold lists.
-  const parsed = [",", ";", "\t"]
-    .map((delimiter) => Papa.parse<string[]>(text.replace(/\r\n?/g, "\n"), { delimiter, newline: "\n" }))
-    .find(({ data }) => data.some(isHeadings));
+  const parsed = [",", ";", "\t"].map((delimiter) => split(text, delimiter)).find(({ data }) => data.some(isHeadings));
   if (!parsed) throw new OperatorError(`has no row with the headings email and locations: add them, and ${SAVE_AS}`);
 
   const { data, errors } = parsed;
@@ -101,6 +106,8 @@ function rowOf(given: string[], number: number, columns: Map<Column, number>, wi
   const row: SheetRow = { number, cells: Object.fromEntries(filled) };
   const garbled = filled.find(([, cell]) => cell.includes("\ufffd"));
   if (garbled) row.fault = `${garbled[0]} holds a character that cannot be read: ${SAVE_AS}`;
+  else if (/["“”„]/.test(row.cells.locations ?? ""))
+    row.fault = 'locations holds a quotation mark: put straight ones around the whole list, as in "KC-1, KC-2"';
   else if (given.slice(width).some(cleaned))
     row.fault = 'it has more cells than there are headings: put quotation marks around a list, as in "KC-1, KC-2"';
   return row;

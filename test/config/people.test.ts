@@ -48,6 +48,7 @@ it.each([
     "semicolons, a mark and a title",
     "\ufeffManagers 2026;\r\n;\r\nE-Mail;Store ID\r\na@example.com;KC-1, KC-2\r\n;\r\n",
   ],
+  ["a space after each comma", 'email, locations, name\na@example.com, "KC-1, KC-2"\n'],
   ["tabs and a name before the address", "EMAIL\tlocation\nAnn <A@example.com>\tKC-1;KC-2"],
   [
     "a row for each shop, and the shop's name beside its id",
@@ -62,6 +63,7 @@ it.each([
 describe("a fault", () => {
   it.each([
     ["a@example.com,", "row 3: locations is empty"],
+    ['a@example.com,KC-1"', "row 3: locations holds a quotation mark"],
     ["a@example.com,1.80029E+06", "format that column as text"],
     ["a@example.com,KC-1,nights", 'row 3: hours is "nights", but must be hours such as'],
     ["a@example.com,KC-1,,KC-2", "row 3: it has more cells than there are headings"],
