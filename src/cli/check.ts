@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import { type Command, Option } from "commander";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { type Config, parseConfig, parseWithoutSecrets } from "../config/config.ts";
 import { checkReadOnlyToken } from "../config/main-thread.ts";
 import { SettingsError } from "../config/settings-file.ts";
@@ -15,14 +16,16 @@ import { iso } from "../lib/clock.ts";
 import { isLocked, messageOf } from "../lib/errors.ts";
 import { useAndClose } from "../lib/files.ts";
 import { WORLD } from "../lib/http-client.ts";
+import { numeral } from "../lib/text.ts";
 import { lookForDamage } from "../maintenance/damage-check.ts";
 import { retentionDoubts } from "../maintenance/retention.ts";
 import { inWords } from "../problems/problems.ts";
-import { checkFilter, checkLogin, checkSettings, sendTest } from "./check/destinations.ts";
+import { checkFilter, checkSettings, chosenBy, tryDestinations } from "./check/destinations.ts";
 import { checkEndpoint } from "./check/endpoint.ts";
-import { type Finding, failure, guarded, note, ok } from "./check/finding.ts";
+import { type Finding, failure, guarded, note, ok, withOkFolded } from "./check/finding.ts";
 import { checkInstallation } from "./check/installation.ts";
 import { checkAssumptions, checkProvider } from "./check/provider.ts";
+import { checkReaders } from "./check/readers.ts";
 import { checkReports } from "./check/reports.ts";
 import { define, onRun, print, type Shared, settingsOf, settingsPath } from "./command.ts";
 
@@ -50,12 +53,13 @@ function checkBackupFolder({ backup: { folder } }: Config): Finding[] {
 }
 
 interface Options extends Shared {
-  send?: boolean;
+  send?: boolean | string;
   url?: string;
   provider?: boolean;
 }
 
-const MARKS = { ok: "✓", note: "!", problem: "✗" };
+/** In the order in which they are printed. */
+const MARKS = { problem: "✗", note: "!", ok: "✓" };
 const NOT_COUNTED = "the counts below leave out all that the database holds";
 
 function checkTokens(config: Config): Finding[] {
@@ -122,6 +126,7 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     if (error instanceof SettingsError) return error.faults.map(failure);
     throw error;
   }
+  const chosen = chosenBy(options.send, config.destination);
   // Opened before checkInstallation switches user, because the binary unpacks its SQLite addon into root's own cache.
   let sqlite = openBlank();
   // Reports also run before the switch to the service's user, because each query's process needs that cache too.
@@ -138,15 +143,19 @@ async function findingsFor(options: Options): Promise<Finding[]> {
     ...checkBackupFolder(config),
   ];
   findings.push(...(await checkProvider(config, sqlite)));
-  const triedLogins = new Set<string>();
-  for (const destination of config.destination) {
-    if (!isOlder) findings.push(...guarded(() => checkFilter(destination, sqlite, config.provider.key !== undefined)));
-    findings.push(...checkSettings(destination));
-    if (options.send) findings.push(await sendTest(destination, config.name));
-    else findings.push(...(await checkLogin(destination, triedLogins)));
-  }
+  const hasMirror = config.provider.key !== undefined;
+  const filters = config.destination.flatMap((each) =>
+    isOlder ? [] : guarded(() => checkFilter(each, sqlite, hasMirror)),
+  );
+  findings.push(
+    ...withOkFolded(filters, (count) => `the filters of ${numeral(count)} destinations work`),
+    ...config.destination.flatMap(checkSettings),
+    ...checkReaders(config, drizzle(sqlite)),
+  );
   sqlite.close();
-  findings.push(...reports);
+  if (options.send === true && config.sheet)
+    findings.push(note("nobody in the sheet was sent a test message: to try one, give --send an address"));
+  findings.push(...(await tryDestinations(config, chosen)), ...reports);
   if (options.url) findings.push(...(await checkEndpoint(options.url, config.receiver.secret)));
   return findings;
 }
@@ -155,7 +164,10 @@ export function addCheck(program: Command): void {
   const description =
     "Check the settings and the database, try the API key with one request, and log in to any mail server. Exits 1 if there is a problem.";
   const command = define(program, "check", description, "check --url https://hooks.example.com/webhooks")
-    .option("--send", "also send each destination a test message")
+    .option(
+      "--send [name]",
+      "also send a test message to each [[destination]], or to this one or this address in the sheet",
+    )
     .option("--url <url>", "also do to this public URL what the provider would")
     .addOption(
       new Option("--provider", "instead, try what listingsd assumes about the provider, in 30 reads at most").conflicts(
@@ -165,9 +177,11 @@ export function addCheck(program: Command): void {
 
   onRun<Options>(command, async (options) => {
     if (options.provider) return checkAssumptions(parseWithoutSecrets(settingsOf(options), "provider"), options);
-    const findings = await findingsFor(options);
+    const found = await findingsFor(options);
+    const findings = Object.keys(MARKS).flatMap((level) => found.filter((each) => each.level === level));
     const isOk = findings.every(({ level }) => level !== "problem");
-    print(options, { ok: isOk, findings }, ...findings.map(({ level, text }) => `${MARKS[level]} ${text}`));
+    const lines = findings.flatMap(({ level, text, brief = text }) => (brief ? `${MARKS[level]} ${brief}` : []));
+    print(options, { ok: isOk, findings: findings.map(({ level, text }) => ({ level, text })) }, ...lines);
     if (!isOk) process.exitCode = 1;
   });
 }

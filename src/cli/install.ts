@@ -8,6 +8,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -22,19 +23,19 @@ import {
   allInstances,
   BINARY,
   freePorts,
+  hiddenPartOf,
   type Instance,
   type Layout,
   layoutOf,
   SETTINGS_FOLDER,
+  whySheetIsHidden,
 } from "./install/layout.ts";
 import { addressIn, serviceUnit, settingsFile, socketUnit, sysusersFile } from "./install/templates.ts";
 
-/** ProtectHome hides the first three from the service, and PrivateTmp swaps the others for ones that a stop empties. */
-const HIDDEN = /^\/(home|root|run\/user|tmp|var\/tmp)(\/|$)/;
 const EXAMPLE = "such as /mnt/backup/listingsd";
 
 function refuseHiddenFolder(folder: string | undefined): void {
-  const [hidden] = HIDDEN.exec(folder ?? "") ?? [];
+  const hidden = hiddenPartOf(folder ?? "");
   if (hidden) throw new OperatorError(`the service cannot see into ${hidden}: set backup.folder elsewhere, ${EXAMPLE}`);
 }
 
@@ -48,6 +49,20 @@ function grantBackupFolder(folder: string, user: string): void {
   if (isWritable()) return;
   throw new OperatorError(
     `the user ${user} cannot write to ${folder}: run \`chown ${user}: ${folder}\` if it is only for these backups, or set backup.folder to a new folder, ${EXAMPLE}. Then run install again`,
+  );
+}
+
+/** Lets the service's group read a sheet that is beside the settings. One elsewhere may be in use by others. */
+function grantSheet(sheet: string, user: string): void {
+  const isReadable = (): boolean => spawnSync("runuser", ["-u", user, "--", "test", "-r", sheet]).status === 0;
+  if (isReadable()) return;
+  if (dirname(realpathSync(sheet)) === SETTINGS_FOLDER) {
+    execFileSync("chgrp", [user, sheet], { stdio: "pipe" });
+    execFileSync("chmod", ["g+r", sheet], { stdio: "pipe" });
+  }
+  if (isReadable()) return;
+  throw new OperatorError(
+    `the user ${user} cannot read ${sheet}: let it, or copy the sheet to ${SETTINGS_FOLDER} and set people.file to its name. Then run install again`,
   );
 }
 
@@ -88,6 +103,8 @@ async function prepare(root: string, name: string | undefined): Promise<Prepared
   }
   const config = loadConfig(settings, {});
   refuseHiddenFolder(config.backup.folder);
+  const hidden = config.sheet && whySheetIsHidden(config.sheet.path, root);
+  if (hidden) throw new OperatorError(hidden);
   return { name, layout, config, isUpgrade };
 }
 
@@ -126,6 +143,7 @@ function registerWithSystem({ layout, config, hasNewSocket }: Installed): void {
     // Once systemd has read a new address, the socket listens nowhere until it is restarted.
     if (hasNewSocket) run("systemctl", "try-restart", "--no-block", `${unit}.socket`);
   }
+  if (config.sheet) grantSheet(config.sheet.path, unit);
   if (backup.folder) grantBackupFolder(backup.folder, unit);
 }
 

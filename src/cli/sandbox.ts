@@ -7,7 +7,7 @@ import { type Config, parseConfig } from "../config/config.ts";
 import type { Settings } from "../config/settings-file.ts";
 import { channelTo, isForPeople } from "../delivery/destination.ts";
 import { OperatorError } from "../lib/errors.ts";
-import { shellWord } from "../lib/text.ts";
+import { duration, shellWord } from "../lib/text.ts";
 import { type Narrate, SELF } from "../sandbox/local-service.ts";
 import { locationInWords } from "../sandbox/locations.ts";
 import { type Sandbox, sandboxSettings, startSandbox } from "../sandbox/sandbox.ts";
@@ -43,7 +43,7 @@ export function addSandbox(program: Command): void {
 }
 
 const NO_DESTINATIONS =
-  "There are no destinations, so nothing will be sent. Give --config a file with a [[destination]].";
+  "There are no destinations, so nothing will be sent. Give --config a file with [people] or a [[destination]].";
 
 function printDestinations(options: Shared, config: Config, secret: string): void {
   const destinations = config.destination.map((destination) => {
@@ -51,13 +51,19 @@ function printDestinations(options: Shared, config: Config, secret: string): voi
     const isOurSecret = "secret" in destination && destination.secret === secret;
     const notes = [
       isForPeople(destination) && "marked [Test]",
+      destination.hours && "waits for its hours",
+      destination.only_after && `told only after ${duration(destination.only_after)}`,
       isOurSecret && `signed with ${secret}`,
       stream === "changes" && backfill && "gets the account's history first",
     ].filter(Boolean);
     return { name, type, to: channelTo(destination).audience, ...(isOurSecret && { secret }), notes: notes.join("; ") };
   });
-  const reports = config.report.map(({ name, schedule, to }) => ({ name, schedule, to }));
-  const rows = destinations.map(({ name, type, to, notes }) => [`  ${name}`, type, to, notes]);
+  const reports = config.report.map(({ name, schedule, to, toPeople }) => ({
+    name,
+    schedule,
+    to: toPeople ? ["people", ...to] : to,
+  }));
+  const rows = destinations.map(({ name, type, to, notes }) => [`  ${name}`, type, to === name ? "" : to, notes]);
   print(
     options,
     { destinations, reports },

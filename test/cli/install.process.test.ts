@@ -1,4 +1,13 @@
-import { appendFileSync, chownSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chownSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { expect, it } from "vitest";
 import { loadConfig } from "../../src/config/config.ts";
 import { temporaryFolder } from "../support/harness.ts";
@@ -100,4 +109,23 @@ it.skipIf(lacks("systemd-analyze"))("writes units that systemd verifies, and sco
   });
   const { stdout } = await finished(["systemd-analyze", "security", "--offline=true", service]);
   expect(Number(/exposure level for .*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(2);
+});
+
+it("takes a sheet beside the settings, and refuses one that the unit hides, even behind a link", async () => {
+  const root = temporaryFolder();
+  const folder = `${root}/etc/listingsd`;
+  await install(root);
+  const example = readFileSync(`${folder}/listingsd.toml`, "utf8");
+  writeFileSync(
+    `${folder}/listingsd.toml`,
+    example.replace(/^# \[mail\].*/ms, (rest) => rest.replace(/^# /gm, "")),
+  );
+  writeFileSync(`${folder}/people.csv`, "email,locations\nann@example.com,KC-1\n");
+  expect(await install(root)).toMatchObject({ code: 0 });
+  expect(loadConfig(`${folder}/listingsd.toml`, {}).destination.map(({ name }) => name)).toContain("ann@example.com");
+
+  mkdirSync(`${root}/home`);
+  renameSync(`${folder}/people.csv`, `${root}/home/people.csv`);
+  symlinkSync(`${root}/home/people.csv`, `${folder}/people.csv`);
+  expect(await install(root)).toMatchObject({ code: 1, stderr: expect.stringContaining("cannot see into /home") });
 });

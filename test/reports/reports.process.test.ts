@@ -63,6 +63,6 @@ it("names a report that never ends, and reports and queries beside it and while 
   const { code, stdout } = await s.run("check");
   expect(stdout).toContain('✓ report "my notes" would send 0 rows now');
   expect(stdout).toContain('✗ report "wrong": the query failed: once_per must be one of its columns: note, n');
-  expect(stdout).toMatch(/✓ report "wrong" runs next on .*08:00 \(UTC\)\n! report "wrong": .*MON#1/);
+  expect(stdout).toMatch(/! report "wrong": .*MON#1.*✓ report "wrong" runs next on .*08:00 \(UTC\)/s);
   expect([code, files().filter((file) => statSync(file).uid !== owner)]).toEqual([1, []]);
 });

@@ -3,15 +3,15 @@ import type { Database } from "better-sqlite3";
 import { desc } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { allOpenAlerts } from "../../alerts/alert-log.ts";
+import type { Config } from "../../config/config.ts";
 import { LOG_TABLES } from "../../db/logs.ts";
 import type { Stream } from "../../db/schema.ts";
 import { Store } from "../../db/store.ts";
 import { AlertFilter } from "../../delivery/alert-filter.ts";
 import { channelTo, type Destination, ignoredSettings, takesOnlyAlerts } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/filter.ts";
-import { unknownLocations } from "../../delivery/shops.ts";
 import { iso } from "../../lib/clock.ts";
-import { messageOf } from "../../lib/errors.ts";
+import { messageOf, OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
 import { counted, numeral } from "../../lib/text.ts";
 import { message } from "../../messages/message.ts";
@@ -88,16 +88,15 @@ function tryOnOpenAlerts(destination: Destination, sqlite: Database): Finding[] 
 
 export function checkFilter(destination: Destination, sqlite: Database, hasMirror: boolean): Finding[] {
   const { name, stream } = destination;
-  if (stream === "none") return [];
+  // The sheet has no column for a filter that could be wrong.
+  if (stream === "none" || destination.isPerson) return [];
   const about = `destination "${name}"`;
   const findings = takesOnlyAlerts(destination)
     ? tryOnOpenAlerts(destination, sqlite)
     : tryFilter(destination, stream, sqlite);
   if (stream === "changes")
     findings.push(...whyNoChanges(destination, sqlite, hasMirror).map((why) => note(`${about}: ${why}`)));
-  findings.push(
-    ...unknownLocations({ db: drizzle(sqlite) }, [destination]).map((fault) => note(`${fault}: check its spelling`)),
-  );
+
   return findings;
 }
 
@@ -115,7 +114,7 @@ export async function checkLogin(destination: Destination, tried: Set<string>): 
   if (!login || tried.has(login.key)) return [];
   tried.add(login.key);
   const error = await login.attempt(WORLD);
-  const about = `destination "${destination.name}"`;
+  const about = destination.isPerson ? "[mail]" : `destination "${destination.name}"`;
   return [
     error
       ? diagnosedFailure(`${about} cannot use ${server}`, error, "check its url")
@@ -123,17 +122,46 @@ export async function checkLogin(destination: Destination, tried: Set<string>): 
   ];
 }
 
-export async function sendTest(destination: Destination, instance: string): Promise<Finding> {
-  const outcome = await channelTo(destination).send(WORLD, {
+/** `refused` holds the logins that have failed, as trying one again for each destination could get it locked. */
+export async function sendTest(
+  destination: Destination,
+  instance: string,
+  refused = new Set<string>(),
+): Promise<Finding> {
+  const channel = channelTo(destination);
+  const { login } = channel;
+  const about = `destination "${destination.name}"`;
+  if (login && refused.has(login.key)) return note(`${about} was sent nothing, as ${channel.server} cannot be used`);
+  const outcome = await channel.send(WORLD, {
     webhookId: `msg_${randomUUID()}`,
     instance,
     payload: () => JSON.stringify({ type: "test", timestamp: iso(WORLD.clock.now()), instance, data: {} }),
     message: () => message(`Test from ${instance}`, [`Destination "${destination.name}" is set up correctly.`]),
   });
-  const about = `destination "${destination.name}"`;
+  if (login && outcome.kind === "unavailable") refused.add(login.key);
   if (outcome.kind !== "delivered")
     return diagnosedFailure(`${about} did not take a test message`, outcome.error, "check its settings");
   return outcome.shortfall
     ? failure(`${about} took a test message, but ${outcome.shortfall}: correct that address`)
     : ok(`${about} accepted a test message`);
+}
+
+/** Those that `--send` means. Without a name it leaves out the sheet, so that one check does not mail every manager. */
+export function chosenBy(send: string | boolean | undefined, destinations: Destination[]): Destination[] {
+  if (typeof send !== "string") return destinations.filter(({ isPerson }) => send && !isPerson);
+  const named = destinations.find(({ name, isPerson }) => name === (isPerson ? send.toLowerCase() : send));
+  if (named) return [named];
+  throw new OperatorError(
+    `there is no destination "${send}": give --send a destination's name, or an address in the sheet`,
+  );
+}
+
+/** Sends each of the `chosen` a test message, and logs in once to each mail server that none of them uses. */
+export async function tryDestinations({ destination: all, name }: Config, chosen: Destination[]): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const refused = new Set<string>();
+  for (const destination of chosen) findings.push(await sendTest(destination, name, refused));
+  const tried = new Set(chosen.flatMap((destination) => channelTo(destination).login?.key ?? []));
+  const logins = await Promise.all(all.map((destination) => checkLogin(destination, tried)));
+  return [...findings, ...logins.flat()];
 }

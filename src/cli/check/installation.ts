@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Config } from "../../config/config.ts";
 import { forInstance } from "../../lib/text.ts";
-import { type Layout, layoutOf, nameOfInstance } from "../install/layout.ts";
+import { type Layout, layoutOf, nameOfInstance, whySheetIsHidden } from "../install/layout.ts";
 import { addressIn, serviceUnit, socketUnit } from "../install/templates.ts";
 import { type Finding, failure, note, ok } from "./finding.ts";
 
@@ -36,6 +36,17 @@ function becomeServiceUser({ unit, settings }: Layout, install: string): Finding
   }
 }
 
+/** The sheet was read as whoever ran the command, and outside the unit. */
+function checkSheetAccess(sheet: string, { unit }: Layout, install: string): Finding[] {
+  try {
+    accessSync(sheet, constants.R_OK);
+  } catch {
+    return [failure(`the user ${unit} cannot read ${sheet}, so nobody in it is told: run ${install}`)];
+  }
+  const hidden = whySheetIsHidden(sheet);
+  return hidden ? [failure(hidden)] : [];
+}
+
 /** Finds nothing unless these are the settings of an installed instance. */
 export function checkInstallation(settingsPath: string | undefined, config: Config): Finding[] {
   const path = settingsPath && resolve(settingsPath);
@@ -43,5 +54,9 @@ export function checkInstallation(settingsPath: string | undefined, config: Conf
   const layout = layoutOf(name);
   if (path !== layout.settings || !existsSync(layout.service)) return [];
   const install = forInstance(name, "`listingsd install`");
-  return [checkUnits(layout, config, install), ...becomeServiceUser(layout, install)];
+  return [
+    checkUnits(layout, config, install),
+    ...becomeServiceUser(layout, install),
+    ...(config.sheet ? checkSheetAccess(config.sheet.path, layout, install) : []),
+  ];
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import type { Config } from "../../config/config.ts";
@@ -10,7 +11,7 @@ import { isReviewBackfill } from "../../mirror/resources/reviews/records.ts";
 import { fitter, sizeOfMirror } from "../../mirror/sweep-cost.ts";
 import { shareOf } from "../../mirror/sync/budget.ts";
 import { KEY_MISSING } from "../../mirror/sync/sync.ts";
-import { type Allowance, ProviderClient } from "../../provider/client.ts";
+import { type Allowance, type Limits, PLANS, ProviderClient } from "../../provider/client.ts";
 import { type FailureKind, ProviderError } from "../../provider/failures.ts";
 import { print, type Shared, say } from "../command.ts";
 import { diagnosedFailure, type Finding, failure, note, ok } from "./finding.ts";
@@ -29,6 +30,23 @@ const OTHER_ACCOUNT =
   "API key is for another account than the one that is mirrored: put the right key back, or run `listingsd reconcile --allow-deletions` to mirror the new account in its place";
 
 const UNCOUNTED = "reviews count only once they are mirrored, so check again after the backfill";
+
+const LOCATIONS_IN_PLAN = { launch: 4, growth: 25 };
+
+/** An account with more locations than the plan allows must be on a larger one, so the settings hold its reads back. */
+function checkPlan(limits: Limits, locations: number): Finding[] {
+  const plan = (["launch", "growth"] as const).find((name) => isDeepStrictEqual(PLANS[name], limits));
+  if (!plan || locations <= LOCATIONS_IN_PLAN[plan]) return [];
+  const remedy =
+    locations <= LOCATIONS_IN_PLAN.growth
+      ? 'set it to "growth"'
+      : "set provider.per_minute, per_hour and per_day to your contract's limits";
+  return [
+    note(
+      `provider.plan is "${plan}", which has at most ${LOCATIONS_IN_PLAN[plan]} locations, but the account has ${numeral(locations)}, so reads are slower than they need be: ${remedy}`,
+    ),
+  ];
+}
 
 /** Tries the key with one request, and weighs the schedules against the budget. */
 export async function checkProvider({ provider, sweeps }: Config, sqlite: Database): Promise<Finding[]> {
@@ -70,6 +88,7 @@ export async function checkProvider({ provider, sweeps }: Config, sqlite: Databa
       ),
     );
   }
+  findings.push(...checkPlan(limits, size.location ?? 0));
   const budget = {
     minute: shareOf(limits.minute, share),
     hour: shareOf(limits.hour, share),

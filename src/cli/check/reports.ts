@@ -1,13 +1,16 @@
 import { existsSync } from "node:fs";
 import { CronPattern } from "croner";
 import type { Config } from "../../config/config.ts";
+import type { Destination } from "../../delivery/destination.ts";
+import { runInChild } from "../../lib/child-process.ts";
 import { NEVER, Ticks } from "../../lib/cron.ts";
-import { messageOf } from "../../lib/errors.ts";
+import { messageOf, OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
-import { counted } from "../../lib/text.ts";
-import { namingReport, queryOf, type Report } from "../../reports/report.ts";
+import { counted, numeral } from "../../lib/text.ts";
+import { PROCESS_LIMITS, type QueryRequest, runQueryBatch } from "../../reports/query.ts";
+import { namingReport, queryOf, type Report, recipientsOf } from "../../reports/report.ts";
 import { queryInChild } from "../query.ts";
-import { type Finding, failure, note, ok } from "./finding.ts";
+import { type Finding, failure, note, ok, withOkFolded } from "./finding.ts";
 
 const RUNS_SHOWN = 3;
 const RUN_FORMAT = {
@@ -22,13 +25,65 @@ const EITHER_DAY =
   "sets both the day of the month and the day of the week, so it runs on every day that matches either one. " +
   'For the first Monday of each month, write * and MON#1 in those fields, as in "0 8 * * MON#1"';
 
-async function tryReport(report: Report, database: string | null): Promise<Finding> {
-  try {
-    const { rows, rowsLeft } = await queryInChild(queryOf(report, database));
-    return ok(`report "${report.name}" would send ${counted(rows.length + rowsLeft, "row")} now`);
-  } catch (error) {
-    return failure(messageOf(namingReport(report, error)));
+interface Trial {
+  report: Report;
+  /** The destination whose shops the query is limited to, if any. */
+  reader: Destination | undefined;
+}
+
+/** A query may work on every shop and fail on some, or the reverse, so it is tried once in each way that it is sent. */
+function trialsOf(report: Report, destinations: Destination[]): Trial[] {
+  const recipients = recipientsOf(report, destinations);
+  const limited = recipients.find(({ locations }) => locations);
+  const isSentWhole = !limited || recipients.some(({ locations }) => !locations);
+  return [...(isSentWhole ? [{ report, reader: undefined }] : []), ...(limited ? [{ report, reader: limited }] : [])];
+}
+
+type Answer = ReturnType<typeof runQueryBatch>[number];
+
+/** The queries share a process, since starting one takes longer than most of them. */
+async function answersTo(requests: QueryRequest[]): Promise<Answer[]> {
+  const answers: Answer[] = [];
+  while (answers.length < requests.length) {
+    const left = requests.slice(answers.length);
+    try {
+      answers.push(...(await runInChild(runQueryBatch, [left], PROCESS_LIMITS)));
+    } catch {
+      // The process does not say which query ended it.
+      for (const request of left)
+        answers.push(await queryInChild(request).catch((error) => ({ fault: messageOf(error) })));
+    }
   }
+  return answers;
+}
+
+function findingOf({ report, reader }: Trial, answer: Answer): Finding {
+  if ("fault" in answer) return failure(messageOf(namingReport(report, new OperatorError(answer.fault))));
+  const rows = counted(answer.rows.length + answer.rowsLeft, "row");
+  return ok(`report "${report.name}" would send ${rows} now${reader ? ` to ${reader.name}, of its own shops` : ""}`);
+}
+
+async function tryQueries({ report: reports, destination, database }: Config): Promise<Finding[]> {
+  const trials = reports.flatMap((report) => trialsOf(report, destination));
+  const path = existsSync(database) ? database : null;
+  const answers = await answersTo(
+    trials.map(({ report, reader }) => ({ ...queryOf(report, path), locations: reader?.locations })),
+  );
+  const findings = trials.map((trial, index) => findingOf(trial, answers[index] as Answer));
+  // A query that is simply wrong fails in the same words both ways.
+  return [...new Map(findings.map((finding) => [finding.text, finding])).values()];
+}
+
+/** A `where` looks as if it limited the destination to some shops, but reports go by `locations` alone. */
+function unlimitedByWhere({ report: reports, destination }: Config): Finding[] {
+  const recipients = new Set(reports.flatMap((report) => recipientsOf(report, destination)));
+  return [...recipients]
+    .filter(({ where, locations }) => where && !locations)
+    .map(({ name }) =>
+      note(
+        `destination "${name}" gets every shop's rows in reports, whatever its where: to limit them, set its locations`,
+      ),
+    );
 }
 
 /** Cron takes a day that matches either day field, where people expect it to have to match both. */
@@ -49,14 +104,13 @@ export function checkSchedule({ name, schedule, timezone }: Report, usualZone: s
 }
 
 /** Runs each query and works out each schedule. It sends nothing. */
-export async function checkReports(
-  { report: reports, database, sweeps }: Config,
-  awaitsUpgrade: boolean,
-): Promise<Finding[]> {
-  const findings: Finding[] = [];
-  for (const report of reports) {
-    if (!awaitsUpgrade) findings.push(await tryReport(report, existsSync(database) ? database : null));
-    findings.push(...checkSchedule(report, sweeps.timezone, WORLD.clock.now()));
-  }
-  return findings;
+export async function checkReports(config: Config, awaitsUpgrade: boolean): Promise<Finding[]> {
+  const queries = awaitsUpgrade ? [] : await tryQueries(config);
+  const schedules = config.report.flatMap((report) => checkSchedule(report, config.sweeps.timezone, WORLD.clock.now()));
+  const others = queries.some(({ level }) => level !== "ok") ? "other " : "";
+  return [
+    ...withOkFolded(queries, () => `the ${others}reports' queries all run`),
+    ...withOkFolded(schedules, (count) => `${numeral(count)} reports are scheduled`),
+    ...unlimitedByWhere(config),
+  ];
 }

@@ -1,7 +1,7 @@
 // The installed instances: their names, their files and their ports.
 
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { codeOf, OperatorError } from "../../lib/errors.ts";
@@ -108,4 +108,21 @@ export async function freePorts(
     if (claimed.includes(receiver) || claimed.includes(admin)) continue;
     if ((await isFree(receiver)) && (await isFree(admin))) return { receiver, admin };
   }
+}
+
+/** ProtectHome hides the first three from the service, and PrivateTmp swaps the others for ones that a stop empties. */
+const HIDDEN = /^\/(home|root|run\/user|tmp|var\/tmp)(\/|$)/;
+
+/** The folder that keeps the service from seeing this path, if there is one. */
+export function hiddenPartOf(path: string): string | undefined {
+  return HIDDEN.exec(path)?.[0];
+}
+
+/** Null unless the unit hides the sheet, or the file that it links to. `root` is that of `install --root`. */
+export function whySheetIsHidden(sheet: string, root = "/"): string | null {
+  const onSystem = (path: string): string => (path.startsWith(`${root}/`) ? path.slice(root.length) : path);
+  const hidden = hiddenPartOf(onSystem(sheet)) ?? hiddenPartOf(onSystem(realpathSync(sheet)));
+  return hidden
+    ? `the service cannot see into ${hidden}: copy the sheet to ${SETTINGS_FOLDER}, and set people.file to its name`
+    : null;
 }

@@ -156,6 +156,19 @@ listen = "127.0.0.1:${ports.admin}"
 # changes = "365d"
 # deliveries = "30d"
 
+# To mail each manager about their own shops, save a sheet as CSV beside this file, with the columns email and locations.
+# [mail]
+# url = "smtp://alerts@example.com:password@smtp.example.com"
+# from = "Review alerts <alerts@example.com>"
+
+# [people]
+# file = "people.csv"
+# remind_after = "24h"
+
+# [[report]]
+# name = "weekly"
+# to = ["people"]
+
 # [[destination]]
 # name = "bad-reviews"
 # type = "slack"

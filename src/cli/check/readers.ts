@@ -1,0 +1,73 @@
+// Who hears about each shop, and which shops nobody hears about.
+
+import { and, type SQL, sql } from "drizzle-orm";
+import type { Config } from "../../config/config.ts";
+import { type Db, exists } from "../../db/queries.ts";
+import { locations } from "../../db/schema.ts";
+import { type Destination, isForPeople, takesAlerts } from "../../delivery/destination.ts";
+import { isNamedIn, uncoveredShops, unknownLocations } from "../../delivery/shops.ts";
+import { duration, numeral } from "../../lib/text.ts";
+import { isActiveLocation } from "../../mirror/resources/locations.ts";
+import { type Finding, folded, listing, note, ok } from "./finding.ts";
+
+/** Its name, and whatever sets it apart from someone who is told of bad reviews at once. */
+function readerInWords({ name, alerts, only_after, match, where }: Destination): string {
+  const remarks = [
+    alerts && !alerts.includes("bad_reviews") && `only ${alerts.join(", ")}`,
+    only_after && `after ${duration(only_after)}`,
+    (match || where) && "if its filter passes",
+  ].filter(Boolean);
+  return remarks.length > 0 ? `${name} (${remarks.join("; ")})` : name;
+}
+
+function liveShops(db: Db, condition?: SQL): string[] {
+  return db
+    .select({ name: sql<string>`coalesce(${locations.store_id}, ${locations.id})` })
+    .from(locations)
+    .where(and(isActiveLocation, condition))
+    .all()
+    .map(({ name }) => name);
+}
+
+function readersByShop(db: Db, readers: Destination[]): Finding[] {
+  // Until there is a mirror, the shops are known only as they were typed.
+  const isMirrored = exists({ db }, locations, isActiveLocation);
+  const byShop = new Map<string, string[]>();
+  for (const reader of readers) {
+    if (!reader.locations) continue;
+    const words = readerInWords(reader);
+    for (const shop of isMirrored ? liveShops(db, isNamedIn(reader.locations)) : reader.locations) {
+      if (!byShop.has(shop)) byShop.set(shop, []);
+      byShop.get(shop)?.push(words);
+    }
+  }
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  return [...byShop]
+    .sort(([a], [b]) => compare(a, b))
+    .map(([shop, names]) => listing("ok", names, (list) => `alerts about ${shop} go to ${list}`));
+}
+
+function checkSheet({ sheet, destination }: Config): Finding[] {
+  if (!sheet) return [];
+  const people = destination.filter(({ isPerson }) => isPerson).length;
+  const read = `${sheet.path} has ${numeral(people)} ${people === 1 ? "person" : "people"}`;
+  const ignored = sheet.ignoredColumns.map((heading) => `"${heading}"`);
+  return [ok(ignored.length > 0 ? `${read}, and these columns are ignored: ${ignored.join(", ")}` : read)];
+}
+
+export function checkReaders(config: Config, db: Db): Finding[] {
+  const { destination: destinations, sheet } = config;
+  const readers = destinations.filter((each) => isForPeople(each) && takesAlerts(each));
+  const ofEveryShop = readers.filter((each) => !each.locations).map(readerInWords);
+  const byShop = readersByShop(db, readers);
+  const unknown = unknownLocations({ db }, destinations).map((fault) => note(`${fault}: check its spelling`));
+  const uncovered = sheet || byShop.length > 0 ? uncoveredShops({ db }, destinations) : [];
+  const remedy = sheet ? "give each a row in the sheet" : "add each to a destination's locations";
+
+  const findings = [...checkSheet(config), ...folded(unknown, 3, (rest) => `${numeral(rest)} more name no location`)];
+  if (uncovered.length > 0)
+    findings.push(listing("note", uncovered, (list) => `nobody hears of bad reviews at ${list}: ${remedy}`));
+  if (ofEveryShop.length > 0)
+    findings.push(listing("ok", ofEveryShop, (list) => `alerts about every shop go to ${list}`));
+  return [...findings, ...folded(byShop, 3, (rest) => `${numeral(rest)} more shops have readers of their own`)];
+}
