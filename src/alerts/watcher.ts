@@ -3,7 +3,7 @@
 import { and, isNull, sql } from "drizzle-orm";
 import { dropNotesThrough, noteForAlerts, oldestNotes } from "../db/alert-queue.ts";
 import { changeById } from "../db/logs.ts";
-import type { AlertNote } from "../db/schema.ts";
+import type { AlertNote, AlertRow } from "../db/schema.ts";
 import type { Store, WorkerTools } from "../db/store.ts";
 import { HOUR } from "../lib/clock.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
@@ -13,9 +13,9 @@ import { hasFirstReadsLeft, SHAPES } from "../mirror/resources/index.ts";
 import { standingOf } from "../mirror/resources/locations.ts";
 import { isReviewBackfill } from "../mirror/resources/reviews/records.ts";
 import { hasBaseline } from "../mirror/sync/sweep-state.ts";
-import { allOpenAlerts, closeAlert, closeAlertAt, firstToExpire, offerAgainAt } from "./alert-log.ts";
+import { alertsAbout, allOpenAlerts, closeAlert, closeAlertAt, firstToExpire, offerAgainAt } from "./alert-log.ts";
 import type { Sighting } from "./kind.ts";
-import { ALERT_KINDS } from "./kinds/index.ts";
+import { ALERT_KINDS, ALERT_NAMES } from "./kinds/index.ts";
 import { noteLostAlerts } from "./lost-alerts.ts";
 
 const BATCH = 500;
@@ -48,8 +48,7 @@ function step(store: Store): number {
     // After a restore or a salvage, a first read finds again what was lost, and nobody may have heard of that.
     const isRereading = store.recall("rereading") === true;
     for (const note of notes) {
-      // A salvage has lost the record. That it is gone from the provider too can be known only when all is read again.
-      if (isRereading && note.verb === "recheck" && !isMirrored(store, note)) continue;
+      if (isRereading && note.verb === "recheck" && isInDoubt(store, note)) continue;
       const isReadBack = isRereading && note.cause === "history" && note.verb !== "recheck";
       consider(store, isReadBack ? { ...note, cause: "news" } : note);
     }
@@ -69,6 +68,14 @@ function endRereading(store: Store): void {
   store.remember("rereading", false);
   for (const alert of allOpenAlerts(store))
     if (!isMirrored(store, alert)) recheck(store, alert.resource, alert.resource_id, "news");
+}
+
+/** Whether a salvage has lost the record, or its archived shop. Its alerts then stay as they are until a read says more. */
+function isInDoubt(store: Store, note: AlertNote): boolean {
+  const lastAlerts = ALERT_NAMES.flatMap((kind) => alertsAbout(store, kind, note.resource_id).slice(0, 1));
+  const isAtLostShop = ({ ending, shops }: AlertRow): boolean =>
+    ending === "shop_closed" && shops.every((shop) => standingOf(store, shop) === "unknown");
+  return !isMirrored(store, note) || lastAlerts.some(isAtLostShop);
 }
 
 function isMirrored({ db }: Store, { resource, resource_id }: Pick<AlertNote, "resource" | "resource_id">): boolean {

@@ -58,9 +58,14 @@ export class SteadyTime {
    * A row stamped before the returned wall time is certainly `ageMs` old, even if the clock has jumped forward since.
    */
   stampedBefore(ageMs: number): number {
+    return this.toWall(this.runningAgo(ageMs));
+  }
+
+  /** The steady time that was at least `ageMs` of running ago. Long stops, and leaps of the clock, do not count. */
+  runningAgo(ageMs: number): number {
     const then = this.now() - ageMs;
     const leapt = this.leaps.reduce((sum, leap) => sum + (leap.at > then ? leap.by : 0), 0);
-    return this.toWall(then) - leapt;
+    return then - leapt;
   }
 
   /** What to store with the transaction in hand, if anything. */

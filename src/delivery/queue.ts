@@ -306,7 +306,8 @@ const overdueBatch = prepared((db) =>
 
 /** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */
 export function expire(store: Store, held: string[]): number {
-  const cutoff = store.now() - GIVE_UP_AFTER_MS;
+  // Nothing was tried while the service was stopped, so a long stop must not use up the four days.
+  const cutoff = store.steadyTime.runningAgo(GIVE_UP_AFTER_MS);
   const overdue = overdueBatch(store).all({ cutoff, held: JSON.stringify(held) });
   if (overdue.length === 0) return HOUR;
   store.write(() => {

@@ -5,7 +5,7 @@ import { salvage } from "../../src/maintenance/salvage.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { damage } from "../support/damage.ts";
 import { recorder } from "../support/destination.ts";
-import { backfilled, HOUR, MINUTE } from "../support/harness.ts";
+import { backfilled, DAY, HOUR, MINUTE } from "../support/harness.ts";
 import { withReaders } from "../support/readers.ts";
 
 const openKinds = (h) => h.column("SELECT kind FROM open_alerts ORDER BY kind");
@@ -44,6 +44,14 @@ describe("a salvage", () => {
     expect(h.column("SELECT resource_id FROM open_alerts")).toContain(review.id);
   });
 
+  it("that loses an archived shop does not open its alerts again", async () => {
+    const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } });
+    expect(await told(() => h.account.submit(h.locations[1], SITES[1], "No website."))).toHaveLength(1);
+    await told(() => h.account.archive(h.locations[1]));
+    expect(await told(() => salvaged(h, "locations"), 10 * MINUTE)).toEqual([]);
+    expect(openKinds(h)).toEqual([]);
+  });
+
   it("leaves no reply behind whose review was lost, and has left the provider", async () => {
     const h = await backfilled(options);
     const [gone, kept] = h.account.reviews.byId.values();
@@ -54,6 +62,18 @@ describe("a salvage", () => {
     await h.run(10 * MINUTE);
     expect(h.differences()).toEqual([]);
   });
+});
+
+it("sends what was waiting when the service was stopped for longer than a delivery may wait", async () => {
+  const { h, chat, told } = await withReaders({ ann: { alerts: ["profile_changes"] } });
+  chat.respond = () => 503;
+  await told(() => h.account.editLocation(h.location, { phone: "2075550199" }));
+  await h.stop();
+  await h.run(9 * DAY);
+  await told(() => h.start());
+  expect(await told(() => (chat.respond = null), 2 * MINUTE)).toEqual([
+    "ann: The phone number changed at Harbor Street",
+  ]);
 });
 
 it("sends a program a change once, though it opens two alerts", async () => {

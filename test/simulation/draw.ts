@@ -103,7 +103,16 @@ function drawSteps(random, readers) {
       ...(random.chance(0.25) ? drawFault(random, readers) : { happening: drawHappening(random) }),
     });
   }
-  return steps;
+  // While shops cannot be read, a new shop's first review is sure to be seen before the shop is.
+  const blind = { fault: "providerOutage", only: "/locations", forMs: 2 * MINUTE, status: 500 };
+  return steps.flatMap((step) =>
+    step.happening === "openShop" && random.chance(0.6)
+      ? [
+          { ...blind, afterMs: step.afterMs },
+          { ...step, afterMs: 1 },
+        ]
+      : step,
+  );
 }
 
 export function draw(seed) {

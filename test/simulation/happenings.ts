@@ -41,6 +41,7 @@ export class Business {
   busyUntil = 0;
 
   private markers = 0;
+  private bornWithoutText = new Set();
   /** By subject, the state that it was last put right with. */
   private mends = new Map();
 
@@ -134,6 +135,7 @@ export class Business {
     const fields = { rating, postedAt: datedAt, authorName: subject, permalink, content: hasText ? subject : "" };
     const review = this.account.addReview(shop, fields);
     this.subjects.set(review.id, subject);
+    if (!hasText) this.bornWithoutText.add(review);
     if (rating <= 2 && ageMs < 30 * DAY)
       this.begin("bad_reviews", subject, [shop], `a ${rating}-star review`, { state: subject, datedAt });
     return review;
@@ -150,6 +152,11 @@ export class Business {
     const state = this.mark(subject);
     this.account.editReview(review, { rating, content: state });
     this.begin("bad_reviews", subject, [shop], what, { state, contrast, datedAt: Date.parse(review.date) });
+  }
+
+  /** A list knows a removed review only by its words, which the service may never have seen if they were added later. */
+  isQuotable(review) {
+    return !this.bornWithoutText.has(review);
   }
 
   isListed(review) {
@@ -211,12 +218,15 @@ export const HAPPENINGS = {
   }),
 
   removeReview: weighted(1, (business, shop) => {
-    const review = business.reviewAt(shop, ({ content }) => content && content !== "Better now.");
+    const review = business.reviewAt(shop, (each) => business.isQuotable(each) && each.content !== "Better now.");
     if (review) business.removeReview(shop, review);
   }),
 
   vanishAndReturn: weighted(3, (business, shop) => {
-    const review = business.reviewAt(shop, (each) => each.content && business.standing("bad_reviews", each.authorName));
+    const review = business.reviewAt(
+      shop,
+      (each) => business.isQuotable(each) && business.standing("bad_reviews", each.authorName),
+    );
     if (!review) return;
     const { subject, state, contrast, datedAt, at, resumes = at } = business.removeReview(shop, review);
     business.later(shop, [HOUR, 7 * HOUR, 7 * HOUR], () => {

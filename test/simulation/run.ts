@@ -85,8 +85,8 @@ class Run {
 
   // The outside world
 
-  outageOf(name) {
-    return this.seen.outages.find(({ of, to }) => of === name && this.now < to);
+  outageOf(name, path = "") {
+    return this.seen.outages.find(({ of, to, only = "" }) => of === name && this.now < to && path.startsWith(only));
   }
 
   /** Only the webhooks use a socket, which is the receiver's own. */
@@ -101,7 +101,7 @@ class Run {
   }
 
   async answerRead(request) {
-    const outage = this.outageOf("provider");
+    const outage = this.outageOf("provider", new URL(request.url).pathname);
     if (outage) return new Response(null, { status: outage.status, headers: { "retry-after": "60" } });
     const answer = await this.provider.rest.fetch(request);
     const text = await answer.text();
@@ -219,9 +219,9 @@ class Run {
 const inWords = (ms) =>
   ms >= DAY ? `${ms / DAY} days` : Math.abs(ms) >= MINUTE ? `${ms / MINUTE} min` : `${ms / SECOND} s`;
 
-function beginOutage(run, of, { forMs, status }) {
-  run.seen.outages.push({ of, from: run.now, to: run.now + forMs, status });
-  run.note(`${of} answers ${status} for ${inWords(forMs)}`, true);
+function beginOutage(run, of, { forMs, status, only }) {
+  run.seen.outages.push({ of, from: run.now, to: run.now + forMs, status, only });
+  run.note(`${of} answers ${status}${only ? ` at ${only}` : ""} for ${inWords(forMs)}`, true);
 }
 
 const FAULTS = {

@@ -16,7 +16,10 @@ function storyOf(seen, { reader, subject, at: until = Infinity }) {
     .filter((each) => (each.subject ?? each.name) === subject)
     .filter(({ status }, index, all) => status === 200 || status !== all[index - 1]?.status)
     .map(({ at, status, title, name }) => ({ at, line: `→ ${reader} answers ${status} to "${title ?? name}"` }));
-  return [...lines, ...received].filter(({ at }) => at <= until).sort((a, b) => a.at - b.at).map(({ at, line }) => `  ${stamp(at)}  ${line}`);
+  return [...lines, ...received]
+    .filter(({ at }) => at <= until)
+    .sort((a, b) => a.at - b.at)
+    .map(({ at, line }) => `  ${stamp(at)}  ${line}`);
 }
 
 /** `failure` is empty if the seed passes. */
