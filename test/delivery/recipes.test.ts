@@ -2,18 +2,19 @@
 import { readFileSync } from "node:fs";
 import { parse } from "smol-toml";
 import { expect, it, vi } from "vitest";
+import { parseConfig } from "../../src/config/config.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { backfilled, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
 
 const manual = readFileSync("docs/recipes.md", "utf8");
-/** Those with a report are tested beside the reports. */
-const inManual = [...manual.matchAll(/```toml\n(.*?)```/gs)]
-  .map(([, toml]) => parse(toml))
-  .flatMap(({ destination, report }) => (report ? [] : destination));
-const released = parse(readFileSync("test/fixtures/released-recipes.toml", "utf8")).destination;
-const recipes = [...inManual, ...released];
+const blocks = [...manual.matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => toml);
+const inManual = blocks.flatMap((toml) => parse(toml).destination ?? []);
+const [lastRelease, earlier] = ["recipes-0.1.0", "released-recipes"].map((name) =>
+  parse(readFileSync(`test/fixtures/${name}.toml`, "utf8")),
+);
+const recipes = [...inManual, ...lastRelease.destination, ...earlier.destination];
 
 async function cooking(name) {
   const h = await backfilled();
@@ -32,14 +33,16 @@ async function cooking(name) {
 }
 
 it("tests every recipe in the manual", () => {
-  expect(inManual.map(({ name }) => name)).toEqual([
-    "harbor-street",
-    "mill-pond",
-    "managers",
-    "on-call",
-    "head-office",
-    "maine",
-    "my-app",
+  expect(inManual.map(({ name }) => name)).toEqual(["on-call", "managers", "head-office", "maine", "my-app"]);
+  expect(blocks).toHaveLength(inManual.length + 1);
+});
+
+it("takes all of the last release's recipes together", () => {
+  const destination = lastRelease.destination.map((each) => (each.secret ? { ...each, secret: SIGNING_SECRET } : each));
+  const config = parseConfig({ given: { ...lastRelease, destination }, folder: "/" });
+  expect([config.destination.length, config.report.map(({ query }) => query)]).toEqual([
+    8,
+    lastRelease.report.map(({ query }) => query.trim()),
   ]);
 });
 

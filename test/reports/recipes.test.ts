@@ -1,14 +1,15 @@
-// The recipes are read from the manual, so that what is tested is what people copy.
+// The recipes are read from the manual, or from that of the last release, so that what is tested is what people copy.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, it } from "vitest";
+import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer } from "../support/mail.ts";
 import { eventually, finished, LISTINGSD } from "../support/process.ts";
 
 const manual = readFileSync("docs/recipes.md", "utf8");
-const recipes = [...manual.matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => parse(toml));
+const released = parse(readFileSync("test/fixtures/recipes-0.1.0.toml", "utf8"));
 
 /** It is shortly before 8 on a Monday in New York. SQLite's 'now' is real time, so that is what reviews are dated by. */
 async function withReviews(reviews) {
@@ -21,8 +22,9 @@ async function withReviews(reviews) {
 }
 
 function cook(h, name, url) {
-  const { destination, report } = recipes.find((recipe) => recipe.report?.[0].name === name);
-  return h.restart({ destination: [{ ...destination[0], url }], report });
+  const report = released.report.find((each) => each.name === name);
+  const destination = released.destination.find((each) => each.name === report.to[0]);
+  return h.restart({ destination: [{ ...destination, url }], report: [report] });
 }
 
 it("weekly: the owner gets a mail at 8, local time, with a row for each shop attached", async () => {
@@ -47,6 +49,17 @@ it("weekly: the owner gets a mail at 8, local time, with a row for each shop att
     `"${h.locations[0].name}, ${h.locations[0].city}, KC-1",2,2.5,5,1,0,3`,
     `"${h.locations[1].name}, ${h.locations[1].city}, KC-2",0,,,0,,0`,
   ]);
+});
+
+it("unanswered: a bad review is sent once, when it is a day old", async () => {
+  const { h } = await withReviews([
+    { rating: 1, age: 2 * DAY, content: "Overdue." },
+    { rating: 1, age: HOUR, content: "Fresh." },
+  ]);
+  const chat = await recorder();
+  await cook(h, "unanswered", chat.url);
+  await h.run(HOUR);
+  expect(chat.accepted.map(({ text }) => text.match(/Overdue|Fresh/g).at(-1))).toEqual(["Overdue"]);
 });
 
 it("the spreadsheet keeps accents, and runs no formula", async () => {

@@ -162,3 +162,18 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(real.attempts).toEqual([]);
   expect(running.stdout).not.toMatch(/real-|private-path/);
 });
+
+it("mails each person in the manual's sheet about their own shops only, from at most 20 lines of settings", async () => {
+  const inbox = await mailServer();
+  const manual = readFileSync("docs/recipes.md", "utf8");
+  const [toml, csv] = ["toml", "csv"].map((kind) => new RegExp(`\`\`\`${kind}\\n(.*?)\`\`\``, "s").exec(manual)[1]);
+  expect(toml.split("\n").length).toBeLessThanOrEqual(20);
+  const { cwd, run, sandbox } = user(toml.replace(/smtp:[^"]+/, inbox.url));
+  writeFileSync(join(cwd, "people.csv"), csv);
+  expect((await sandbox()).stdout).toContain("goes to people.");
+
+  await run("trigger", "bad_reviews", "--location", "KC-2", "--set", "content=Stale scones.");
+  const told = () =>
+    inbox.mails.filter(({ text }) => text.includes("Stale scones.")).map(({ recipients }) => recipients);
+  await eventually(told).toEqual([["mill@example.com"]]);
+});
