@@ -1,7 +1,7 @@
 // The one module that writes `alerts` and `alert_evidence`, apart from retention. Each write needs a transaction.
 
 import { isDeepStrictEqual } from "node:util";
-import { and, desc, eq, isNotNull, isNull, max, notInArray } from "drizzle-orm";
+import { and, desc, eq, isNotNull, isNull, max, notInArray, type SQL, sql } from "drizzle-orm";
 import { given, is, perDatabase, prepared } from "../db/queries.ts";
 import { type AlertRow, alertEvidence, alerts, destinations, type EvidenceRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
@@ -57,6 +57,19 @@ export function alertsAbout(store: Store, kind: string, id: string): AlertRow[] 
 
 export function allOpenAlerts(store: Store): AlertRow[] {
   return allOpen(store).all();
+}
+
+export function openAlertsAt({ db }: Store, shop: string): AlertRow[] {
+  return db
+    .select()
+    .from(alerts)
+    .where(and(isNull(alerts.closed_at), touches(shop)))
+    .all();
+}
+
+/** For a query on `alerts`. One that touches several shops has no `location_id`, and belongs to each of them. */
+export function touches(location: string): SQL {
+  return sql`${location} IN (SELECT value FROM json_each(${alerts.shops}))`;
 }
 
 export function evidenceOf(store: Store, { id }: AlertRow): EvidenceRow[] {
@@ -165,7 +178,7 @@ export function offerAgainAt(store: Store, shop: string): void {
     .from(alerts)
     .where(and(is(alerts.awaits_shop, 1), isNotNull(alerts.closed_at)))
     .all();
-  for (const alert of [...allOpenAlerts(store), ...awaiting])
+  for (const alert of [...openAlertsAt(store, shop), ...awaiting])
     if (alert.shops.includes(shop)) revise(store, alert, placeOf(store, alert.shops));
 }
 

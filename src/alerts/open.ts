@@ -1,17 +1,13 @@
 // What is open. It is read from the `open_alerts` view, so that commands, the page and an owner's reports agree.
 
-import { count, desc, eq, getViewSelectedFields, type SQL, sql } from "drizzle-orm";
+import { count, desc, eq, getViewSelectedFields } from "drizzle-orm";
 import { prepared } from "../db/queries.ts";
 import { alerts, openAlerts } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
+import { touches } from "./alert-log.ts";
 import { ALERT_NAMES } from "./kinds/index.ts";
 
 export type OpenAlert = typeof openAlerts.$inferSelect & { shops: string[] };
-
-/** For a query on `alerts`. One that touches several shops has no `location_id`, and belongs to each of them. */
-export function touches(location: string): SQL {
-  return sql`${location} IN (SELECT value FROM json_each(${alerts.shops}))`;
-}
 
 /** Newest first. */
 export function listOpen({ db }: Store, { location, limit }: { location?: string; limit?: number }): OpenAlert[] {

@@ -13,7 +13,15 @@ import { hasFirstReadsLeft, SHAPES } from "../mirror/resources/index.ts";
 import { standingOf } from "../mirror/resources/locations.ts";
 import { isReviewBackfill } from "../mirror/resources/reviews/records.ts";
 import { hasBaseline } from "../mirror/sync/sweep-state.ts";
-import { alertsAbout, allOpenAlerts, closeAlert, closeAlertAt, firstToExpire, offerAgainAt } from "./alert-log.ts";
+import {
+  alertsAbout,
+  allOpenAlerts,
+  closeAlert,
+  closeAlertAt,
+  firstToExpire,
+  offerAgainAt,
+  openAlertsAt,
+} from "./alert-log.ts";
 import type { Sighting } from "./kind.ts";
 import { ALERT_KINDS, ALERT_NAMES } from "./kinds/index.ts";
 import { noteLostAlerts } from "./lost-alerts.ts";
@@ -29,7 +37,7 @@ export function watchForAlerts({ store, spawn }: WorkerTools): void {
 }
 
 function step(store: Store): number {
-  // The upgrade sets this, and so do a restore and a salvage.
+  // The upgrade sets this, and so do a restore, a salvage and a shop that reopens.
   const stale = store.recall<"history" | "news" | null>("alerts_stale");
   const notes = oldestNotes(store, BATCH);
   const expiring = firstToExpire(store);
@@ -99,8 +107,11 @@ function consider(store: Store, note: AlertNote): void {
 /** What a shop's own coming and going means for the alerts of every kind. */
 function followShop(store: Store, { resource_id: shop, verb, previous }: Sighting): void {
   if (standingOf(store, shop) === "inactive") {
-    for (const alert of allOpenAlerts(store)) closeAlertAt(store, alert, shop, "shop_closed");
-  } else if ("archived" in previous) recheckAll(store, "news");
+    for (const alert of openAlertsAt(store, shop)) closeAlertAt(store, alert, shop, "shop_closed");
+  } else if ("archived" in previous && !store.recall("alerts_stale")) {
+    // Shops tend to reopen together, and this way they share one search.
+    store.remember("alerts_stale", "news");
+  }
   if (verb === "created" || "storeId" in previous) offerAgainAt(store, shop);
 }
 

@@ -67,11 +67,15 @@ export function channelTo(destination: Destination): Channel {
 
 /** A sentence for each setting that was accepted but cannot take effect. They are not refused, since all else works. */
 export function ignoredSettings(destination: Destination): string[] {
-  const { stream, backfill, alerts } = destination;
+  const { stream, backfill, alerts, only_after } = destination;
+  const getsNothing = only_after !== undefined && alerts?.every((kind) => ALERT_KINDS[kind].closesAtOnce);
   const isBackfillSet = !alerts && backfill === isForPeople(destination);
   return [
     ...(channelTo(destination).ignored ?? []),
     ...(isBackfillSet && stream !== "changes" ? [`backfill has no effect, because ${stream} have no backfill`] : []),
+    ...(getsNothing
+      ? [`only_after leaves it nothing to hear of, because ${alerts?.join(" and ")} never stay open`]
+      : []),
   ];
 }
 

@@ -100,8 +100,12 @@ export class Reader {
     const { store, destination } = this;
     const { name, timezone = "UTC" } = destination;
     const isHistory = occasionOf(next) === "history";
+    const recent = destinationRow(store, name)?.recent_alerts ?? { toldMs: [], listMs: 0 };
+    // What comes while a list is being sent is no part of it.
+    const { listed = 0, lastId = Infinity } =
+      recent.unfinished && next.id <= recent.unfinished.lastId ? recent.unfinished : {};
     const waiting = longestWaiting(store, name, MAX_BUNDLED, "alerts").filter(
-      (each) => (occasionOf(each) === "history") === isHistory,
+      (each) => each.id <= lastId && (occasionOf(each) === "history") === isHistory,
     );
     if (!waiting.some(({ id }) => id === next.id)) waiting.push(next);
     const found = waiting.map((delivery) => this.itemOf(delivery));
@@ -109,35 +113,36 @@ export class Reader {
 
     const items = found.filter((item) => item !== undefined).sort(byImportance);
     const now = store.now();
-    const recent = destinationRow(store, name)?.recent_alerts ?? { toldMs: [], listMs: 0, listed: 0 };
+
     const withTold = (count: number): number[] =>
       [...recent.toldMs, ...Array(isHistory ? 0 : Math.min(count, MOST_BY_THEMSELVES)).fill(now)].slice(
         -MOST_BY_THEMSELVES,
       );
     const hasHadMany = recent.toldMs.filter((atMs) => now - atMs < LATELY_MS).length >= MOST_BY_THEMSELVES;
-    const isList = isHistory || recent.listed > 0 || hasHadMany || items.length > MOST_BY_THEMSELVES;
+    const isList = isHistory || listed > 0 || hasHadMany || items.length > MOST_BY_THEMSELVES;
 
     const untilNextListMs = recent.listMs + BETWEEN_LISTS_MS - now;
-    if (isList && !isHistory && recent.listed === 0 && untilNextListMs > 0) {
+    if (isList && !isHistory && listed === 0 && untilNextListMs > 0) {
       store.write(() => waiting.map((delivery) => postpone(store, delivery, null, untilNextListMs)));
       return null;
     }
     const listMs = isList && !isHistory ? now : recent.listMs;
-    if (!isList || (items.length === 1 && !isHistory && recent.listed === 0)) {
+    if (!isList || (items.length === 1 && !isHistory && listed === 0)) {
       const item = items.find(({ delivery }) => delivery.id === next.id) as AlertItem;
       const message = (): Message => describeAlert(store, item, timezone);
-      return { deliveries: [next], message, recent: { toldMs: withTold(1), listMs, listed: 0 } };
+      return { deliveries: [next], message, recent: { toldMs: withTold(1), listMs } };
     }
     const { message, covers } = describeList(store, items, {
       timezone,
       isHistory,
       isWhole: takesWholeTables(destination),
-      listed: recent.listed,
+      listed,
     });
+    const unfinished = { listed: listed + covers, lastId: Math.max(...waiting.map(({ id }) => id)) };
     return {
       deliveries: items.slice(0, covers).map(({ delivery }) => delivery),
       message: () => message,
-      recent: { toldMs: withTold(covers), listMs, listed: covers < items.length ? recent.listed + covers : 0 },
+      recent: { toldMs: withTold(covers), listMs, unfinished: covers < items.length ? unfinished : undefined },
     };
   }
 }

@@ -163,14 +163,15 @@ export function describeAlert(store: Store, { alert, shops, isReminder }: AlertI
 
 // Lists
 
-const COLUMNS = ["shop", "what", "since", "link"];
+const COLUMNS = ["shop", "what", "when", "link"];
 
 /** How many alerts a list shows. The others are counted. */
 const MAX_LISTED = 50;
 
-/** What matters most comes first: by kind, then what is still open, then the oldest. */
-export function byImportance({ alert: a }: AlertItem, { alert: b }: AlertItem): number {
+/** What matters most comes first: news before reminders, then by kind, then what is still open, then the oldest. */
+export function byImportance({ alert: a, isReminder }: AlertItem, { alert: b, ...other }: AlertItem): number {
   return (
+    Number(isReminder) - Number(other.isReminder) ||
     ALERT_NAMES.indexOf(kindOf(a)) - ALERT_NAMES.indexOf(kindOf(b)) ||
     Number(isOpen(b)) - Number(isOpen(a)) ||
     a.id - b.id
@@ -197,15 +198,22 @@ function rowOf(store: Store, { alert, shops, isReminder }: AlertItem, timezone: 
   ];
 }
 
-/** "30 bad reviews at Harbor Street, and 2 more alerts". The items are in order of importance. */
+/** "30 bad reviews at Harbor Street", for each kind among the items. They are in order of importance. */
+function countsByKind(store: Store, items: AlertItem[]): string[] {
+  return [...new Set(items.map(({ alert }) => kindOf(alert)))].map((kind) => {
+    const ofKind = items.filter(({ alert }) => alert.kind === kind);
+    const shops = [...new Set(ofKind.flatMap((item) => item.shops))];
+    return titled(WORDINGS[kind].many(ofKind.map(({ alert }) => alert)), shopsInWords(store, shops));
+  });
+}
+
+/** "30 bad reviews at Harbor Street, and 2 more alerts". */
 function listTitle(store: Store, items: AlertItem[]): string {
-  const leading = items.filter(({ alert }) => alert.kind === items[0]?.alert.kind);
-  const alertsLeading = leading.map(({ alert }) => alert);
-  const headline = WORDINGS[kindOf(alertsLeading[0] as AlertRow)].many(alertsLeading);
-  const title = titled(headline, shopsInWords(store, [...new Set(leading.flatMap(({ shops }) => shops))]));
-  return items.length > leading.length
-    ? `${title}, and ${counted(items.length - leading.length, "more alert")}`
-    : title;
+  const [first] = items as [AlertItem];
+  const leading = items.filter((item) => item.alert.kind === first.alert.kind && item.isReminder === first.isReminder);
+  const [title = ""] = countsByKind(store, leading);
+  const others = items.length - leading.length;
+  return others > 0 ? `${title}, and ${counted(others, "more alert")}` : title;
 }
 
 export interface ListOptions {
@@ -235,17 +243,15 @@ export function describeList(
   const covers = !isWhole && lastShown && shown.length < listable.length ? items.indexOf(lastShown) + 1 : items.length;
 
   const lines = shown.flatMap((row) => rowInLines(COLUMNS, row));
-  const counts = covers - shown.length;
-  if (counts > 0)
-    lines.push(
-      shown.length > 0 ? `… and ${numeral(counts)} more` : "They went at once, and their deletion has been allowed.",
-    );
-  const prefixes = [
-    listed > 0 && "Continued",
-    isHistory && "Still open",
-    items.every(({ isReminder }) => isReminder) && "Reminder",
-  ];
-  const title = [...prefixes.filter(Boolean), listTitle(store, items)].join(": ");
+  const unshown = items.slice(0, covers).filter((item) => !listable.slice(0, shown.length).includes(item));
+  if (shown.length === 0) lines.push("They went at once, and their deletion has been allowed.");
+  else if (unshown.length > 0)
+    lines.push(`… and ${numeral(unshown.length)} more: ${countsByKind(store, unshown).join("; ")}`);
+  const prefixes = [isHistory && "Still open", items.every(({ isReminder }) => isReminder) && "Reminder"];
+  const title =
+    listed > 0
+      ? `Continued: ${listed + 1} to ${numeral(listed + covers)} of ${numeral(listed + items.length)}`
+      : [...prefixes.filter(Boolean), listTitle(store, items)].join(": ");
   return {
     message: {
       ...message(

@@ -90,6 +90,19 @@ describe("many alerts", () => {
     expect(await told(complain(h))).toEqual([NEW_REVIEW]);
   });
 
+  it("leave what comes while one is being sent for the next, and count what does not fit by its kind", async () => {
+    const { h, chat } = await withReaders({ ann: {} });
+    complain(h, 52)();
+    h.account.editLocation(h.location, { phone: "2075550000" });
+    await h.world.run(MINUTE, () => chat.accepted.length > 0);
+    complain(h)();
+    await h.run(10 * MINUTE);
+    expect(chat.accepted.at(-2).body.message).toContain(
+      "… and 3 more: 2 bad reviews at Kettle & Crumb Harbor Street; The phone number changed at",
+    );
+    expect(chat.take().slice(-2)).toEqual([expect.stringMatching(/^ann: Continued: \d+ to 53 of 53$/), NEW_REVIEW]);
+  });
+
   it.each([
     [{ phone: "2075550000" }, "ann: The phone number changed at 25 shops"],
     [{ temporarilyClosed: true }, "ann: Marked as temporarily closed: 25 shops"],

@@ -1,7 +1,7 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, inArray, isNull, lt, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
-import { touches } from "../../alerts/open.ts";
+import { touches } from "../../alerts/alert-log.ts";
 import { changeById, deliveryById, eventById, historyResumesAfter, prunedThrough, scan } from "../../db/logs.ts";
 import {
   alerts,

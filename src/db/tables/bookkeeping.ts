@@ -124,8 +124,8 @@ export interface RecentAlerts {
   toldMs: number[];
   /** When its last list went. */
   listMs: number;
-  /** How many alerts the list in hand has shown, if it has more messages to come. Otherwise 0. */
-  listed: number;
+  /** A list with more messages to come: how many alerts it has shown, and the newest delivery that belongs to it. */
+  unfinished?: { listed: number; lastId: number } | undefined;
 }
 
 export const destinations = sqliteTable("destinations", {
