@@ -40,14 +40,15 @@ function drawTerms(random, type) {
   };
 }
 
+/** A "person" is in the sheet. */
 function drawReader(random, name) {
-  const type = random.pick(["slack", "slack", "email", "email", "http"]);
+  const type = random.pick(["slack", "slack", "email", "person", "person", "http"]);
   return { name, type, terms: drawTerms(random, type) };
 }
 
 function drawReport(random, readers) {
   const to = readers.filter(({ type }) => type !== "http").map(({ name }) => name);
-  if (to.length === 0 || random.chance(0.4)) return [];
+  if (to.length === 0 || random.chance(0.25)) return [];
   return [{ name: "tally", hours: random.pick([[8], [6, 18]]), timezone: random.pick(ZONES), to: some(random, to) }];
 }
 
@@ -86,6 +87,7 @@ function drawFault(random, readers) {
     { fault: "stop", downMs: random.pick([downMs, 9 * DAY, 16 * DAY, 35 * DAY]), meanwhile },
     { fault: "reload", reader: { ...reader, terms: drawTerms(random, reader.type) } },
     { fault: "reload", reader: random.chance(0.5) ? reader : drawReader(random, `newcomer${random.below(1e6)}`) },
+    { fault: "takeOffSheet", name: reader.name, meanwhile, downMs: random.pick([0, 0, downMs]) },
     { fault: "backup" },
     { fault: "restore", downMs, meanwhile },
     { fault: "salvage", table: random.pick(DAMAGEABLE), page: random.next(), downMs, meanwhile },
@@ -139,6 +141,7 @@ export function draw(seed) {
     },
     sweeps: drawSweeps(random),
     readers,
+    sheet: { separator: random.pick([",", ";", "\t"]), hasRowPerShop: random.chance(0.5) },
     reports: drawReport(random, readers),
     steps: drawSteps(random, readers),
   };

@@ -163,6 +163,24 @@ function* onlyWhatIsTheirs(seen, reader, mailbox) {
   }
 }
 
+/** No part of anything that a person gets names another's shop, be it a report, its HTML or its attachment. */
+function* noOtherShopIsNamed(seen, reader) {
+  if (reader.type === "http") return;
+  for (const { at, text, otherParts } of seen.attempts.filter((attempt) => attempt.reader === reader.name)) {
+    const terms = termsAt(reader, at);
+    const [title] = text.split("\n");
+    const other = [...seen.shops].find(
+      ([id, { name }]) => !ownsShop(seen, terms, id) && (text + otherParts).includes(name),
+    );
+    if (other || terms.isTakenOff)
+      yield {
+        subject: title,
+        at,
+        says: `got "${title}" at ${stamp(at)}, ${other ? `which names ${other[1].name}` : "when off the sheet"}`,
+      };
+  }
+}
+
 /** Whether the service may have lost its note of sending something at `at`, by the time `until`. */
 function mayRepeat(seen, at, until) {
   return isLost(seen, at, until, ["alerts", "tellings"]);
@@ -249,7 +267,10 @@ function* eachTickIsServedOnce(seen, reader, mailbox) {
         ({ ranAt, at, status }) => ranAt >= tick && at <= deadline && [200, 400].includes(status),
       );
       const isGone = seen.recoveries.some(({ at, table }) => table === "deliveries" && at >= dueAt && at <= deadline);
-      if (!isServed && !isGone && deadline < Infinity)
+      const isOff = reader.terms.some(
+        ({ from, terms }, index) => terms.isTakenOff && from <= deadline && !(reader.terms[index + 1]?.from < dueAt),
+      );
+      if (!isServed && !isGone && !isOff && deadline < Infinity)
         yield { subject, says: `had no report for ${stamp(tick)} by ${stamp(deadline)}` };
     }
     const runs = attempts.filter(isTaken).map((run) => ({ ...run, tick: ticks.findLast((tick) => tick <= run.ranAt) }));
@@ -263,6 +284,7 @@ function* eachTickIsServedOnce(seen, reader, mailbox) {
 const READER_CHECKS = [
   everyTroubleIsTold,
   onlyWhatIsTheirs,
+  noOtherShopIsNamed,
   nobodyIsToldTwice,
   remindersCome,
   nobodyIsFlooded,

@@ -70,7 +70,9 @@ export function mailboxOf(reader, seen) {
   const mailbox = { items: [], reports: [] };
   for (const { at, text, status } of seen.attempts.filter((attempt) => attempt.reader === reader.name)) {
     const [, ranAt] = /Ran at (\S+Z)/.exec(text) ?? [];
-    if (ranAt) mailbox.reports.push({ at, status, name: text.split("\n")[0], ranAt: Date.parse(ranAt), text });
+    const [name] = text.split("\n");
+    if (ranAt || name === "What is still open")
+      mailbox.reports.push({ at, status, name, ranAt: Date.parse(ranAt), text });
     else {
       const items = (reader.type === "http" ? itemsInPayload : itemsInWords)(text, seen, termsAt(reader, at));
       mailbox.items.push(...items.map((item) => ({ ...item, at, status })));

@@ -2,6 +2,7 @@
 
 import { copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { withSheet } from "../../src/config/settings-file.ts";
 import { openReadOnly } from "../../src/db/open.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { useAndClose } from "../../src/lib/files.ts";
@@ -24,17 +25,41 @@ const LAST_WAIT_MS = 18 * HOUR;
 
 function destinationOf({ name, type, terms }) {
   const inHours = (hours) => hours && `${hours}h`;
-  const address =
-    type === "email"
-      ? { url: "smtp://mail.invalid", from: "alerts@example.com", to: [`${name}@example.com`] }
-      : { url: `http://readers.invalid/${name}` };
+  const address = type === "email" ? { to: [`${name}@example.com`] } : { url: `http://readers.invalid/${name}` };
   const timing = { remind_after: inHours(terms.remind_after), only_after: inHours(terms.only_after) };
   return { name, type, ...address, ...terms, ...timing };
 }
 
-function reportOf({ name, hours, timezone, to }) {
-  const query = "SELECT 'Ran at ' || strftime('%Y-%m-%dT%H:%M:%fZ', 'now') AS ran, count(*) AS open FROM open_alerts";
-  return { name, schedule: `0 ${hours} * * *`, timezone, to, query };
+const COLUMNS = ["email", "locations", "alerts", "hours", "timezone", "remind_after", "only_after"];
+
+/** A sheet cannot be empty, so it always has someone whose shop does not exist. */
+function sheetOf(people, { separator, hasRowPerShop }) {
+  const rows = people
+    .map(destinationOf)
+    .flatMap(({ name, locations = ["all"], ...terms }) =>
+      (hasRowPerShop ? locations : [locations]).map((shops) => ({
+        ...terms,
+        email: `${name}@example.com`,
+        locations: shops,
+      })),
+    );
+  const cellsOf = (row) => COLUMNS.map((column) => `"${row[column] ?? ""}"`);
+  const lines = [COLUMNS, ...[...rows, { email: "nobody@example.com", locations: "X-0" }].map(cellsOf)];
+  return lines.map((cells) => cells.join(separator)).join("\r\n");
+}
+
+/** It names each shop that it can see a row of, in tables that are limited in different ways. */
+const TALLY = `
+  SELECT 'Ran at ' || strftime('%Y-%m-%dT%H:%M:%fZ', 'now') AS ran, group_concat(name, '; ') AS shops
+  FROM main.locations WHERE id IN (
+    SELECT id FROM locations UNION SELECT location_id FROM reviews UNION SELECT location_id FROM changes
+    UNION SELECT location_id FROM post_locations UNION SELECT location_id FROM open_alerts)`;
+
+function reportOf({ name, hours, timezone, to }, readers) {
+  const names = readers
+    .filter((reader) => to.includes(reader.name))
+    .map(({ name, type }) => (type === "person" ? `${name}@example.com` : name));
+  return names.length > 0 ? { name, schedule: `0 ${hours} * * *`, timezone, to: names, query: TALLY } : [];
 }
 
 class Run {
@@ -42,7 +67,7 @@ class Run {
   seen = {
     /** By state, the times at which an answer that held it reached the service. */
     shown: new Map(),
-    /** Each attempt to send: `at`, `reader`, `text`, and the `status` that it was answered with. */
+    /** Each attempt to send: `at`, `reader`, `text`, a mail's `otherParts`, and the `status` of its answer. */
     attempts: [],
     /** By name: the `type`, and the `terms` that it has had, each `from` a time. */
     readers: new Map(),
@@ -113,18 +138,19 @@ class Run {
     return new Response(text, answer);
   }
 
-  takeMail({ envelope, text }) {
-    const status = this.receive(envelope.to[0].split("@")[0], text);
+  takeMail({ envelope, text, html, attachments }) {
+    const otherParts = [html, ...attachments.map(({ content }) => content)].join("\n");
+    const status = this.receive(envelope.to[0].split("@")[0], text, otherParts);
     if (status === 200) return {};
     const responseCode = { 400: 554, 500: 451, 503: 421 }[status];
     throw Object.assign(new Error("refused"), { responseCode, response: String(responseCode), command: "DATA" });
   }
 
-  receive(reader, text) {
+  receive(reader, text, otherParts = "") {
     // What a dead process would never have sent does not count.
     if (this.remains) return 503;
     const status = this.outageOf(reader)?.status ?? 200;
-    this.seen.attempts.push({ at: this.now, reader, text, status });
+    this.seen.attempts.push({ at: this.now, reader, text, otherParts, status });
     if (status === 200 && this.killDuring === "send") this.die();
     return status;
   }
@@ -133,17 +159,23 @@ class Run {
 
   settings() {
     const { plan, provider } = this;
-    const readers = [...this.seen.readers.values()].map((reader) => ({ ...reader, terms: reader.terms.at(-1).terms }));
+    const readers = [...this.seen.readers.values()]
+      .map((reader) => ({ ...reader, terms: reader.terms.at(-1).terms }))
+      .filter(({ terms }) => !terms.isTakenOff);
+    const people = readers.filter(({ type }) => type === "person");
+    writeFileSync(join(this.folder, "people.csv"), sheetOf(people, plan.sheet));
     const given = {
       database: this.database,
       receiver: { listen: "127.0.0.1:0", secret: provider.secret },
       admin: { listen: "127.0.0.1:0", token: "simulated-admin-token" },
       provider: { url: "http://provider.invalid", key: provider.key },
       sweeps: plan.sweeps.settings,
-      destination: readers.map(destinationOf),
-      report: plan.reports.map(reportOf),
+      mail: { url: "smtp://mail.invalid", from: "alerts@example.com" },
+      people: { file: "people.csv" },
+      destination: readers.filter((reader) => !people.includes(reader)).map(destinationOf),
+      report: [{ name: "open", to: ["people"] }, ...plan.reports.flatMap((report) => reportOf(report, readers))],
     };
-    return { given: JSON.parse(JSON.stringify(given)), folder: this.folder };
+    return withSheet({ given: JSON.parse(JSON.stringify(given)), folder: this.folder });
   }
 
   setReader({ name, type, terms }) {
@@ -254,6 +286,15 @@ const FAULTS = {
     run.seen.outages.push({ of: "service", from: run.now, to: run.now });
     run.setReader(reader);
     await run.service.reload();
+  },
+
+  /** A later reload may put them back. */
+  async takeOffSheet(run, step) {
+    if (run.seen.readers.get(step.name).type !== "person") return;
+    const reader = { name: step.name, type: "person", terms: { isTakenOff: true, alerts: [], locations: [] } };
+    if (step.downMs === 0) return FAULTS.reload(run, { reader });
+    run.note("the service is stopped, and the sheet edited", true);
+    await run.interrupt(step, () => run.setReader(reader));
   },
 
   backup(run) {
