@@ -132,7 +132,8 @@ function* everyTroubleIsTold(seen, reader, mailbox) {
     );
     for (const shownAt of shownAts.filter((at) => !(told?.at <= at))) {
       const deadline = deadlineFor(seen, reader, trouble, shownAt, mailbox);
-      if (deadline === Infinity || told?.at <= deadline) continue;
+      const mayBeCounted = mailbox.cutAts.some((at) => at >= trouble.at && at <= deadline);
+      if (deadline === Infinity || told?.at <= deadline || mayBeCounted) continue;
       const says = `was ${told ? `told only at ${stamp(told.at)}` : "never told"} that ${trouble.what} (${trouble.kind})`;
       yield {
         subject: trouble.subject,
@@ -201,7 +202,8 @@ function* nobodyIsToldTwice(seen, reader, mailbox) {
     if (times > 0 && times >= troubles.length + doubtful.length)
       yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
     const waitsMs = reader.terms.map(({ terms }) => (terms.remind_after ?? Infinity) * HOUR - clockDoubtMs(seen));
-    if (isReminder && !(at - earlier[0]?.at >= Math.min(...waitsMs)))
+    const toldAt = Math.min(earlier[0]?.at ?? Infinity, ...mailbox.cutAts.filter((cutAt) => cutAt >= troubles[0]?.at));
+    if (isReminder && !(at - toldAt >= Math.min(...waitsMs)))
       yield { subject, at, says: `was reminded at ${stamp(at)}, before a reminder was due` };
   }
 }

@@ -65,16 +65,19 @@ function itemsInPayload(text, seen, { alerts }) {
   return wanted.length > 0 ? wanted : [items[0] ?? common];
 }
 
-/** A reader's attempts, sorted into `items` that each tell of one trouble, and `reports`. Each has `at` and `status`. */
+/** A reader's attempts, sorted into `items` that each tell of one trouble, and `reports`. Each has `at` and `status`.
+ * `cutAts` are the times of lists that went past 50, and only counted the rest. */
 export function mailboxOf(reader, seen) {
-  const mailbox = { items: [], reports: [] };
+  const mailbox = { items: [], reports: [], cutAts: [] };
   for (const { at, text, status } of seen.attempts.filter((attempt) => attempt.reader === reader.name)) {
     const [, ranAt] = /Ran at (\S+Z)/.exec(text) ?? [];
     const [name] = text.split("\n");
     if (ranAt || name === "What is still open")
       mailbox.reports.push({ at, status, name, ranAt: Date.parse(ranAt), text });
     else {
-      const items = (reader.type === "http" ? itemsInPayload : itemsInWords)(text, seen, termsAt(reader, at));
+      const [listed, counted] = text.split(/^… and \d+ more/m);
+      const items = (reader.type === "http" ? itemsInPayload : itemsInWords)(listed, seen, termsAt(reader, at));
+      if (counted && status === 200) mailbox.cutAts.push(at);
       mailbox.items.push(...items.map((item) => ({ ...item, at, status })));
     }
   }
