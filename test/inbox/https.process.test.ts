@@ -11,7 +11,7 @@ import { lacks } from "../support/programs.ts";
 async function checkUrl(s, url, env = {}) {
   const { stdout } = await finished([...LISTINGSD, "check", "--url", url], { env: { ...s.env, ...env } });
   expect(stdout).toContain("✗ 127.0.0.1 is a private address");
-  return stdout.trim().split("\n").at(-1);
+  return stdout.split("\n").find((line) => line.includes(url));
 }
 
 describe.skipIf(lacks("openssl"))("its own HTTPS", () => {

@@ -48,7 +48,11 @@ async function sendTo(urls, env) {
   const s = await site({ destination });
   const { stdout } = await finished([...LISTINGSD, "check", "--send"], { env: { ...s.env, ...env } });
   expect(stdout).not.toContain("hunter2");
-  return [...stdout.matchAll(/(accepted) a test message|test message (\(.*)/g)].map(([, ok, why]) => ok ?? why);
+  // What is wrong is printed first, so each is found by its name.
+  return destination.map(({ name }) => {
+    const [, ok, why] = new RegExp(`"${name}" (?:(accepted) a test message|.*test message (\\(.*))`).exec(stdout) ?? [];
+    return ok ?? why;
+  });
 }
 
 const saying = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
