@@ -4,10 +4,12 @@ import { VERBS } from "../db/schema.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { CHANGE_TYPES } from "../mirror/resources/index.ts";
 import { EDITORS } from "../sandbox/edits.ts";
-import { resultInWords } from "../sandbox/observer.ts";
+import { type Result, resultInWords } from "../sandbox/observer.ts";
 import { callSandbox } from "../sandbox/state-folder.ts";
 import { type TriggerResult, triggerOf } from "../sandbox/triggers.ts";
 import { define, onRun, print, type Shared } from "./command.ts";
+
+const MOST_LEFT_OUT = 3;
 
 function listTypes(options: Shared): void {
   const lines = Object.entries(EDITORS).flatMap(([resource, { fields }]) => [
@@ -23,10 +25,18 @@ function listTypes(options: Shared): void {
   );
 }
 
+/** With a sheet of people, a line for each one who was left out would bury the few who were told. */
+function resultsInWords(results: Result[]): string[] {
+  const leftOut = results.filter(({ status }) => status === "left out");
+  if (leftOut.length <= MOST_LEFT_OUT) return results.map(resultInWords);
+  const others = results.filter((result) => !leftOut.includes(result));
+  return [...others.map(resultInWords), `${leftOut.length} destinations were left out: --json says why`];
+}
+
 function linesOf({ entries }: TriggerResult): string[] {
   return entries.flatMap(({ stream, id, type, summary, results }) => [
     `${stream === "events" ? "event " : "change"}  ${type} ${id}: ${summary}`,
-    ...results.map((result) => `          → ${resultInWords(result)}`),
+    ...resultsInWords(results).map((words) => `          → ${words}`),
     ...(stream === "changes" && results.length === 0 ? ["          → no destination follows changes"] : []),
   ]);
 }

@@ -18,7 +18,7 @@ it.each(FIXTURES)("check judges the budget by what %s holds, and leaves it alone
 
   const { code, stdout } = await s.run("check");
   expect(stdout).toContain(`and ${reviews} reviews`);
-  expect(stdout).toContain("Filters and queries can be tried only then");
+  expect(stdout.includes("Filters and queries can be tried only then")).toBe(fixture !== FIXTURES.at(-1));
   expect([code, readFileSync(s.database).equals(before)]).toEqual([0, true]);
 });
 
