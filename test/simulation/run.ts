@@ -34,15 +34,13 @@ const COLUMNS = ["email", "locations", "alerts", "hours", "timezone", "remind_af
 
 /** A sheet cannot be empty, so it always has someone whose shop does not exist. */
 function sheetOf(people, { separator, hasRowPerShop }) {
-  const rows = people
-    .map(destinationOf)
-    .flatMap(({ name, locations = ["all"], ...terms }) =>
-      (hasRowPerShop ? locations : [locations]).map((shops) => ({
-        ...terms,
-        email: `${name}@example.com`,
-        locations: shops,
-      })),
-    );
+  const rows = people.map(destinationOf).flatMap(({ name, locations = ["all"], ...terms }) =>
+    (hasRowPerShop ? locations : [locations]).map((shops) => ({
+      ...terms,
+      email: `${name}@example.com`,
+      locations: shops,
+    })),
+  );
   const cellsOf = (row) => COLUMNS.map((column) => `"${row[column] ?? ""}"`);
   const lines = [COLUMNS, ...[...rows, { email: "nobody@example.com", locations: "X-0" }].map(cellsOf)];
   return lines.map((cells) => cells.join(separator)).join("\r\n");
