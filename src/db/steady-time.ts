@@ -63,9 +63,8 @@ export class SteadyTime {
 
   /** The steady time that was at least `ageMs` of running ago. Long stops, and leaps of the clock, do not count. */
   runningAgo(ageMs: number): number {
-    const then = this.now() - ageMs;
-    const leapt = this.leaps.reduce((sum, leap) => sum + (leap.at > then ? leap.by : 0), 0);
-    return then - leapt;
+    // Going back over one stop can bring an earlier one within reach.
+    return this.leaps.reduceRight((then, { at, by }) => (at > then ? then - by : then), this.now() - ageMs);
   }
 
   /** What to store with the transaction in hand, if anything. */

@@ -68,10 +68,16 @@ export class AlertFilter {
 
   private *showings(alert: AlertRow): Generator<Showing> {
     const { store, filter } = this;
+    // A program is sent the row itself, and a break at several shops has a row for each.
+    const maySee = (row: { location_id: string | null } | undefined): boolean =>
+      row !== undefined &&
+      (filter.refills === false || row.location_id === null || this.ownShops([row.location_id]).length > 0);
     // A `where` is written for the columns of `changes`.
     const rows = evidenceOf(store, alert)
       .filter(({ stream, row_id: id }) =>
-        stream === "events" ? !filter.where && eventById(store).get({ id }) : changeById(store).get({ id }),
+        stream === "events"
+          ? !filter.where && maySee(eventById(store).get({ id }))
+          : maySee(changeById(store).get({ id })),
       )
       .sort((a, b) => b.is_news - a.is_news);
     for (const { stream, row_id } of rows) yield { stream, id: row_id };

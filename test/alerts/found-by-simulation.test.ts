@@ -68,12 +68,35 @@ it("sends what was waiting when the service was stopped for longer than a delive
   const { h, chat, told } = await withReaders({ ann: { alerts: ["profile_changes"] } });
   chat.respond = () => 503;
   await told(() => h.account.editLocation(h.location, { phone: "2075550199" }));
-  await h.stop();
-  await h.run(9 * DAY);
-  await told(() => h.start());
+  for (const days of [9, 6]) {
+    await h.stop();
+    await h.run(days * DAY);
+    await told(() => h.start());
+  }
   expect(await told(() => (chat.respond = null), 2 * MINUTE)).toEqual([
     "ann: The phone number changed at Harbor Street",
   ]);
+});
+
+it("sends a program the event of its own shop, when a break touches several", async () => {
+  const app = await recorder();
+  const h = await backfilled();
+  await h.reload({ destination: [{ name: "app", url: app.url, alerts: ["broken_connections"], locations: ["KC-2"] }] });
+  const [connection] = h.account.connections.values();
+  for (const shop of h.locations) h.account.expire(connection, shop);
+  await h.run(MINUTE);
+  expect(app.accepted.map(({ body }) => body.data.location_id)).toEqual(["7002"]);
+});
+
+it("sends a program a record that shows the suspension, when a new shop is read by id just before the list", async () => {
+  const app = await recorder();
+  const h = await backfilled();
+  await h.reload({ destination: [{ name: "app", url: app.url, alerts: ["broken_connections"] }] });
+  await h.run(MINUTE);
+  h.account.addLocation().googleVerificationStatus = { status: "SUSPENDED", message: null };
+  await h.run(MINUTE, () => h.count("locations") === 3);
+  await h.reconcile({ family: "locations" }, MINUTE);
+  expect(app.accepted.map(({ body }) => body.data.record.googleVerificationStatus?.status)).toEqual(["SUSPENDED"]);
 });
 
 it("sends a program a change once, though it opens two alerts", async () => {

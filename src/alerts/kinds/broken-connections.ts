@@ -3,7 +3,7 @@
 // of one break share one alert.
 
 import { and, eq, getTableColumns, isNull, sql } from "drizzle-orm";
-import { alertById } from "../../db/logs.ts";
+import { alertById, changeById } from "../../db/logs.ts";
 import { given, lookupBy, prepared } from "../../db/queries.ts";
 import {
   type AlertRow,
@@ -217,7 +217,15 @@ function location(store: Store, seen: Sighting): void {
       headline: "Google verification failed",
       detail: `Its status is: ${googleStatusIn(record)}`,
     };
-    sawBreak(store, seen, { about, shops: [seen.resource_id], shownBy: "location", isWhole: false, ...facts });
+    // Only the list gives the status, so a change from a read by id just before it shows nothing wrong.
+    const isShown = isRefusedByGoogle(recordIn(changeById(store).get({ id: seen.row_id })));
+    sawBreak(store, isShown ? seen : { ...seen, row_id: null }, {
+      about,
+      shops: [seen.resource_id],
+      shownBy: "location",
+      isWhole: false,
+      ...facts,
+    });
   }
 }
 
