@@ -1,9 +1,9 @@
 // Looks up in the mirror what a message needs besides the row itself.
 
-import { and, eq, isNull, ne, sql } from "drizzle-orm";
+import { and, desc, eq, isNull, like, ne, sql } from "drizzle-orm";
 import { ALERT_KINDS, ALERT_NAMES, eventShowsAnyOf } from "../alerts/kinds/index.ts";
 import { given, prepared } from "../db/queries.ts";
-import { type ChangeRow, type EventRow, events, locations, reviewResponses, reviews } from "../db/schema.ts";
+import { type ChangeRow, changes, type EventRow, events, locations, reviewResponses, reviews } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { type JsonObject, objectOf, parseJson } from "../lib/json.ts";
 import { shopsLinkedTo } from "../mirror/resources/listings.ts";
@@ -48,6 +48,14 @@ const reviewAbout = prepared((db) => {
     .where(eq(reviews.id, sql`coalesce(${answered}, ${given("id")})`));
 });
 
+const lastLogged = prepared((db) =>
+  db
+    .select({ json: changes.record })
+    .from(changes)
+    .where(and(eq(changes.resource_id, given("id")), like(changes.type, "review.%")))
+    .orderBy(desc(changes.id)),
+);
+
 /** The shop's name, and where several share it, whatever tells this one from the others. */
 export function placeOf(store: Store, id: string): string {
   const shop = shopById(store).get({ id });
@@ -67,7 +75,9 @@ function locationsOf(store: Store, { type, location_id, resource_id, record }: C
 
 /** The mirror's copy of the review that has this id, or that the reply with this id answers. It has the review's link. */
 export function reviewFor(store: Store, id: string): JsonObject {
-  return objectOf(parseJson(reviewAbout(store).get({ id })?.json ?? ""));
+  // A salvage may have lost the row, and a message can be due before it is read again.
+  const row = reviewAbout(store).get({ id }) ?? lastLogged(store).get({ id });
+  return objectOf(parseJson(row?.json ?? ""));
 }
 
 export function eventInWords(store: Store, event: EventRow): Message {

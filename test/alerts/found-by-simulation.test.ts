@@ -52,6 +52,18 @@ describe("a salvage", () => {
     expect(openKinds(h)).toEqual([]);
   });
 
+  it("that loses a review still quotes it in the message that was waiting", async () => {
+    const { h, chat, told } = await withReaders({ ann: { alerts: ["bad_reviews"] } }, options);
+    chat.respond = () => 503;
+    await told(() => h.account.addReview(h.location, { rating: 1, content: "Cold coffee." }));
+    h.intercept = () => new Response(null, { status: 503 });
+    await salvaged(h, "reviews");
+    chat.respond = null;
+    await h.run(2 * MINUTE);
+    expect(h.count("reviews")).toBe(0);
+    expect(chat.accepted.map(({ body }) => body.message)).toEqual([expect.stringContaining("Cold coffee.")]);
+  });
+
   it("leaves no reply behind whose review was lost, and has left the provider", async () => {
     const h = await backfilled(options);
     const [gone, kept] = h.account.reviews.byId.values();
