@@ -1,7 +1,7 @@
 // The whole of the settings, joined from the sections that each folder declares.
 
 import * as z from "zod";
-import { mailSettings } from "../delivery/channels/email.ts";
+import { mailSettings } from "../delivery/channels/email/settings.ts";
 import { type Destination, oneDestination } from "../delivery/destination.ts";
 import { receiverSettings } from "../inbox/settings.ts";
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";

@@ -113,6 +113,7 @@ export function clearFailures(store: Store, name: string): void {
 /** Lets a disabled or paused destination send again. */
 export function resume(store: Store, name: string): void {
   update(store, name, { disabled: 0, paused_until_ms: null });
+  store.announce(`resumed:${name}`);
 }
 
 /** Restarts the four days for all that waits for the destination. */

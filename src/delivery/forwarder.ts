@@ -2,14 +2,14 @@ import { HOUR } from "../lib/clock.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import { type Destination, ignoredSettings, takesAlerts } from "./destination.ts";
-import type { Pace } from "./outcomes.ts";
+import type { Line } from "./line.ts";
 import { expire } from "./queue.ts";
 import { type RegistryOptions, register, streamHeads } from "./registry.ts";
 import { Resender } from "./resender.ts";
 import { Router } from "./router.ts";
 import { Sender, type SenderOptions } from "./sender.ts";
 import { unknownLocations } from "./shops.ts";
-import { type DestinationStatus, destinationProblems, destinationStatuses } from "./status.ts";
+import { type DestinationStatus, deliveryProblems, destinationStatuses, duringOutage } from "./status.ts";
 import { Teller } from "./teller.ts";
 
 /** Keeps the router running, and a sender for each destination. */
@@ -41,8 +41,8 @@ export class Forwarder {
       this.router = router;
       this.resender = new Resender(destinations, options);
       this.teller = new Teller(destinations, options);
-      const paceByServer = new Map<string, Pace>();
-      this.senders = destinations.map((destination) => new Sender(destination, router, paceByServer, options));
+      const lines = new Map<string, Line>();
+      this.senders = destinations.map((destination) => new Sender(destination, router, lines, options));
       // After a long stop, what is overdue gets its chance before it expires.
       return HOUR;
     });
@@ -56,13 +56,27 @@ export class Forwarder {
   }
 
   statuses(): DestinationStatus[] {
+    const lines = this.failingLines();
+    const now = this.options.store.now();
+    return this.ownStatuses().map((status) => duringOutage(status, lines.get(status.name)?.outage, now) ?? status);
+  }
+
+  /** What each destination's own attempts have shown, whatever the state of its server. */
+  private ownStatuses(): DestinationStatus[] {
     return destinationStatuses(this.options.store, this.destinations, this.faults());
+  }
+
+  /** By the name of each destination that stands in one. */
+  private failingLines(): Map<string, Line> {
+    return new Map(
+      this.senders.filter(({ line }) => line.outage).map(({ destination, line }) => [destination.name, line]),
+    );
   }
 
   private *problems(): Generator<Problem> {
     const { store, hasMirror } = this.options;
     for (const { name, fault } of this.faults()) yield problem("destination_held", name, fault);
-    for (const status of this.statuses()) yield* destinationProblems(status);
+    yield* deliveryProblems(this.ownStatuses(), this.failingLines(), store.now());
     for (const sentence of unknownLocations(store, this.destinations)) yield warning("unknown_location", sentence);
     for (const destination of this.destinations) {
       const { name, stream } = destination;
@@ -74,7 +88,12 @@ export class Forwarder {
     }
   }
 
-  async stop(): Promise<void> {
-    await Promise.all(this.senders.map((sender) => sender.stop()));
+  /** Whether a message to a person is on its way. */
+  get isTelling(): boolean {
+    return this.senders.some((sender) => sender.isTelling);
+  }
+
+  async stop(readerGraceMs?: number): Promise<void> {
+    await Promise.all(this.senders.map((sender) => sender.stop(readerGraceMs)));
   }
 }

@@ -173,6 +173,21 @@ export function longestWaiting({ db }: Store, destination: string, limit: number
     .all();
 }
 
+const failedBefore = prepared((db) =>
+  db
+    .select({ ...WAITING_COLUMNS, due_ms: sql<number>`${deliveries.due_ms}` })
+    .from(deliveries)
+    .where(
+      and(eq(deliveries.destination, given("destination")), gt(deliveries.due_ms, UNTRIED), gt(deliveries.attempts, 0)),
+    )
+    .limit(sql.placeholder("limit")),
+);
+
+/** The deliveries that have failed, and will be tried again. */
+export function awaitingRetry(store: Store, destination: string, limit = COUNT_LIMIT): Due[] {
+  return failedBefore(store).all({ destination, limit });
+}
+
 const countWaiting = counter(deliveries, and(IS_PENDING, eq(deliveries.destination, given("destination"))));
 
 export function waitingFor(store: Store, destination: string): number {

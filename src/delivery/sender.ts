@@ -11,14 +11,17 @@ import type { Channel, Letter, Outcome } from "./channels/channel.ts";
 import { payloadOf, RowDeleted, requiredContent } from "./contents.ts";
 import { channelTo, type Destination, isForPeople, quietForMs } from "./destination.ts";
 import { destinationRow, saveHealth, saveRecentAlerts } from "./destination-state.ts";
-import { afterOutcome, forBundle, Pace, recordOnDelivery } from "./outcomes.ts";
-import { type Due, NOT_BUILT, soonest, type Waiting } from "./queue.ts";
+import { Line } from "./line.ts";
+import { afterOutcome, forBundle, recordOnDelivery } from "./outcomes.ts";
+import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting } from "./queue.ts";
 import { alone, type Bundle, Reader } from "./reader.ts";
 import type { Router } from "./router.ts";
 import { oweAgain } from "./tellings.ts";
 
 const PROGRAM_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
+/** A retry that is due within this time is not worth bringing forward. */
+const SOON_ENOUGH_MS = 6 * SECOND;
 
 /** How long to leave a message that could not be built. Only an upgrade or a repair of its row is likely to help. */
 const REBUILD_AFTER_MS = MINUTE;
@@ -34,7 +37,9 @@ export class Sender {
   /** Null for a program. */
   private readonly reader: Reader | null;
   private readonly channel: Channel;
-  private readonly pace: Pace;
+  readonly line: Line;
+  /** The deliveries whose retry has been brought forward once. */
+  private hurried = new Set<number>();
   private readonly cutOff = new AbortController();
   /** By the id of the first delivery in each attempt, until its outcome is stored. */
   private readonly inFlight = new Map<number, Promise<void>>();
@@ -43,24 +48,32 @@ export class Sender {
   constructor(
     readonly destination: Destination,
     private readonly router: Pick<Router, "isBehind">,
-    paceByServer: Map<string, Pace>,
+    lines: Map<string, Line>,
     private readonly options: SenderOptions,
   ) {
     this.reader = isForPeople(destination) ? new Reader(options.store, destination) : null;
     this.channel = channelTo(destination);
-    const { server, rates } = this.channel;
-    this.pace = (server && paceByServer.get(server)) || new Pace(rates);
-    if (server) paceByServer.set(server, this.pace);
-    this.pace.restore(this.row().rates);
+    const { server, login, rates } = this.channel;
+    const key = login?.key ?? server;
+    this.line = (key && lines.get(key)) || new Line(server, rates);
+    if (key) lines.set(key, this.line);
+    this.line.pace.restore(this.row().rates);
     setMaxListeners(PROGRAM_IN_FLIGHT, this.cutOff.signal);
     this.worker = options.spawn(`"${destination.name}" delivery`, () => this.step());
     options.store.committed.on(`due:${destination.name}`, () => this.worker.wake());
+    options.store.committed.on(`resumed:${destination.name}`, () => this.line.endPause());
   }
 
-  /** Gives the attempts in flight a moment to be answered, which saves sending them twice. */
-  async stop(): Promise<void> {
+  /** Whether a message to a person is on its way. */
+  get isTelling(): boolean {
+    return this.reader !== null && this.inFlight.size > this.answered.length;
+  }
+
+  /** Gives the attempts in flight time to be answered. A program needs little, as it can tell a repeat by its id. */
+  async stop(readerGraceMs = STOP_GRACE_MS): Promise<void> {
+    const graceMs = this.reader ? readerGraceMs : STOP_GRACE_MS;
     await this.worker.stop();
-    await Promise.race([Promise.all(this.inFlight.values()), delay(STOP_GRACE_MS, null, { ref: false })]);
+    await Promise.race([Promise.all(this.inFlight.values()), delay(graceMs, null, { ref: false })]);
     this.cutOff.abort();
     try {
       this.record();
@@ -74,7 +87,18 @@ export class Sender {
   }
 
   private step(): number {
-    this.record();
+    const { name } = this.destination;
+    // It joins again if it still has something to send, so a sender that fails or falls silent holds up nobody.
+    this.line.leave(name);
+    try {
+      this.record();
+      return this.sendWhatMayGo();
+    } finally {
+      this.line.wakeFirst(name);
+    }
+  }
+
+  private sendWhatMayGo(): number {
     // A person's messages wait until the whole burst is queued, so that it makes one summary.
     const isGathering = this.reader && (this.router.isBehind(this.destination.name) || this.row().resend !== null);
     const quietMs = quietForMs(this.destination, this.options.store.clock);
@@ -90,21 +114,34 @@ export class Sender {
     const row = this.row();
     const now = store.now();
     if (row.disabled) return IDLE;
-    const readyAt = Math.max(row.paused_until_ms ?? 0, this.pace.nextTurnMs());
+
     // While the destination is down, one probe at a time.
     const capacity = this.reader || row.failures > 0 ? 1 : PROGRAM_IN_FLIGHT;
 
     for (const delivery of soonest(store, row.name, capacity + 1, only)) {
       if (this.inFlight.has(delivery.id)) continue;
       if (this.inFlight.size >= capacity) break;
-      const waitMs = Math.max(readyAt, delivery.due_ms) - now;
+      const waitMs = Math.max(row.paused_until_ms ?? 0, delivery.due_ms) - now;
       if (waitMs > 0) return waitMs;
+      const turnMs = this.joinLine(delivery, only, now);
+      if (turnMs > 0) return turnMs;
+      this.line.leave(row.name);
       const bundle = this.reader ? this.reader.bundleFor(delivery) : alone(store, delivery);
       if (!bundle) return 0;
-      this.pace.takeTurn(now);
+      this.line.takeTurn(now);
       this.inFlight.set(delivery.id, this.attempt(delivery, bundle));
     }
     return IDLE;
+  }
+
+  /** Alerts go first and reports last. Returns how long until its turn, or until an alert moves it up. */
+  private joinLine(next: Due, only: Sendable | null, now: number): number {
+    const { name } = this.destination;
+    const [alert] = this.reader && only !== "reports" ? soonest(this.options.store, name, 1, "alerts") : [];
+    const alertInMs = alert ? alert.due_ms - now : IDLE;
+    const rank = alertInMs <= 0 ? 0 : next.stream === "reports" ? 2 : 1;
+    const turnMs = this.line.join({ name, rank, deliveryId: next.id, wake: () => this.worker.wake() }, now);
+    return alertInMs > 0 ? Math.min(turnMs, alertInMs) : turnMs;
   }
 
   private async attempt(first: Due, bundle: Bundle): Promise<void> {
@@ -127,6 +164,7 @@ export class Sender {
       outcome = this.notBuilt(error);
     }
     if (this.cutOff.signal.aborted) return;
+    outcome = this.line.judge(name, outcome, store.now());
     if (outcome.kind === "delivered") {
       const { shortfall } = outcome;
       if (shortfall) {
@@ -134,7 +172,7 @@ export class Sender {
         log.warn({ reason: shortfall }, `a delivery to "${name}" did not reach everyone`);
       } else problems.clear("recipient_refused", name);
     } else {
-      if (outcome.kind !== "failed" || !outcome.reachedSome) this.pace.giveBackTurn(store.now());
+      if (outcome.kind !== "failed" || !outcome.reachedSome) this.line.pace.giveBackTurn(store.now());
       log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
     }
     const isFinal = outcome.kind === "delivered" || outcome.kind === "bad";
@@ -150,6 +188,23 @@ export class Sender {
     return { kind: "unbuilt", error, waitMs: REBUILD_AFTER_MS };
   }
 
+  /**
+   * The destination works again, so what waits for a retry can follow. Each gets that chance once: a message that always
+   * fails would otherwise use up its attempts as fast as others get through.
+   */
+  private hurryRetries(): void {
+    const { store } = this.options;
+    const hurried = new Set<number>();
+    for (const delivery of awaitingRetry(store, this.destination.name)) {
+      if (this.hurried.has(delivery.id)) hurried.add(delivery.id);
+      else if (delivery.due_ms > store.now() + SOON_ENOUGH_MS) {
+        postpone(store, delivery, null, 0);
+        hurried.add(delivery.id);
+      }
+    }
+    this.hurried = hurried;
+  }
+
   /** Stores every outcome that has come in, in one commit. */
   private record(): void {
     const { store } = this.options;
@@ -162,9 +217,10 @@ export class Sender {
           if (recent) saveRecentAlerts(store, row.name, recent);
         }
         for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
+        if (outcome.kind === "delivered" && row.failing_since_ms !== null) this.hurryRetries();
         row = afterOutcome(store, row, outcome);
       }
-      saveHealth(store, { ...row, rates: this.pace.saved() });
+      saveHealth(store, { ...row, rates: this.line.pace.saved() });
     });
     for (const { id } of this.answered.splice(0)) this.inFlight.delete(id);
   }

@@ -8,7 +8,8 @@ import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
-import { waitingFor } from "./queue.ts";
+import type { Line, Outage } from "./line.ts";
+import { awaitingRetry, waitingFor } from "./queue.ts";
 
 export const queueSchema = z.object({
   size: z.int().describe("Counted up to 100,000"),
@@ -30,10 +31,11 @@ export type QueueStatus = z.infer<typeof queueSchema>;
 
 export type DestinationStatus = z.infer<typeof destinationSchema>;
 
-function stateOf(row: DestinationRow, waiting: number): DestinationStatus["state"] {
+function stateOf(store: Store, row: DestinationRow, waiting: number): DestinationStatus["state"] {
   if (row.cursor === null) return "removed";
   if (row.disabled) return "disabled";
-  if (waiting === 0 || row.failing_since_ms === null) return "ok";
+  if (waiting === 0) return "ok";
+  if (row.failing_since_ms === null) return awaitingRetry(store, row.name, 1).length > 0 ? "failing" : "ok";
   return row.failures > 0 ? "paused" : "failing";
 }
 
@@ -62,7 +64,7 @@ export function destinationStatuses(
     const { name, delivered_at, last_error, failing_since_ms } = row;
     const size = waitingFor(store, name);
     const oldestMs = firstQueued(store).get({ name })?.ms ?? null;
-    const state = stateOf(row, size);
+    const state = stateOf(store, row, size);
     return {
       name,
       state: state === "ok" && isHeld(name) ? "held" : state,
@@ -77,9 +79,39 @@ export function destinationStatuses(
   return statuses.filter(({ state, waiting, dead }) => state !== "removed" || waiting.size + dead > 0);
 }
 
+/** The status of a destination that waits for a failing server, or null if it does not. */
+export function duringOutage(
+  status: DestinationStatus,
+  outage: Outage | null | undefined,
+  now: number,
+): DestinationStatus | null {
+  if (!outage || status.waiting.size === 0 || status.state === "disabled") return null;
+  return { ...status, state: "paused", last_error: outage.error, failing_seconds: seconds(now - outage.sinceMs) };
+}
+
 const FAILING_GRACE_MS = 5 * MINUTE;
 
-export function* destinationProblems(destination: DestinationStatus): Generator<Problem> {
+/** Each destination's own problems, and one for each failing server, however many destinations wait for it. */
+export function* deliveryProblems(
+  statuses: DestinationStatus[],
+  lines: Map<string, Line>,
+  now: number,
+): Generator<Problem> {
+  for (const status of statuses) yield* destinationProblems(status);
+  for (const line of new Set(lines.values())) {
+    const { server = "", outage } = line;
+    const stalled = statuses.filter((status) => lines.get(status.name) === line && duringOutage(status, outage, now));
+    if (!outage || !stalled[0]) continue;
+    const waiting = stalled.reduce((sum, status) => sum + status.waiting.size, 0);
+    const forMs = now - outage.sinceMs;
+    const facts = [stalled[0].name, outage.error, waiting, forMs, { server, destinations: stalled.length }] as const;
+    yield forMs >= FAILING_GRACE_MS
+      ? problem("destination_failing", ...facts)
+      : warning("destination_failing", ...facts);
+  }
+}
+
+function* destinationProblems(destination: DestinationStatus): Generator<Problem> {
   const { name, state, waiting, died_last_day } = destination;
   const error = destination.last_error ?? "";
   const failingMs = (destination.failing_seconds ?? 0) * SECOND;

@@ -70,8 +70,17 @@ export function unusableProxy(variable: string): NoAnswer {
   return new NoAnswer("PROXY", `the proxy in ${variable} is not a URL such as http://proxy.example.com:3128`, "proxy");
 }
 
+const BEFORE_REMEDY = ". To mend it, ";
+
+/** An error with a remedy of its own, which `diagnosis` can take apart again. */
+export function withRemedy(reason: string, remedy: string): string {
+  return reason + BEFORE_REMEDY + remedy;
+}
+
 /** Takes apart an error that was kept as text. One that brings no remedy of its own gets the `usual` one. */
 export function diagnosis(error: string, usual = ""): { reason: string; remedy: string } {
+  const [reason = "", own] = error.split(BEFORE_REMEDY);
+  if (own) return { reason, remedy: own };
   const remedy = Object.values(REMEDIES).find((each) => error.endsWith(`: ${each}`));
   return remedy ? { reason: error.slice(0, -`: ${remedy}`.length), remedy } : { reason: error, remedy: usual };
 }

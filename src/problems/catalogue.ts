@@ -18,6 +18,20 @@ const RELOAD = "run `listingsd reload`";
 const deliveries = (count: number): string => counted(count, "delivery", "deliveries");
 
 /** The remedy that a network error brings with it, as a sentence to go before ours. */
+/** A mail server that fails, and how many destinations wait for it. */
+interface Shared {
+  server: string;
+  destinations: number;
+}
+
+function whatFails(name: string, shared?: Shared): string {
+  return shared ? `The mail server ${shared.server}` : `Destination "${name}"`;
+}
+
+function whatWaits(waiting: number, shared?: Shared): string {
+  return `${deliveries(waiting)}${shared ? ` to ${counted(shared.destinations, "destination")}` : ""} waiting`;
+}
+
 function adviceFor(error: string): string {
   const { remedy } = diagnosis(error);
   return remedy && `${capitalised(remedy)}. `;
@@ -187,10 +201,10 @@ export const PROBLEMS = {
     remedy: `Give it a new URL or address and reload, or run \`listingsd retry destination ${shellWord(name)} --enable\`.`,
     about: name,
   }),
-  destination_failing: (name: string, error: string, waiting: number, forMs: number) => ({
-    problem: `Destination "${name}" has been failing for ${duration(forMs)} (${diagnosis(error).reason}), with ${deliveries(waiting)} waiting.`,
-    remedy: `${adviceFor(error)}Repair it and they go out by themselves, or at once with \`listingsd retry destination ${shellWord(name)}\`.`,
-    about: name,
+  destination_failing: (name: string, error: string, waiting: number, forMs: number, shared?: Shared) => ({
+    problem: `${whatFails(name, shared)} has been failing for ${duration(forMs)} (${diagnosis(error).reason}), with ${whatWaits(waiting, shared)}.`,
+    remedy: `${adviceFor(error)}Repair it and they go out by themselves, or at once with ${shared ? "`listingsd reload`" : `\`listingsd retry destination ${shellWord(name)}\``}.`,
+    about: shared?.server ?? name,
   }),
   deliveries_dead: (name: string, count: number) => ({
     problem: `${deliveries(count)} to "${name}" died in the last day.`,
@@ -319,8 +333,8 @@ export const WARNINGS = {
     remedy: `Correct or remove that address, and ${RELOAD}.`,
     about: name,
   }),
-  destination_failing: (name: string, error: string, waiting: number, oldestMs: number) => ({
-    problem: `Destination "${name}" is failing (${diagnosis(error).reason}), with ${deliveries(waiting)} waiting for up to ${duration(oldestMs)}.`,
+  destination_failing: (name: string, error: string, waiting: number, oldestMs: number, shared?: Shared) => ({
+    problem: `${whatFails(name, shared)} is failing (${diagnosis(error).reason}), with ${whatWaits(waiting, shared)} for up to ${duration(oldestMs)}.`,
     remedy: `${adviceFor(error)}They go out by themselves once it answers. If it fails for 5 minutes, this becomes a problem.`,
   }),
   destination_needs_key: (name: string, gets: string) => ({

@@ -97,7 +97,12 @@ export class ProviderClient {
     }
     const answer = await request(this.world, {
       url: url.href,
-      headers: { authorization: `API ${this.options.key}`, accept: "application/json" },
+      headers: {
+        authorization: `API ${this.options.key}`,
+        accept: "application/json",
+        // The provider's own SDKs send it on reads too.
+        "content-type": "application/json",
+      },
       timeoutMs: TIMEOUT_MS,
       maxBytes: MAX_ANSWER_BYTES,
       signal: this.options.signal,

@@ -33,7 +33,10 @@ export interface Workers {
   catchUp(): void;
   status(): Promise<Status>;
   answer(request: AdminRequest): Promise<AdminResponse>;
-  stop(): Promise<void>;
+  /** `readerGraceMs` is how long to wait for a message that is on its way to a person. */
+  stop(readerGraceMs?: number): Promise<void>;
+  /** Whether there is such a message. */
+  isTelling(): boolean;
 }
 
 export interface MainThread {
@@ -57,6 +60,8 @@ export interface Thread {
   pulse: Pulse;
   /** Resolves once the thread is gone, which is never if it is stuck inside SQLite. */
   end(): Promise<void>;
+  /** Whether it is slow to end only because a message is on its way to a person. */
+  isFinishing?(): boolean;
 }
 
 /** Starts a thread. It calls `onLost` if the thread dies or gets stuck. */

@@ -171,7 +171,9 @@ export class Receiver {
   /** Answers the requests in flight, then closes the files. Resolves to false if the workers could not be ended. */
   stop(): Promise<boolean> {
     this.stopped ??= (async () => {
-      const [hasEnded] = await Promise.all([this.supervisor.stop(), this.listener?.close(), this.admin.close()]);
+      // The workers may take a while over a mail, and the provider never sends a refused webhook again.
+      const [hasEnded] = await Promise.all([this.supervisor.stop(), this.admin.close()]);
+      await this.listener?.close();
       await Promise.all([this.inbox.prober.stop(), this.purger.stop()]);
       this.file.close();
       return hasEnded;

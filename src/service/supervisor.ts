@@ -16,6 +16,8 @@ const LONGEST_BACKOFF_MS = MINUTE;
 const STEADY_AFTER_MS = MINUTE;
 const HICCUP_MS = 10 * SECOND;
 const END_WAIT_MS = 4 * SECOND;
+/** How long a stop or a reload waits for a message to a person, who would otherwise get it twice. The unit allows 30 s. */
+const READER_GRACE_MS = 20 * SECOND;
 
 interface SupervisorOptions {
   launch: Launch;
@@ -45,6 +47,7 @@ export class Supervisor {
   settled: Promise<unknown> = Promise.resolve();
 
   private ended: Promise<void> = Promise.resolve();
+  private ending: Thread | null = null;
   private hasEnded = true;
   private failures = 0;
   private upSinceMs = 0;
@@ -163,6 +166,7 @@ export class Supervisor {
     this.cancelRetry();
     if (thread) {
       this.thread = null;
+      this.ending = thread;
       this.isUp = this.hasEnded = false;
       onDown();
       this.ended = thread.end().then(() => {
@@ -172,6 +176,7 @@ export class Supervisor {
       });
     }
     await within(clock, END_WAIT_MS, this.ended);
+    if (this.ending?.isFinishing?.()) await within(clock, READER_GRACE_MS, this.ended);
     this.canEndThread = this.hasEnded;
     if (thread) this.options.onEnding(this.hasEnded ? null : thread.pulse.task);
     return this.hasEnded;
@@ -232,13 +237,22 @@ export function launchThread(clock: Clock, entry = ENTRY): Launch {
     );
     thread.on("exit", (code) => lose(`it exited with code ${code}`));
 
+    let isFinishing = false;
     async function end(): Promise<void> {
       cancelWatch();
-      const stopped = workers.stop().catch(() => {});
+      const stopped = workers.stop(READER_GRACE_MS).catch(() => {});
+      // A stuck thread does not answer, and so gets no more time.
+      workers.isTelling().then(
+        (isTelling) => {
+          isFinishing = isTelling;
+        },
+        () => {},
+      );
       await within(systemClock, STOP_GRACE_MS, stopped);
+      if (isFinishing) await within(systemClock, READER_GRACE_MS, stopped);
       hangUp(new OperatorError("the workers' thread has been stopped"));
       await thread.terminate();
     }
-    return { workers, pulse, end };
+    return { workers, pulse, end, isFinishing: () => isFinishing };
   };
 }

@@ -228,12 +228,12 @@ export class WorkersThread implements Workers {
   }
 
   /** Lets the work in hand finish, then closes the database. */
-  stop(): Promise<void> {
+  stop(readerGraceMs?: number): Promise<void> {
     this.stopping.abort();
     this.stopped ??= (async () => {
       const { store, running } = this;
       const workers = this.workers.map((worker) => worker.stop());
-      await Promise.allSettled([running?.forwarder.stop(), ...workers, ...this.answering]);
+      await Promise.allSettled([running?.forwarder.stop(readerGraceMs), ...workers, ...this.answering]);
       if (!store) return;
       try {
         if (running && !store.hasMoved()) await this.mainThread.keepLastKnown(describeDatabase(store));
@@ -242,6 +242,10 @@ export class WorkersThread implements Workers {
       }
     })().catch((error) => this.log.error({ err: error }, "the database was not closed cleanly"));
     return this.stopped;
+  }
+
+  isTelling(): boolean {
+    return this.running?.forwarder.isTelling ?? false;
   }
 
   /** SQLite goes on writing to a file that has been removed or replaced, so all that is written would be lost. */

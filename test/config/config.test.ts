@@ -88,6 +88,7 @@ it.each([
   ],
   [destination('url = "https://example.com"\nmatch = "review.*"'), 'destination "app": match must be a list'],
   [destination('url = "https://example.com"\ntype = "ntfy"'), 'destination "app": url must end with the ntfy topic'],
+  [destination('url = "https://example.com/my.topic"\ntype = "ntfy"'), "up to 64 letters, digits"],
   [destination('type = "fax"'), "type must be one of http, slack, discord, ntfy, teams, google_chat, email"],
   [destination('url = "https://example.com"\nto = ["a@example.com"]'), "to is only for type email"],
   [destination('type = "Teams"\nurl = "https://example.com"\nsecret = "hunter2"'), "secret is only for type http"],

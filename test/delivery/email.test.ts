@@ -74,7 +74,7 @@ it.each([2, 6])("shows the start of a table of %i columns, and attaches all of i
   expect(Buffer.from(content).toString()).toMatch(/^\ufeffcolumn_0,.*<i>Café 59\.,'=1\+1/s);
 });
 
-it.each([0, 3])("makes a table's links whole and clickable, and nothing else, with %i more columns", async (more) => {
+it.each([0, 3])("makes a table's links clickable, and nothing else, with %i more columns", async (more) => {
   const link = `https://reviews.example/?a=1&b="${"x".repeat(400)}`;
   const columns = ["review", "url", "average_stars", ...Array(more).fill("note")];
   const rows = [
@@ -82,9 +82,13 @@ it.each([0, 3])("makes a table's links whole and clickable, and nothing else, wi
     ["Cold.", "javascript:alert(1)", null],
   ];
   const { html } = await mailed({ ...message("Weekly", []), table: { columns, rows, filename: "weekly.csv" } });
-  const shown = link.replace("&", "&amp;");
-  expect(html.match(/<a .*?<\/a>/g)).toEqual([`<a href="${shown.replace('"', "%22")}">${shown}</a>`]);
-  expect(html).toMatch(/>Average stars<.*>3\.33</s);
+  const href = link.replace("&", "&amp;").replace('"', "%22");
+  expect([...html.matchAll(/<a href="(.*?)".*?>(.*?)<\/a>/g)].map((parts) => parts.slice(1))).toEqual([
+    [href, "Open on reviews.example"],
+  ]);
+  expect(html).toContain("Average stars:</span> 3.33<");
+  // A phone has no room for links and sentences side by side.
+  expect(html).not.toContain("<table");
 });
 
 it("tries again after a 4xx, with the same Message-ID", async () => {

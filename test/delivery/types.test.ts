@@ -158,6 +158,7 @@ it.each([
   ["teams", { error: { code: "WorkflowTriggerIsNotEnabled" } }, "the workflow is turned off"],
   ["google_chat", { error: { details: [{ reason: "API_KEY_INVALID" }] } }, "the key in the url"],
   ["discord", { code: 220001 }, "thread_id"],
+  ["slack", { id: "web.incoming_webhook.invalid.app_error" }, "does not exist"],
 ])("keeps the queue when %s's 400 is about the hook and not the message", async (type, body, explanation) => {
   const { h, chat, notify } = await following(type);
   chat.respond = () => Response.json(body, { status: 400 });
@@ -241,4 +242,51 @@ describe("a setting that is accepted", () => {
 it("knows a destination by the fingerprint that earlier releases stored", async () => {
   const { h, chat } = await following("slack");
   expect(h.value("SELECT fingerprint FROM destinations")).toBe(hash("sha256", `slack ${chat.url}`).slice(0, 6));
+});
+
+it("disables a Teams workflow that is not open to anyone", async () => {
+  const { h, chat, notify } = await following("teams");
+  chat.respond = () => Response.json({ error: { code: "DirectApiAuthorizationRequired" } }, { status: 401 });
+  await notify();
+  await h.run(MINUTE);
+  expect((await h.status()).destinations).toMatchObject([
+    { state: "disabled", last_error: expect.stringContaining("let anyone trigger it") },
+  ]);
+});
+
+it("gives all Teams destinations one pace", async () => {
+  const { h, chat, notify } = await following("teams");
+  await h.restart({
+    destination: ["a", "b", "c"].map((name) => ({ name, type: "teams", url: `${chat.url}/${name}`, stream: "events" })),
+  });
+  for (let count = 0; count < 12; count++) await notify();
+  await h.run(HOUR);
+  expect(chat.accepted).toHaveLength(36);
+  expect(busiest(chat.accepted, 5 * MINUTE)).toBeLessThanOrEqual(25);
+});
+
+describe("what waits for a retry", () => {
+  async function failedThrice() {
+    const team = await following("slack");
+    team.chat.respond = () => 500;
+    await team.notify();
+    await team.h.run(6 * MINUTE);
+    return team;
+  }
+
+  it("follows at once when the destination takes another message", async () => {
+    const { h, chat, notify } = await failedThrice();
+    chat.respond = null;
+    await notify();
+    await h.run(3 * SECOND);
+    expect(chat.accepted).toHaveLength(2);
+  });
+
+  it("does not use up its attempts while others get through, and keeps the destination from being ok", async () => {
+    const { h, chat } = await failedThrice();
+    chat.respond = ({ text }) => (/campaign/i.test(text) ? 500 : 200);
+    for (let count = 0; count < 12; count++) await h.send({ event: "idea.new", count }).then(() => h.run(5 * SECOND));
+    expect([chat.accepted.length, h.value("SELECT max(attempts) FROM deliveries")]).toEqual([12, 4]);
+    expect((await h.status()).destinations).toMatchObject([{ state: "failing", dead: 0 }]);
+  });
 });

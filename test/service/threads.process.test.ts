@@ -1,8 +1,10 @@
 import { renameSync, rmSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
 import { expect, it } from "vitest";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent, STORED_IDS } from "../support/events.ts";
 import { steadyLoad } from "../support/load.ts";
+import { mailServer } from "../support/mail.ts";
 import { eventually, LISTINGSD, launch, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 import { rawConnection, requestHead } from "../support/sockets.ts";
@@ -136,4 +138,26 @@ it("lists a stored body however deeply it nests, and however long its type is", 
   await s.send({ event: `\u0000\ud800${"x".repeat(900_000)}` });
   await eventually(() => s.column("SELECT status FROM events")).toEqual(["malformed", "ignored"]);
   for (const args of [["events"], ["events", "--json"], ["status"]]) expect((await s.run(...args)).code).toBe(0);
+});
+
+it("lets a slow mail finish at a reload and at a stop, and takes webhooks meanwhile", async () => {
+  const inbox = await mailServer();
+  // Longer than a stuck thread is given.
+  inbox.beforeAccepting = () => delay(4500);
+  const mail = { name: "ann", type: "email", url: inbox.url, from: "a@example.com", to: "ann@example.com" };
+  const s = await site({ destination: [{ ...mail, stream: "events" }] });
+  const service = await s.serve();
+  await s.send(reviewEvent({ id: "first" }));
+  await eventually(() => inbox.offered.length).toBe(1);
+  const reloading = s.run("reload");
+  await delay(2000);
+  expect((await s.send(reviewEvent({ id: "second" }))).status).toBe(200);
+  expect(await reloading).toMatchObject({ code: 0 });
+
+  await eventually(() => inbox.offered.length).toBe(2);
+  service.child.kill("SIGTERM");
+  await delay(500);
+  expect((await s.send(reviewEvent({ id: "third" }))).status).toBe(200);
+  expect(await service.exit).toBe(0);
+  expect([inbox.mails.length, s.column("SELECT status FROM deliveries")]).toEqual([2, ["delivered", "delivered"]]);
 });

@@ -6,28 +6,37 @@ import { onTestFinished } from "vitest";
 
 export const PASSWORD = "p#ss/w@rd hunter2";
 
-/** A real mail server on loopback, with STARTTLS and a login. `refuse(stage, address)` may give a reply such as "450 4.2.0". */
+/**
+ * A real mail server on loopback, with STARTTLS and a login by `PASSWORD` or by one of `tokens`. `refuse(stage, address)`
+ * may give a reply such as "450 4.2.0", and `beforeAccepting` may take its time.
+ */
 export async function mailServer({ host = "127.0.0.1", ...options } = {}) {
-  const inbox = { mails: [], offered: [], logins: [], refuse: null };
+  const inbox = { mails: [], offered: [], logins: [], greetings: [], tokens: [], refuse: null, beforeAccepting: null };
   const refusal = (stage, address) => {
-    const [code, detail] = inbox.refuse?.(stage, address)?.split(" ") ?? [];
-    return code && Object.assign(new Error(`${detail} no, ${PASSWORD}`), { responseCode: Number(code) });
+    const [code, ...words] = inbox.refuse?.(stage, address)?.split(" ") ?? [];
+    return code && Object.assign(new Error(`${words.join(" ")} no, ${PASSWORD}`), { responseCode: Number(code) });
   };
   const server = new SMTPServer({
     disableReverseLookup: true,
     closeTimeout: 50,
     // Otherwise it warns that its built-in certificate is public.
     logger: false,
-    onAuth({ username, password }, { secure }, done) {
+    authMethods: ["PLAIN", "LOGIN", "XOAUTH2"],
+    onAuth({ username, password, accessToken }, { secure }, done) {
       inbox.logins.push({ username, secure });
-      done(password === PASSWORD ? null : new Error(`${password} is wrong`), { user: username });
+      const isRight = password === PASSWORD || inbox.tokens.includes(accessToken);
+      done(refusal("login") ?? (isRight ? null : new Error(`${password ?? accessToken} is wrong`)), { user: username });
     },
-    onMailFrom: ({ address }, _, done) => done(refusal("from", address)),
+    onMailFrom({ address }, { hostNameAppearsAs, secure }, done) {
+      inbox.greetings.push({ name: hostNameAppearsAs, secure });
+      done(refusal("from", address));
+    },
     onRcptTo: ({ address }, _, done) => done(refusal("to", address)),
     async onData(stream, { envelope }, done) {
       const mail = await PostalMime.parse(await buffer(stream));
       const error = refusal("data");
       inbox.offered.push(mail);
+      await inbox.beforeAccepting?.();
       if (!error) inbox.mails.push({ ...mail, recipients: envelope.rcptTo.map(({ address }) => address) });
       done(error);
     },

@@ -62,7 +62,7 @@ WatchdogSec=30
 WatchdogSignal=SIGKILL
 Restart=always
 RestartSec=1
-TimeoutStopSec=10
+TimeoutStopSec=30
 
 User=${unit}
 Group=${unit}

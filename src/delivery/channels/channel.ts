@@ -11,8 +11,8 @@ export const ANSWER_TIMEOUT_MS = 15 * SECOND;
 export type Outcome =
   /** `shortfall` says which of several readers will never get it. */
   | { kind: "delivered"; shortfall?: string | undefined }
-  /** The destination's fault, not the delivery's. */
-  | { kind: "unavailable"; error: string; waitMs: number | null }
+  /** The destination's fault, not the delivery's. With `isServerWide`, the others on its server would fail alike. */
+  | { kind: "unavailable"; error: string; waitMs: number | null; isServerWide?: boolean }
   /** This delivery is worth trying again later. */
   | { kind: "failed"; error: string; reachedSome?: boolean }
   /** Our own fault, and not the destination's. The delivery waits, and uses up no attempt. */
@@ -56,8 +56,8 @@ export interface Channel {
   /** Where messages end up, as far as that can be said without a secret. */
   audience: string;
   rates: Rate[];
-  /** Destinations that give the same server share one pace. */
-  server?: string;
+  /** Destinations that give the same server and login share one pace, and one pause. */
+  server?: string | undefined;
   /** A sentence for each setting that was accepted but cannot take effect. */
   ignored?: string[];
   /** What `check` should point out about settings that work as written. */

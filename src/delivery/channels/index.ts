@@ -1,5 +1,5 @@
 import { discord } from "./discord.ts";
-import { email } from "./email.ts";
+import { email } from "./email/email.ts";
 import { googleChat } from "./google-chat.ts";
 import { http } from "./http.ts";
 import { ntfy } from "./ntfy.ts";

@@ -7,6 +7,8 @@ const ANY_SERVER: Rate = { burst: 60, everyMs: 5 * SECOND };
 /** At most 250 in any day. */
 const PUBLIC_SERVER: Rate = { burst: 50, everyMs: DAY / 200 };
 
+const TOPIC = /^[-\w]{1,64}$/;
+
 /** What ntfy calls each field in a header or in the query string. */
 const SPELLINGS = {
   title: ["x-title", "title", "t"],
@@ -28,7 +30,10 @@ export const ntfy = channelType({
   reader: "person",
   keys: {
     ...WEB_KEYS,
-    url: WEB_KEYS.url.refine((url) => !URL.canParse(url) || splitTopic(url).topic, "must end with the ntfy topic"),
+    url: WEB_KEYS.url.refine(
+      (url) => !URL.canParse(url) || TOPIC.test(splitTopic(url).topic),
+      "must end with the ntfy topic, which is up to 64 letters, digits, - and _",
+    ),
   },
   open(settings) {
     const { server, topic } = splitTopic(settings.url);
@@ -37,6 +42,8 @@ export const ntfy = channelType({
       SPELLINGS[field].some((name) => name in settings.headers || server.searchParams.has(name)) ? undefined : ours;
     return posting(settings, {
       rates: server.hostname === "ntfy.sh" ? [ANY_SERVER, PUBLIC_SERVER] : [ANY_SERVER],
+      // ntfy counts what each address sends, whatever the topic.
+      server: server.origin,
       gone: [],
       bad: [400, 413],
       reserved: ["x-message", "message", "m"],

@@ -16,6 +16,8 @@ const TRANSPORT_HEADERS = ["host", "content-length", "transfer-encoding", "keep-
 
 interface Hook {
   rates: Rate[];
+  /** Set if the rates count all that is sent to it, by any destination. */
+  server?: string;
   /** The statuses that mean the destination is gone for good. */
   gone: number[];
   /** The statuses that mean this message will never be accepted. */
@@ -40,6 +42,7 @@ export function posting(settings: { url: string; headers: Record<string, string>
     identity: withoutLogin(settings.url),
     audience: new URL(settings.url).origin,
     rates: hook.rates,
+    server: hook.server,
     ignored,
     async send(world, letter, signal) {
       const { url = settings.url, headers, body } = hook.request(letter, world.clock.now());

@@ -1,4 +1,15 @@
-import { bodyOf, channelType, fitted, inPieces, type Letter, ONE_A_SECOND, withEntities } from "./channel.ts";
+import type { HttpAnswer } from "../../lib/http-client.ts";
+import { objectOf, parseJson } from "../../lib/json.ts";
+import {
+  bodyOf,
+  channelType,
+  fitted,
+  inPieces,
+  type Letter,
+  ONE_A_SECOND,
+  type Outcome,
+  withEntities,
+} from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 /** A message may have 50 blocks. Links after this many stay in the text. */
@@ -58,8 +69,14 @@ function request({ message, instance }: Letter): { body: string } {
   return { body: JSON.stringify({ text, mrkdwn: false, unfurl_links: false, blocks }) };
 }
 
+/** Mattermost answers 400 for a hook that has been deleted. */
+function read({ text }: HttpAnswer, error: string): Outcome | undefined {
+  const isDeleted = objectOf(parseJson(text)).id === "web.incoming_webhook.invalid.app_error";
+  return isDeleted ? { kind: "gone", error: `${error}: the webhook does not exist` } : undefined;
+}
+
 export const slack = channelType({
   reader: "person",
   keys: WEB_KEYS,
-  open: (settings) => posting(settings, { rates: [ONE_A_SECOND], gone: [403, 404, 410], bad: [400], request }),
+  open: (settings) => posting(settings, { rates: [ONE_A_SECOND], gone: [403, 404, 410], bad: [400], request, read }),
 });

@@ -1,11 +1,12 @@
 import { SECOND } from "../../lib/clock.ts";
 import type { HttpAnswer } from "../../lib/http-client.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
+import { withRemedy } from "../../lib/no-answer.ts";
 import { shorten } from "../../lib/text.ts";
 import { bodyOf, channelType, type Letter, type Outcome, type Rate } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
-/** At most 25 in any 5 minutes. */
+/** At most 25 in any 5 minutes, for all of one owner's flows. A URL does not name its owner, so all share the pace. */
 const WORKFLOW: Rate = { burst: 10, everyMs: 20 * SECOND };
 /** Each paragraph adds to the card's 28 KB, so the lines after this many share one. */
 const MAX_PARAGRAPHS = 150;
@@ -40,13 +41,16 @@ function request({ message, instance }: Letter): { body: string } {
 }
 
 function read({ text }: HttpAnswer, error: string): Outcome | undefined {
-  const isOff = objectOf(objectOf(parseJson(text)).error).code === "WorkflowTriggerIsNotEnabled";
-  return isOff ? { kind: "gone", error: `${error}: the workflow is turned off` } : undefined;
+  const { code } = objectOf(objectOf(parseJson(text)).error);
+  if (code === "WorkflowTriggerIsNotEnabled") return { kind: "gone", error: `${error}: the workflow is turned off` };
+  if (code !== "DirectApiAuthorizationRequired") return undefined;
+  return { kind: "gone", error: withRemedy(`${error}: the workflow wants a login`, "let anyone trigger it") };
 }
 
 /** Through a Workflows webhook. */
 export const teams = channelType({
   reader: "person",
   keys: WEB_KEYS,
-  open: (settings) => posting(settings, { rates: [WORKFLOW], gone: [404], bad: [400, 413], request, read }),
+  open: (settings) =>
+    posting(settings, { rates: [WORKFLOW], server: "Teams", gone: [401, 404], bad: [400, 413], request, read }),
 });
