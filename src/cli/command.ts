@@ -7,7 +7,7 @@ import { readSettings, type Settings } from "../config/settings-file.ts";
 import { iso } from "../lib/clock.ts";
 import { codeOf } from "../lib/errors.ts";
 import { parseDuration } from "../lib/setting-values.ts";
-import { printable } from "../lib/text.ts";
+import { printable, printableJson } from "../lib/text.ts";
 import { layoutOf } from "./install/layout.ts";
 
 /** The options that every command takes. */
@@ -74,13 +74,7 @@ export function say(...lines: string[]): void {
 }
 
 export function sayJson(value: unknown): void {
-  // JSON escapes only the first 32 control characters.
-  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  console.log(
-    JSON.stringify(value).replace(/[^ -~]/g, (character) =>
-      printable(character) === character ? character : escaped(character),
-    ),
-  );
+  console.log(printableJson(value));
 }
 
 /** JSON with `--json`, and words without. */

@@ -1,28 +1,24 @@
 import { type Command, Option } from "commander";
-import { objectsIn } from "../db/report-log.ts";
 import type { Table } from "../db/tables/logs.ts";
 import { runInChild } from "../lib/child-process.ts";
-import { csvOf } from "../lib/csv.ts";
-import { isLocked, OperatorError } from "../lib/errors.ts";
-import { counted, printable, shorten } from "../lib/text.ts";
-import { PROCESS_LIMITS, QUERY_LIMIT, type QueryRequest, type QueryResult, runQuery } from "../reports/query.ts";
-import { adminOf, define, onRun, say, sayJson } from "./command.ts";
+import { codeOf, isLocked, OperatorError } from "../lib/errors.ts";
+import { counted, printable } from "../lib/text.ts";
+import { exportQuery, previewQuery, ROWS_SHOWN, shownCells } from "../reports/export.ts";
+import { limitsFor, type QueryRequest, type QueryResult, runQuery } from "../reports/query.ts";
+import { adminOf, define, onRun, say } from "./command.ts";
 import { tableLines } from "./table.ts";
 
-const ROWS_SHOWN = 1000;
-const WIDEST_CELL = 200;
+function explainLock(error: unknown): never {
+  throw isLocked(error) ? new OperatorError("another program has locked the database: close it and try again") : error;
+}
 
 export function queryInChild(question: QueryRequest): Promise<QueryResult> {
-  return runInChild(runQuery, [question], PROCESS_LIMITS).catch((error) => {
-    throw isLocked(error)
-      ? new OperatorError("another program has locked the database: close it and try again")
-      : error;
-  });
+  return runInChild(runQuery, [question], limitsFor(question.database)).catch(explainLock);
 }
 
 export function rowLines({ columns, rows }: Table, rowsLeft = 0): string[] {
   if (rows.length === 0) return ["No rows."];
-  const shown = rows.slice(0, ROWS_SHOWN).map((row) => row.map((cell) => shorten(String(cell ?? ""), WIDEST_CELL)));
+  const shown = rows.slice(0, ROWS_SHOWN).map(shownCells);
   const more = rows.length - shown.length + rowsLeft;
   const table = tableLines(shown, columns.map(printable));
   return more > 0 ? [...table, `… and ${counted(more, "more row")}. \`listingsd query --csv\` gives them all.`] : table;
@@ -36,14 +32,22 @@ export function addQuery(program: Command): void {
   );
 
   onRun<{ csv?: boolean }>(command, async (options, sql) => {
-    const table = await queryInChild({ database: adminOf(options).database, sql, limit: QUERY_LIMIT }).catch(
-      (error) => {
-        throw error instanceof OperatorError ? new OperatorError(`the query failed: ${error.message}`) : error;
-      },
-    );
-    const { columns, rows } = table;
-    if (options.csv) process.stdout.write(csvOf(columns, rows));
-    else if (options.json) sayJson({ columns, rows: objectsIn(table) });
-    else say(...rowLines(table));
+    const { database } = adminOf(options);
+    const limits = limitsFor(database);
+    const format = options.csv ? "csv" : options.json && "json";
+    try {
+      if (format)
+        await runInChild(exportQuery, [database, sql, format], { ...limits, prints: true }).catch(explainLock);
+      else {
+        const table = await runInChild(previewQuery, [database, sql], limits).catch(explainLock);
+        say(...rowLines(table, table.rowsLeft));
+      }
+    } catch (error) {
+      if (!(error instanceof OperatorError)) throw error;
+      const isCutShort = format && codeOf(error)?.startsWith("JOB_");
+      throw new OperatorError(
+        `the query failed${isCutShort ? ", and its output is incomplete" : ""}: ${error.message}`,
+      );
+    }
   });
 }

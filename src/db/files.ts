@@ -1,12 +1,13 @@
 // The database and the files around it: their names, whose they are, the room that they take, and what the inbox file
 // and the database know of each other. The main thread uses this too, so it must not import drizzle.
 
-import { existsSync, readdirSync, statfsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, parse } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { iso } from "../lib/clock.ts";
 import { codeOf, OperatorError } from "../lib/errors.ts";
 import { realPath, sizeOf, useAndClose } from "../lib/files.ts";
+import { freeBytesIn } from "../lib/room.ts";
 import { type Problem, problem } from "../problems/problems.ts";
 
 export interface InboxEvent {
@@ -104,8 +105,8 @@ const LOW_DISK_BYTES = 100e6;
 const LARGE_WAL_BYTES = 250e6;
 
 export function diskUse(database: string): { database_bytes: number; wal_bytes: number; free_bytes: number } {
-  const { bavail, bsize } = statfsSync(dirname(database));
-  return { database_bytes: sizeOf(database), wal_bytes: sizeOf(`${database}-wal`), free_bytes: bavail * bsize };
+  const free_bytes = freeBytesIn(dirname(database));
+  return { database_bytes: sizeOf(database), wal_bytes: sizeOf(`${database}-wal`), free_bytes };
 }
 
 export function* diskProblems(database: string): Generator<Problem> {

@@ -76,3 +76,11 @@ export function codeInWords(code: string): string {
     .replace(/[_.-]/g, " ")
     .toLowerCase();
 }
+
+/** JSON itself escapes only the first 32 control characters. */
+export function printableJson(value: unknown): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(/[^ -~]/g, (character) =>
+    printable(character) === character ? character : escaped(character),
+  );
+}

@@ -1,6 +1,8 @@
 // Runs an owner's SQL. It is a job for a child process, because only a process can be stopped in the middle of a query.
 
 import { hash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Database, Statement } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { openBlank, openUpToDate } from "../db/open.ts";
@@ -19,11 +21,14 @@ interface SizeLimit {
   bytes: number;
 }
 
-/** A report is stored and mailed. The result of `query` is only printed, and may be every review of an account. */
+/** A report is stored and mailed. */
 export const REPORT_LIMIT: SizeLimit = { rows: 10_000, bytes: 5e6 };
-export const QUERY_LIMIT: SizeLimit = { rows: 250_000, bytes: 50e6 };
 
-export const PROCESS_LIMITS: JobLimits = { limitMs: 30 * SECOND, memoryBytes: 400e6 };
+/** For the process that runs an owner's SQL. A sort that outgrows SQLite's cache goes to a file beside the database. */
+export function limitsFor(database: string | null): JobLimits {
+  const writesIn = database && existsSync(database) ? dirname(database) : undefined;
+  return { limitMs: 30 * SECOND, memoryBytes: 100e6, writesIn };
+}
 
 export interface QueryRequest {
   /** Null to ask an empty database. */
@@ -58,8 +63,7 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
     const database = requests[0]?.database;
     const sqlite = database ? openUpToDate(database) : openBlank();
     opened.push(sqlite);
-    // A sort then counts against the limit on memory, and cannot fill the disk.
-    sqlite.pragma("temp_store = MEMORY");
+
     return sqlite;
   }
   try {
@@ -106,7 +110,7 @@ function cellOf(value: unknown): Cell {
   return Buffer.isBuffer(value) ? value.toString("hex") : (value as Cell);
 }
 
-function* rowsOf({ statement }: Compiled): Generator<Cell[]> {
+export function* rowsOf({ statement }: Compiled): Generator<Cell[]> {
   try {
     for (const values of statement.iterate()) yield values.map(cellOf);
   } catch (error) {

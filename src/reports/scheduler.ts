@@ -5,7 +5,7 @@ import { SECOND, within } from "../lib/clock.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import { IDLE } from "../lib/worker.ts";
 import { problem } from "../problems/problems.ts";
-import { PROCESS_LIMITS, runQueryBatch } from "./query.ts";
+import { limitsFor, runQueryBatch } from "./query.ts";
 import type { Report } from "./report.ts";
 import { type ReportTools, type reportStatusSchema, ScheduledReport } from "./scheduled-report.ts";
 
@@ -59,7 +59,9 @@ export class ReportScheduler {
   private readonly ask: ReportTools["ask"] = (requests, signal) => {
     const { store, runJob } = this.options;
     const turn = this.nextTurn;
-    const answer = turn.then(() => runJob(runQueryBatch, [requests], { ...PROCESS_LIMITS, signal }));
+    const answer = turn.then(() =>
+      runJob(runQueryBatch, [requests], { ...limitsFor(requests[0]?.database ?? null), signal }),
+    );
     const ended = answer.catch(() => {});
     this.nextTurn = turn.then(() => within(store.clock, HEAD_START_MS, ended));
     return answer;

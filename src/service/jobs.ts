@@ -2,8 +2,9 @@
 import { doJob } from "../lib/child-process.ts";
 import { addCopy, removeFiles } from "../maintenance/backups.ts";
 import { lookForDamage } from "../maintenance/damage-check.ts";
+import { exportQuery, previewQuery } from "../reports/export.ts";
 import { runQuery, runQueryBatch } from "../reports/query.ts";
 
 export function runJobNamed(name: string): Promise<void> {
-  return doJob([addCopy, lookForDamage, removeFiles, runQuery, runQueryBatch], name);
+  return doJob([addCopy, exportQuery, lookForDamage, previewQuery, removeFiles, runQuery, runQueryBatch], name);
 }

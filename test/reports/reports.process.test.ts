@@ -1,11 +1,11 @@
 import { chownSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import { runInChild } from "../../src/lib/child-process.ts";
-import { QUERY_LIMIT, runQuery } from "../../src/reports/query.ts";
+import { REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { recorder } from "../support/destination.ts";
-import { eventually, site } from "../support/process.ts";
+import { eventually, finished, LISTINGSD, site } from "../support/process.ts";
 
 const ENDLESS = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up) SELECT count(*) FROM up";
 
@@ -18,7 +18,7 @@ function queriesOf({ pid }) {
 }
 
 it("stops a query at the limits of time and memory", async () => {
-  const ask = (sql, limits) => runInChild(runQuery, [{ database: null, sql, limit: QUERY_LIMIT }], limits);
+  const ask = (sql, limits) => runInChild(runQuery, [{ database: null, sql, limit: REPORT_LIMIT }], limits);
   await expect(ask(ENDLESS, { limitMs: 2000 })).rejects.toThrow("stopped at the limit of 2 seconds");
   await expect(ask("SELECT randomblob(2e8)", { limitMs: 60_000, memoryBytes: 50e6 })).rejects.toThrow(
     "50 MB of memory",
@@ -65,4 +65,42 @@ it("names a report that never ends, and reports and queries beside it and while 
   expect(stdout).toContain('✗ report "wrong": the query failed: once_per must be one of its columns: note, n');
   expect(stdout).toMatch(/! report "wrong": .*MON#1.*✓ report "wrong" runs next on .*08:00 \(UTC\)/s);
   expect([code, files().filter((file) => statSync(file).uid !== owner)]).toEqual([1, []]);
+});
+
+describe("an export", () => {
+  const numbers = (count, value = "n") =>
+    `WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < ${count}) SELECT ${value} AS n FROM up`;
+
+  async function stopped() {
+    const s = await site();
+    const service = await s.serve();
+    await eventually(async () => (await s.run("query", "SELECT 1")).code).toBe(0);
+    service.child.kill();
+    await service.exit;
+    return s;
+  }
+
+  it("has no limit on rows, ends quietly at a closed pipe, and says when it is incomplete", async () => {
+    const s = await stopped();
+    const { columns, rows } = await s.json("query", `${numbers(300_000)} ORDER BY n DESC`);
+    expect([columns, rows.length, rows[0]]).toEqual([["n"], 300_000, { n: 300_000 }]);
+    expect(await s.json("query", "SELECT 1 AS n WHERE 0")).toEqual({ columns: ["n"], rows: [] });
+    expect((await s.run("query", numbers(1200))).stdout).toContain("… and 200 more rows");
+
+    const piped = [
+      "bash",
+      "-c",
+      'set -o pipefail; "$@" | head -n 2',
+      "-",
+      ...LISTINGSD,
+      "query",
+      numbers(1e15),
+      "--csv",
+    ];
+    expect(await finished(piped, s)).toEqual({ code: 0, stdout: "\ufeffn\n1\n", stderr: "" });
+
+    const failing = await s.run("query", numbers(50_000, "iif(n < 40000, n, json('{'))"), "--csv");
+    expect(failing).toMatchObject({ code: 1, stdout: expect.stringContaining("\n20000\n") });
+    expect(failing.stderr).toBe("listingsd: the query failed, and its output is incomplete: malformed JSON\n");
+  });
 });

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { salvage } from "../../src/maintenance/salvage.ts";
-import { QUERY_LIMIT, REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
+import { REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
 import { tracesIn } from "../support/traces.ts";
@@ -189,9 +189,7 @@ it("lets SQL only read, and only within the limits", async () => {
   expect(() => ask(numbers("1e18"))).toThrow("more than the limit of 10,000 rows or 5 MB");
   expect(() => ask("SELECT printf('%.6000000c', 'x')")).toThrow("more than the limit");
   expect(existsSync(other)).toBe(false);
-  expect(
-    ask("-- odd values\nselect 9007199254740993 AS a, x'00ff' AS a, 1.5 AS b; -- done", QUERY_LIMIT),
-  ).toMatchObject({
+  expect(ask("-- odd values\nselect 9007199254740993 AS a, x'00ff' AS a, 1.5 AS b; -- done")).toMatchObject({
     columns: ["a", "a_2", "b"],
     rows: [["9007199254740993", "00ff", 1.5]],
   });

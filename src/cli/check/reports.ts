@@ -7,7 +7,7 @@ import { NEVER, Ticks } from "../../lib/cron.ts";
 import { messageOf, OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
 import { counted, numeral } from "../../lib/text.ts";
-import { PROCESS_LIMITS, type QueryRequest, runQueryBatch } from "../../reports/query.ts";
+import { limitsFor, type QueryRequest, runQueryBatch } from "../../reports/query.ts";
 import { namingReport, queryOf, type Report, recipientsOf } from "../../reports/report.ts";
 import { queryInChild } from "../query.ts";
 import { type Finding, failure, note, ok, withOkFolded } from "./finding.ts";
@@ -47,7 +47,7 @@ async function answersTo(requests: QueryRequest[]): Promise<Answer[]> {
   while (answers.length < requests.length) {
     const left = requests.slice(answers.length);
     try {
-      answers.push(...(await runInChild(runQueryBatch, [left], PROCESS_LIMITS)));
+      answers.push(...(await runInChild(runQueryBatch, [left], limitsFor(left[0]?.database ?? null))));
     } catch {
       // The process does not say which query ended it.
       for (const request of left)
