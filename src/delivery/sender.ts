@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
+import { COUNT_LIMIT } from "../db/queries.ts";
 import type { DestinationRow, RecentAlerts, Sendable } from "../db/schema.ts";
 import type { WorkerTools } from "../db/store.ts";
 import { MINUTE, SECOND } from "../lib/clock.ts";
@@ -16,7 +17,7 @@ import { afterOutcome, forBundle, recordOnDelivery } from "./outcomes.ts";
 import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting } from "./queue.ts";
 import { alone, type Bundle, Reader } from "./reader.ts";
 import type { Router } from "./router.ts";
-import { oweAgain } from "./tellings.ts";
+import { occasionOf, oweAgain } from "./tellings.ts";
 
 const PROGRAM_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
@@ -134,10 +135,11 @@ export class Sender {
     return IDLE;
   }
 
-  /** Alerts go first and reports last. Returns how long until its turn, or until an alert moves it up. */
+  /** New alerts go first, ahead of history and reminders, and reports last. Returns how long until its turn, or until an alert moves it up. */
   private joinLine(next: Due, only: Sendable | null, now: number): number {
     const { name } = this.destination;
-    const [alert] = this.reader && only !== "reports" ? soonest(this.options.store, name, 1, "alerts") : [];
+    const alerts = this.reader && only !== "reports" ? soonest(this.options.store, name, COUNT_LIMIT, "alerts") : [];
+    const alert = alerts.find((each) => occasionOf(each) === "alert");
     const alertInMs = alert ? alert.due_ms - now : IDLE;
     const rank = alertInMs <= 0 ? 0 : next.stream === "reports" ? 2 : 1;
     const turnMs = this.line.join({ name, rank, deliveryId: next.id, wake: () => this.worker.wake() }, now);

@@ -187,6 +187,14 @@ describe("a field with a new value on every read", () => {
   });
 });
 
+it("names a content type on every read, as the provider's contract asks", async () => {
+  const h = await backfilled();
+  const types = new Set();
+  h.intercept = ({ request }) => void types.add(request.headers.get("content-type"));
+  await h.reconcile({ family: "locations" });
+  expect([...types]).toEqual(["application/json"]);
+});
+
 describe("a new key", () => {
   async function withKeyOf(account) {
     const h = await backfilled({ settings: {} });
