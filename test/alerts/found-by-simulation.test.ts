@@ -83,7 +83,7 @@ it("sends what was waiting when the service was stopped for longer than a delive
   for (const days of [9, 6]) {
     await h.stop();
     await h.run(days * DAY);
-    await told(() => h.start());
+    await told(() => h.start(), 61 * MINUTE);
   }
   expect(await told(() => (chat.respond = null), 2 * MINUTE)).toEqual([
     "ann: The phone number changed at Harbor Street",
