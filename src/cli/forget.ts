@@ -28,7 +28,7 @@ export function addForget(program: Command): void {
   const description = "Erase a reviewer's name and words. Without --yes, only list the reviews.";
   const command = define(program, "forget", description, 'forget --author "Early Riser" --yes')
     .option("--review <id>", "one review")
-    .option("--author <name>", "every review under this name, in any letter case")
+    .option("--author <name>", "every review under this name, whatever its case, accents or spacing")
     .option("--yes", "erase them, which cannot be undone");
 
   onRun<{ review?: string; author?: string; yes?: boolean }>(command, async (options) => {

@@ -81,7 +81,7 @@ export function scrubEvents(store: Store, reviewIds: ReadonlySet<string>): void 
     for (const { id, body, raw } of page) {
       const whole = raw ?? Buffer.from(body ?? "");
       const bytes = scrubEvent(whole, reviewIds);
-      if (bytes === whole) continue;
+      if (Buffer.compare(bytes, whole) === 0) continue;
       const kept = raw ? { raw: Buffer.from(bytes) } : { body: Buffer.from(bytes).toString() };
       // The old digest would confirm a guess at the old text.
       store.db

@@ -91,3 +91,8 @@ export function countOf(store: { db: Db }, table: SQLiteTable, where?: SQL): num
 export function exists({ db }: { db: Db }, table: SQLiteTable, where?: SQL): boolean {
   return db.select({ one: sql`1` }).from(table).where(where).limit(1).get() !== undefined;
 }
+
+/** Like `inArray`, with no limit on the number of values. */
+export function among(column: SQL | SQLiteColumn, values: readonly string[]): SQL {
+  return sql`${column} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`;
+}

@@ -1,7 +1,8 @@
 // The one module that writes `reports` and `reported_keys`. Each write needs a transaction.
 
-import { and, eq, gte, lt, ne, notInArray, or } from "drizzle-orm";
-import { type Db, given, placeholders, prepared } from "./queries.ts";
+import { hash } from "node:crypto";
+import { and, eq, gte, lt, ne, notInArray, or, sql } from "drizzle-orm";
+import { among, type Db, given, placeholders, prepared } from "./queries.ts";
 import { deliveries, type ReportRow, reportedKeys, reports } from "./schema.ts";
 import type { Store } from "./store.ts";
 import type { Cell, Table } from "./tables/logs.ts";
@@ -46,6 +47,11 @@ export interface Recipient {
   addedMs: number;
 }
 
+/** What is kept of a `once_per` value. If NULL were a key, only the first such row would ever be sent, so the row stands in. */
+export function digestOf(key: Cell | undefined, row: Cell[] = []): string {
+  return hash("sha256", String(key ?? JSON.stringify(row))).slice(0, 32);
+}
+
 export function wasReported(store: { db: Db }, recipient: Recipient, digest: string): boolean {
   return findKey(store).get({ ...recipient, digest }) !== undefined;
 }
@@ -65,6 +71,22 @@ export function forgetReportedSince({ db }: Store, report: string, destination: 
       ),
     )
     .run();
+}
+
+/** For erasure. Those of the digests that some report has sent. */
+export function reportedAmong({ db }: Store, digests: string[]): string[] {
+  const rows = db
+    .selectDistinct({ digest: reportedKeys.digest })
+    .from(reportedKeys)
+    .where(among(reportedKeys.digest, digests))
+    .all();
+  return rows.map(({ digest }) => digest);
+}
+
+/** For erasure. Whoever was sent the digest counts as having been sent its `successor`, if it has one. */
+export function eraseReported({ db }: Store, digest: string, successor: string | undefined): void {
+  if (successor) db.run(sql`UPDATE OR IGNORE ${reportedKeys} SET digest = ${successor} WHERE digest = ${digest}`);
+  db.delete(reportedKeys).where(eq(reportedKeys.digest, digest)).run();
 }
 
 /** For erasure. Returns the ids of the reports that are left, which some destination has yet to get. */

@@ -22,7 +22,8 @@ export const sequences = sqliteTable("sqlite_sequence", { name: text().notNull()
  * What a transaction can announce to the workers. Each destination has a topic, so that only its sender is woken.
  * "routed" is for a resend that waits for the rows before it to be queued.
  */
-type Announcement = Log | "alert_queue" | "tellings" | "reads" | "routed" | `due:${string}` | `resumed:${string}`;
+type Announcement =
+  Log | "alert_queue" | "tellings" | "reads" | "routed" | "forgotten" | `due:${string}` | `resumed:${string}`;
 
 const stateValue = lookupBy(state, "key");
 const saveState = prepared((db) =>

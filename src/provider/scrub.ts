@@ -1,4 +1,6 @@
 // What is left of a forgotten review. Only the fields listed here stay, so one that the provider adds cannot keep a name.
+
+import { hash } from "node:crypto";
 import { type JsonObject, objectOf, parseJson } from "../lib/json.ts";
 import { familyOf, knownType, parseWebhook } from "./events.ts";
 import { opaqueIdOf } from "./ids.ts";
@@ -42,18 +44,53 @@ export function scrubPrevious(previous: unknown): JsonObject {
   );
 }
 
+/**
+ * A list of what is forgotten holds reviews' ids, and marks by which a review is known when its id is not given. A mark
+ * has a space in it, which no id has.
+ */
+export function isMark(entry: string): boolean {
+  return entry.includes(" ");
+}
+
+/** Stays the same if the provider gives the review a new id. The site's own id could lead to the reviewer, so it is hashed. */
+export function siteMarkOf(review: unknown): string | null {
+  const { source, interactionId } = objectOf(review);
+  if (typeof interactionId !== "string" || !interactionId.trim()) return null;
+  return `site ${hash("sha256", `${source} ${interactionId}`).slice(0, 16)}`;
+}
+
+const shopMarkOf = (locationId: string): string => `shop ${locationId}`;
+
+export function marksOf(review: unknown, locationId: string | null | undefined): string[] {
+  return [siteMarkOf(review), locationId && shopMarkOf(locationId)].flatMap((mark) => mark || []);
+}
+
+/** Whether its `interactionId` leads to a forgotten review, whatever its own id is. */
+export function leadsToForgotten(interaction: unknown, forgotten: ReadonlySet<string>): boolean {
+  const entries = [siteMarkOf(interaction), opaqueIdOf(objectOf(interaction).interactionId)];
+  return entries.some((entry) => entry !== null && forgotten.has(entry));
+}
+
 /** What to keep of a webhook's body. If it is about no forgotten review, that is the very same bytes. */
 export function scrubEvent(bytes: Uint8Array, forgotten: ReadonlySet<string>): Uint8Array {
   if (forgotten.size === 0) return bytes;
   const { text, type, subject } = parseWebhook(bytes);
   const known = knownType(type);
   if (known && familyOf(known) !== "interaction") return bytes;
-  const isAbout = known && subject.reviewId ? forgotten.has(subject.reviewId) : mentions(bytes, forgotten);
-  if (!isAbout) return bytes;
+  const payload = objectOf(parseJson(text ?? ""));
+  const { interaction } = objectOf(payload.data);
+
+  function isAboutForgotten(): boolean {
+    if (leadsToForgotten(interaction, forgotten)) return true;
+    if (known && subject.reviewId) return forgotten.has(subject.reviewId);
+    if (mentions(bytes, forgotten)) return true;
+    // A reply that names no review may answer any of its shop's, and often greets the reviewer by name.
+    return known === "interaction.response" && (!subject.locationId || forgotten.has(shopMarkOf(subject.locationId)));
+  }
+  if (!isAboutForgotten()) return bytes;
   if (text === null) return Buffer.from("forgotten");
-  const payload = objectOf(parseJson(text));
-  const interaction = { ...only(INTERACTION_FIELDS, objectOf(payload.data).interaction), ...MARK };
-  return Buffer.from(JSON.stringify({ ...only(ENVELOPE_FIELDS, payload), data: { interaction } }));
+  const data = { interaction: { ...only(INTERACTION_FIELDS, interaction), ...MARK } };
+  return Buffer.from(JSON.stringify({ ...only(ENVELOPE_FIELDS, payload), data }));
 }
 
 /** A body that is cut short, or of an unknown type, may name the review anywhere. */

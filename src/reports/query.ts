@@ -1,13 +1,12 @@
 // Runs an owner's SQL. It is a job for a child process, because only a process can be stopped in the middle of a query.
 
-import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database, Statement } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { openBlank, openUpToDate } from "../db/open.ts";
 import type { Db } from "../db/queries.ts";
-import { type Recipient, wasReported } from "../db/report-log.ts";
+import { digestOf, type Recipient, wasReported } from "../db/report-log.ts";
 import type { Cell, Table } from "../db/tables/logs.ts";
 import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
@@ -157,8 +156,7 @@ function newRows(
   const postponed = new Set<string>();
   let found = 0;
   for (const row of rowsOf(compiled)) {
-    // If NULL were a key, only the first such row would ever be sent.
-    const key = hash("sha256", String(row[keyColumn] ?? JSON.stringify(row))).slice(0, 32);
+    const key = digestOf(row[keyColumn], row);
     if (wasSent(key)) continue;
     found++;
     if (fits(row)) taken.push({ key, row });

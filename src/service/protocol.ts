@@ -47,6 +47,8 @@ export interface MainThread {
   keepLastKnown(lastKnown: LastKnownDatabase): void;
   /** Something has happened that a person should know of, though it is over. It stays in `status` until a reload. */
   keepIncident(incident: Problem): void;
+  /** A batch of the inbox file's events that follow this id. */
+  eventsAfter(id: number): InboxEvent[];
   /** Has the inbox file remember that these reviews are forgotten, and scrub each later event about them. */
   keepForgotten(ids: string[]): void;
   /** Erases their earlier events from the inbox file. */

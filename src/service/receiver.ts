@@ -247,6 +247,7 @@ export class Receiver {
       },
       keepLastKnown: (lastKnown) => this.file.note({ memo: lastKnown }),
       keepIncident: (incident) => this.keepIncident(incident),
+      eventsAfter: (id) => this.file.after(id),
       keepForgotten: (ids) => this.file.forget(ids),
       purgeInbox: () => this.purger.purge(),
       giveUp: (reason) => this.supervisor.renew(new OperatorError(reason)),

@@ -133,6 +133,7 @@ export class WorkersThread implements Workers {
     const eraser = new Eraser({ store, pulse, inbox: mainThread, backupFolder: config.backup.folder });
     eraser.catchUpWith(forgotten);
     const erasureResumer = spawn("erasure", () => eraser.resume());
+    store.committed.on("forgotten", () => erasureResumer.wake());
 
     watchForAlerts(tools);
     const hasMirror = config.provider.key !== undefined;

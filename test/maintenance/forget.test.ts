@@ -254,8 +254,12 @@ describe("forget", () => {
 
     for (const folder of leftovers.values()) {
       const database = join(folder, "listingsd.db");
-      const answer = await forgetWhileStopped(database, { author: AUTHOR, erase: true });
-      expect(answer).toMatchObject({ erased: true, reviews: [{ id: review.id, rating: 2 }], copies: [] });
+      // Once the name has gone from the rows, nothing can tell it from one that was never there.
+      const answer = await forgetWhileStopped(database, { author: AUTHOR, erase: true }).catch(
+        ({ message }) => message,
+      );
+      if (answer.erased) expect(answer).toMatchObject({ reviews: [{ id: review.id, rating: 2 }], copies: [] });
+      else expect(answer).toContain("has it any more");
       expect(tracesIn(database, PRIVATE)).toEqual([]);
       const sqlite = new Sqlite(database);
       const counts = `SELECT (SELECT count(*) FROM events),

@@ -170,7 +170,7 @@ export const forgottenReviews = sqliteTable("forgotten_reviews", {
   id: text().primaryKey(),
   forgotten_at: text().notNull(),
   stage: text({ enum: ERASURE_STAGES }).notNull(),
-  /** Two bytes of a hash of the author's name. */
+  /** Only an earlier version wrote this, and it is emptied at the start. */
   author_hint: text(),
 });
 

@@ -3,7 +3,7 @@
 import { eq, inArray } from "drizzle-orm";
 import { appendChange, rewriteChanges, rewriteSnapshots } from "../../db/change-log.ts";
 import { scrubEvents } from "../../db/event-log.ts";
-import { advance, idsAt, rememberForgotten } from "../../db/forgotten.ts";
+import { advance, dropAuthorHints, forgottenIn, idsAt, rememberForgotten } from "../../db/forgotten.ts";
 import { versionOf } from "../../db/migrations.ts";
 import { reviewResponses, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
@@ -32,7 +32,7 @@ export function forgetAgain(store: Store, ids: readonly string[]): void {
   const { applied, latest } = versionOf(store.sqlite);
   if (applied < latest) {
     // The file keeps its format, so that an older version can still open it. The next start records the erasure.
-    store.write(() => scrubEverywhere(store, ids));
+    store.write(() => scrubEverywhere(store, ids, new Set(ids)));
     vacuum(store);
     return;
   }
@@ -44,25 +44,27 @@ export function forgetAgain(store: Store, ids: readonly string[]): void {
 
 /** Takes the newly forgotten reviews out of every row, and announces that, in one commit. */
 export function scrubRows(store: Store, pulse: Pulse): void {
+  dropAuthorHints(store);
   const ids = idsAt(store, "remembered");
   if (ids.length === 0) return;
   function scrubAll(): void {
-    scrubEverywhere(store, ids);
+    scrubEverywhere(store, ids, forgottenIn(store));
     advance(store, "remembered", "scrubbed");
   }
   pulse.during("erasing a review", () => store.write(scrubAll), { isLong: true });
 }
 
 /** Works on a file of any format. */
-function scrubEverywhere(store: Store, ids: readonly string[]): void {
+function scrubEverywhere(store: Store, ids: readonly string[], forgotten: ReadonlySet<string>): void {
   const has = (table: string, column: string): boolean =>
     store.sqlite.prepare("SELECT 1 FROM pragma_table_info(?) WHERE name = ?").get(table, column) !== undefined;
+  if (has("reports", "rows")) scrubReports(store, ids);
   for (let from = 0; from < ids.length; from += IDS_AT_ONCE) {
     const some = ids.slice(from, from + IDS_AT_ONCE);
-    if (has("reports", "rows")) scrubReports(store, some);
+
     scrubSome(store, some, has("snapshots", "change_id"));
   }
-  scrubEvents(store, new Set(ids));
+  scrubEvents(store, forgotten);
 }
 
 function scrubSome(store: Store, reviewIds: string[], hasSnapshots: boolean): void {

@@ -1,8 +1,9 @@
 // Carries out `forget`, in the running service or on the files of a stopped one.
 
+import { existsSync } from "node:fs";
 import { eq } from "drizzle-orm";
 import * as z from "zod";
-import { copiesBeside, copiesIn } from "../../db/files.ts";
+import { copiesBeside, copiesIn, type InboxEvent, inboxPathOf } from "../../db/files.ts";
 import { forgottenIn, rememberForgotten } from "../../db/forgotten.ts";
 import { openStore, openUpToDate } from "../../db/open.ts";
 import { countOf } from "../../db/queries.ts";
@@ -12,14 +13,14 @@ import { InboxFile, InboxInUse } from "../../inbox/inbox-file.ts";
 import { InboxPurger } from "../../inbox/purger.ts";
 import { MINUTE, systemClock } from "../../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../../lib/errors.ts";
-import { giveToOwnerOf, realPath, useAndClose } from "../../lib/files.ts";
+import { giveToOwnerOf, realPath } from "../../lib/files.ts";
 import { createLogger } from "../../lib/log.ts";
 import { Pulse } from "../../lib/threads.ts";
 import { IDLE } from "../../lib/worker.ts";
 import type { Problem } from "../../problems/problems.ts";
 import { describeDatabase, leapIfBehind, setAsideForeignWal } from "../continuity.ts";
 import { purgeDatabase, scrubRows } from "./database.ts";
-import { reviewsBy, reviewWithId } from "./find.ts";
+import { nothingToForget, reviewsMeant, searchInbox } from "./find.ts";
 
 const given = z.string().trim().min(1, "must not be empty").max(1000).optional();
 export const forgetRequest = z
@@ -52,7 +53,11 @@ interface EraserOptions {
   store: Store;
   pulse: Pulse;
   /** The inbox file, which only the main thread may touch while the service runs. */
-  inbox: { keepForgotten(ids: string[]): Promise<void>; purgeInbox(): Promise<void> };
+  inbox: {
+    eventsAfter(id: number): Promise<InboxEvent[]>;
+    keepForgotten(ids: string[]): Promise<void>;
+    purgeInbox(): Promise<void>;
+  };
   backupFolder: string | undefined;
 }
 
@@ -74,10 +79,13 @@ export class Eraser {
 
   async forget(request: ForgetRequest): Promise<ForgetAnswer> {
     const { store, pulse, backupFolder } = this.options;
-    const { author, erase } = request;
-    const ids = pulse.during("looking for reviews to forget", () => reviewsMeant(store, request), { isLong: true });
+    const { erase } = request;
+    const inInbox = await searchInbox((id) => this.options.inbox.eventsAfter(id), request);
+    const search = () => reviewsMeant(store, request, inInbox);
+    const { ids, marks } = pulse.during("looking for reviews to forget", search, { isLong: true });
     if (erase) {
-      rememberForgotten(store, ids, author);
+      // Even if nothing was found: an erasure that was cut short may have taken the name already.
+      rememberForgotten(store, [...ids, ...marks]);
       if (!(await this.finish())) {
         throw new OperatorError(
           `the rows are erased, but their old text is still in the file, as another program or a backup is reading ${store.path}: ` +
@@ -85,6 +93,7 @@ export class Eraser {
         );
       }
     }
+    if (ids.length === 0) throw nothingToForget(request);
     return answerFor(store, ids, backupFolder, erase);
   }
 
@@ -99,10 +108,6 @@ export class Eraser {
   }
 }
 
-function reviewsMeant(store: Store, { review = "", author }: ForgetRequest): string[] {
-  return author === undefined ? reviewWithId(store, review) : reviewsBy(store, author);
-}
-
 function answerFor(store: Store, ids: string[], backupFolder: string | undefined, erased = false): ForgetAnswer {
   const summaries = ids.map((id) => {
     const row = store.db.select().from(reviews).where(eq(reviews.id, id)).get();
@@ -114,8 +119,8 @@ function answerFor(store: Store, ids: string[], backupFolder: string | undefined
 }
 
 /**
- * Carries out `forget` on the files themselves. Resolves to null if there is something to erase and the service is
- * running, in which case the caller must ask the service.
+ * Carries out `forget` on the files themselves. Resolves to null if the service is running, in which case the caller
+ * must ask the service.
  */
 export async function forgetWhileStopped(
   database: string,
@@ -123,12 +128,13 @@ export async function forgetWhileStopped(
   backupFolder?: string,
 ): Promise<ForgetAnswer | null> {
   try {
-    const found = useAndClose(openUpToDate(database), (sqlite) => {
-      const store = new Store(sqlite, systemClock);
-      // Looking changes nothing, so it needs neither the service nor its lock.
-      return request.erase ? null : answerFor(store, reviewsMeant(store, request), backupFolder);
-    });
-    return found ?? (await erase(database, request, backupFolder));
+    const sqlite = openUpToDate(database);
+    try {
+      if (!request.erase) return await look(new Store(sqlite, systemClock), request, backupFolder);
+    } finally {
+      sqlite.close();
+    }
+    return await erase(database, request, backupFolder);
   } catch (error) {
     if (isLocked(error))
       throw new OperatorError("another program holds the database's write lock: close it and try again");
@@ -136,6 +142,21 @@ export async function forgetWhileStopped(
     throw new OperatorError(
       `${database} is damaged (${messageOf(error)}): put it right first, with \`listingsd restore --salvage\` or a backup`,
     );
+  }
+}
+
+async function look(store: Store, request: ForgetRequest, backupFolder?: string): Promise<ForgetAnswer | null> {
+  let file: InboxFile | undefined;
+  try {
+    if (existsSync(inboxPathOf(store.path))) file = new InboxFile(store.path, systemClock);
+    const { ids } = reviewsMeant(store, request, await searchInbox(async (id) => file?.after(id) ?? [], request));
+    if (ids.length === 0) throw nothingToForget(request);
+    return answerFor(store, ids, backupFolder);
+  } catch (error) {
+    if (error instanceof InboxInUse) return null;
+    throw error;
+  } finally {
+    file?.close();
   }
 }
 
@@ -167,7 +188,11 @@ async function erase(
     if (replaced) incidents.push(replaced);
 
     const purger = new InboxPurger(file);
-    const inbox = { keepForgotten: async (ids: string[]) => file.forget(ids), purgeInbox: () => purger.purge() };
+    const inbox = {
+      eventsAfter: async (id: number) => file.after(id),
+      keepForgotten: async (ids: string[]) => file.forget(ids),
+      purgeInbox: () => purger.purge(),
+    };
     const eraser = new Eraser({ store, pulse, inbox, backupFolder });
     eraser.catchUpWith([...file.forgotten]);
     return await eraser.forget(request);

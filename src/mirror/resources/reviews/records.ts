@@ -2,7 +2,7 @@
 
 import { and, eq, isNull, sql } from "drizzle-orm";
 import * as z from "zod";
-import { forgottenIn } from "../../../db/forgotten.ts";
+import { forgottenIn, recognizeForgotten } from "../../../db/forgotten.ts";
 import { type Db, given, prepared } from "../../../db/queries.ts";
 import { reviewResponses as replies, reviews } from "../../../db/schema.ts";
 import { textOf } from "../../../lib/json.ts";
@@ -179,9 +179,9 @@ export function saveReview(
   origin: Origin,
   hints: { location_id?: string | null; url?: string | null } = {},
 ): Saved {
-  const isForgotten = forgottenIn(mirror.store).has(id);
+  const locationId = locationIdOf(whole.locationId) ?? hints.location_id;
+  const isForgotten = recognizeForgotten(mirror.store, id, whole, locationId);
   const answer: Review = isForgotten ? scrubReview(whole) : whole;
-  const locationId = locationIdOf(answer.locationId) ?? hints.location_id;
   // An absent key keeps the stored replies, unless the count says that there are none.
   const record = !answer.responses && replyCountOf(answer) === 0 ? { ...answer, responses: undefined } : answer;
   const context: Columns<typeof reviews> = {};
