@@ -6,13 +6,14 @@ import { chosenFrom } from "../bench/rig.ts";
 import { scratchFolder } from "../support.ts";
 import { makeDisk } from "./disk.ts";
 import { hang, mount, power, stuck } from "./faults.ts";
+import { large } from "./large.ts";
 import { mistakes, ready, restart, upgrade } from "./restarts.ts";
 import { backup, check, credential, handshake, install, removal } from "./setting-up.ts";
 import { Site } from "./site.ts";
 
 const STEPS = {
   ...{ install, handshake, ready, mistakes, check, restart, upgrade },
-  ...{ hang, stuck, mount, backup, credential, power, removal },
+  ...{ hang, stuck, mount, backup, credential, power, large, removal },
 };
 
 // Without these, the handlers that end the guest and remove its disk would not run.

@@ -49,6 +49,6 @@ export function makeDisk(folder: string, binary: string): Disk {
   }
   cpSync(binary, join(DEBIAN, "root/listingsd-linux-x64"));
   cpSync(join(import.meta.dirname, "released"), join(DEBIAN, "root/released"), { recursive: true });
-  run("mke2fs", "-q", "-t", "ext4", "-d", DEBIAN, image, "3G");
+  run("mke2fs", "-q", "-t", "ext4", "-d", DEBIAN, image, "4G");
   return { image, key, kernel: join(DEBIAN, "vmlinuz"), initrd: join(DEBIAN, "initrd.img") };
 }

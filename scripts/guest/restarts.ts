@@ -3,17 +3,9 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { SECOND } from "../../src/lib/clock.ts";
-import type { Site, Step } from "./site.ts";
+import type { Step } from "./site.ts";
 
 const LONGER_THAN_WATCHDOG_MS = 35 * SECOND;
-
-/** Resolves to how many webhooks were sent meanwhile. */
-async function losingNothing(site: Site, action: () => Promise<unknown>): Promise<number> {
-  const { acknowledged, failed } = await site.streamDuring(action);
-  assert.equal(failed, 0, `${failed} webhooks were not acknowledged`);
-  await site.untilStored(acknowledged);
-  return acknowledged.length;
-}
 
 export const ready: Step = async (site, machine) => {
   // curl fails if the admin port is closed, and asks sooner than `listingsd status` can.
@@ -46,14 +38,14 @@ export const mistakes: Step = async (site, machine) => {
 };
 
 export const restart: Step = async (site, machine) => {
-  const sent = await losingNothing(site, () => machine.run("for _ in 1 2 3; do systemctl restart listingsd; done"));
+  const sent = await site.losingNothing(() => machine.run("for _ in 1 2 3; do systemctl restart listingsd; done"));
   return `all ${sent} webhooks sent across three restarts were acknowledged and stored`;
 };
 
 export const upgrade: Step = async (site, machine) => {
   await machine.run("cp released/* /etc/systemd/system; systemctl daemon-reload; systemctl restart listingsd");
   assert.equal(await site.property("Type"), "exec");
-  const sent = await losingNothing(site, async () => {
+  const sent = await site.losingNothing(async () => {
     const pid = await site.property("MainPID");
     await machine.run("systemctl reload listingsd; ./listingsd-linux-x64 install");
     // The running process knows nothing of the new unit's watchdog, and must not be killed by it.
@@ -62,5 +54,5 @@ export const upgrade: Step = async (site, machine) => {
     await site.follow("install", "Upgrading");
   });
   assert.equal(await site.property("Type"), "notify");
-  return `the last release's units ran this binary, install replaced them, and all ${sent} webhooks meanwhile were stored`;
+  return `an earlier release's units ran this binary, install replaced them, and all ${sent} webhooks meanwhile were stored`;
 };

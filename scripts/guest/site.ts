@@ -112,6 +112,14 @@ export class Site {
     return { acknowledged, failed };
   }
 
+  /** Throws unless every webhook that is sent meanwhile gets 200 and is stored. Resolves to how many there were. */
+  async losingNothing(action: () => Promise<unknown>, database = DATABASE): Promise<number> {
+    const { acknowledged, failed } = await this.streamDuring(action);
+    assert.equal(failed, 0, `${failed} webhooks were not acknowledged`);
+    await this.untilStored(acknowledged, database);
+    return acknowledged.length;
+  }
+
   untilStored(ids: string[], database = DATABASE): Promise<void> {
     const areStored = async (): Promise<boolean> => {
       const stored = await this.query("SELECT body ->> 'id' FROM events", database);
