@@ -69,7 +69,10 @@ function locationsIn(cell = ""): string[] | undefined {
     throw new OperatorError(
       `locations is "${cell}", which a spreadsheet has made of a number: format that column as text, and type it again`,
     );
-  return values.some((each) => EVERY_SHOP.test(each)) ? undefined : values;
+  if (values.length === 1 && EVERY_SHOP.test(values[0] ?? "")) return undefined;
+  if (values.some((each) => EVERY_SHOP.test(each) || /^[?*]+$/.test(each)))
+    throw new OperatorError(`locations is "${cell}": give store ids, or write only all for every shop`);
+  return values;
 }
 
 function preferencesIn({ cells }: SheetRow, usual: Preferences): Preferences {

@@ -1,4 +1,6 @@
 // Finds the headings and the rows in a sheet, as Excel, Numbers or Google Sheets save it, or as people type it.
+
+import { isDeepStrictEqual } from "node:util";
 import Papa from "papaparse";
 import { OperatorError } from "../lib/errors.ts";
 
@@ -74,14 +76,17 @@ export function tableIn(text: string): SheetTable {
   const parsed = [",", ";", "\t"].map((delimiter) => split(text, delimiter)).find(({ data }) => data.some(isHeadings));
   if (!parsed) throw new OperatorError(`has no row with the headings email and locations: add them, and ${SAVE_AS}`);
 
-  const { data, errors } = parsed;
+  const { data, errors, meta } = parsed;
   const at = data.findIndex(isHeadings);
   const headings = data[at] as string[];
   const columns = columnsIn(headings);
-  const [broken] = errors;
-  if (broken)
+  // A stray quotation mark that a later one happens to close takes the rows between into one cell.
+  const swallowed = new RegExp(`\\n[^\\n]*@[^\\n]*${meta.delimiter}`);
+  const hasSwallowed = (cell: string, index: number): boolean => index !== columns.get("email") && swallowed.test(cell);
+  const broken = errors[0]?.row ?? data.findIndex((cells) => cells.some(hasSwallowed));
+  if (broken >= 0)
     throw new OperatorError(
-      `row ${(broken.row ?? 0) + 1} has a quotation mark that is not closed: mend it, or ${SAVE_AS} from a spreadsheet`,
+      `row ${broken + 1} has a quotation mark that is not closed: mend it, or ${SAVE_AS} from a spreadsheet`,
     );
   for (const index of columns.values()) {
     const heading = headings[index] ?? "";
@@ -89,10 +94,19 @@ export function tableIn(text: string): SheetTable {
       throw new OperatorError(`row ${at + 1} has the heading "${cleaned(heading)}" twice: rename one of them`);
   }
 
+  const otherHeadings = data.findIndex((cells) => isHeadings(cells) && !isDeepStrictEqual(columnsIn(cells), columns));
+  if (otherHeadings >= 0)
+    throw new OperatorError(
+      `row ${otherHeadings + 1} has other headings than row ${at + 1}: make one table of the two`,
+    );
+
+  // Above the headings there may be a title, or people whom sorting has put there.
+  const isPerson = (cells: string[], index: number): boolean =>
+    index > at
+      ? !isHeadings(cells) && cells.some(cleaned)
+      : /^\S+@\S+$/.test(cleaned(cells[columns.get("email") ?? 0] ?? ""));
   const rows = data.flatMap((cells, index) =>
-    index <= at || isHeadings(cells) || cells.every((cell) => !cleaned(cell))
-      ? []
-      : rowOf(cells, index + 1, columns, headings.length),
+    isPerson(cells, index) ? rowOf(cells, index + 1, columns, headings.length) : [],
   );
   if (rows.length === 0) throw new OperatorError("has no rows under its headings: add a row for each person");
   const used = new Set(columns.values());
@@ -104,11 +118,12 @@ function rowOf(given: string[], number: number, columns: Map<Column, number>, wi
     .map(([column, index]) => [column, cleaned(given[index] ?? "")] as const)
     .filter(([, cell]) => cell);
   const row: SheetRow = { number, cells: Object.fromEntries(filled) };
+  const spillsOver = cleaned(given[(columns.get("locations") ?? 0) + 1] ?? "") !== "";
   const garbled = filled.find(([, cell]) => cell.includes("\ufffd"));
   if (garbled) row.fault = `${garbled[0]} holds a character that cannot be read: ${SAVE_AS}`;
   else if (/["“”„]/.test(row.cells.locations ?? ""))
     row.fault = 'locations holds a quotation mark: put straight ones around the whole list, as in "KC-1, KC-2"';
-  else if (given.slice(width).some(cleaned))
+  else if (given.slice(width).some(cleaned) || (given.length > width && spillsOver))
     row.fault = 'it has more cells than there are headings: put quotation marks around a list, as in "KC-1, KC-2"';
   return row;
 }

@@ -49,6 +49,7 @@ it.each([
     "\ufeffManagers 2026;\r\n;\r\nE-Mail;Store ID\r\na@example.com;KC-1, KC-2\r\n;\r\n",
   ],
   ["a space after each comma", 'email, locations, name\na@example.com, "KC-1, KC-2"\n'],
+  ["its headings sorted among the rows", "a@example.com,KC-1\nemail,locations\na@example.com,KC-2"],
   ["tabs and a name before the address", "EMAIL\tlocation\nAnn <A@example.com>\tKC-1;KC-2"],
   [
     "a row for each shop, and the shop's name beside its id",
@@ -64,6 +65,9 @@ describe("a fault", () => {
   it.each([
     ["a@example.com,", "row 3: locations is empty"],
     ['a@example.com,KC-1"', "row 3: locations holds a quotation mark"],
+    ['a@example.com,"all, except KC-2"', "or write only all"],
+    ["a@example.com,????", "or write only all"],
+    ["a@example.com,KC-1, KC-2,", "row 3: it has more cells than there are headings"],
     ["a@example.com,1.80029E+06", "format that column as text"],
     ["a@example.com,KC-1,nights", 'row 3: hours is "nights", but must be hours such as'],
     ["a@example.com,KC-1,,KC-2", "row 3: it has more cells than there are headings"],
@@ -82,6 +86,11 @@ describe("a fault", () => {
   it.each([
     ["email,locations\nann,KC-1\n", 'row 2: email is "ann"'],
     ["email,locations\n", "has no rows"],
+    [
+      "email,locations\na@example.com,all\nemail,locations,only_after\nb@example.com,all,2d",
+      "row 3 has other headings",
+    ],
+    ['email,locations,notes\na@example.com,all,"new\nb@example.com,KC-2,27"\n', "row 2 has a quotation mark"],
     ['email,locations\na@example.com,"KC-1\nb@example.com,KC-2\n', "row 2 has a quotation mark that is not closed"],
     [
       Buffer.from("email,locations\na@example.com,all", "utf16le"),

@@ -128,6 +128,9 @@ it.each([
   ["data", "554 5.2.0", /refused the sender/],
   ["data", `554 Email address is not verified: ${FROM}`, /refused the sender/],
   ["data", "551 5.7.1", /refused the sender/],
+  ["data", "550 5.7.26 Unauthenticated email", /does not trust the domain/],
+  ["to", "550 Sender verify failed", /refused the sender/],
+  ["to", "554 5.7.1 Access denied", /check the address, from, and the login/],
   ["to", `553 5.7.1 <${FROM}>: Sender address rejected`, /refused the sender/],
   ["to", "504 5.5.2 Helo command rejected", /this machine or its greeting/],
 ])("pauses the server, and names the cause, when at %s it answers %s", async (at, reply, cause) => {
@@ -148,12 +151,17 @@ describe("a relay", () => {
   // 127.0.0.2 is loopback too, but is not one of the names that are trusted as this machine.
   it.each([
     ["a certificate of its own", {}, true],
-    ["TLS from the start", { secure: true }, true],
+
     ["no TLS", { disabledCommands: ["STARTTLS"] }, false],
   ])("with no login and %s gets the mail, and a real domain as the greeting", async (_, options, secure) => {
     const inbox = await mailServer({ host: "127.0.0.2", authOptional: true, ...options });
     expect(await channelFor(withoutLogin(inbox.url)).send(WORLD, LETTER)).toMatchObject({ kind: "delivered" });
     expect(inbox.greetings).toEqual([{ name: "example.com", secure }]);
+  });
+
+  it("that is named with smtps:// must have a trusted certificate, or is said not to", async () => {
+    const inbox = await mailServer({ host: "127.0.0.2", authOptional: true, secure: true });
+    expect((await channelFor(withoutLogin(inbox.url)).send(WORLD, LETTER)).error).toMatch(/certificate/);
   });
 
   it.each([

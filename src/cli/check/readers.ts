@@ -52,7 +52,12 @@ function checkSheet({ sheet, destination }: Config): Finding[] {
   const people = destination.filter(({ isPerson }) => isPerson).length;
   const read = `${sheet.path} has ${numeral(people)} ${people === 1 ? "person" : "people"}`;
   const ignored = sheet.ignoredColumns.map((heading) => `"${heading}"`);
-  return [ok(ignored.length > 0 ? `${read}, and these columns are ignored: ${ignored.join(", ")}` : read)];
+  const mayBeMeant = ignored.some((heading) => /mail|alert|remind|only|after|zone/i.test(heading));
+  return [
+    (mayBeMeant ? note : ok)(
+      ignored.length > 0 ? `${read}, and these columns are ignored: ${ignored.join(", ")}` : read,
+    ),
+  ];
 }
 
 export function checkReaders(config: Config, db: Db): Finding[] {
@@ -67,6 +72,10 @@ export function checkReaders(config: Config, db: Db): Finding[] {
   const findings = [...checkSheet(config), ...folded(unknown, 3, (rest) => `${numeral(rest)} more name no location`)];
   if (uncovered.length > 0)
     findings.push(listing("note", uncovered, (list) => `nobody hears of bad reviews at ${list}: ${remedy}`));
+  const toldAtOnce = destinations.filter(({ only_after }) => !only_after);
+  const late = sheet ? uncoveredShops({ db }, toldAtOnce).filter((shop) => !uncovered.includes(shop)) : [];
+  if (late.length > 0)
+    findings.push(listing("note", late, (list) => `nobody hears at once of bad reviews at ${list}: ${remedy}`));
   if (ofEveryShop.length > 0)
     findings.push(listing("ok", ofEveryShop, (list) => `alerts about every shop go to ${list}`));
   return [...findings, ...folded(byShop, 3, (rest) => `${numeral(rest)} more shops have readers of their own`)];

@@ -23,7 +23,7 @@ function connectionTo({ url, from, oauth }: Account, accessToken: string | undef
   const { host, port, secure } = url;
   const auth = oauth ? { type: "OAuth2", user: oauth.user ?? from.address, accessToken } : url.auth;
   // A mail server on this machine seldom has a certificate for that name, and nobody can come between.
-  const guardsLogin = auth !== undefined && !isThisMachine(host);
+  const needsTrust = (auth !== undefined || secure) && !isThisMachine(host);
   return {
     host,
     port,
@@ -33,10 +33,10 @@ function connectionTo({ url, from, oauth }: Account, accessToken: string | undef
     // A well-known port says how TLS begins, whichever scheme was typed.
     secure: port === TLS_PORT || (secure && !STARTTLS_PORTS.includes(port)),
     // Otherwise the login goes in the clear to a server that offers no STARTTLS.
-    requireTLS: guardsLogin || secure,
-    // With no login to guard, any encryption is better than the none that would also be accepted.
+    requireTLS: needsTrust || secure,
+    // With smtp:// and no login to guard, any encryption is better than the none that would also be accepted.
     opportunisticTLS: true,
-    tls: guardsLogin ? trust() : { rejectUnauthorized: false },
+    tls: needsTrust ? trust() : { rejectUnauthorized: false },
     dnsTimeout: ANSWER_TIMEOUT_MS,
     connectionTimeout: ANSWER_TIMEOUT_MS,
     greetingTimeout: ANSWER_TIMEOUT_MS,

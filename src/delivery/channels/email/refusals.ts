@@ -15,10 +15,12 @@ const PASSWORDS_OFF = /^5\d\d[ -]5\.7\.(139|30)\b|^504[ -]5\.7\.4\b/;
 const APP_PASSWORD_WANTED = /^534[ -]5\.7\.9\b/;
 const LOGIN_WANTED = /^530|^5\d\d[ -]5\.7\.57\b|authentication (is )?required/i;
 const SENDER_REFUSED =
-  /^5\d\d[ -]5\.(2\.252|7\.60|1\.[78])\b|^554[ -]5\.2\.0\b|^551[ -]5\.7\.1\b|^5.*(SendAs|sender address|not verified)/is;
+  /^5\d\d[ -]5\.(2\.252|7\.60|1\.[78])\b|^554[ -]5\.2\.0\b|^551[ -]5\.7\.1\b|^5.*(SendAs|sender (address|verif)|not verified)/is;
+const DOMAIN_REFUSED = /^5\d\d[ -]5\.7\.(2[0-7]|509|515)\b|^5.*\b(DMARC|SPF|DKIM)\b/is;
 const GREETING_REFUSED = /\b(helo command|client host) rejected/i;
 const RELAY_REFUSED = /relay(ing)? (access )?(denied|not (permitted|allowed))|unable to relay/i;
-const NO_SUCH_RECIPIENT = /^5\d\d[ -]5\.1\.(1|10)\b/;
+const NO_SUCH_RECIPIENT =
+  /^5\d\d[ -]5\.(1\.([1236]|10)|2\.1)\b|^5.*(user unknown|unknown user|no such (user|mailbox))/is;
 const MAILBOX_FULL = /^5\d\d[ -]5\.2\.2\b/;
 
 export function serverPause(error: string, waitMs: number | null = null): Failure {
@@ -88,14 +90,26 @@ export function outcomeOf(failure: NodemailerError, account: Account, to: string
   // Amazon SES, in its sandbox, uses the same words for a recipient who is not verified.
   const isAboutRecipient = to.some(names) && !names(account.from.address);
   if (SENDER_REFUSED.test(response) && !isAboutRecipient) return pause(sender);
+  if (DOMAIN_REFUSED.test(response))
+    return pause([
+      "the server does not trust the domain in from",
+      "set up SPF and DKIM for that domain, or change from",
+    ]);
   if (GREETING_REFUSED.test(response)) return pause(machine);
   // The pause starts short, because a relay may take other recipients.
   if (RELAY_REFUSED.test(response))
     return pause(["the server will not relay the mail", "put a login in url, or have it allow this machine"], null);
   if (responseCode === 421) return serverPause(codes);
 
-  if (rejectedErrors)
-    return { kind: rejectedErrors.some(isTemporary) ? "failed" : "gone", error: refusedRecipients(rejectedErrors) };
+  if (rejectedErrors) {
+    const error = refusedRecipients(rejectedErrors);
+    if (rejectedErrors.some(isTemporary)) return { kind: "failed", error };
+    // Any other refusal may be meant for everyone. The line finds out whether it is, and nobody is disabled for it.
+    const areUnknown = rejectedErrors.every((each) => NO_SUCH_RECIPIENT.test(each.response ?? ""));
+    return areUnknown
+      ? { kind: "gone", error }
+      : serverPause(withRemedy(error, "check the address, from, and the login in url"));
+  }
   if (NO_SUCH_RECIPIENT.test(response) || SENDER_REFUSED.test(response))
     return { kind: to.length > 1 ? "failed" : "gone", error: `the server refused a recipient (${codes})` };
   if (command === "DATA" || responseCode === 552)
