@@ -19,6 +19,7 @@ import { people } from "./stress/people.ts";
 import { restarts } from "./stress/restarts.ts";
 import { salvage } from "./stress/salvage.ts";
 import { slowSyncs } from "./stress/slow-syncs.ts";
+import { smallDisk } from "./stress/small-disk.ts";
 import { startAndStop } from "./stress/start-and-stop.ts";
 import { views } from "./stress/views.ts";
 
@@ -38,7 +39,7 @@ const USUAL = {
   "damage-check": damageCheck,
 };
 // The rest run only when named, because with them a run would take over five minutes, the most allowed.
-const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, pages, alerts, people };
+const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, "small-disk": smallDisk, pages, alerts, people };
 
 const { positionals } = parseArgs({ allowPositionals: true });
 for (const name of chosenFrom(SCENARIOS, positionals.length > 0 ? positionals : Object.keys(USUAL)))

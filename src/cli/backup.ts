@@ -1,6 +1,8 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { writingBeside } from "../db/files.ts";
+import { runInChild } from "../lib/child-process.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { fileSize } from "../lib/text.ts";
 import { backUp } from "../maintenance/backups.ts";
@@ -13,7 +15,7 @@ export function addBackup(program: Command): void {
     "replace the file if it exists",
   );
 
-  onRun<{ force?: boolean }>(command, (options, file) => {
+  onRun<{ force?: boolean }>(command, async (options, file) => {
     const { database } = adminOf(options);
     const path = resolve(file);
     if (existsSync(path)) {
@@ -25,7 +27,7 @@ export function addBackup(program: Command): void {
       if (isOwn) throw new OperatorError(`${path} is the service's own file: name another`);
       if (!options.force) throw new OperatorError(`${path} exists: name another file, or replace it with --force`);
     }
-    backUp(database, path);
+    await runInChild(backUp, [database, path], { ...writingBeside(database), replaces: path });
     const bytes = statSync(path).size;
     print(options, { file: path, bytes }, `Copied ${database} to ${path} (${fileSize(bytes)}).`);
   });

@@ -2,11 +2,13 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
 import { backupFolderIn } from "../config/main-thread.ts";
-import { copiesIn } from "../db/files.ts";
-import { OperatorError } from "../lib/errors.ts";
+import { copiesIn, writingBeside } from "../db/files.ts";
+import { type JobLimits, runInChild } from "../lib/child-process.ts";
+import { codeOf, messageOf, OperatorError } from "../lib/errors.ts";
+import { realPath } from "../lib/files.ts";
 import { numeral } from "../lib/text.ts";
 import { restore } from "../maintenance/restore.ts";
-import { PastSaving, salvage } from "../maintenance/salvage.ts";
+import { PAST_SAVING, salvage } from "../maintenance/salvage.ts";
 import { adminOf, define, onRun, print, type Shared, settingsOf } from "./command.ts";
 import { tableLines } from "./table.ts";
 
@@ -20,13 +22,13 @@ export function addRestore(program: Command): void {
     "rebuild the database from what can still be read of it",
   );
 
-  onRun<{ salvage?: boolean }>(command, (options, file) => {
+  onRun<{ salvage?: boolean }>(command, async (options, file) => {
     if (Boolean(file) === Boolean(options.salvage)) {
       throw new OperatorError("either name a backup, or give --salvage to rebuild the database itself");
     }
     const { database } = adminOf(options);
     if (options.salvage) return runSalvage(options, database);
-    const replaced = restore(resolve(file), database);
+    const replaced = await runInChild(restore, [resolve(file), database], replacing(database));
     print(
       options,
       { database, replaced },
@@ -36,9 +38,13 @@ export function addRestore(program: Command): void {
   });
 }
 
-function runSalvage(options: Shared, database: string): void {
+function replacing(database: string): JobLimits {
+  return { ...writingBeside(database), replaces: realPath(database) };
+}
+
+async function runSalvage(options: Shared, database: string): Promise<void> {
   try {
-    const { tables, skipped, isSchemaWhole, keptAs } = salvage(database);
+    const { tables, skipped, isSchemaWhole, keptAs } = await runInChild(salvage, [database], replacing(database));
     const rows = tables.map(({ table, saved, lost }) => [
       table,
       numeral(saved),
@@ -54,12 +60,12 @@ function runSalvage(options: Shared, database: string): void {
       `The damaged file is now ${keptAs}.`,
     );
   } catch (error) {
-    if (!(error instanceof PastSaving)) throw error;
+    if (codeOf(error) !== PAST_SAVING) throw error;
     const backup = newestBackup(options, database);
     const remedy = backup
       ? `restore the newest backup, with \`listingsd restore ${backup}\``
       : "no backup was found, so run `listingsd restore FILE` if you have one, or move the file away to start afresh";
-    throw new OperatorError(`${database} is past saving (${error.message}): ${remedy}`);
+    throw new OperatorError(`${database} is past saving (${messageOf(error)}): ${remedy}`);
   }
 }
 

@@ -4,7 +4,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, parse } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
-import { iso } from "../lib/clock.ts";
+import type { JobLimits } from "../lib/child-process.ts";
+import { DAY, iso } from "../lib/clock.ts";
 import { codeOf, OperatorError } from "../lib/errors.ts";
 import { realPath, sizeOf, useAndClose } from "../lib/files.ts";
 import { freeBytesIn } from "../lib/room.ts";
@@ -113,4 +114,16 @@ export function* diskProblems(database: string): Generator<Problem> {
   const { free_bytes, wal_bytes } = diskUse(database);
   if (free_bytes < LOW_DISK_BYTES) yield problem("disk_low", free_bytes);
   if (wal_bytes > LARGE_WAL_BYTES) yield problem("wal_large", wal_bytes);
+}
+
+/** The size of a copy, which leaves out the free pages. */
+export function bytesInUse(sqlite: Database): number {
+  const pragma = (name: string): number => Number(sqlite.pragma(name, { simple: true }));
+  return (pragma("page_count") - pragma("freelist_count")) * pragma("page_size");
+}
+
+/** For a job that writes about as much as the database holds. One that someone waits for needs no tight limit on time. */
+export function writingBeside(database: string): JobLimits {
+  const folder = dirname(realPath(database));
+  return { limitMs: DAY, writesIn: existsSync(folder) ? folder : undefined };
 }

@@ -15,16 +15,23 @@ interface FileFormat {
 }
 
 /** Throws unless the file is empty, or was written by this version of listingsd or an earlier one. */
-export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS): FileFormat {
+export function versionOf(sqlite: Database, migrationsFolder = MIGRATIONS, name = sqlite.name): FileFormat {
   const tables = sqlite.prepare("SELECT name FROM sqlite_schema").pluck().all();
-  if (!isOursOrEmpty(sqlite)) throw notOurs(sqlite.name);
+  if (!isOursOrEmpty(sqlite)) throw notOurs(name);
 
   const applied = tables.includes("__drizzle_migrations")
     ? (sqlite.prepare("SELECT count(*) FROM __drizzle_migrations").pluck().get() as number)
     : 0;
   const latest = readMigrationFiles({ migrationsFolder }).length;
-  refuseNewer(sqlite.name, { applied, latest });
+  refuseNewer(name, { applied, latest });
   return { applied, latest };
+}
+
+/** Tells a copy of our database that has lost the mark in its header, as one made from a dump has. */
+export function hasOurMigrations(sqlite: Database): boolean {
+  if (!sqlite.prepare("SELECT 1 FROM sqlite_schema WHERE name = '__drizzle_migrations'").get()) return false;
+  const [first] = readMigrationFiles({ migrationsFolder: MIGRATIONS });
+  return sqlite.prepare("SELECT min(created_at) FROM __drizzle_migrations").pluck().get() === first?.folderMillis;
 }
 
 export function refuseNewer(path: string, { applied, latest }: FileFormat): void {

@@ -1,22 +1,25 @@
 // Opens the database, for the service or for a command, and makes verified copies of it.
 
 import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
 import { migrate } from "drizzle-orm/better-sqlite3/migrator";
+import type { RunJob } from "../lib/child-process.ts";
 import type { Clock } from "../lib/clock.ts";
 import { DamagedFile, damageIn, requireSound } from "../lib/damaged-sqlite.ts";
 import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { realPath, useAndClose } from "../lib/files.ts";
 import type { Logger } from "../lib/log.ts";
 import type { Randomness } from "../lib/random.ts";
 import { replaceFile } from "../lib/replace-file.ts";
-import type { Pulse } from "../lib/threads.ts";
+import { requireRoom } from "../lib/room.ts";
 import type { Problem } from "../problems/problems.ts";
-import { APPLICATION_ID, inboxPathOf, notOurs } from "./files.ts";
+import { APPLICATION_ID, bytesInUse, inboxPathOf, notOurs, writingBeside } from "./files.ts";
 import { despiteBrokenViews, MIGRATIONS, renameClashingTables, versionOf } from "./migrations.ts";
 import { Store } from "./store.ts";
 
-/** For a file that has not yet been written to. */
+/** For a file that has not yet been written to, or is about to be rewritten. */
 export function markAsOurs(sqlite: Database): void {
   // Lets retention give space back a slice at a time. It can only be chosen before the first write.
   sqlite.pragma("auto_vacuum = INCREMENTAL");
@@ -39,13 +42,14 @@ interface OpenOptions {
   clock: Clock;
   random?: Randomness;
   log: Logger;
-  pulse: Pulse;
+  runJob: RunJob;
+  signal?: AbortSignal;
   onIncident?(incident: Problem): void;
   migrationsFolder?: string | undefined;
 }
 
 /** Opens the database for the service, creating or upgrading it. An up-to-date file opens without the write lock. */
-export function openStore(path: string, options: OpenOptions): Store {
+export async function openStore(path: string, options: OpenOptions): Promise<Store> {
   let sqlite: Database | undefined;
   try {
     // No busy timeout: a worker that meets a lock tries again later, so that it does not block the others on its
@@ -53,7 +57,7 @@ export function openStore(path: string, options: OpenOptions): Store {
     sqlite = new Sqlite(path, { timeout: 0 });
     // SQLite quietly opens a file that it cannot write as read-only.
     accessSync(path, constants.W_OK);
-    prepare(sqlite, options);
+    await prepare(sqlite, options);
     return new Store(sqlite, options.clock, options.random);
   } catch (error) {
     sqlite?.close();
@@ -61,31 +65,50 @@ export function openStore(path: string, options: OpenOptions): Store {
   }
 }
 
-function prepare(sqlite: Database, { log, pulse, onIncident, migrationsFolder = MIGRATIONS }: OpenOptions): void {
+async function prepare(sqlite: Database, options: OpenOptions): Promise<void> {
+  const { log, runJob, signal, onIncident, migrationsFolder = MIGRATIONS } = options;
   const { applied, latest } = versionOf(sqlite, migrationsFolder);
   applyPragmas(sqlite, applied === 0);
   if (applied === latest) return;
+  if (applied === 0) return migrateOpen(sqlite, migrationsFolder);
 
-  function upgrade(): void {
-    if (applied > 0) {
-      // Find out about a lock before spending time on a copy.
-      sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
-      const backup = `${sqlite.name}.format-${applied}.backup`;
-      copyDatabase(sqlite, backup);
-      log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
-    }
-    try {
-      despiteBrokenViews(sqlite, () => {
-        const renamed = renameClashingTables(sqlite, applied, migrationsFolder);
-        if (renamed) onIncident?.(renamed);
-        migrate(drizzle(sqlite), { migrationsFolder });
-      });
-    } catch (error) {
-      // drizzle wraps the driver's error, whose code says whether this was only a lock.
-      throw error instanceof Error && error.cause ? error.cause : error;
-    }
+  // Find out about a lock before spending time on a copy.
+  sqlite.exec("BEGIN IMMEDIATE; ROLLBACK");
+  const path = sqlite.name;
+  const backup = `${path}.format-${applied}.backup`;
+  const limits = { ...writingBeside(path), signal };
+  await runJob(copyBeforeUpgrade, [path, backup], { ...limits, replaces: backup });
+  log.info({ backup, from: applied, to: latest }, "backed up the database, and is upgrading it");
+  despiteBrokenViews(sqlite, () => {
+    const renamed = renameClashingTables(sqlite, applied, migrationsFolder);
+    if (renamed) onIncident?.(renamed);
+  });
+  await runJob(migrateFile, [path, migrationsFolder], limits).finally(() => giveBackLog(sqlite));
+}
+
+export function copyBeforeUpgrade(path: string, backup: string): void {
+  useAndClose(new Sqlite(path, { readonly: true }), (source) => copyDatabase(source, backup));
+}
+
+export function migrateFile(path: string, migrationsFolder: string): void {
+  useAndClose(new Sqlite(path, { timeout: 0 }), (sqlite) => {
+    applyPragmas(sqlite, false);
+    migrateOpen(sqlite, migrationsFolder);
+  });
+}
+
+function migrateOpen(sqlite: Database, migrationsFolder: string): void {
+  try {
+    despiteBrokenViews(sqlite, () => migrate(drizzle(sqlite), { migrationsFolder }));
+  } catch (error) {
+    // drizzle wraps the driver's error, whose code says whether this was only a lock.
+    throw error instanceof Error && error.cause ? error.cause : error;
   }
-  pulse.during("upgrading the database", upgrade, { isLong: true });
+}
+
+/** The write-ahead log keeps the room that a large transaction took, even if that was stopped halfway. */
+export function giveBackLog(sqlite: Database): void {
+  sqlite.pragma("wal_checkpoint(TRUNCATE)");
 }
 
 /** An empty database in memory, for checking SQL against the tables before there is a file. */
@@ -109,9 +132,13 @@ export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Datab
   }
 }
 
-export function openExisting(path: string, what: string): Database {
+export function requireFile(path: string, what: string): void {
   if (!existsSync(path)) throw new OperatorError(`there is no ${what} at ${path}: check the path and your permissions`);
   if (statSync(path).isDirectory()) throw new OperatorError(`${path} is a folder: name the ${what} in it`);
+}
+
+export function openExisting(path: string, what: string): Database {
+  requireFile(path, what);
   return openReadOnly(path);
 }
 
@@ -142,6 +169,8 @@ export function explained(path: string, error: unknown): unknown {
 export function copyDatabase(source: Database, target: string): void {
   try {
     replaceFile(target, (staged) => {
+      const isOnSameDisk = statSync(staged).dev === statSync(source.name).dev;
+      if (isOnSameDisk) requireRoom(dirname(target), bytesInUse(source));
       source.prepare("VACUUM INTO ?").run(staged);
       requireSound(staged);
     });
@@ -151,4 +180,22 @@ export function copyDatabase(source: Database, target: string): void {
     // With a sound source, the fault lies in the disk that took the copy.
     throw finding ? new DamagedFile(finding) : new Error("the copy was damaged as it was written");
   }
+}
+
+/** For `rewrite`. SQLite builds the new content in a temporary file, and then writes all of it to the journal. */
+export function requireRoomToRewrite(sqlite: Database): void {
+  requireRoom(dirname(realPath(sqlite.name)), 2 * bytesInUse(sqlite));
+}
+
+/** Rewrites the file in place, so that it holds nothing but its rows. */
+export function rewrite(sqlite: Database): void {
+  requireRoomToRewrite(sqlite);
+  sqlite.exec("VACUUM");
+}
+
+export function rewriteFile(path: string): void {
+  useAndClose(new Sqlite(path, { fileMustExist: true }), (sqlite) => {
+    applyPragmas(sqlite, false);
+    rewrite(sqlite);
+  });
 }

@@ -51,6 +51,7 @@ function saveForgotten(sqlite: Database, ids: ReadonlySet<string>, unpurged: rea
 const KEEP_MS = 2 * DAY;
 const MAX_FILE_BYTES = 100e6;
 const PRUNE_ROWS = 4000;
+const PRUNE_BYTES = 16e6;
 const BATCH = { events: 1000, bytes: 4 * 1024 * 1024 };
 
 export type Arrival = Pick<InboxEvent, "receivedAt" | "bytes">;
@@ -189,13 +190,18 @@ export class InboxFile {
     return this.unsynced((sqlite) => {
       const pragma = (name: string): number => this.prepared(`PRAGMA ${name}`).pluck().get() as number;
       const pageBytes = pragma("page_size");
-      const isFull = (pragma("page_count") - pragma("freelist_count")) * pageBytes > MAX_FILE_BYTES;
-      const keptFrom = isFull ? Number.MAX_SAFE_INTEGER : this.clock.now() - KEEP_MS;
+      const excess = (pragma("page_count") - pragma("freelist_count")) * pageBytes - MAX_FILE_BYTES;
+      const oldest = this.prepared("SELECT id, length(bytes) FROM inbox WHERE id <= ? ORDER BY id").raw();
+      let [crowdedOut, freed] = [0, 0];
+      for (const [id, size] of oldest.iterate(movedId) as Iterable<[number, number]>) {
+        if (freed >= Math.min(excess, PRUNE_BYTES)) break;
+        [crowdedOut, freed] = [id, freed + size];
+      }
       const { changes } = this.prepared(
-        `DELETE FROM inbox WHERE id <= ? AND received_ms < ? AND id < (SELECT min(id) FROM inbox) + ${PRUNE_ROWS}`,
-      ).run(movedId, keptFrom);
-      // While the file is full, new events are about to need the freed pages.
-      if (!isFull && pragma("freelist_count") * pageBytes > MAX_FILE_BYTES / 10)
+        `DELETE FROM inbox WHERE id <= ? AND (received_ms < ? OR id <= ?) AND id < (SELECT min(id) FROM inbox) + ${PRUNE_ROWS}`,
+      ).run(movedId, this.clock.now() - KEEP_MS, crowdedOut);
+      // Some free pages are left for new events.
+      if (pragma("freelist_count") * pageBytes > MAX_FILE_BYTES / 10)
         sqlite.exec(`PRAGMA incremental_vacuum(${PRUNE_ROWS})`);
       return changes;
     });

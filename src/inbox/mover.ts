@@ -12,7 +12,8 @@ const LONGEST_WAIT_MS = 100;
  */
 const BURST_EVENTS = 8;
 const BURST_GATHER_MS = 50;
-const PRUNE_EVERY_EVENTS = 2000;
+/** Whichever comes first. The file passes its limit by about this much. */
+const PRUNE_EVERY = { events: 2000, bytes: 2e6 };
 
 /** Hands the inbox file's events to one workers' thread, in order, and prunes those that it has taken. */
 export class Mover {
@@ -26,6 +27,7 @@ export class Mover {
    */
   private readonly movedBefore: number;
   private prunedAt = 0;
+  private bytesSincePrune = 0;
 
   constructor(
     private readonly file: InboxFile,
@@ -58,8 +60,11 @@ export class Mover {
     this.cursor = batch.at(-1)?.id ?? lastId;
     if (this.cursor > file.notes.movedThrough) file.note({ movedThrough: this.cursor });
 
-    if (batch.length === 0 || this.cursor - this.prunedAt >= PRUNE_EVERY_EVENTS) {
+    for (const { bytes } of batch) this.bytesSincePrune += bytes.length;
+    const isPruneDue = this.cursor - this.prunedAt >= PRUNE_EVERY.events || this.bytesSincePrune >= PRUNE_EVERY.bytes;
+    if (batch.length === 0 || isPruneDue) {
       this.prunedAt = this.cursor;
+      this.bytesSincePrune = 0;
       if (file.prune(this.cursor) > 0 && batch.length === 0) return 0;
     }
     return this.cursor < lastId ? 0 : HOUR;

@@ -1,7 +1,10 @@
 import { statSync } from "node:fs";
+import { dirname } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf, OperatorError } from "../lib/errors.ts";
+import { sizeOf } from "../lib/files.ts";
 import { StagedFile } from "../lib/replace-file.ts";
+import { requireRoom } from "../lib/room.ts";
 import { scrubEvent } from "../provider/scrub.ts";
 import { INSERT_EVENT, type InboxFile, openInbox } from "./inbox-file.ts";
 
@@ -45,6 +48,7 @@ export class InboxPurger {
         // There is no pause between the last batch and the swap, so no event can arrive in between.
         for (let copied = 0; copied < file.lastId; copied = copyBatchAfter(copied)) {
           await nextTurn();
+          requireRoom(dirname(file.path), sizeOf(file.path) - sizeOf(staged.path));
           if (this.isStopped) throw new Error("the service is stopping");
         }
         file.replaceWith(staged, copy, ids);
@@ -52,6 +56,7 @@ export class InboxPurger {
         copy.close();
       }
     } catch (error) {
+      if (error instanceof OperatorError) throw error;
       throw new OperatorError(
         `cannot rewrite ${file.path} (${messageOf(error)}), so it still holds the review: ` +
           "check that there is room for a copy beside it, then run `listingsd forget` again",

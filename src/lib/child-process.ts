@@ -9,7 +9,8 @@ import { json, text } from "node:stream/consumers";
 import { Worker as NodeThread } from "node:worker_threads";
 import { SECOND, systemClock } from "./clock.ts";
 import { OperatorError } from "./errors.ts";
-import { floorIn, RESERVE_BYTES } from "./room.ts";
+import { removeAbandoned } from "./replace-file.ts";
+import { floorIn, freeBytesIn, noRoom, RESERVE_BYTES } from "./room.ts";
 import { duration, fileSize, shorten } from "./text.ts";
 import { fromSent, toSent } from "./threads.ts";
 
@@ -19,6 +20,8 @@ export interface JobLimits {
   memoryBytes?: number;
   /** The folder of the database. The job is stopped before it takes the receiver's room there. */
   writesIn?: string | undefined;
+  /** The file that it replaces. If it is stopped for room, what it had built of the new one is removed. */
+  replaces?: string;
   /** It writes to our standard output, for as long as that takes. `limitMs` then bounds each stretch of synchronous work. */
   prints?: boolean;
   signal?: AbortSignal | undefined;
@@ -42,7 +45,7 @@ declare const BUNDLED_THREAD: string | undefined;
 const SCRIPT = typeof BUNDLED_THREAD === "string" ? [] : [join(import.meta.dirname, "../../bin/listingsd.js")];
 
 /** What the child reads from its standard input. */
-interface JobRequest extends Omit<JobLimits, "limitMs" | "signal"> {
+interface JobRequest extends Omit<JobLimits, "limitMs" | "signal" | "replaces"> {
   args: unknown[];
 }
 
@@ -58,10 +61,11 @@ function failure(code: string, message: string): OperatorError {
 }
 
 /** Runs the job in a child process of our own executable. */
-export const runInChild: RunJob = async (job, args, { limitMs, signal, ...limits }) => {
+export const runInChild: RunJob = async (job, args, { limitMs, signal, replaces, ...limits }) => {
   const { memoryBytes, writesIn, prints } = limits;
   const aborted = failure("JOB_ABORTED", "it was stopped");
   if (signal?.aborted) throw aborted;
+  const freeAtStart = writesIn ? freeBytesIn(writesIn) : 0;
   const child = spawn(process.execPath, [...SCRIPT, "job", job.name], {
     // Unless PKG_EXECPATH is set already, the binary takes its child's first argument for a script.
     // SQLite would put a large sort in /tmp, which on a Pi is memory.
@@ -102,11 +106,12 @@ export const runInChild: RunJob = async (job, args, { limitMs, signal, ...limits
     ]);
     if (memoryBytes && complaint.includes(OUT_OF_MEMORY))
       throw failure("JOB_MEMORY", `it was stopped at the limit of ${fileSize(memoryBytes)} of memory`);
-    if (complaint.includes(OUT_OF_ROOM))
-      throw failure(
-        "JOB_ROOM",
-        `it was stopped before it took the last ${fileSize(RESERVE_BYTES)} in ${writesIn}, which webhooks need: free some room there`,
-      );
+    if (writesIn && complaint.includes(OUT_OF_ROOM)) {
+      // This is a job too, as the file may be on a drive that hangs.
+      if (replaces) await runInChild(removeAbandoned, [replaces], { limitMs, signal });
+      // The job's estimate, if it made one, fitted in the room that there was at the start.
+      throw noRoom(writesIn, Math.max(freeAtStart - freeBytesIn(writesIn), RESERVE_BYTES));
+    }
     if (exitCode !== 0) {
       const how = killedBy ? `was ended by ${killedBy}` : `exited with code ${exitCode}`;
       throw endedBy ?? failure("JOB_DIED", `its process ${how} ${shorten(complaint.trim(), 300)}`.trim());

@@ -90,7 +90,8 @@ function foldInJournal(path: string): void {
   }
 }
 
-function removeAbandoned(target: string): void {
+/** Removes what killed processes have left in the target's folder. */
+export function removeAbandoned(target: string): void {
   const folder = dirname(target);
   for (const name of readdirSync(folder)) {
     const pid = Number(STAGED_NAME.exec(name)?.[1]);

@@ -1,6 +1,9 @@
 // The one rule for disk: nothing else may take the room that the receiver needs, since a refused webhook never comes again.
+// Work that writes much calls `requireRoom` first, and runs as a job with `writesIn`, in case the room shrinks meanwhile.
 
 import { statfsSync } from "node:fs";
+import { OperatorError } from "./errors.ts";
+import { fileSize } from "./text.ts";
 
 /** Enough for some tens of thousands of webhooks. */
 export const RESERVE_BYTES = 50e6;
@@ -13,4 +16,18 @@ export function freeBytesIn(folder: string): number {
 /** Work that starts now must stop before the free space falls to this. On a disk that is low already, it gets a tenth. */
 export function floorIn(folder: string): number {
   return Math.min(RESERVE_BYTES, 0.9 * freeBytesIn(folder));
+}
+
+/** Throws unless this much can be written without passing the floor. */
+export function requireRoom(folder: string, bytes: number): void {
+  const free = freeBytesIn(folder);
+  if (bytes > free - floorIn(folder)) throw noRoom(folder, bytes + RESERVE_BYTES - free);
+}
+
+export function noRoom(folder: string, bytesToFree: number): OperatorError {
+  const amount = fileSize(Math.ceil(bytesToFree / 1e6) * 1e6);
+  const message =
+    `there is too little room in ${folder}, where the last ${fileSize(RESERVE_BYTES)} are kept for webhooks: ` +
+    `free at least ${amount} there, and try again`;
+  return Object.assign(new OperatorError(message), { code: "JOB_ROOM" });
 }

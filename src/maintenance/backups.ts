@@ -4,7 +4,7 @@ import { existsSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import type { DamageNote } from "../db/damage-note.ts";
-import { copyPath } from "../db/files.ts";
+import { copyPath, writingBeside } from "../db/files.ts";
 import { stampAfter } from "../db/logs.ts";
 import { copyDatabase, openExisting } from "../db/open.ts";
 import { Schedule } from "../db/schedule.ts";
@@ -144,7 +144,8 @@ export class Backups {
 
     // The file is recorded before it is made, so that one left behind by a kill is known to be ours.
     store.write(() => store.remember(this.key, { ...before, copies: [file, ...earlier] }));
-    const { bytes, found } = await runJob(addCopy, [store.path, file, before.copies], limits).catch(async (error) => {
+    const copying = { ...writingBeside(store.path), ...limits, replaces: file };
+    const { bytes, found } = await runJob(addCopy, [store.path, file, before.copies], copying).catch(async (error) => {
       const wasCutShort = codeOf(error).startsWith("JOB_");
       if (!wasCutShort) await save(before);
       throw error;
@@ -170,7 +171,7 @@ export function backUp(databasePath: string, backupPath: string): void {
   try {
     copyDatabase(source, backupPath);
   } catch (error) {
-    if (isDamage(error)) throw error;
+    if (isDamage(error) || error instanceof OperatorError) throw error;
     throw new OperatorError(
       `cannot copy ${databasePath} to ${backupPath} (${messageOf(error)}): ` +
         "check that the folder exists, is writable and has room",

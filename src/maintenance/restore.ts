@@ -1,45 +1,68 @@
 // Puts another database in the live one's place: keeps others out, keeps the old file, and keeps the ids rising.
 
-import { existsSync, writeFileSync } from "node:fs";
+import { accessSync, chmodSync, constants, copyFileSync, existsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { DamageNote } from "../db/damage-note.ts";
-import { inboxPathOf } from "../db/files.ts";
-import { versionOf } from "../db/migrations.ts";
-import { openExisting } from "../db/open.ts";
+import { inboxPathOf, notOurs } from "../db/files.ts";
+import { hasOurMigrations, MIGRATIONS, versionOf } from "../db/migrations.ts";
+import { markAsOurs, requireFile, rewrite } from "../db/open.ts";
 import { LOGS } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
 import { InboxFile, InboxInUse } from "../inbox/inbox-file.ts";
 import { type Clock, systemClock } from "../lib/clock.ts";
 import { damageIn, openDamaged, readableRows, requireSound } from "../lib/damaged-sqlite.ts";
-import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
-import { giveToOwnerOf, realPath, useAndClose } from "../lib/files.ts";
+import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { giveToOwnerOf, realPath, sizeOf, useAndClose } from "../lib/files.ts";
 import { replaceFile } from "../lib/replace-file.ts";
+import { requireRoom } from "../lib/room.ts";
 import { leapAhead } from "./continuity.ts";
 import { forgetAgain } from "./erasure/database.ts";
 
 /** Puts a backup in the database's place. Returns where the old file is kept, if there was one. */
 export function restore(backupPath: string, databasePath: string, clock: Clock = systemClock): string | null {
-  return useAndClose(openBackup(backupPath), (source) => {
-    const copy = (staged: string): unknown => source.prepare("VACUUM INTO ?").run(staged);
-    return replaceDatabase(realPath(databasePath), "before-restore", clock, copy).keptAs;
-  });
+  requireFile(backupPath, "backup");
+  return replaceDatabase(realPath(databasePath), "before-restore", clock, (staged) => {
+    copyFiles(realPath(backupPath), staged);
+    useAndClose(new Sqlite(staged), (copy) => adopt(copy, backupPath));
+  }).keptAs;
 }
 
-function openBackup(path: string): Database {
+/** SQLite never opens the backup itself. It would need to write beside it, which a read-only folder does not allow. */
+function copyFiles(backup: string, staged: string): void {
+  const suffixes = ["", "-wal", "-journal"].filter((suffix) => existsSync(backup + suffix));
+  const bytes = suffixes.reduce((sum, suffix) => sum + sizeOf(backup + suffix), 0);
+  requireRoom(dirname(staged), bytes);
+  for (const suffix of suffixes) {
+    try {
+      accessSync(backup + suffix, constants.R_OK);
+    } catch {
+      throw new OperatorError(`cannot read ${backup + suffix}: check your permissions`);
+    }
+    copyFileSync(backup + suffix, staged + suffix);
+    // The mode is copied too, and a backup's is often read-only.
+    chmodSync(staged + suffix, 0o640);
+  }
+}
+
+/** Checks the copy of a backup, and gives it back whatever the tool that made it has left out. */
+function adopt(copy: Database, backupPath: string): void {
   const damaged = (finding: string): OperatorError =>
-    new OperatorError(`${path} is damaged (${finding}): restore an earlier backup`);
-  let backup: Database | undefined;
+    new OperatorError(`${backupPath} is damaged (${finding}): restore an earlier backup`);
   try {
-    backup = openExisting(path, "backup");
-    if (versionOf(backup).applied === 0) throw new OperatorError(`${path} is empty: name a listingsd backup`);
-    const finding = damageIn(backup);
-    if (finding) throw damaged(finding);
-    return backup;
+    // This folds in a write-ahead log that came with it.
+    copy.pragma("journal_mode = DELETE");
+    if (hasOurMigrations(copy)) markAsOurs(copy);
+    const { applied } = versionOf(copy, MIGRATIONS, backupPath);
+    if (applied === 0) throw new OperatorError(`${backupPath} is empty: name a listingsd backup`);
   } catch (error) {
-    backup?.close();
+    if (codeOf(error) === "SQLITE_NOTADB") throw notOurs(backupPath);
     throw isDamage(error) ? damaged("its list of tables cannot be read") : error;
   }
+  const finding = damageIn(copy);
+  if (finding) throw damaged(finding);
+  // A file that was made without `auto_vacuum` takes it up only when it is rewritten.
+  if (copy.pragma("auto_vacuum", { simple: true }) === 0) rewrite(copy);
 }
 
 interface Replaced<Result> {

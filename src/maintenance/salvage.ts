@@ -2,6 +2,7 @@
 // the owner's from the damaged file. Then every readable row is copied, one at a time.
 
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { and, eq, isNull, notInArray } from "drizzle-orm";
 import { type MigrationMeta, readMigrationFiles } from "drizzle-orm/migrator";
@@ -14,8 +15,9 @@ import { releaseBlocked } from "../delivery/queue.ts";
 import { type Clock, systemClock } from "../lib/clock.ts";
 import { openDamaged, quoted, readableRows, readableValues } from "../lib/damaged-sqlite.ts";
 import { codeOf, messageOf, OperatorError } from "../lib/errors.ts";
-import { realPath } from "../lib/files.ts";
+import { realPath, sizeOf } from "../lib/files.ts";
 import { parseJson } from "../lib/json.ts";
+import { requireRoom } from "../lib/room.ts";
 import { restartWalks } from "../mirror/sync/read-queue.ts";
 import { clearBaselines, forgetSweeps } from "../mirror/sync/sweep-state.ts";
 import { replaceDatabase, withStore } from "./restore.ts";
@@ -28,8 +30,12 @@ export interface Salvaged {
   isSchemaWhole: boolean;
 }
 
+export const PAST_SAVING = "PAST_SAVING";
+
 /** Nothing can be read of the file. Its message is the reason alone, as the caller knows where the backups are. */
-export class PastSaving extends OperatorError {}
+class PastSaving extends OperatorError {
+  readonly code = PAST_SAVING;
+}
 
 export function salvage(databasePath: string, clock: Clock = systemClock): Salvaged & { keptAs: string | null } {
   const path = realPath(databasePath);
@@ -37,6 +43,7 @@ export function salvage(databasePath: string, clock: Clock = systemClock): Salva
   // An inbox file shows that the path is right, even if the database's header has been damaged.
   if (!existsSync(inboxPathOf(path))) refuseForeign(path);
   const { keptAs, result } = replaceDatabase(path, "damaged", clock, (staged) => {
+    requireRoom(dirname(path), sizeOf(path));
     const salvaged = rebuild(path, staged);
     const hasLostEvents = salvaged.tables.some(({ table, lost }) => table === "events" && lost !== 0);
     withStore(staged, clock, (store) => mend(store, hasLostEvents));

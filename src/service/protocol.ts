@@ -26,7 +26,7 @@ export interface StartOptions {
 export interface Workers {
   /** Throws if the settings have any fault. It starts nothing. */
   check(startOptions: StartOptions): void;
-  start(startOptions: StartOptions): InboxMarker | null;
+  start(startOptions: StartOptions): Promise<InboxMarker | null>;
   /** Stores the events in one commit. Those up to `movedBefore` have been in a database already. */
   take(events: InboxEvent[], movedBefore: number): void;
   /** Webhooks may have been missed, so the sweeps should look. */

@@ -100,13 +100,16 @@ export class WorkersThread implements Workers {
     }
   }
 
-  start(startOptions: StartOptions): InboxMarker | null {
+  async start(startOptions: StartOptions): Promise<InboxMarker | null> {
     const damage = new DamageNote(startOptions.database, backupFolderIn(startOptions.settings));
     this.damage = damage;
-    return this.notingDamage(() => this.wire(startOptions, damage));
+    return this.wire(startOptions, damage).catch((error) => {
+      damage.meet(error);
+      throw error;
+    });
   }
 
-  private wire(options: StartOptions, damage: DamageNote): InboxMarker | null {
+  private async wire(options: StartOptions, damage: DamageNote): Promise<InboxMarker | null> {
     const { settings, database, lastKnown, forgotten, installedAs, isSandbox, stuckIn, outage } = options;
     const { mainThread, log, spawn, workers } = this;
     const { world, pulse, runJob, migrationsFolder } = this.options;
@@ -116,21 +119,31 @@ export class WorkersThread implements Workers {
 
     setAsideForeignWal(database, lastKnown, world.clock.now());
     const onIncident = (incident: Problem): void => void mainThread.keepIncident(incident);
-    const store = openStore(database, {
+    const store = await openStore(database, {
       clock: world.clock,
       random: world.random,
       log,
-      pulse,
+      runJob,
+      signal: stopping,
       onIncident,
       migrationsFolder,
     });
+    if (stopping.aborted) store.close();
+    stopping.throwIfAborted();
     this.store = store;
     const replaced = leapIfBehind(store, lastKnown);
     if (replaced) onIncident(replaced);
     const problems = new RaisedProblems(world.clock);
     const tools = { store, world, log, pulse, spawn, problems };
 
-    const eraser = new Eraser({ store, pulse, inbox: mainThread, backupFolder: config.backup.folder });
+    const eraser = new Eraser({
+      store,
+      pulse,
+      runJob,
+      signal: stopping,
+      inbox: mainThread,
+      backupFolder: config.backup.folder,
+    });
     eraser.catchUpWith(forgotten);
     const erasureResumer = spawn("erasure", () => eraser.resume());
     store.committed.on("forgotten", () => erasureResumer.wake());

@@ -129,12 +129,20 @@ it("keeps moved events for two days, and those not yet moved for ever", async ()
   expect(h.column(STORED_IDS)).toEqual(["recent", "waiting"]);
 });
 
-it("keeps the inbox file to about 100 MB of moved events", async () => {
+it("keeps the inbox file near 100 MB, by dropping the oldest moved events", async () => {
   const h = await inboxOnly({ retention: { events: "1h" } });
-  await sendAll(h, numbered(130), "x".repeat(1_000_000));
+  const ids = numbered(130);
+  for (const id of ids) {
+    await sendAll(h, [id], "x".repeat(1_000_000));
+    expect(statSync(`${h.database}.inbox`).size).toBeLessThan(106e6);
+  }
   await h.run(2 * HOUR);
   await h.stop();
-  expect(statSync(`${h.database}.inbox`).size).toBeLessThan(110e6);
+  const inbox = new Sqlite(`${h.database}.inbox`);
+  const kept = inbox.prepare("SELECT CAST(bytes AS TEXT) ->> '$.data.interaction.id' FROM inbox").pluck().all();
+  inbox.close();
+  expect(kept.length).toBeGreaterThan(95);
+  expect(kept).toEqual(ids.slice(-kept.length));
 });
 
 it("keeps webhooks and names the damage when a page of old events is overwritten", async () => {

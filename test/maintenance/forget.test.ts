@@ -239,6 +239,8 @@ describe("forget", () => {
     const events = h.count("events");
     await h.stop();
 
+    const forgetIn = (database) =>
+      forgetWhileStopped(database, { author: AUTHOR, erase: true }, undefined, h.world.runJob);
     // The files as they are before each statement are what a kill at that instant would leave.
     const leftovers = new Map();
     for (const method of ["exec", "pragma", "transaction", "close"]) {
@@ -249,15 +251,13 @@ describe("forget", () => {
         return original.apply(this, args);
       });
     }
-    await forgetWhileStopped(h.database, { author: AUTHOR, erase: true }).finally(() => vi.restoreAllMocks());
+    await forgetIn(h.database).finally(() => vi.restoreAllMocks());
     expect(leftovers.size).toBeGreaterThan(8);
 
     for (const folder of leftovers.values()) {
       const database = join(folder, "listingsd.db");
       // Once the name has gone from the rows, nothing can tell it from one that was never there.
-      const answer = await forgetWhileStopped(database, { author: AUTHOR, erase: true }).catch(
-        ({ message }) => message,
-      );
+      const answer = await forgetIn(database).catch(({ message }) => message);
       if (answer.erased) expect(answer).toMatchObject({ reviews: [{ id: review.id, rating: 2 }], copies: [] });
       else expect(answer).toContain("has it any more");
       expect(tracesIn(database, PRIVATE)).toEqual([]);

@@ -17,6 +17,7 @@ import { eventually, finished, LISTINGSD, launch, site } from "../support/proces
 import { lacks } from "../support/programs.ts";
 
 const FIXTURE = readFileSync("test/fixtures/format-2.sql", "utf8");
+const KILLED = expect.stringContaining("was ended by SIGKILL");
 const RENAME = "?rename,?renameat,?renameat2";
 
 /** Leaves the label in the write-ahead log alone, as a crash would. */
@@ -52,7 +53,16 @@ async function withFiles() {
   return { ...s, backup, reset, leftovers, under };
 }
 
-const inject = (calls, what) => ["strace", "-o", "/dev/null", "-e", `trace=${calls}`, "-e", `inject=${calls}:${what}`];
+const inject = (calls, what) => [
+  "strace",
+  "-f",
+  "-o",
+  "/dev/null",
+  "-e",
+  `trace=${calls}`,
+  "-e",
+  `inject=${calls}:${what}`,
+];
 
 describe.each([
   ["backup", (s) => ["backup", s.backup, "--force"], "backup", "backup", "live"],
@@ -64,29 +74,29 @@ describe.each([
     const killAt = (calls, when = 1) => inject(calls, `signal=KILL:when=${when}`);
     const steps = [
       [killAt("?chmod,?fchmodat"), before],
-      [killAt("pwrite64", 40), before],
+      [killAt("pwrite64", 10), before],
       ...(target === "database" ? [[killAt("?link,?linkat"), before]] : []),
       [killAt(RENAME), before],
     ];
     for (const [wrapper, expected] of steps) {
       s.reset();
-      const { code } = await s.under(wrapper, argsOf(s));
-      expect([wrapper.at(-1), code, stateOf(s[target])]).toEqual([wrapper.at(-1), "SIGKILL", expected]);
+      const { stderr } = await s.under(wrapper, argsOf(s));
+      expect([wrapper.at(-1), stderr, stateOf(s[target])]).toEqual([wrapper.at(-1), KILLED, expected]);
     }
     expect(s.leftovers()).not.toEqual([]);
 
     // Nothing but the order of the calls shows that a power cut would be survived too.
     s.reset();
-    const { stderr } = await s.under(["strace", "-y", "-e", `trace=fsync,${RENAME}`], argsOf(s));
-    const calls = stderr.split("\n").filter((line) => /^(fsync|rename)/.test(line));
+    const { stderr } = await s.under(["strace", "-f", "-y", "-e", `trace=fsync,${RENAME}`], argsOf(s));
+    const calls = stderr.match(/\b(fsync|rename\w*)\(.*/g);
     const renamedAt = calls.findIndex((call) => call.startsWith("rename"));
     expect(calls.slice(0, renamedAt)).toContainEqual(expect.stringContaining(".partial>"));
     expect(calls[renamedAt + 1]).toContain(`<${s.folder}>`);
     expect([stateOf(s[target]), s.leftovers()]).toEqual([after, []]);
 
     s.reset();
-    const { code } = await s.under(killAt("fsync", renamedAt + 1), argsOf(s));
-    expect([code, stateOf(s[target])]).toEqual(["SIGKILL", after]);
+    const killed = await s.under(killAt("fsync", renamedAt + 1), argsOf(s));
+    expect([killed.stderr, stateOf(s[target])]).toEqual([KILLED, after]);
   });
 
   it.skipIf(lacks("strace"))("leaves the old file, and nothing else, on a full disk", async () => {
@@ -101,8 +111,11 @@ describe.each([
 
 it.skipIf(lacks("strace"))("upgrades at the next start if it is killed while making its backup", async () => {
   const s = await withFiles();
-  const { code } = await s.under([...inject(RENAME, "signal=KILL"), "-f"], ["serve"]);
-  expect([code, stateOf(s.database), s.leftovers().length]).toEqual(["SIGKILL", "live", 1]);
+  const first = await s.serve(inject(RENAME, "signal=KILL"));
+  await eventually(() => first.stdout).toEqual(KILLED);
+  process.kill(-first.child.pid, "SIGKILL");
+  await first.exit;
+  expect([stateOf(s.database), s.leftovers().length]).toEqual(["live", 1]);
   await s.serve();
   await eventually(() => s.column("SELECT count(*) > 2 FROM __drizzle_migrations")).toEqual([1]);
   expect([stateOf(`${s.database}.format-2.backup`), s.leftovers()]).toEqual(["live", []]);
@@ -114,7 +127,7 @@ it.skipIf(lacks("strace")).each([
 ])("keeps the old format whole if the disk fills during %s, and upgrades later", async (_, from, hasBackup) => {
   const s = await withFiles();
   const format = () => s.column("SELECT count(*) FROM __drizzle_migrations")[0];
-  const full = await s.serve([...inject("pwrite64", `error=ENOSPC:when=${from}+`), "-f"]);
+  const full = await s.serve(inject("pwrite64", `error=ENOSPC:when=${from}+`));
   expect(full.stdout).toContain("has room");
   process.kill(-full.child.pid, "SIGKILL");
   await full.exit;
@@ -140,7 +153,7 @@ it.skipIf(lacks("strace"))("finishes one backup whole while a second to the same
   const args = ["backup", `${s.folder}/twice.db`, "--force"];
   const first = launch([...inject("?chmod,?fchmodat", "signal=STOP"), ...LISTINGSD, ...args], { env: s.env });
   await eventually(() => s.leftovers().length).toBe(1);
-  expect((await s.under(inject("pwrite64", "signal=KILL:when=40"), args)).code).toBe("SIGKILL");
+  expect((await s.under(inject("pwrite64", "signal=KILL:when=40"), args)).stderr).toEqual(KILLED);
   process.kill(-first.child.pid, "SIGCONT");
   expect([await first.exit, stateOf(args[1])]).toEqual([0, "live"]);
 });

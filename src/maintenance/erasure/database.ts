@@ -5,13 +5,11 @@ import { appendChange, rewriteChanges, rewriteSnapshots } from "../../db/change-
 import { scrubEvents } from "../../db/event-log.ts";
 import { advance, dropAuthorHints, forgottenIn, idsAt, rememberForgotten } from "../../db/forgotten.ts";
 import { versionOf } from "../../db/migrations.ts";
+import { rewrite } from "../../db/open.ts";
 import { reviewResponses, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { scrubErrors } from "../../delivery/queue.ts";
-import { isDamage, isLocked, messageOf, OperatorError } from "../../lib/errors.ts";
-import { sizeOf } from "../../lib/files.ts";
 import { parseJson } from "../../lib/json.ts";
-import { fileSize } from "../../lib/text.ts";
 import { Pulse } from "../../lib/threads.ts";
 import { scrubLinks } from "../../mirror/sync/read-queue.ts";
 import { scrubPrevious, scrubReply, scrubReview } from "../../provider/scrub.ts";
@@ -33,7 +31,7 @@ export function forgetAgain(store: Store, ids: readonly string[]): void {
   if (applied < latest) {
     // The file keeps its format, so that an older version can still open it. The next start records the erasure.
     store.write(() => scrubEverywhere(store, ids, new Set(ids)));
-    vacuum(store);
+    rewrite(store.sqlite);
     return;
   }
   const pulse = new Pulse();
@@ -100,7 +98,7 @@ function scrubSome(store: Store, reviewIds: string[], hasSnapshots: boolean): vo
 export function purgeDatabase(store: Store, pulse: Pulse): boolean {
   function purge(): boolean {
     if (idsAt(store, "scrubbed").length > 0) {
-      vacuum(store);
+      rewrite(store.sqlite);
       store.write(() => advance(store, "scrubbed", "vacuumed"));
     }
     if (idsAt(store, "vacuumed").length === 0) return true;
@@ -109,18 +107,6 @@ export function purgeDatabase(store: Store, pulse: Pulse): boolean {
     return true;
   }
   return pulse.during("rewriting the database to erase a review", purge, { isLong: true });
-}
-
-function vacuum({ sqlite, path }: Store): void {
-  try {
-    sqlite.exec("VACUUM");
-  } catch (error) {
-    if (isLocked(error) || isDamage(error)) throw error;
-    throw new OperatorError(
-      `cannot rewrite ${path} (${messageOf(error)}), so the erased text is still in its unused space: make room for ` +
-        `${fileSize(sizeOf(path))} beside it and as much in /var/tmp, then run \`listingsd forget\` again`,
-    );
-  }
 }
 
 function emptyLog({ sqlite }: Store): boolean {

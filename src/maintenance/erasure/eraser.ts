@@ -3,14 +3,15 @@
 import { existsSync } from "node:fs";
 import { eq } from "drizzle-orm";
 import * as z from "zod";
-import { copiesBeside, copiesIn, type InboxEvent, inboxPathOf } from "../../db/files.ts";
-import { forgottenIn, rememberForgotten } from "../../db/forgotten.ts";
-import { openStore, openUpToDate } from "../../db/open.ts";
+import { copiesBeside, copiesIn, type InboxEvent, inboxPathOf, writingBeside } from "../../db/files.ts";
+import { advance, forgottenIn, idsAt, rememberForgotten } from "../../db/forgotten.ts";
+import { giveBackLog, openStore, openUpToDate, requireRoomToRewrite, rewriteFile } from "../../db/open.ts";
 import { countOf } from "../../db/queries.ts";
 import { reviewResponses, reviews } from "../../db/schema.ts";
 import { Store } from "../../db/store.ts";
 import { InboxFile, InboxInUse } from "../../inbox/inbox-file.ts";
 import { InboxPurger } from "../../inbox/purger.ts";
+import { type RunJob, runInChild } from "../../lib/child-process.ts";
 import { MINUTE, systemClock } from "../../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../../lib/errors.ts";
 import { giveToOwnerOf, realPath } from "../../lib/files.ts";
@@ -52,6 +53,8 @@ export type ForgetAnswer = z.infer<typeof forgetAnswer>;
 interface EraserOptions {
   store: Store;
   pulse: Pulse;
+  runJob: RunJob;
+  signal?: AbortSignal;
   /** The inbox file, which only the main thread may touch while the service runs. */
   inbox: {
     eventsAfter(id: number): Promise<InboxEvent[]>;
@@ -63,6 +66,8 @@ interface EraserOptions {
 
 /** Carries out `forget`, in the service or without it. */
 export class Eraser {
+  private turn: Promise<unknown> = Promise.resolve();
+
   constructor(private readonly options: EraserOptions) {}
 
   /** Call before anything is read or sent: a restored database holds reviews that only the inbox file knows to be forgotten. */
@@ -74,16 +79,28 @@ export class Eraser {
 
   /** A worker's step, for an erasure that was cut short. */
   async resume(): Promise<number> {
-    return (await this.finish()) ? IDLE : MINUTE;
+    return (await this.inTurn(() => this.finish())) ? IDLE : MINUTE;
   }
 
-  async forget(request: ForgetRequest): Promise<ForgetAnswer> {
+  forget(request: ForgetRequest): Promise<ForgetAnswer> {
+    return this.inTurn(() => this.findAndErase(request));
+  }
+
+  /** One at a time, or a rewrite would be taken to cover rows that were scrubbed after it began. */
+  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.turn.then(work);
+    this.turn = result.catch(() => {});
+    return result;
+  }
+
+  private async findAndErase(request: ForgetRequest): Promise<ForgetAnswer> {
     const { store, pulse, backupFolder } = this.options;
     const { erase } = request;
     const inInbox = await searchInbox((id) => this.options.inbox.eventsAfter(id), request);
     const search = () => reviewsMeant(store, request, inInbox);
     const { ids, marks } = pulse.during("looking for reviews to forget", search, { isLong: true });
     if (erase) {
+      if (ids.some((id) => !forgottenIn(store).has(id))) requireRoomToRewrite(store.sqlite);
       // Even if nothing was found: an erasure that was cut short may have taken the name already.
       rememberForgotten(store, [...ids, ...marks]);
       if (!(await this.finish())) {
@@ -104,7 +121,22 @@ export class Eraser {
     await inbox.keepForgotten([...forgottenIn(store)]);
     scrubRows(store, pulse);
     await inbox.purgeInbox();
+    if (idsAt(store, "scrubbed").length > 0) await this.rewriteDatabase();
     return purgeDatabase(store, pulse);
+  }
+
+  private async rewriteDatabase(): Promise<void> {
+    const { store, runJob, signal } = this.options;
+    try {
+      // The job checks too, but a process is a lot to start each time that the worker tries again.
+      requireRoomToRewrite(store.sqlite);
+      await runJob(rewriteFile, [store.path], { ...writingBeside(store.path), signal });
+    } catch (error) {
+      if (signal?.aborted || isLocked(error) || isDamage(error)) throw error;
+      giveBackLog(store.sqlite);
+      throw new OperatorError(`the rows are erased, but their old text is still in ${store.path}: ${messageOf(error)}`);
+    }
+    store.write(() => advance(store, "scrubbed", "vacuumed"));
   }
 }
 
@@ -126,6 +158,7 @@ export async function forgetWhileStopped(
   database: string,
   request: ForgetRequest,
   backupFolder?: string,
+  runJob: RunJob = runInChild,
 ): Promise<ForgetAnswer | null> {
   try {
     const sqlite = openUpToDate(database);
@@ -134,7 +167,7 @@ export async function forgetWhileStopped(
     } finally {
       sqlite.close();
     }
-    return await erase(database, request, backupFolder);
+    return await erase(database, request, backupFolder, runJob);
   } catch (error) {
     if (isLocked(error))
       throw new OperatorError("another program holds the database's write lock: close it and try again");
@@ -164,6 +197,7 @@ async function erase(
   database: string,
   request: ForgetRequest,
   backupFolder: string | undefined,
+  runJob: RunJob,
 ): Promise<ForgetAnswer | null> {
   const clock = systemClock;
   const incidents: Problem[] = [];
@@ -182,7 +216,7 @@ async function erase(
     const lastKnown = file.notes.memo;
     const pulse = new Pulse();
     setAsideForeignWal(database, lastKnown, clock.now());
-    store = openStore(database, { clock, pulse, log: createLogger(clock, { write() {} }) });
+    store = await openStore(database, { clock, runJob, log: createLogger(clock, { write() {} }) });
     // An erasure is logged as a change, whose id must be one that no consumer has seen.
     const replaced = leapIfBehind(store, lastKnown);
     if (replaced) incidents.push(replaced);
@@ -193,7 +227,7 @@ async function erase(
       keepForgotten: async (ids: string[]) => file.forget(ids),
       purgeInbox: () => purger.purge(),
     };
-    const eraser = new Eraser({ store, pulse, inbox, backupFolder });
+    const eraser = new Eraser({ store, pulse, runJob, inbox, backupFolder });
     eraser.catchUpWith([...file.forgotten]);
     return await eraser.forget(request);
   } finally {
