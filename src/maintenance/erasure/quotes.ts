@@ -35,12 +35,12 @@ export function quotes(cell: Wording, text: Wording): boolean {
 
 /** How much of the row the texts account for. A cell that is exactly one of them counts for more. */
 export function fitOf(row: Wording[], texts: Wording[]): number {
-  function fit(cell: Wording, text: Wording): number {
+  function overlap(cell: Wording, text: Wording): number {
     if (!quotes(cell, text)) return 0;
     const isWhole = cell.words.includes(text.words) || text.words.includes(cell.words.trim());
     return isWhole
       ? Math.min(cell.words.length, text.words.length) + Number(cell.words === text.words)
       : OPENING_LENGTH;
   }
-  return row.reduce((sum, cell) => sum + Math.max(0, ...texts.map((text) => fit(cell, text))), 0);
+  return row.reduce((sum, cell) => sum + Math.max(0, ...texts.map((text) => overlap(cell, text))), 0);
 }
