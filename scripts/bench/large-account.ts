@@ -39,11 +39,16 @@ const SMALL_TABLES =
 const ROOMY = { minute: 6000, hour: 360_000, day: 8_000_000 };
 export const ROOMY_PLAN = { per_minute: ROOMY.minute, per_hour: ROOMY.hour, per_day: ROOMY.day };
 
-/** A provider whose account is the same all day, and a copy at `path` of a format-3 database that agrees with it. */
-export async function largeAccount(size: Size, path: string): Promise<Simulator> {
+/** A provider whose account is the same all day. */
+export function largeProvider(size: Size): Simulator {
   const simulator = new Simulator(WORLD, { seed: 1, limits: ROOMY });
   simulator.account.quietly(() => addPast(simulator.account, size));
+  return simulator;
+}
 
+/** Such a provider, and a copy at `path` of a format-3 database that agrees with it. */
+export async function largeAccount(size: Size, path: string): Promise<Simulator> {
+  const simulator = largeProvider(size);
   const digest = hash("sha256", JSON.stringify([...simulator.account.reviews.byId.values()])).slice(0, 16);
   const cached = join(tmpdir(), `listingsd-bench-${size.locations}-${size.reviews}`, `${digest}.db`);
   if (!existsSync(cached)) {

@@ -1,15 +1,15 @@
-import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { BINARY, type Server, Site } from "../rig.ts";
-import { record } from "./measure.ts";
-import { doSomeWork } from "./memory.ts";
+import { proportionalMegabytes, record, timeWebhook } from "./measure.ts";
 
 const ACCOUNTS = 12;
 
-/** Its private memory, and its share of each page that it has in common with other processes. */
-function proportionalMegabytes({ child }: Server): number {
-  const rollup = readFileSync(`/proc/${child.pid}/smaps_rollup`, "utf8");
-  return (Number(/^Pss:\s+(\d+)/m.exec(rollup)?.[1]) * 1024) / 1e6;
+async function doSomeWork(site: Site): Promise<void> {
+  // An event of a known type leaves a read for later, which would interrupt the rest.
+  for (let number = 0; number < 100; number++)
+    await timeWebhook(site, JSON.stringify({ event: "bench.unknown", data: { number } }));
+  for (const path of ["/", "/metrics"]) await site.ask(path);
+  await site.settled("spill", "events", "reads");
 }
 
 export async function manyAccounts(): Promise<void> {
@@ -25,6 +25,7 @@ export async function manyAccounts(): Promise<void> {
     Math.round(servers.reduce((sum, server) => sum + of(server), 0) / ACCOUNTS);
   const privateMegabytes = mean((server) => server.megabytes("RssAnon"));
   record(`private memory of each of ${ACCOUNTS} instances`, privateMegabytes, 90, "MB");
-  record(`proportional memory of each of ${ACCOUNTS} instances`, mean(proportionalMegabytes), 100, "MB");
+  const proportional = mean(({ child }) => proportionalMegabytes(Number(child.pid)));
+  record(`proportional memory of each of ${ACCOUNTS} instances`, proportional, 100, "MB");
   await Promise.all(servers.map((server) => server.stop()));
 }

@@ -1,6 +1,7 @@
 // What the scenarios share: ways to time a webhook, and the list of targets.
 
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import { numeral } from "../../../src/lib/text.ts";
 import { SIGNATURE_HEADER, sign } from "../../../src/provider/signature.ts";
@@ -11,6 +12,12 @@ export const targets: Target[] = [];
 export function record(what: string, measured: number, limit: number, unit = "ms"): void {
   console.log(`${what}: ${numeral(measured)} ${unit}`);
   targets.push([`${what} ≤ ${numeral(limit)} ${unit}`, numeral(measured), measured <= limit]);
+}
+
+/** A process's private memory, and its share of each page that it has in common with others. */
+export function proportionalMegabytes(pid: number): number {
+  const rollup = readFileSync(`/proc/${pid}/smaps_rollup`, "utf8");
+  return (Number(/^Pss:\s+(\d+)/m.exec(rollup)?.[1] ?? 0) * 1024) / 1e6;
 }
 
 export async function timed(action: () => Promise<unknown>): Promise<number> {
