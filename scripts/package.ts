@@ -7,9 +7,10 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, r
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { build } from "esbuild";
+import { transformSync } from "esbuild";
 import { z } from "zod";
 import config from "../build.config.ts";
+import { writeBundle } from "./binary/bundle.ts";
 
 type Architecture = (typeof architectures)[number];
 
@@ -60,7 +61,9 @@ function preparePkg(): string {
   rmSync(folder, { recursive: true, force: true });
   cpSync("node_modules/@yao-pkg/pkg", folder, { recursive: true });
   const bootstrap = join(folder, "prelude/sea-bootstrap.bundle.js");
-  writeFileSync(bootstrap, `"use strict";\n${readFileSync(config.beforePkg)}${readFileSync(bootstrap)}`);
+  const code = `"use strict";\n${readFileSync(config.beforePkg)}${readFileSync(bootstrap)}`;
+  // The main thread holds this text for good.
+  writeFileSync(bootstrap, transformSync(code, { minifyWhitespace: true }).code);
   return join(folder, "lib-es5/bin.js");
 }
 
@@ -69,27 +72,8 @@ async function bundle(architecture: Architecture): Promise<string> {
   // Not under node_modules, where pkg would take it for a dependency and lose its assets.
   const folder = mkdtempSync(join(tmpdir(), "listingsd-bundle-"));
   const sqlite = fetchPackage("better-sqlite3", config.sqlite.version, config.sqlite.integrity);
-  await build({
-    entryPoints: { main: config.entry, thread: config.threadEntry },
-    outdir: join(folder, "src/bundle"),
-    outExtension: { ".js": ".cjs" },
-    bundle: true,
-    // Each thread holds the text of its bundle in memory.
-    minify: true,
-    keepNames: true,
-    platform: "node",
-    format: "cjs",
-    target: `node${config.node.version}`,
-    alias: { "better-sqlite3": join(sqlite, `lib/linux-${architecture}.js`) },
-    inject: [config.beforeBundle],
-    loader: { ".node": "copy" },
-    define: {
-      "import.meta.dirname": "__dirname",
-      BUNDLED_THREAD: '"thread.cjs"',
-      BUILT_FROM_COMMIT: JSON.stringify(commit),
-    },
-    logLevel: "error",
-  });
+  const driver = join(sqlite, `lib/linux-${architecture}.js`);
+  await writeBundle(join(folder, "src/bundle"), driver, commit);
   cpSync(config.assets, join(folder, config.assets), { recursive: true });
   const manifest = {
     name: "listingsd",

@@ -6,6 +6,7 @@ import { printTargets } from "./report.ts";
 import { chosenFrom, Site } from "./rig.ts";
 import { abuse } from "./stress/abuse.ts";
 import { alerts } from "./stress/alerts.ts";
+import { exportReviews } from "./stress/export.ts";
 import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
 import { backup, damageCheck } from "./stress/maintenance.ts";
@@ -25,7 +26,6 @@ import { views } from "./stress/views.ts";
 
 const USUAL = {
   "start-and-stop": startAndStop,
-  memory,
   "slow-syncs": slowSyncs,
   abuse,
   locks,
@@ -39,7 +39,16 @@ const USUAL = {
   "damage-check": damageCheck,
 };
 // The rest run only when named, because with them a run would take over five minutes, the most allowed.
-const SCENARIOS = { ...USUAL, "many-accounts": manyAccounts, "small-disk": smallDisk, pages, alerts, people };
+const SCENARIOS = {
+  ...USUAL,
+  memory,
+  export: exportReviews,
+  "many-accounts": manyAccounts,
+  "small-disk": smallDisk,
+  pages,
+  alerts,
+  people,
+};
 
 const { positionals } = parseArgs({ allowPositionals: true });
 for (const name of chosenFrom(SCENARIOS, positionals.length > 0 ? positionals : Object.keys(USUAL)))

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { readSettings } from "../config/settings-file.ts";
 import { systemClock } from "../lib/clock.ts";
@@ -10,17 +9,12 @@ import { launchThread } from "../service/supervisor.ts";
 import { inheritedSocket, keepSystemdInformed, tellSystemdOfFailure } from "../service/systemd.ts";
 import { define, onRun, type Shared, settingsPath } from "./command.ts";
 import { nameOfInstance } from "./install/layout.ts";
-
-/**
- * V8 grows its young heap under load in proportion to the machine's memory, by over 100 MB on a large one. The old heap
- * is left alone: squeezing it slows answers during a flood, and a hard limit could kill the receiver.
- */
-const KEEP_YOUNG_HEAP_SMALL = "--semi-space-growth-factor=1";
+import { keepMemorySmall } from "./small-memory.ts";
 
 async function serve(options: Shared): Promise<void> {
-  setFlagsFromString(KEEP_YOUNG_HEAP_SMALL);
+  keepMemorySmall();
   const path = settingsPath(options, { isOptional: true });
-  const output = standardOutput(options.json);
+  const output = await standardOutput(options.json);
   const receiver = new Receiver({
     readSettings: () => readSettings(path, process.env),
     launch: launchThread(systemClock),

@@ -26,9 +26,13 @@ export function markAsOurs(sqlite: Database): void {
   sqlite.pragma(`application_id = ${APPLICATION_ID}`);
 }
 
+/** SQLite's own default, 2 MB. The driver's is 16 MB, held for good, though the system caches the same pages. */
+const SMALL_CACHE = "cache_size = -2000";
+
 function applyPragmas(sqlite: Database, isNew: boolean): void {
   if (isNew) markAsOurs(sqlite);
   sqlite.pragma("journal_mode = WAL");
+  sqlite.pragma(SMALL_CACHE);
   // The driver's default under WAL does not sync each commit, and the inbox file counts on a moved event being safe.
   sqlite.pragma("synchronous = FULL");
   // Automatic checkpoints are passive, so they never wait for a reader.
@@ -125,6 +129,7 @@ export function openReadOnly(path: string, migrationsFolder = MIGRATIONS): Datab
   try {
     sqlite = new Sqlite(path, { readonly: true, timeout: 250 });
     versionOf(sqlite, migrationsFolder);
+    sqlite.pragma(SMALL_CACHE);
     return sqlite;
   } catch (error) {
     sqlite?.close();

@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { fstatSync } from "node:fs";
 import { isatty } from "node:tty";
 import { type DestinationStream, type LogFn, type Logger, pino } from "pino";
-import { prettyFactory } from "pino-pretty";
 import sonicBoom from "sonic-boom";
 import { type Clock, iso, MINUTE, SECOND, systemClock, within } from "./clock.ts";
 import { printable } from "./text.ts";
@@ -51,12 +50,11 @@ export function createLogger(clock: Clock, stream: DestinationStream): Logger {
  * Standard output: JSON lines for a journal or a pipe, plain lines for a terminal. Node's own stream would block the
  * thread on a stopped terminal or a full pipe, so this one writes in the background, and drops lines that pile up.
  */
-export function standardOutput(alwaysJson = false): DestinationStream & { flushed(): Promise<boolean> } {
+export async function standardOutput(alwaysJson = false): Promise<DestinationStream & { flushed(): Promise<boolean> }> {
   const stream = new sonicBoom.SonicBoom({ fd: 1, sync: false, maxLength: MAX_UNWRITTEN_BYTES });
   // A full disk or a closed pipe under the log must not stop the receiver.
   stream.on("error", () => {});
-  const pretty =
-    isatty(1) && !alwaysJson && prettyFactory({ singleLine: true, colorize: false, translateTime: "SYS:HH:MM:ss" });
+  const pretty = isatty(1) && !alwaysJson && (await terminalFormat());
   const plain = (line: string): string => (pretty ? `${printable(pretty(line)).trimEnd()}\n` : line);
   const format = isJournal(1) ? withPriority : plain;
   return {
@@ -69,6 +67,12 @@ export function standardOutput(alwaysJson = false): DestinationStream & { flushe
       return (await within(systemClock, SECOND / 2, drained)) ?? false;
     },
   };
+}
+
+/** Its library is loaded only for a terminal, so that it takes no memory in a service. */
+async function terminalFormat(): Promise<(line: string) => string> {
+  const { prettyFactory } = (await import("pino-pretty")).default;
+  return prettyFactory({ singleLine: true, colorize: false, translateTime: "SYS:HH:MM:ss" });
 }
 
 const PRIORITIES = { error: "<3>", warn: "<4>" };

@@ -99,7 +99,8 @@ const agents: Record<string, Dispatcher> = {};
 
 async function send(url: URL, asking: RequestOptions, server: Server): Promise<Dispatcher.ResponseData> {
   // Loaded on first use, so that a command which asks nothing starts sooner.
-  const undici = await import("undici");
+  // In the binary, a CommonJS library that is loaded so has only a default export.
+  const undici = (await import("undici")).default as unknown as Undici;
   const isDirect = server === "own" || isThisMachine(url.hostname);
   const way = `${server} ${url.protocol} ${isDirect}`;
   if (!agents[way]) {

@@ -49,5 +49,8 @@ export async function memory(site: Site): Promise<void> {
   if (!BINARY) return console.log("memory at rest: not measured, as LISTINGSD_BENCH_BINARY is not set");
   const largeSite = new Site();
   const large = await largeAccount(LARGE, largeSite.database);
-  await Promise.all([measureAtRest(site, largeProvider(SMALL), SMALL, 72), measureAtRest(largeSite, large, LARGE, 110)]);
+  await Promise.all([
+    measureAtRest(site, largeProvider(SMALL), SMALL, 72),
+    measureAtRest(largeSite, large, LARGE, 110),
+  ]);
 }
