@@ -19,6 +19,10 @@ export function csvOf(columns: string[], rows: unknown[][]): string {
 export function csvLines(rows: unknown[][]): string {
   return stringify(
     rows.map((row) => row.map(withoutControls)),
-    { escape_formulas: true, cast: { string: (value) => ({ value, escape_formulas: !SIGNED_NUMBER.test(value) }) } },
+    // The library checks all its options again for each cell that has its own, so only the rare cell does.
+    {
+      escape_formulas: true,
+      cast: { string: (value) => (SIGNED_NUMBER.test(value) ? { value, escape_formulas: false } : value) },
+    },
   );
 }
