@@ -1,7 +1,6 @@
 // The jobs behind `listingsd query`. Neither holds more than a few rows at once, however many there are.
 
-import { writeFile } from "node:fs";
-import { promisify } from "node:util";
+import { setImmediate as giveWay } from "node:timers/promises";
 import { openUpToDate } from "../db/open.ts";
 import { objectsIn } from "../db/report-log.ts";
 import type { Cell, Table } from "../db/tables/logs.ts";
@@ -66,13 +65,21 @@ function* chunksOf(format: Format, columns: string[], rows: Iterable<Cell[]>): G
   yield chunk + format.tail;
 }
 
-/** Unlike `process.stdout`, this waits for a slow pipe without blocking, so the wait does not count as work. */
-const print = (text: string): Promise<void> => promisify(writeFile)(1, text);
+/** Waits for a slow pipe without blocking, so the wait does not count as work. */
+async function print(text: string): Promise<void> {
+  await new Promise<void>((resolve, reject) =>
+    process.stdout.write(text, (error) => (error ? reject(error) : resolve())),
+  );
+  // A write that ends at once gives no turn to the timer which shows that the job is not stuck.
+  await giveWay();
+}
 
 /** Writes every row to standard output, no faster than they are read from there. A failure halfway has a `JOB_` code. */
 export async function exportQuery(database: string, sql: string, format: keyof typeof FORMATS): Promise<void> {
   const sqlite = openUpToDate(database);
   const compiled = compile(sqlite, sql);
+  // The write that failed reports it too.
+  process.stdout.on("error", () => {});
   try {
     for (const chunk of chunksOf(FORMATS[format], compiled.columns, rowsOf(compiled))) await print(chunk);
   } catch (error) {

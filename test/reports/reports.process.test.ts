@@ -99,6 +99,11 @@ describe("an export", () => {
     ];
     expect(await finished(piped, s)).toEqual({ code: 0, stdout: "\ufeffn\n1\n", stderr: "" });
 
+    // The pipe is full long before its reader takes a second byte.
+    const slowReader = 'set -o pipefail; "$@" | { read -rn 1; sleep 1; tail -n 1; }';
+    const slow = await finished(["bash", "-c", slowReader, "-", ...LISTINGSD, "query", numbers(50_000), "--csv"], s);
+    expect(slow).toEqual({ code: 0, stdout: "50000\n", stderr: "" });
+
     const failing = await s.run("query", numbers(50_000, "iif(n < 40000, n, json('{'))"), "--csv");
     expect(failing).toMatchObject({ code: 1, stdout: expect.stringContaining("\n20000\n") });
     expect(failing.stderr).toBe("listingsd: the query failed, and its output is incomplete: malformed JSON\n");
