@@ -68,7 +68,7 @@ describe.each([
   ["backup", (s) => ["backup", s.backup, "--force"], "backup", "backup", "live"],
   ["restore", (s) => ["restore", s.backup], "database", "live", "backup leapt"],
   ["salvage", () => ["restore", "--salvage"], "database", "live", "live leapt"],
-])("%s", (_, argsOf, target, before, after) => {
+])("%s", (name, argsOf, target, before, after) => {
   it.skipIf(lacks("strace"))("leaves the old file or the new one wherever it is killed", async () => {
     const s = await withFiles();
     const killAt = (calls, when = 1) => inject(calls, `signal=KILL:when=${when}`);
@@ -101,7 +101,7 @@ describe.each([
 
   it.skipIf(lacks("strace"))("leaves the old file, and nothing else, on a full disk", async () => {
     const s = await withFiles();
-    for (const from of [20, target === "backup" ? 40 : 90]) {
+    for (const from of { backup: [20, 40], restore: [5, 20], salvage: [20, 90] }[name]) {
       const { code, stderr } = await s.under(inject("pwrite64", `error=ENOSPC:when=${from}+`), argsOf(s));
       expect(stderr).toContain("has room");
       expect([code, stateOf(s[target]), s.leftovers()]).toEqual([1, before, []]);
@@ -122,12 +122,13 @@ it.skipIf(lacks("strace"))("upgrades at the next start if it is killed while mak
 });
 
 it.skipIf(lacks("strace")).each([
-  ["its backup", 40, false],
-  ["the change of format", 100, true],
-])("keeps the old format whole if the disk fills during %s, and upgrades later", async (_, from, hasBackup) => {
+  ["its backup", false],
+  ["the change of format", true],
+])("keeps the old format whole if the disk fills during %s, and upgrades later", async (_, hasBackup) => {
   const s = await withFiles();
   const format = () => s.column("SELECT count(*) FROM __drizzle_migrations")[0];
-  const full = await s.serve(inject("pwrite64", `error=ENOSPC:when=${from}+`));
+  const onlyIn = hasBackup ? ["-P", `${s.database}-wal`] : [];
+  const full = await s.serve([...inject("pwrite64", "error=ENOSPC:when=40+"), ...onlyIn]);
   expect(full.stdout).toContain("has room");
   process.kill(-full.child.pid, "SIGKILL");
   await full.exit;
