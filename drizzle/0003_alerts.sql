@@ -96,4 +96,5 @@ CREATE TABLE `__new_reported_keys` (
 --> statement-breakpoint
 INSERT INTO `__new_reported_keys` (`report`, `digest`) SELECT `report`, `digest` FROM `reported_keys`;--> statement-breakpoint
 DROP TABLE `reported_keys`;--> statement-breakpoint
-ALTER TABLE `__new_reported_keys` RENAME TO `reported_keys`;
+ALTER TABLE `__new_reported_keys` RENAME TO `reported_keys`;--> statement-breakpoint
+CREATE INDEX `reviews_figures` ON `reviews` (`location_id`,`deleted_at`,`posted_at`,`rating`,`responded`,`id`);

@@ -14,7 +14,7 @@ import { messageOf } from "../lib/errors.ts";
 import { type Address, type Listener, listen, problemResponse } from "../lib/http-server.ts";
 import type { Logger } from "../lib/log.ts";
 import { problem, type RaisedProblems } from "../problems/problems.ts";
-import { refusalPage, respond, signInPage } from "./page/frame.ts";
+import { respond, signInPage, withoutWorkersPage } from "./page/frame.ts";
 import type { Status } from "./status/schema.ts";
 
 const RETRY_MS = 10 * SECOND;
@@ -172,9 +172,9 @@ function adminRoutes(services: AdminServices, tokens: Tokens): RequestListener {
     const answer = await services.forward(request);
     return new Response(answer.body, answer);
   });
-  app.onError((error, c) => {
-    const detail = `the workers are not running (${error.message}): \`listingsd status\` says more`;
-    return c.req.path === "/" ? respond(refusalPage(detail, { isLive: true }), 503) : problemResponse(503, detail);
+  app.onError(async (error, c) => {
+    if (c.req.path === "/") return respond(withoutWorkersPage(await services.status()), 503);
+    return problemResponse(503, `the workers are not running (${error.message}): \`listingsd status\` says more`);
   });
   return getRequestListener(app.fetch);
 }

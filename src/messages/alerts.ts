@@ -16,7 +16,7 @@ import { DASHBOARD } from "../provider/ids.ts";
 import { listingStatus, placesLine, reviewLine } from "./changes.ts";
 import { editsOf } from "./edits.ts";
 import { placeOf, reviewFor } from "./lookups.ts";
-import { type Message, message, stars } from "./message.ts";
+import { type Message, message, stars, webLink } from "./message.ts";
 import { PLAIN_LINK, rowInLines, splitForChat } from "./reports.ts";
 
 /** One alert, as one reader is to hear of it. */
@@ -194,7 +194,7 @@ function rowOf(store: Store, { alert, shops, isReminder }: AlertItem, timezone: 
       "The account",
     gist.filter(Boolean).join(" · "),
     localTime(since ?? alert.opened_at, timezone),
-    message("", [], link).link,
+    webLink(link),
   ];
 }
 

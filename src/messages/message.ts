@@ -20,13 +20,18 @@ const MAX_LINK_LENGTH = 500;
 const MAX_VALUE_LENGTH = 200;
 const CONTEXT_LENGTH = 30;
 
-export function message(title: string, lines: unknown[], link: unknown = null, urgent = false): Message {
+/** Null unless it is an ordinary link to a web page. */
+export function webLink(link: unknown): string | null {
   const isWebLink = typeof link === "string" && /^https?:\/\//i.test(link) && URL.canParse(link);
   const href = isWebLink ? new URL(link).href : null;
+  return href && href.length <= MAX_LINK_LENGTH ? href : null;
+}
+
+export function message(title: string, lines: unknown[], link: unknown = null, urgent = false): Message {
   return {
     title: printable(title),
     lines: lines.flatMap((line) => (typeof line === "string" && line ? line.split(/\r?\n/).map(printable) : [])),
-    link: href && href.length <= MAX_LINK_LENGTH ? href : null,
+    link: webLink(link),
     urgent,
   };
 }

@@ -8,10 +8,27 @@ const OPEN_BY_SHOP = `
   SELECT o.id, o.kind, o.resource_id, o.what, o.url, o.opened_at, o.days, s.value AS shop_id
   FROM open_alerts o JOIN alerts a ON a.id = o.id LEFT JOIN json_each(a.shops) s`;
 
-const SHOP_NAME = "coalesce(l.name || coalesce(' (' || l.store_id || ')', ''), 'Location ' || shop_id, 'The account')";
+/** A chain's shops often share a name, so each is given with its store id, or else its town and number. */
+const SHOP_NAME = `coalesce(
+  l.name || ' (' || coalesce(nullif(l.store_id, ''), concat_ws(', ', nullif(l.city, ''), l.id)) || ')',
+  'Location ' || shop_id,
+  'The account')`;
 
 const countOf = (kind: string, one: string, many: string): string =>
   `nullif(sum(kind = '${kind}' AND days <= ${LISTED_FOR_DAYS}), 0) || iif(sum(kind = '${kind}' AND days <= ${LISTED_FOR_DAYS}) = 1, ' ${one}', ' ${many}')`;
+
+export interface ShopFigures {
+  /** Null for the account itself, which has a row only while an alert touches no shop. */
+  shop_id: string | null;
+  shop: string;
+  needs_attention: string | null;
+  older: number | null;
+  /** These are of the last seven days. */
+  reviews: number | null;
+  rating: number | null;
+  rating_before: number | null;
+  percent_answered: number | null;
+}
 
 /** Every live shop, with those that need attention first. */
 export const SHOPS_QUERY = `

@@ -1,4 +1,6 @@
 // The simulated locations, under the numbers and store ids that the owner's settings use.
+
+import { addPast } from "./past.ts";
 import type { Account } from "./provider/account.ts";
 import type { SimLocation } from "./provider/bakery.ts";
 
@@ -22,8 +24,8 @@ function withoutGlob(name: string): string {
   return name.replace(/[*?]/g, /^[\d*?]+$/.test(name) ? "X" : "1");
 }
 
-/** Three bakeries with a past, and a stand-in for each location that is named. Those come first in the result. */
-export function openLocations(account: Account, names: string[]): SimLocation[] {
+/** Three bakeries, and a stand-in for each location that is named, all with a past. Those named come first in the result. */
+export function openLocations(account: Account, names: string[], nowMs: number): SimLocation[] {
   const bakeries = account.populate({ locations: 3, reviews: 30 });
   return account.quietly(() => {
     const locations = [
@@ -32,7 +34,10 @@ export function openLocations(account: Account, names: string[]): SimLocation[] 
         ...bakeries,
       ]),
     ];
-    for (const location of locations) if (location !== bakeries[0]) account.connect(location);
+    for (const [index, location] of locations.entries()) {
+      if (location !== bakeries[0]) account.connect(location);
+      addPast(account, location, index, nowMs);
+    }
     return locations;
   });
 }

@@ -80,7 +80,7 @@ export interface Sandbox extends LocalService {
 export async function startSandbox(config: Config, ownSettings: () => Settings, narrate: Narrate): Promise<Sandbox> {
   const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
   const named = config.destination.flatMap(({ locations = [] }) => locations);
-  const locations = openLocations(simulator.account, named);
+  const locations = openLocations(simulator.account, named, WORLD.clock.now());
   let destinations = config.destination;
   const readSettings = (): Settings => {
     const settings = ownSettings();

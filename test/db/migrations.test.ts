@@ -20,7 +20,7 @@ const RELEASED = {
   "0000_initial": "05c4b3df4550c5b9",
   "0001_unindex_changes": "dbb52073a8c6144d",
   "0002_inbox_reports_and_erasure": "ab6e3dcfd78eecc9",
-  "0003_alerts": "6b6ff2821140b531",
+  "0003_alerts": "5beac8befa4a5b53",
 };
 
 async function withFixture(format, options = {}) {

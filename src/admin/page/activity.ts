@@ -1,18 +1,14 @@
 // What has happened lately. An open tab asks every 30 s, so no search here reads a whole log.
 
 import { and, gte, ne, sql } from "drizzle-orm";
-import { listOpen, type OpenAlert, openByKind } from "../../alerts/open.ts";
 import { eventById, idBefore } from "../../db/logs.ts";
 import { changes, type DeliveryRow } from "../../db/schema.ts";
-import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import { type Entry, entriesIn, type Sources } from "../../explain/entries.ts";
 import { owedReads } from "../../explain/explain.ts";
 import { carries, deliveriesOf } from "../../explain/fates.ts";
-import type { Fate } from "../../explain/schema.ts";
 import { type Topic, topicOfEvent } from "../../explain/topics.ts";
-import { placeOf } from "../../messages/lookups.ts";
 
-const SHOWN = 10;
+export const SHOWN = 10;
 const MAX_SEARCHED = 50_000;
 
 export interface Item extends Entry {
@@ -21,9 +17,6 @@ export interface Item extends Entry {
 
 /** Each list is newest first. */
 export interface Activity {
-  alerts: (OpenAlert & { places: string[]; fates: Fate[] })[];
-  /** How many are open, shown or not. */
-  alertCount: number;
   changes: Item[];
   events: (Item & { ledTo: string })[];
 }
@@ -73,12 +66,6 @@ export async function activityOf(sources: Sources): Promise<Activity> {
     deliveries: sent.filter((delivery) => carries(delivery, entry)),
   });
   return {
-    alerts: listOpen(store, { limit: SHOWN }).map((alert) => ({
-      ...alert,
-      places: alert.shops.map((id) => placeOf(store, id)),
-      fates: fatesAtTakers(sources, alert.id),
-    })),
-    alertCount: Object.values(openByKind(store)).reduce((sum, count) => sum + count, 0),
     changes: changed.map(withDeliveries),
     events: heard.map(withDeliveries),
   };

@@ -2,18 +2,45 @@
 
 import { hash } from "node:crypto";
 import { html, raw } from "hono/html";
-import { capitalised, moment } from "../../lib/text.ts";
+import { capitalised, counted } from "../../lib/text.ts";
+import type { ProblemText } from "../../problems/problems.ts";
+import type { Status } from "../status/schema.ts";
 import { STYLE } from "./style.ts";
 
 export type Html = ReturnType<typeof html>;
 
-const POLICY = `default-src 'none'; style-src 'sha256-${hash("sha256", STYLE, "base64")}'; img-src data:; frame-ancestors 'none'`;
+/**
+ * Keeps an open tab up to date. Reloading would lose the reader's place, so it replaces only the parts that have changed,
+ * and leaves alone one that is in use. A hidden tab asks for nothing.
+ */
+const REFRESH = `
+setInterval(async () => {
+  if (document.hidden) return;
+  const answer = await fetch(location.origin + location.pathname + location.search).catch(() => null);
+  document.body.classList.toggle("stale", !answer);
+  if (!answer) return;
+  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+  const [now, next] = [document, fresh].map((page) => [...page.querySelectorAll(".drawn, main > *")]);
+  document.title = fresh.title;
+  if (now.length !== next.length) return document.body.replaceWith(fresh.body);
+  now.forEach((part, index) => {
+    const links = (within) => [...within.querySelectorAll("a, summary")];
+    const focused = links(part).find((each) => each === document.activeElement);
+    const isInUse = part.querySelector("details[open]") || (getSelection().type === "Range" && getSelection().containsNode(part, true));
+    if (isInUse || part.isEqualNode(next[index])) return;
+    part.replaceWith(next[index]);
+    if (focused) links(next[index]).find((each) => each.href === focused.href)?.focus({ preventScroll: true });
+  });
+}, 30000);`;
+
+const digestOf = (text: string): string => `'sha256-${hash("sha256", text, "base64")}'`;
+const POLICY = `default-src 'none'; style-src ${digestOf(STYLE)}; script-src ${digestOf(REFRESH)}; connect-src 'self'; img-src data:; frame-ancestors 'none'`;
 
 export interface HtmlPage {
   title: string;
   header: Html;
   main: Html;
-  /** Whether it reloads itself. */
+  /** Whether it keeps itself up to date. */
   isLive: boolean;
 }
 
@@ -22,9 +49,8 @@ export function withCode(text: string): (string | Html)[] {
   return text.split("`").map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));
 }
 
-/** So that a tab which was left open does not pass for the present. */
-export function drawnAt(now: string): Html {
-  return html`<p class="faint drawn">As of <time datetime="${now}">${moment(now)} UTC</time></p>`;
+export function problemItems(list: ProblemText[]): Html[] {
+  return list.map(({ problem, remedy }) => html`<li><p>${problem}</p><p class="faint">${withCode(remedy)}</p></li>`);
 }
 
 export async function respond(
@@ -37,12 +63,13 @@ export async function respond(
 <head>
   <meta charset="utf-8">
   <meta name="viewport" content="width=device-width, initial-scale=1">
-  ${isLive ? html`<meta http-equiv="refresh" content="30">` : null}
+  ${isLive ? html`<script>${raw(REFRESH)}</script>` : null}
   <link rel="icon" href="data:,">
   <title>${title}</title>
   <style>${raw(STYLE)}</style>
 </head>
 <body>
+  <p class="unreachable" role="status">The service cannot be reached, so this page is out of date.</p>
   <header>${header}</header>
   <main>${main}</main>
 </body>
@@ -80,7 +107,24 @@ export function refusalPage(reason: string, { isLive = false } = {}): HtmlPage {
   const sentence = capitalised(reason);
   return notice(
     "This cannot be shown",
-    html`<p>${withCode(sentence)}</p><p><a href="./">Back to the status</a></p>`,
+    html`<p>${withCode(sentence)}</p><p><a href="./">Back to the shops</a></p>`,
     isLive,
+  );
+}
+
+const RECEIVERS_PROBLEMS = ["no_secret", "cannot_store"];
+
+/** For when the workers are down, as after a start with a fault in the settings. */
+export function withoutWorkersPage({ problems, queues }: Status): HtmlPage {
+  const waiting = queues.spill.size > 0 ? ` ${counted(queues.spill.size, "is", "are")} waiting.` : "";
+  const works = problems.some(({ code }) => RECEIVERS_PROBLEMS.includes(code))
+    ? html`<p class="failed">Webhooks are being refused.</p>`
+    : html`<p class="delivered">Webhooks are still received and kept, and will be dealt with once this is mended.${waiting}</p>`;
+  return notice(
+    "Only part of the service is running",
+    html`${works}
+      <p class="failed">Nothing is read from the provider, no alert or report is sent, and the shops cannot be shown.</p>
+      <ul>${problemItems(problems)}</ul>`,
+    true,
   );
 }

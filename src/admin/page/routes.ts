@@ -1,59 +1,47 @@
 import type { OpenAPIHono } from "@hono/zod-openapi";
-import { html } from "hono/html";
 import type { Sources } from "../../explain/entries.ts";
 import { explain } from "../../explain/explain.ts";
-import { fateLines, headingOf, questionSchema, type Story, type StoryStep } from "../../explain/schema.ts";
+import { find, locationIdFor } from "../../explain/find.ts";
+import { questionSchema } from "../../explain/schema.ts";
 import { Refusal } from "../../lib/errors.ts";
-import { moment } from "../../lib/text.ts";
-import type { StatusReporter, StatusSources } from "../status/status.ts";
+import type { StatusReporter } from "../status/status.ts";
 import { activityOf } from "./activity.ts";
-import { drawnAt, type Html, type HtmlPage, respond, withCode } from "./frame.ts";
-import { overviewPage } from "./overview.ts";
+import { type HtmlPage, respond } from "./frame.ts";
+import { businessOf, frontPage } from "./front.ts";
+import { servicePage } from "./service.ts";
+import { shopPage } from "./shop.ts";
+import { storyPage } from "./story.ts";
 
-async function showOverview(sources: Sources, reporter: StatusReporter): Promise<Response> {
-  const activity = await activityOf(sources).catch((error) => {
-    if (!reporter.sources.damage.meet(error)) throw error;
+/** Every page is a query on `/`, because that is the only path where a browser's sign-in is accepted. */
+export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusReporter, timezone: string): void {
+  const { store } = sources;
+  const { name, installedAs, damage } = reporter.sources;
+
+  /** The page that says what to do about damage must not fail because of it. */
+  function nullIfDamaged(error: unknown): null {
+    if (!damage.meet(error)) throw error;
     return null;
-  });
-  return respond(overviewPage(await reporter.status(), activity));
-}
+  }
 
-async function showStory(sources: Sources, { name, installedAs }: StatusSources, asked: object): Promise<Response> {
-  const { data: question } = questionSchema.safeParse(asked);
-  if (!question) throw new Refusal(400, "the address must give one `id`, `event` number or `change` number");
-  return respond(storyPage(name, await explain(sources, question, installedAs), sources.store.stamp()));
-}
+  async function pageFor(query: Record<string, string>): Promise<HtmlPage> {
+    const view = { name, timezone, now: store.stamp() };
+    const asked = Object.entries(query).filter(([key]) => ["id", "event", "change"].includes(key));
+    if (asked.length > 0) {
+      const { data: question } = questionSchema.safeParse(Object.fromEntries(asked));
+      if (!question) throw new Refusal(400, "the address must give one `id`, `event` number or `change` number");
+      const { topic } = await find(sources, question);
+      return storyPage(store, view, topic, await explain(sources, question, installedAs));
+    }
+    const shop = locationIdFor(store, query.shop);
+    if (shop) return shopPage(sources, view, shop);
+    if (query.page === "service") {
+      const activity = await activityOf(sources).catch(nullIfDamaged);
+      return servicePage(view, await reporter.status(), activity);
+    }
+    const status = await reporter.status();
+    const business = await businessOf(sources, view, status).catch(nullIfDamaged);
+    return frontPage(view, business ? status : await reporter.status(), business);
+  }
 
-/** A story is a query on `/`, because that is the only path where a browser's sign-in is accepted. */
-export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusReporter): void {
-  app.get("/", (c) => {
-    const asked = Object.entries(c.req.query()).filter(([name]) => ["id", "event", "change"].includes(name));
-    return asked.length > 0
-      ? showStory(sources, reporter.sources, Object.fromEntries(asked))
-      : showOverview(sources, reporter);
-  });
-}
-
-function stepItem(step: StoryStep): Html {
-  const isOurText = step.kind === "read" || step.kind === "resend";
-  const fates = fateLines(step.destinations).map(
-    ({ outcome, line }) => html`<p class="${outcome}">${withCode(line)}</p>`,
-  );
-  return html`<li>
-    <p class="faint">${moment(step.at)} UTC · ${headingOf(step)}</p>
-    <p>${isOurText ? withCode(step.text) : step.text}</p>${fates}
-  </li>`;
-}
-
-function storyPage(name: string, { about, steps, notes }: Story, now: string): HtmlPage {
-  return {
-    title: `${name}: ${about}`,
-    header: html`<h1>${name}</h1><a href="./">Back to the status</a>${drawnAt(now)}`,
-    main: html`<section class="wide">
-      <h2>The story of ${about}</h2>
-      <ol>${steps.map(stepItem)}</ol>
-      ${notes.map(({ text }) => html`<p class="faint">${withCode(text)}</p>`)}
-    </section>`,
-    isLive: false,
-  };
+  app.get("/", async (c) => respond(await pageFor(c.req.query())));
 }

@@ -26,7 +26,27 @@ section { padding: 1rem; background: var(--card); border: 1px solid var(--line);
 .faint, th, dt { color: var(--faint); font-weight: normal; }
 ul { margin: 0; padding: 0; list-style: none; } li + li { margin-top: .6rem; }
 code { padding: 0 .25em; background: var(--paper); border-radius: 4px; color: var(--ink); }
-svg { display: block; width: 100%; height: 6rem; fill: var(--accent); border-bottom: 1px solid var(--line); }
+nav a { margin-right: .75rem; padding: .4rem 0; } nav [aria-current=page] { color: var(--ink); font-weight: 600; text-decoration: none; }
+:focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
+.unreachable { display: none; }
+.stale .unreachable { display: block; position: sticky; top: 0; padding: .5rem; background: var(--bad); color: var(--card); }
+.notices { display: grid; gap: 1rem; }
+.title h2 { margin: 0; font-size: 1.5rem; }
+.good strong { color: var(--good); } .bad strong { color: var(--bad); } .warn strong { color: var(--warn); }
+.more, details, .prose ul { margin-top: .6rem; }
+summary { cursor: pointer; color: var(--accent); }
+article { padding: .6rem 0; border-top: 1px solid var(--line); }
+blockquote { margin: .5rem 0 0; padding-left: .75rem; border-left: 2px solid var(--line); }
+.words { white-space: pre-line; max-width: 46rem; overflow: hidden; }
+.stars { color: var(--warn); } bdi { font-weight: 600; }
+svg { fill: var(--accent); }
+svg line { stroke: var(--accent); stroke-width: 2; stroke-linecap: round; }
+svg text { fill: var(--faint); font-size: 11px; text-anchor: middle; } svg .rating { fill: var(--ink); }
+svg .rule { stroke: var(--line); stroke-width: 1; } svg .bar { stroke-width: 4%; stroke-linecap: butt; opacity: .35; }
+.hours { display: block; width: 100%; height: 6rem; border-bottom: 1px solid var(--line); }
+.year { display: block; width: 100%; height: 232px; }
+.spark { width: 120px; height: 38px; margin-right: .4rem; vertical-align: middle; background: var(--paper); border-radius: 4px; }
+.shops td { vertical-align: middle; } .shops td:nth-child(3) { white-space: nowrap; }
 .ends { display: flex; justify-content: space-between; gap: 1rem; }
 meter { display: block; width: 100%; margin-bottom: .35rem; }
 dl { display: grid; grid-template-columns: auto 1fr; gap: .35rem 1rem; margin: 0; } dd { margin: 0; } dt { white-space: nowrap; }
@@ -34,17 +54,17 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: .35rem .75rem .35rem 0; text-align: left; vertical-align: top; }
 td { border-top: 1px solid var(--line); }
 th { white-space: nowrap; }
-td:first-child { min-width: 7.5rem; }
+td { min-width: 7.5rem; } .figures td { min-width: 0; }
 .lately table { table-layout: fixed; } .lately th:first-child { width: 8.5rem; } .lately th:last-child { width: 27%; }
 @media (max-width: 62rem) {
   main { grid-template-columns: minmax(0, 1fr); }
 }
 @media (max-width: 44rem) {
-  thead { display: none; }
-  tr { display: block; padding: .4rem 0; border-top: 1px solid var(--line); }
-  td { display: block; padding: 0; border: 0; }
-  td:first-child { font-weight: 600; }
-  td + td::before { content: attr(data-label) ": "; color: var(--faint); }
-  td p { display: inline; } td p + p::before { content: " · "; }
+  section > table thead { display: none; }
+  section > table tr { display: block; padding: .5rem 0; border-top: 1px solid var(--line); }
+  section > table td { display: block; padding: 0; border: 0; }
+  section > table td:first-child { font-weight: 600; } td .faint { font-weight: normal; }
+  section > table td + td::before { content: attr(data-label) ": "; color: var(--faint); }
+  td + td p { display: inline; } td + td p:not(:first-child)::before, .shops td + td p::before { content: " · "; }
   .drawn { margin-left: 0; }
 }`;

@@ -55,6 +55,15 @@ export const reviews = sqliteTable(
   },
   (table) => [
     index("reviews_location").on(table.location_id, table.deleted_at),
+    // The summary views need only these columns, and so never read a review's text.
+    index("reviews_figures").on(
+      table.location_id,
+      table.deleted_at,
+      table.posted_at,
+      table.rating,
+      table.responded,
+      table.id,
+    ),
     index("reviews_posted").on(table.posted_at, table.rating).where(sql`deleted_at IS NULL`),
   ],
 );

@@ -1,7 +1,7 @@
 // The documented views, and the conditions that say what needs a person's attention. The views apply a condition to the
 // mirror's columns. Alerts and messages apply the same one to a change or an event.
 import { type SQL, sql } from "drizzle-orm";
-import { integer, sqliteView, text } from "drizzle-orm/sqlite-core";
+import { integer, real, sqliteView, text } from "drizzle-orm/sqlite-core";
 import { DASHBOARD } from "../../provider/ids.ts";
 
 /** One or two stars. A recommendation has no stars, and may come with a rating of 0. */
@@ -65,7 +65,17 @@ export const weeklySummary = sqliteView("weekly_summary", {}).as(sql`
   WHERE l.deleted_at IS NULL AND NOT l.archived
   GROUP BY l.id`);
 
-export const monthlyRatings = sqliteView("monthly_ratings", {}).as(sql`
+export const monthlyRatings = sqliteView("monthly_ratings", {
+  location_id: text().notNull(),
+  location_name: text(),
+  store_id: text(),
+  city: text(),
+  month: text().notNull(),
+  reviews: integer().notNull(),
+  rating: real(),
+  bad_reviews: integer().notNull(),
+  percent_answered: integer().notNull(),
+}).as(sql`
   SELECT l.id AS location_id, l.name AS location_name, l.store_id, l.city, substr(r.posted_at, 1, 7) AS month,
     count(*) AS reviews, round(avg(r.rating), 2) AS rating, count(*) FILTER (WHERE ${isBad}) AS bad_reviews,
     round(100 * avg(r.responded)) AS percent_answered

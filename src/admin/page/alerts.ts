@@ -1,0 +1,56 @@
+// What is open, worst first, and who was told of it.
+
+import { html } from "hono/html";
+import { ALERT_NAMES, type AlertKindName } from "../../alerts/kinds/index.ts";
+import type { OpenAlert } from "../../alerts/open.ts";
+import { fatesAtTakers } from "../../explain/alert-fates.ts";
+import type { Sources } from "../../explain/entries.ts";
+import { type Fate, someNames } from "../../explain/schema.ts";
+import { textOf } from "../../lib/json.ts";
+import { shorten } from "../../lib/text.ts";
+import { placeOf, reviewFor } from "../../messages/lookups.ts";
+import type { Html } from "./frame.ts";
+import { linkToShop, linkToStory, remark, table, timeOf, type View } from "./parts.ts";
+
+const SHOPS_NAMED = 3;
+const QUOTED_LENGTH = 140;
+
+const rankOf = ({ kind }: OpenAlert): number => ALERT_NAMES.indexOf(kind as AlertKindName);
+
+/** By kind, as in a list that a reader is sent, and then the newest first. */
+export function worstFirst(a: OpenAlert, b: OpenAlert): number {
+  return rankOf(a) - rankOf(b) || b.id - a.id;
+}
+
+const OUTCOMES = { delivered: "", waiting: "Not yet: ", failed: "Failed: " };
+
+/** Only the names. When and why are in the alert's story. */
+function whoWasTold(fates: Fate[]): Html[] {
+  const lines = Object.entries(OUTCOMES).flatMap(([outcome, label]) => {
+    const names = fates.filter((fate) => fate.outcome === outcome).map(({ destination }) => destination);
+    return names.length > 0 ? html`<p class="${outcome}">${label}${someNames(names)}</p>` : [];
+  });
+  return lines.length > 0 ? lines : [remark("Nobody")];
+}
+
+export function alertTable(
+  sources: Sources,
+  view: View,
+  alerts: OpenAlert[],
+  { namesShops }: { namesShops: boolean },
+): Html {
+  const { store } = sources;
+  const rows = alerts.map(({ id, kind, resource_id, what, shops, opened_at }) => {
+    const quote = kind === "bad_reviews" && textOf(reviewFor(store, resource_id).content)?.trim();
+    const places = shops.slice(0, SHOPS_NAMED).map((shop) => html`<p>${linkToShop(shop, placeOf(store, shop))}</p>`);
+    if (shops.length > SHOPS_NAMED) places.push(remark(`and ${shops.length - SHOPS_NAMED} more`));
+
+    return [
+      html`${linkToStory(resource_id, what)}${quote ? html`<p class="faint quote" dir="auto">“${shorten(quote, QUOTED_LENGTH)}”</p>` : null}`,
+      ...(namesShops ? [places.length > 0 ? places : "The account"] : []),
+      timeOf(view, opened_at),
+      whoWasTold(fatesAtTakers(sources, id)),
+    ];
+  });
+  return table({ head: ["What", ...(namesShops ? ["Shop"] : []), "Since", "Told"], rows }, "Nothing is open.");
+}
