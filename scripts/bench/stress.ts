@@ -15,6 +15,7 @@ import { manyDestinations } from "./stress/many-destinations.ts";
 import { targets } from "./stress/measure.ts";
 import { memory } from "./stress/memory.ts";
 import { millionRows } from "./stress/million-rows.ts";
+import { page } from "./stress/page.ts";
 import { pages } from "./stress/pages.ts";
 import { people } from "./stress/people.ts";
 import { restarts } from "./stress/restarts.ts";
@@ -47,6 +48,7 @@ const SCENARIOS = {
   "small-disk": smallDisk,
   pages,
   alerts,
+  "status-page": page,
   people,
 };
 

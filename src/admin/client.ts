@@ -1,11 +1,14 @@
 import { type AdminConfig, readToken, tokenPath } from "../config/main-thread.ts";
-import { SECOND } from "../lib/clock.ts";
+import { HOUR, MINUTE, SECOND } from "../lib/clock.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { NEARBY, request } from "../lib/http-client.ts";
 import { localUrl } from "../lib/http-server.ts";
 import { objectOf, parseJson } from "../lib/json.ts";
 import type { NoAnswer } from "../lib/no-answer.ts";
 import type { Status } from "./status/schema.ts";
+
+/** `forget` rewrites the database, which takes minutes on an SD card. */
+const PATIENCE_MS: Record<string, number> = { "/v1/status": 10 * SECOND, "/v1/forget": HOUR };
 
 export class ServiceDown extends OperatorError {}
 export class TokenRefused extends OperatorError {}
@@ -23,7 +26,7 @@ export async function callAdmin<T>(config: AdminConfig, path: string, body?: obj
     url: base + path,
     headers: { authorization: `Bearer ${token ?? ""}`, "content-type": "application/json" },
     ...(body && { method: "POST", body: JSON.stringify(body) }),
-    timeoutMs: (path === "/v1/status" ? 10 : 120) * SECOND,
+    timeoutMs: PATIENCE_MS[path] ?? 2 * MINUTE,
     maxBytes: Number.POSITIVE_INFINITY,
   }).catch(({ code, reason }: NoAnswer) => {
     const [state, remedy] =

@@ -15,6 +15,7 @@ export interface Settings {
   folder: string;
   /** The variable behind each key that did not come from the file. */
   overridden?: Record<string, string>;
+  lacksFile?: boolean;
   /** The file that `people.file` names, as it was when the settings were read. */
   sheet?: Sheet;
 }
@@ -61,7 +62,7 @@ export function readSettings(path: string | undefined, environment: Environment)
     if (field === undefined) given[section] = resolve(String(override));
     else if (isObject(given[section] ?? {})) given[section] = { ...objectOf(given[section]), [field]: override };
   }
-  return withSheet({ given, folder: resolve(path ? dirname(path) : "."), overridden });
+  return withSheet({ given, folder: resolve(path ? dirname(path) : "."), overridden, lacksFile: !path });
 }
 
 /** Reads the sheet of people, if the settings name one. A fault in it is left for whoever parses it. */

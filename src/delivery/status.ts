@@ -67,7 +67,7 @@ export function destinationStatuses(
     const state = stateOf(store, row, size);
     return {
       name,
-      state: state === "ok" && isHeld(name) ? "held" : state,
+      state: state !== "removed" && isHeld(name) ? "held" : state,
       waiting: { size, oldest_seconds: oldestMs === null ? null : seconds(now - oldestMs) },
       dead: countDead(store, { name }),
       died_last_day: countDeadSince(store, { name, since: iso(store.clock.now() - DAY) }),

@@ -11,12 +11,13 @@ import { whereTask } from "../delivery/fan-out.ts";
 import { tellingOf } from "../delivery/tellings.ts";
 import { moment } from "../lib/text.ts";
 import type { Sources } from "./entries.ts";
-import type { Fate } from "./schema.ts";
+import { toldFirst } from "./schema.ts";
 import {
   type FateWithReason,
   fateAt,
   fateOfDelivery,
   fromNow,
+  heldBack,
   isOutsideHours,
   leftOut,
   notYetConsidered,
@@ -26,12 +27,6 @@ import {
   type Verdict,
   waiting,
 } from "./verdicts.ts";
-
-const ORDER: Fate["outcome"][] = ["delivered", "waiting", "failed", "unknown", "not_configured", "left_out"];
-
-export function toldFirst(a: Fate, b: Fate): number {
-  return ORDER.indexOf(a.outcome) - ORDER.indexOf(b.outcome);
-}
 
 function whyStillOwed(sources: Sources, { destination, state, due_ms }: TellingRow): Verdict {
   const { store } = sources;
@@ -43,7 +38,7 @@ function whyStillOwed(sources: Sources, { destination, state, due_ms }: TellingR
   }
   if (isOutsideHours(sources, destination)) return waiting(OUTSIDE_HOURS);
   if (state === "history") return waiting("it gets one list of what was open already, when the first reads end");
-  return waiting(null, "it is about to be queued");
+  return heldBack(sources, destination) ?? waiting(null, "it is about to be queued");
 }
 
 function fateOfTelling(sources: Sources, telling: TellingRow): FateWithReason {

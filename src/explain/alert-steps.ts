@@ -4,9 +4,9 @@ import { setImmediate as giveWay } from "node:timers/promises";
 import { and, desc, eq, inArray, or } from "drizzle-orm";
 import type { Ending } from "../alerts/alert-log.ts";
 import { alerts, type DestinationRow } from "../db/schema.ts";
-import { fateOfAlert, toldFirst } from "./alert-fates.ts";
+import { fateOfAlert } from "./alert-fates.ts";
 import type { Entry, Sources } from "./entries.ts";
-import type { StoryStep } from "./schema.ts";
+import { type StoryStep, toldFirst } from "./schema.ts";
 import type { Topic } from "./topics.ts";
 import { published } from "./verdicts.ts";
 

@@ -11,8 +11,9 @@ import { destinationRows, type FilterHistory, filterHistories } from "../deliver
 import { type Follower, followerOf, whereTask } from "../delivery/fan-out.ts";
 import { type Judge, judgeFor, WHY_LEFT_OUT } from "../delivery/filter.ts";
 import { occasionOf } from "../delivery/tellings.ts";
-import { fateOfAlert, toldFirst } from "./alert-fates.ts";
+import { fateOfAlert } from "./alert-fates.ts";
 import type { Entry, Sources } from "./entries.ts";
+import { toldFirst } from "./schema.ts";
 import {
   type FateWithReason,
   fateAt,

@@ -63,10 +63,16 @@ export function headingOf({ kind, id, type }: StoryStep): string {
   return `${id === null ? kind : `${kind} ${id}`}, ${type}`;
 }
 
+const ORDER: Fate["outcome"][] = ["delivered", "waiting", "failed", "unknown", "not_configured", "left_out"];
+
+export function toldFirst(a: Fate, b: Fate): number {
+  return ORDER.indexOf(a.outcome) - ORDER.indexOf(b.outcome);
+}
+
 /** With a destination for each shop most have the same fate, so those share a line. */
 export function fateLines(fates: Fate[]): { outcome: Fate["outcome"]; line: string }[] {
   const byText = new Map<string, Fate[]>();
-  for (const fate of fates) byText.set(fate.text, [...(byText.get(fate.text) ?? []), fate]);
+  for (const fate of fates.toSorted(toldFirst)) byText.set(fate.text, [...(byText.get(fate.text) ?? []), fate]);
   return [...byText].map(([text, same]) => {
     const outcome = same[0]?.outcome ?? "unknown";
     const names = same.map(({ destination }) => destination);

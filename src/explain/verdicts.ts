@@ -32,9 +32,15 @@ export function leftOut(filter: FilterPart, reason = WHY_LEFT_OUT[filter]): Verd
   return { outcome: "left_out", filter, reason, text: `left out: ${reason}` };
 }
 
-export function notYetConsidered({ forwarder }: Sources, destination: string): Verdict {
-  const fault = forwarder.faults().find(({ name }) => name === destination)?.fault;
-  return fault ? waiting(`it is held, as ${fault}`) : waiting(null, "its filter has yet to see this");
+/** Undefined unless a fault in the settings holds it. A fault with no name holds all who are missing from them. */
+export function heldBack({ forwarder }: Sources, destination: string): Verdict | undefined {
+  const isMissing = !forwarder.destinations.some(({ name }) => name === destination);
+  const held = forwarder.faults().find(({ name }) => name === destination || (name === null && isMissing));
+  return held && waiting(`it is held, as ${held.fault}`);
+}
+
+export function notYetConsidered(sources: Sources, destination: string): Verdict {
+  return heldBack(sources, destination) ?? waiting(null, "its filter has yet to see this");
 }
 
 export const OUTSIDE_HOURS = "it is outside its `hours`";
@@ -65,6 +71,8 @@ function whyPending(sources: Sources, delivery: DeliveryRow): Verdict {
   const { destination, stream, due_ms, last_error } = delivery;
   const row = destinationRow(store, destination);
   if (row?.cursor == null) return waiting("the destination has left the settings");
+  const held = heldBack(sources, destination);
+  if (held) return held;
   if (row.disabled) return waiting(`the destination is disabled (${row.last_error})`);
   if (stream !== "reports" && isOutsideHours(sources, destination)) return waiting(OUTSIDE_HOURS);
   const error = last_error ?? (row.failing_since_ms === null ? null : row.last_error);

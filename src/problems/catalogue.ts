@@ -187,7 +187,7 @@ export const PROBLEMS = {
   // Destinations and reports
 
   destination_held: (name: string | null, fault: string) => ({
-    problem: `A destination is held, and misses nothing meanwhile: ${fault}.`,
+    problem: `A destination is held, and is sent nothing until this is mended: ${fault}. It will miss nothing, and the others go on.`,
     remedy: `Mend that, and ${RELOAD}.`,
     about: name ?? undefined,
   }),

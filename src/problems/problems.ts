@@ -48,13 +48,33 @@ export function inWords({ problem, remedy }: ProblemText): string {
   return `${problem} ${remedy}`;
 }
 
-/** Sorts them by level and in the catalogue's order, and aims their remedies at the instance that has them. */
-export function verdictOf(all: Problem[], installedAs: string | undefined): Verdict {
+/** How the service was started, which decides what a remedy must say. */
+export interface Situation {
+  installedAs: string | undefined;
+  /** The variable behind each key that did not come from the file. */
+  overridden?: Record<string, string> | undefined;
+  lacksFile?: boolean | undefined;
+}
+
+/** The catalogue's remedies say to edit the settings file and reload. This adds what to do where that would not work. */
+export function remedyIn({ installedAs, overridden = {}, lacksFile }: Situation, given: string): string {
+  const remedy = forInstance(installedAs, given);
+  const key = /reload/.test(given) && /\b(receiver|provider|backup)\.\w+/.exec(given)?.[0];
+  const variable = key && overridden[key];
+  if (variable && variable.endsWith("_FILE")) return `${remedy} Here ${key} is in the file that ${variable} names.`;
+  if (variable)
+    return `${remedy} Here ${key} comes from ${variable}, so change that, and restart in place of the reload.`;
+  if (!key || !lacksFile) return remedy;
+  return `${remedy} This service was started with no settings file, so make one, and restart with \`--config FILE\` in place of the reload.`;
+}
+
+/** Sorts them by level and in the catalogue's order. */
+export function verdictOf(all: Problem[], situation: Situation): Verdict {
   const textsOf = (wanted: Problem["level"], order: string[]): ProblemText[] =>
     all
       .filter(({ level }) => level === wanted)
       .sort((a, b) => order.indexOf(a.code) - order.indexOf(b.code))
-      .map(({ code, problem, remedy }) => ({ code, problem, remedy: forInstance(installedAs, remedy) }));
+      .map(({ code, problem, remedy }) => ({ code, problem, remedy: remedyIn(situation, remedy) }));
   const problems = textsOf("problem", Object.keys(PROBLEMS));
   return { ok: problems.length === 0, problems, warnings: textsOf("warning", Object.keys(WARNINGS)) };
 }

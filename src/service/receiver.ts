@@ -221,7 +221,8 @@ export class Receiver {
     } catch (error) {
       const report = this.report();
       const cause = workersDown(error, report.backlog.size, this.supervisor.canEndThread, this.running.config.database);
-      return standInStatus({ last: this.lastStatus, report, cause, now: iso(clock.now()), installedAs });
+      const situation = { ...this.running.settings, installedAs };
+      return standInStatus({ last: this.lastStatus, report, cause, now: iso(clock.now()), situation });
     }
   }
 

@@ -187,7 +187,7 @@ export class WorkersThread implements Workers {
     const parts = { mirror, forwarder, reports, backups, damageCheck };
     const reporter = new StatusReporter({
       name,
-      installedAs,
+      situation: { ...settings, installedAs },
       store,
       problems,
       damage,

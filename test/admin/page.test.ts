@@ -2,17 +2,20 @@ import { chromium } from "playwright-core";
 import { expect, it, onTestFinished } from "vitest";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
+import { useClockInSql } from "../support/fake-world.ts";
 import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND, TOKEN } from "../support/harness.ts";
 import { lacks, pathOf } from "../support/programs.ts";
+import { withReaders } from "../support/readers.ts";
 
 it.skipIf(lacks("chromium"))(
-  "shows problems first, keeps a reviewer's text as text, leads to a story, and fits every width",
+  "leads from the shops to one shop, a story and the service, keeps a reviewer's text as text, and fits every width",
   async () => {
     const app = await recorder();
     const h = await backfilled({ settings: { destination: [{ name: "app", url: app.url }] } });
+    onTestFinished(useClockInSql(h.world.clock));
     app.respond = () => 410;
     const content = `<img src=x onerror="document.title='owned'"> ${"w".repeat(200)}`;
-    h.account.addReview(h.location, { content, rating: 1 });
+    h.account.addReview(h.location, { content, rating: 1, authorName: "<script>", permalink: "javascript:alert(1)" });
     await h.run(MINUTE);
 
     const browser = await chromium.launch({
@@ -21,38 +24,27 @@ it.skipIf(lacks("chromium"))(
     });
     onTestFinished(() => browser.close());
     const page = await browser.newPage({ httpCredentials: { username: "me", password: TOKEN } });
+    await page.clock.install();
     const [loaded, complaints] = [[], []];
     page
-      .on("request", (request) => loaded.push(request.url()))
+      .on("request", (request) => loaded.push(new URL(request.url()).origin))
       .on("console", (message) => complaints.push(message.text()));
-    await page.goto(h.service.urls.admin);
-
-    expect(await page.title()).toBe("listingsd: 1 problem");
-    expect(await page.locator("h2").allTextContents()).toEqual([
-      "1 problem",
-      "Open alerts",
-      "Webhooks by hour",
-      "Requests to the provider",
-      "Sweeps",
-      "Service",
-      "Destinations",
-      "Recent changes",
-      "Recent webhooks",
-    ]);
-    expect(await page.locator("section").last().textContent()).toContain("<img src=x onerror=");
-    expect(await page.locator("img, script, form").count()).toBe(0);
-    expect(await page.locator("svg rect").count()).toBe(24);
-    expect([loaded, complaints]).toEqual([[`${h.service.urls.admin}/`], []]);
     const overflowing =
       "[...document.querySelectorAll('html, section')].filter((e) => e.scrollWidth > e.clientWidth).length";
-    async function expectToFit() {
+    async function expectPage(headings) {
+      await page.getByRole("heading", { name: headings.at(-1) }).waitFor();
+      expect(await page.locator("h2").allTextContents()).toEqual(headings);
+      expect(await page.locator("main").textContent()).toContain("<img src=x onerror=");
+      expect(await page.locator("img, body script, form, [href^=javascript]").count()).toBe(0);
       for (const width of [360, 705, 760, 820, 1000, 1200]) {
-        await page.setViewportSize({ width, height: 800 });
+        await page.setViewportSize({ width, height: 400 });
         expect([width, await page.evaluate(overflowing)]).toEqual([width, 0]);
       }
     }
-    await expectToFit();
 
+    await page.goto(h.service.urls.admin);
+    expect(await page.title()).toBe("listingsd: 1 problem");
+    await expectPage(["What is open (1)", "Shops (2)"]);
     for (const [colorScheme, paper] of [
       ["light", "rgb(244, 246, 248)"],
       ["dark", "rgb(18, 22, 28)"],
@@ -61,28 +53,63 @@ it.skipIf(lacks("chromium"))(
       expect(await page.evaluate("getComputedStyle(document.body).backgroundColor")).toBe(paper);
     }
 
-    await page.locator("td a").first().click();
-    await page.waitForSelector("ol");
+    // A refresh brings news, and leaves the keyboard where it was.
+    await page.getByRole("link", { name: "Harbor Street (KC-1)" }).focus();
+    h.account.addReview(h.location, { rating: 2 });
+    await h.run(MINUTE);
+    await page.clock.runFor(30 * SECOND);
+    await page.getByText("2 unanswered bad reviews").waitFor();
+    await page.keyboard.press("Enter");
+    await expectPage([
+      "Kettle & Crumb Harbor Street",
+      "What is open",
+      "Rating and reviews by month",
+      "Who hears about this shop",
+      "Listings",
+      "Latest reviews",
+      "Removed reviews",
+      "Edited reviews",
+      "Earlier values of the profile",
+    ]);
+
+    await page.getByRole("link", { name: "1-star review" }).click();
+    await expectPage(["A review of Kettle & Crumb Harbor Street", "What happened"]);
     expect(await page.locator("ol").textContent()).toContain("app: waiting: the destination is disabled");
-    expect(await page.locator("img, script, form").count()).toBe(0);
-    await expectToFit();
+
+    await page.getByRole("link", { name: "Service" }).click();
+    await expectPage([
+      "1 problem",
+      "Webhooks by hour",
+      "Requests to the provider",
+      "Sweeps",
+      "Service",
+      "Reports",
+      "Destinations",
+      "Recent changes",
+      "Recent webhooks",
+    ]);
+    expect(await page.locator("svg rect").count()).toBe(24);
+    expect([[...new Set(loaded)], complaints]).toEqual([[h.service.urls.admin], []]);
   },
 );
 
-const htmlOf = async (h, path = "/") => (await h.fetchAdmin(path)).text();
+const SERVICE = "/?page=service";
+const htmlOf = async (h, path = SERVICE) => (await h.fetchAdmin(path)).text();
 const wordsIn = (html) =>
   html
-    .replace(/<style>.*<\/style>|<[^>]+>/gs, " ")
+    .replace(/<head>.*<\/head>|<[^>]+>/gs, " ")
     .replaceAll("&quot;", '"')
     .replaceAll("&amp;", "&")
     .replace(/\s+/g, " ");
-const sectionOf = async (h, heading) =>
-  (await htmlOf(h)).split("<section").find((part) => part.includes(`<h2>${heading}`));
+const sectionOf = async (h, heading, path = SERVICE) =>
+  (await htmlOf(h, path)).split("<section").find((part) => part.includes(`<h2>${heading}`));
 
 async function withAlerts() {
   const chat = await recorder();
   const destination = [{ name: "chat", url: chat.url, alerts: ["bad_reviews"] }];
-  return { chat, h: await backfilled({ settings: { sweeps: NO_SWEEPS, destination } }) };
+  const h = await backfilled({ settings: { sweeps: NO_SWEEPS, destination } });
+  onTestFinished(useClockInSql(h.world.clock));
+  return { chat, h };
 }
 
 it("keeps a bad review in view behind routine changes, with its shop, its alert and a link to its story", async () => {
@@ -94,14 +121,15 @@ it("keeps a bad review in view behind routine changes, with its shop, its alert 
 
   expect(await sectionOf(h, "Recent changes")).not.toContain("Burnt.");
   expect(wordsIn(await sectionOf(h, "Recent changes"))).not.toContain("Delivered");
-  const open = await sectionOf(h, "Open alerts");
+  const open = await sectionOf(h, "What is open", "/");
   const shop = h.value("SELECT name FROM locations WHERE id = ?", String(h.location.databaseId));
-  for (const part of ["1-star review", shop, "chat: delivered"]) expect(wordsIn(open)).toContain(part);
+  for (const part of ["1-star review", shop, " chat "]) expect(wordsIn(open)).toContain(part);
   expect(open).not.toContain("5-star");
   const story = wordsIn(await htmlOf(h, `/${/href="([^"]+)"/.exec(open)[1]}`));
   expect(story).toMatch(
-    new RegExp(`story of review ${review.id} .*interaction.review.* read .*review.created.*chat: delivered`),
+    new RegExp(`A review of ${shop} .*Burnt.*interaction.review.* read .*review.created.*chat: delivered`),
   );
+  expect(story).not.toContain(review.id);
 });
 
 it("shows who got a change as an alert, and counts the open alerts that it has no room for", async () => {
@@ -109,7 +137,12 @@ it("shows who got a change as an alert, and counts the open alerts that it has n
   for (let count = 0; count < 12; count++) h.account.addReview(h.location, { rating: 1 });
   await h.run(MINUTE);
   expect(wordsIn(await sectionOf(h, "Recent changes"))).toContain("Delivered to chat");
-  expect(wordsIn(await sectionOf(h, "Open alerts"))).toContain(`And ${h.count("open_alerts") - 10} more`);
+  expect(wordsIn(await sectionOf(h, "What is open", "/"))).toContain("And 2 more");
+
+  for (const review of h.account.reviews.at(h.location.databaseId).filter(({ rating }) => rating === 1))
+    h.account.reply(review, "Sorry.");
+  await h.run(MINUTE);
+  expect(wordsIn(await sectionOf(h, "What is open", "/"))).toContain("Nothing is open");
 });
 
 it("lists the latest webhooks, and what each led to", async () => {
@@ -192,7 +225,56 @@ it("says when it was drawn, in plain words, and in colours that older browsers k
   const h = await inboxOnly();
   await h.send(reviewEvent());
   const page = await htmlOf(h);
-  expect(wordsIn(page)).toContain("As of 2026-03-02 10:01:00 UTC");
+  expect(wordsIn(page)).toContain("As of Mon 2 Mar 2026, 10:01 UTC");
   expect(wordsIn(page)).not.toMatch(/spill|WAL|inbox|handshake/);
   expect(page).not.toContain("light-dark(");
+});
+
+it("shows a shop's figures as the views give them, who hears of it, and what has been removed or edited", async () => {
+  const { h, swept } = await withReaders({
+    ann: { alerts: ["bad_reviews"], locations: ["KC-1"], only_after: "2d" },
+    bob: { alerts: ["bad_reviews"], locations: ["KC-2"] },
+  });
+  onTestFinished(useClockInSql(h.world.clock));
+  await h.reload({ sweeps: { ...NO_SWEEPS, timezone: "Asia/Tokyo" } });
+  const [edited, removed] = ["Fine.", "Gone soon."].map((content) =>
+    h.account.addReview(h.location, { rating: 4, content }),
+  );
+  await h.run(MINUTE);
+  await swept("reviews", () => {
+    h.account.editReview(edited, { rating: 3, content: "Less fine." });
+    h.account.reply(edited, "We will do better.");
+    h.account.reviews.remove(removed);
+  });
+  h.account.editLocation(h.location, { phone: "2075550000", name: h.locations[1].name });
+  await h.run(MINUTE);
+
+  const shop = wordsIn(await htmlOf(h, "/?shop=kc-1"));
+  expect(shop).toMatch(/As of Mon 2 Mar 2026, 19:\d\d GMT\+9 \(Asia\/Tokyo\)/);
+  expect(shop).toMatch(/Who hears .* ann Bad reviews If still open after 2 days Listings/);
+  expect(shop).toMatch(/Latest reviews .*Less fine.*We will do better.*Removed reviews .*Gone soon/);
+  expect(shop).toMatch(/Edited reviews .*Text: Less fine. It was: Fine. Earlier values .*Phone: 2075550000 \(was /);
+  expect(shop).not.toContain("bob");
+  const rating = h.value("SELECT rating FROM monthly_ratings WHERE store_id = 'KC-1' AND month = '2026-03'");
+  expect(shop).toContain(`Mar 2026 ${rating.toFixed(2)} 1 0 100%`);
+  expect(wordsIn(await htmlOf(h, "/"))).toMatch(
+    /Mill Pond \(KC-1\) Nothing Rating by month: .*Mar 3\.0 .* 1 review, 3\.0 ★ 100% answered .*Mill Pond \(KC-2\)/,
+  );
+  expect((await h.fetchAdmin("/?shop=123")).status).toBe(404);
+});
+
+it("says what still works when the settings have a fault", async () => {
+  const { h, chat } = await withAlerts();
+  chat.respond = () => 503;
+  const { id } = h.account.addReview(h.location, { rating: 1 });
+  await h.run(MINUTE);
+  await h.restart({ destination: [{ name: "chat", url: "nowhere" }] });
+  expect(wordsIn(await htmlOf(h, "/"))).toMatch(/1 problem\. A destination is held.* the others go on.*Shops \(2\)/);
+  expect(wordsIn(await sectionOf(h, "Destinations"))).toContain("chat held, for a fault in its settings");
+  expect(wordsIn(await htmlOf(h, `/?id=${id}`))).toContain("chat: waiting: it is held");
+
+  await h.restart({ sweeps: { timezone: "Mars" } });
+  expect(wordsIn(await htmlOf(h, "/"))).toMatch(
+    /Webhooks are still received.*no alert or report is sent.*sweeps\.timezone/,
+  );
 });

@@ -18,8 +18,8 @@ interface Message {
   atMs: number;
 }
 
-/** Upgrades a large database that has a chat for each shop, leaves it idle, and then posts bad reviews. */
-export async function alerts(site: Site): Promise<void> {
+/** Upgrades a large database that has a chat for each shop, and waits until the service has caught up. */
+export async function startWithChats(site: Site): Promise<{ server: Server; account: Account; messages: Message[] }> {
   const { account, rest, key } = await largeAccount(LARGE, site.database);
   const providerUrl = await standIn((request) => {
     site.providerRequests++;
@@ -51,6 +51,12 @@ export async function alerts(site: Site): Promise<void> {
   console.log(`${numeral(open)} open alerts at ${shopsInTrouble} shops were told in ${messages.length} messages`);
   console.log(`the catch-up made ${numeral(site.providerRequests)} requests`);
 
+  return { server, account, messages };
+}
+
+/** Leaves that service idle, and then posts bad reviews. */
+export async function alerts(site: Site): Promise<void> {
+  const { server, account, messages } = await startWithChats(site);
   const before = { cpuMs: server.cpuMs(), requests: site.providerRequests };
   const idleMs = await timed(() => delay(IDLE_MS));
   record("the idle service", (SECOND * (server.cpuMs() - before.cpuMs)) / idleMs, 20, "ms of CPU a second");
@@ -70,7 +76,7 @@ export async function alertsWorkedOut(site: Site): Promise<void> {
 }
 
 /** One at a time, and each at another shop, so that no reader has anything waiting. */
-async function timeBadReviews(site: Site, account: Account, messages: Message[]): Promise<number[]> {
+export async function timeBadReviews(site: Site, account: Account, messages: Message[]): Promise<number[]> {
   const delays: number[] = [];
   for (const shop of account.listedLocations().slice(0, BAD_REVIEWS)) {
     const content = `Burnt loaf number ${shop.databaseId}`;

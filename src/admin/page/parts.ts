@@ -22,7 +22,7 @@ export function headerOf(view: View, current?: "shops" | "service"): Html {
     html`<a href="${href}" aria-current="${page === current ? "page" : "false"}">${words}</a>`;
   return html`<h1>${view.name}</h1>
     <nav>${link("shops", "./", "Shops")} ${link("service", "?page=service", "Service")}</nav>
-    <p class="faint drawn">As of ${timeOf(view, view.now)} · ${view.timezone.replaceAll("_", " ")} time</p>`;
+    <p class="faint drawn">As of ${timeOf(view, view.now)} ${view.timezone === "UTC" ? "" : `(${view.timezone.replaceAll("_", " ")})`}</p>`;
 }
 
 export function timeOf({ timezone }: View, at: string): Html {

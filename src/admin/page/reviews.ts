@@ -25,7 +25,7 @@ function replyBlocks({ db }: Store, view: View, { id }: Review): Html[] {
   );
 }
 
-export function reviewCard(store: Store, view: View, review: Review): Html {
+export function reviewCard(store: Store, view: View, review: Review, { hasStoryLink = true } = {}): Html {
   const { id, rating, author_name, site, posted_at, content, url, responded, deleted_at } = review;
   const replies = replyBlocks(store, view, review);
   const facts = [
@@ -34,7 +34,7 @@ export function reviewCard(store: Store, view: View, review: Review): Html {
       ? html`<span class="failed">Found to be gone on ${timeOf(view, deleted_at)}</span>`
       : linkOut(url, `Open on ${site ?? "the site"}`),
     replies.length === 0 && (responded ? "Answered" : "No reply"),
-    linkToStory(id, "Its history"),
+    hasStoryLink && linkToStory(id, "Its history"),
   ].filter(Boolean);
   return html`<article>
     <p><span class="stars" role="img" aria-label="${rating ? `${rating} of 5 stars` : "No rating"}">${stars(rating)}</span> <bdi>${author_name}</bdi></p>

@@ -15,7 +15,7 @@ import { storyPage } from "./story.ts";
 /** Every page is a query on `/`, because that is the only path where a browser's sign-in is accepted. */
 export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusReporter, timezone: string): void {
   const { store } = sources;
-  const { name, installedAs, damage } = reporter.sources;
+  const { name, situation, damage } = reporter.sources;
 
   /** The page that says what to do about damage must not fail because of it. */
   function nullIfDamaged(error: unknown): null {
@@ -30,7 +30,7 @@ export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusRepo
       const { data: question } = questionSchema.safeParse(Object.fromEntries(asked));
       if (!question) throw new Refusal(400, "the address must give one `id`, `event` number or `change` number");
       const { topic } = await find(sources, question);
-      return storyPage(store, view, topic, await explain(sources, question, installedAs));
+      return storyPage(store, view, topic, await explain(sources, question, situation.installedAs));
     }
     const shop = locationIdFor(store, query.shop);
     if (shop) return shopPage(sources, view, shop);

@@ -106,6 +106,7 @@ function readerSection({ store, forwarder }: Sources, shop: string): Html {
   return section(
     "Who hears about this shop",
     table({ head: ["Who", "Of what", "When"], rows }, "Nobody is sent this shop's alerts."),
+    forwarder.faults().length > 0 ? remark("Anyone who is held for a fault in the settings is not listed.") : null,
   );
 }
 

@@ -35,7 +35,7 @@ function subjectOf(store: Store, view: View, { record, name }: Topic): { title: 
   const place = placeOf(store, shop);
   return {
     title: `${resource === "location" ? "The" : "A"} ${kind} of ${place}`,
-    body: html`${review && reviewCard(store, view, review)}<p class="more">${linkToShop(shop, `More about ${place}`)}</p>`,
+    body: html`${review && reviewCard(store, view, review, { hasStoryLink: false })}<p class="more">${linkToShop(shop, `More about ${place}`)}</p>`,
   };
 }
 

@@ -46,7 +46,7 @@ svg .rule { stroke: var(--line); stroke-width: 1; } svg .bar { stroke-width: 4%;
 .hours { display: block; width: 100%; height: 6rem; border-bottom: 1px solid var(--line); }
 .year { display: block; width: 100%; height: 232px; }
 .spark { width: 120px; height: 38px; margin-right: .4rem; vertical-align: middle; background: var(--paper); border-radius: 4px; }
-.shops td { vertical-align: middle; } .shops td:nth-child(3) { white-space: nowrap; }
+.shops td { vertical-align: middle; } .spark + span { white-space: nowrap; }
 .ends { display: flex; justify-content: space-between; gap: 1rem; }
 meter { display: block; width: 100%; margin-bottom: .35rem; }
 dl { display: grid; grid-template-columns: auto 1fr; gap: .35rem 1rem; margin: 0; } dd { margin: 0; } dt { white-space: nowrap; }
@@ -54,7 +54,7 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: .35rem .75rem .35rem 0; text-align: left; vertical-align: top; }
 td { border-top: 1px solid var(--line); }
 th { white-space: nowrap; }
-td { min-width: 7.5rem; } .figures td { min-width: 0; }
+.wide > table td { min-width: 7.5rem; } td { overflow-wrap: break-word; } .wide td { overflow-wrap: anywhere; }
 .lately table { table-layout: fixed; } .lately th:first-child { width: 8.5rem; } .lately th:last-child { width: 27%; }
 @media (max-width: 62rem) {
   main { grid-template-columns: minmax(0, 1fr); }
@@ -63,6 +63,7 @@ td { min-width: 7.5rem; } .figures td { min-width: 0; }
   section > table thead { display: none; }
   section > table tr { display: block; padding: .5rem 0; border-top: 1px solid var(--line); }
   section > table td { display: block; padding: 0; border: 0; }
+  .shops td:nth-child(3)::before { content: "12 months: "; }
   section > table td:first-child { font-weight: 600; } td .faint { font-weight: normal; }
   section > table td + td::before { content: attr(data-label) ": "; color: var(--faint); }
   td + td p { display: inline; } td + td p:not(:first-child)::before, .shops td + td p::before { content: " · "; }

@@ -114,7 +114,11 @@ export function sweepTable({ mirror, now }: Status): TextTable {
 export function destinationTable({ destinations, now }: Status): TextTable {
   const rows = destinations.map(({ name, state, waiting, dead, delivered_at, last_error }) => [
     name,
-    state === "ok" || !last_error ? state : `${state}: ${diagnosis(last_error).reason}`,
+    state === "held"
+      ? "held, for a fault in its settings"
+      : state === "ok" || !last_error
+        ? state
+        : `${state}: ${diagnosis(last_error).reason}`,
     queueInWords(waiting),
     numeral(dead),
     relative(delivered_at, now),

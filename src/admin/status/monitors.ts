@@ -5,9 +5,8 @@ import type { WorkerTools } from "../../db/store.ts";
 import { DAY, MINUTE, SECOND } from "../../lib/clock.ts";
 import { request } from "../../lib/http-client.ts";
 import { NoAnswer } from "../../lib/no-answer.ts";
-import { forInstance } from "../../lib/text.ts";
 import type { WorkerStep } from "../../lib/worker.ts";
-import { keyOf, type Problem, type ProblemText, warning } from "../../problems/problems.ts";
+import { keyOf, type Problem, type ProblemText, remedyIn, warning } from "../../problems/problems.ts";
 import type { StatusReporter } from "./status.ts";
 
 /** Long enough for a refused key to show, so that a crash loop does not pass for health. */
@@ -95,7 +94,7 @@ export class ProblemWatch {
   }
 
   private tell(told: Map<string, Told>, raised: [string, Problem][], cleared: [string, Told][]): void {
-    const { store, installedAs } = this.reporter.sources;
+    const { store, situation } = this.reporter.sources;
     const now = store.now();
     for (const [key, { clearedMs }] of told) if (clearedMs !== null && now - clearedMs > DAY) told.delete(key);
     for (const [key, each] of cleared) {
@@ -103,7 +102,7 @@ export class ProblemWatch {
       told.set(key, { ...each, clearedMs: now });
     }
     for (const [key, { code, problem, remedy }] of raised) {
-      const notice = { code, problem, remedy: forInstance(installedAs, remedy) };
+      const notice = { code, problem, remedy: remedyIn(situation, remedy) };
       appendProblem(store, "problem.raised", notice);
       told.set(key, { notice, returns: (told.get(key)?.returns ?? -1) + 1, clearedMs: null });
     }

@@ -1,5 +1,5 @@
 import { VERSION } from "../../lib/version.ts";
-import { type Problem, verdictOf } from "../../problems/problems.ts";
+import { type Problem, type Situation, verdictOf } from "../../problems/problems.ts";
 import type { ReceiverReport, Status } from "./schema.ts";
 
 const NO_QUEUE = { size: 0, oldest_seconds: null };
@@ -29,17 +29,17 @@ export interface StandIn {
   /** Why the workers gave no status. */
   cause: Problem;
   now: string;
-  installedAs: string | undefined;
+  situation: Situation;
 }
 
 /** The status for when the workers cannot give one: the receiver's figures as they are, and the rest as last known. */
-export function standInStatus({ last, report, cause, now, installedAs }: StandIn): Status {
+export function standInStatus({ last, report, cause, now, situation }: StandIn): Status {
   const known = last ?? UNKNOWN;
   const last_handshake_at = report.receiver.last_handshake_at ?? known.receiver.last_handshake_at;
   const others = report.problems.filter(({ code }) => !code.startsWith("workers_"));
   return {
     ...known,
-    ...verdictOf([cause, ...others], installedAs),
+    ...verdictOf([cause, ...others], situation),
     version: VERSION,
     now,
     uptime_seconds: report.uptime_seconds,

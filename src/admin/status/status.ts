@@ -20,7 +20,7 @@ import { missingWebhooks, provenWrongSecret } from "../../mirror/problems.ts";
 import type { RunningMirror } from "../../mirror/start.ts";
 import { earliestReads } from "../../mirror/sync/requester.ts";
 import type { ReadKind } from "../../mirror/sync/resource.ts";
-import { type Problem, problem, type RaisedProblems, verdictOf } from "../../problems/problems.ts";
+import { type Problem, problem, type RaisedProblems, type Situation, verdictOf } from "../../problems/problems.ts";
 import type { ReportScheduler } from "../../reports/scheduler.ts";
 import type { Facts, ReceiverReport, Status } from "./schema.ts";
 import { standInStatus } from "./stand-in.ts";
@@ -29,7 +29,7 @@ const STALL_GRACE_MS = 5 * SECOND;
 
 export interface StatusSources {
   name: string;
-  installedAs: string | undefined;
+  situation: Situation;
   store: Store;
   problems: RaisedProblems;
   damage: DamageNote;
@@ -68,16 +68,16 @@ export class StatusReporter {
   }
 
   async status(): Promise<Status> {
-    const { name, installedAs, store } = this.sources;
+    const { name, situation, store } = this.sources;
     const report = await this.sources.receiver();
     const now = store.stamp();
     return this.orOnDamage(
       () => {
         const facts = this.measure(report);
-        this.last = { ...verdictOf(this.problems(report), installedAs), ...facts };
+        this.last = { ...verdictOf(this.problems(report), situation), ...facts };
         return this.last;
       },
-      (cause) => ({ ...standInStatus({ last: this.last, report, cause, now, installedAs }), name }),
+      (cause) => ({ ...standInStatus({ last: this.last, report, cause, now, situation }), name }),
     );
   }
 
