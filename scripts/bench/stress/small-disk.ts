@@ -2,10 +2,11 @@
 // tmpfs, and so needs root.
 
 import { execFile, execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { freeBytesIn } from "../../../src/lib/room.ts";
+import { fileSize } from "../../../src/lib/text.ts";
 import { Server, type Site, until } from "../rig.ts";
 import { buildLargeMirror } from "./large-mirror.ts";
 import { record, slowestDuring } from "./measure.ts";
@@ -17,35 +18,26 @@ const SORT = "SELECT a.record FROM reviews a, (SELECT id FROM reviews LIMIT 8) b
 
 export async function smallDisk(site: Site): Promise<void> {
   execFileSync("mount", ["-t", "tmpfs", "-o", "size=400m", "tmpfs", site.folder]);
-  try {
-    await site.configure();
-    await buildLargeMirror(site, REVIEWS);
-    let leastFree = Number.POSITIVE_INFINITY;
-    const watcher = setInterval(() => (leastFree = Math.min(leastFree, freeBytesIn(site.folder))), 5).unref();
-    await runCommands(site);
-    await upgrade(site);
-    clearInterval(watcher);
-    console.log(`the least free room: ${Math.round(leastFree / 1e6)} MB`);
-    record(
-      "partial files left",
-      readdirSync(site.folder).filter((name) => name.includes(".partial")).length,
-      0,
-      "files",
-    );
-  } finally {
-    execFileSync("umount", ["--lazy", site.folder]);
-  }
+  // Ahead of the listener that removes the folder.
+  process.prependListener("exit", () => execFileSync("umount", ["--lazy", site.folder]));
+  await site.configure();
+  await buildLargeMirror(site, REVIEWS);
+  await runCommands(site);
+  await upgrade(site);
+  record("partial files left", readdirSync(site.folder).filter((name) => name.includes(".partial")).length, 0, "files");
 }
 
 function leaveFree({ folder }: Site, bytes: number): void {
   const ballast = join(folder, "ballast");
   rmSync(ballast, { force: true });
-  writeFileSync(ballast, Buffer.alloc(Math.max(0, freeBytesIn(folder) - bytes)));
+  execFileSync("fallocate", ["--length", String(Math.max(1, freeBytesIn(folder) - bytes)), ballast]);
 }
 
 /** Throws unless the command ends well, or says how much to free. */
 async function run(site: Site, room: string, ...words: string[]): Promise<void> {
   const [program = "", ...args] = site.command.flatMap((word) => (word === "serve" ? words : word));
+  const free = [freeBytesIn(site.folder)];
+  const watcher = setInterval(() => free.push(freeBytesIn(site.folder)), 5);
   const outcome = await new Promise<string>((resolve, reject) =>
     execFile(program, args, (error, _, stderr) => {
       const refusal = TO_FREE.exec(stderr);
@@ -54,18 +46,25 @@ async function run(site: Site, room: string, ...words: string[]): Promise<void> 
       else reject(error);
     }),
   );
-  console.log(`${words.includes("--salvage") ? "salvage" : words[0]}, with ${room}: ${outcome}`);
+  clearInterval(watcher);
+  const [before, least] = [free[0] as number, Math.min(...free)].map(fileSize);
+  const name = words.includes("--salvage") ? "salvage" : words[0];
+  console.log(`${name}, with ${room}: ${outcome} (${before} free before, ${least} at least)`);
 }
 
 async function runCommands(site: Site): Promise<void> {
   const copy = join(site.folder, "copy.db");
   const server = await site.start();
   for (const [room, bytes] of Object.entries(FREE_BYTES)) {
-    leaveFree(site, bytes);
     const slowest = await slowestDuring(site, async () => {
-      await run(site, room, "forget", "--author", "reviewer 4242", "--yes");
-      await run(site, room, "query", SORT);
-      await run(site, room, "backup", copy, "--force");
+      for (const words of [
+        ["forget", "--author", "reviewer 4242", "--yes"],
+        ["query", SORT],
+        ["backup", copy, "--force"],
+      ]) {
+        leaveFree(site, bytes);
+        await run(site, room, ...words);
+      }
     });
     record(`the slowest answer, with ${room}`, slowest, 5000);
   }
