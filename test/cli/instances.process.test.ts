@@ -113,7 +113,7 @@ it("install --all upgrades every instance, or none if one has a fault", async ()
 it.skipIf(lacks("caddy"))("serves each account at its own path behind the manual's Caddyfile", async () => {
   const [north, south] = [await site({ receiver: { secret: "n" } }), await site({ receiver: { secret: "s" } })];
   await Promise.all([north.serve(), south.serve()]);
-  const url = await caddyFrom("docs/accounts.md", { "127.0.0.1:8789": north.port, "127.0.0.1:8791": south.port });
+  const url = await caddyFrom("Several accounts", { "127.0.0.1:8789": north.port, "127.0.0.1:8791": south.port });
   const send = async (name, secret) => (await post(`${url}/${name}/webhooks`, { event: "ping" }, secret)).status;
   expect(await Promise.all([send("north", "n"), send("south", "s"), send("south", "n"), send("east", "n")])).toEqual([
     200, 200, 401, 404,

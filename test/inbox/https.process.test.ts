@@ -80,7 +80,7 @@ it.skipIf(lacks("caddy", "openssl"))("works behind the manual's Caddyfile", asyn
   const s = await site();
   await s.serve();
   const certificate = makeCertificate(s.folder, 30);
-  const url = await caddyFrom("docs/install.md", { "127.0.0.1:8787": s.port }, certificate);
+  const url = await caddyFrom("A public HTTPS address", { "127.0.0.1:8787": s.port }, certificate);
   expect(await checkUrl(s, `${url}/webhooks`, { NODE_EXTRA_CA_CERTS: certificate.tls_cert })).toContain(
     "answered the handshake",
   );
