@@ -177,3 +177,16 @@ it("mails each person in the manual's sheet about their own shops only, from at 
     inbox.mails.filter(({ text }) => text.includes("Stale scones.")).map(({ recipients }) => recipients);
   await eventually(told).toEqual([["mill@example.com"]]);
 });
+
+it("leads to a first mail by the README's settings and trigger", async () => {
+  const inbox = await mailServer();
+  const readme = readFileSync("README.md", "utf8");
+  const [, toml] = /```toml\n(.*?)```/s.exec(readme);
+  const [, trigger] = /^npx listingsd (trigger .*)$/m.exec(readme);
+  const [, subject] = /"(\[Test\] .*?)"/.exec(readme);
+  const { run, sandbox } = user(toml.replace(/smtp:[^"]+/, inbox.url));
+  await sandbox();
+
+  await run(...trigger.split(" "));
+  await eventually(() => inbox.mails.map((mail) => mail.subject)).toEqual([subject]);
+});
