@@ -47,6 +47,7 @@ svg .rule { stroke: var(--line); stroke-width: 1; } svg .bar { stroke-width: 4%;
 .year { display: block; width: 100%; height: 232px; }
 .spark { width: 120px; height: 38px; margin-right: .4rem; vertical-align: middle; background: var(--paper); border-radius: 4px; }
 .shops td { vertical-align: middle; } .spark + span { white-space: nowrap; }
+.shops th:nth-child(3) { width: 13.5rem; }
 .ends { display: flex; justify-content: space-between; gap: 1rem; }
 meter { display: block; width: 100%; margin-bottom: .35rem; }
 dl { display: grid; grid-template-columns: auto 1fr; gap: .35rem 1rem; margin: 0; } dd { margin: 0; } dt { white-space: nowrap; }
