@@ -129,9 +129,15 @@ function describeOtherRoutes(registry: Registry): void {
   registry.registerPath({
     method: "get",
     path: "/",
-    summary: "The status page or, given one of the parameters, a story",
+    summary: "The page about the shops or, given one of the parameters, about one shop, the service or a record",
     security: [{ token: [] }, { password: [] }],
-    request: { query: questionSchema },
+    request: {
+      query: z.object({
+        ...questionSchema.shape,
+        shop: z.string().optional().describe("A location's number or store id"),
+        page: z.literal("service").optional(),
+      }),
+    },
     responses: {
       200: textAnswer("A page for people", "text/html"),
       default: textAnswer("A page that says what is wrong, and what to do", "text/html"),

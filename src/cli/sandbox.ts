@@ -88,7 +88,7 @@ function printReady(options: Shared, { config, service, locations, token }: Sand
     `Locations  ${locations.map(locationInWords).join(", ")}`,
     `Commands   ${variables} ${SELF} status`,
     "",
-    `Ready, until Ctrl-C. In another terminal, try: ${SELF} trigger review.created --set rating=1`,
+    `Ready, until Ctrl-C. In another terminal, try: ${SELF} trigger bad_reviews`,
     "",
   );
 }

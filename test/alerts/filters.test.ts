@@ -1,5 +1,7 @@
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { checkFilter } from "../../src/cli/check/destinations.ts";
+import { checkReaders } from "../../src/cli/check/readers.ts";
 import { oneDestination } from "../../src/delivery/destination.ts";
 import { judgeFor } from "../../src/delivery/filter.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
@@ -170,7 +172,10 @@ it("warns of a location that the mirror lacks, and tries a filter on history", a
     `destination "a" matches ${count} of the last ${all} changes, counting ${count} from the backfill, which it is not sent`;
   expect(checkFilter(configured(settings), h.db, true)).toEqual([
     { level: "ok", text: expect.stringMatching(/^destination "a" takes \d+ of the \d+ open alerts?$/) },
-    { level: "note", text: `${unknown}: check its spelling` },
   ]);
+  expect(checkReaders({ destination: [configured(settings)] }, drizzle(h.db))).toContainEqual({
+    level: "note",
+    text: `${unknown}: check its spelling`,
+  });
   expect(checkFilter(configured({ type: "slack" }), h.db, true)).toEqual([{ level: "ok", text: counted(all) }]);
 });
