@@ -275,7 +275,7 @@ function quirkyReads(account: Account, quirks: Quirks): Hono {
     // Parsing each page again would slow the many tests that use none of these quirks.
     const altersBody =
       quirks.restlessField || quirks.nestsReplies || quirks.missingId !== "omitted" || quirks.totalCount === "absent";
-    if (!altersBody) return answer;
+    if (!altersBody) return c.newResponse(answer.body, answer);
     const body = JSON.parse(await answer.text());
     alter(body.data, url.searchParams);
     return c.json(body);
