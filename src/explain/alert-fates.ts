@@ -17,6 +17,7 @@ import {
   fateAt,
   fateOfDelivery,
   fromNow,
+  HAS_LEFT,
   heldBack,
   isOutsideHours,
   leftOut,
@@ -31,7 +32,7 @@ import {
 function whyStillOwed(sources: Sources, { destination, state, due_ms }: TellingRow): Verdict {
   const { store } = sources;
   if (due_ms === null) return leftOut("alerts", "the alert closed before it was due");
-  if (destinationRow(store, destination)?.cursor == null) return waiting("the destination has left the settings");
+  if (destinationRow(store, destination)?.cursor == null) return waiting(HAS_LEFT);
   if (due_ms > store.now()) {
     const reason = "its `only_after` has not passed";
     return waiting(reason, `${reason}. If the alert is still open, it is told ${fromNow(store, due_ms)}`);

@@ -43,6 +43,7 @@ export function notYetConsidered(sources: Sources, destination: string): Verdict
   return heldBack(sources, destination) ?? waiting(null, "its filter has yet to see this");
 }
 
+export const HAS_LEFT = "the destination has left the settings";
 export const OUTSIDE_HOURS = "it is outside its `hours`";
 
 export function isOutsideHours({ store, forwarder }: Sources, name: string): boolean {
@@ -70,7 +71,7 @@ function whyPending(sources: Sources, delivery: DeliveryRow): Verdict {
   const { store } = sources;
   const { destination, stream, due_ms, last_error } = delivery;
   const row = destinationRow(store, destination);
-  if (row?.cursor == null) return waiting("the destination has left the settings");
+  if (row?.cursor == null) return waiting(HAS_LEFT);
   const held = heldBack(sources, destination);
   if (held) return held;
   if (row.disabled) return waiting(`the destination is disabled (${row.last_error})`);

@@ -147,11 +147,11 @@ export const PROBLEMS = {
 
   other_account: () => ({
     problem: "The API key is for another account than the one that is mirrored, so nothing is being read.",
-    remedy: `Put the right key in provider.key or LISTINGSAPI_KEY and ${RELOAD}. To mirror the new account in place of the old, run \`listingsd reconcile --allow-deletions\`.`,
+    remedy: `Put the right key in provider.key and ${RELOAD}. To mirror the new account in place of the old, run \`listingsd reconcile --allow-deletions\`.`,
   }),
   key_refused: () => ({
     problem: "The provider refuses the API key, so the mirror is not being updated.",
-    remedy: `Set provider.key or LISTINGSAPI_KEY to a live key and ${RELOAD}, or settle the account and run \`listingsd retry reads\`.`,
+    remedy: `Set provider.key to a live key and ${RELOAD}, or settle the account and run \`listingsd retry reads\`.`,
   }),
   provider_down: (forMs: number, error: string) => ({
     problem: `The provider has not answered properly for ${duration(forMs)} (${diagnosis(error).reason}).`,
@@ -339,7 +339,7 @@ export const WARNINGS = {
   }),
   destination_needs_key: (name: string, gets: string) => ({
     problem: `Destination "${name}" will get ${gets}: it follows changes, and there are none without an API key.`,
-    remedy: `Set provider.key or LISTINGSAPI_KEY to a Read key, or give it stream = "events". Then ${RELOAD}.`,
+    remedy: `Set provider.key to a Read key, or give it stream = "events". Then ${RELOAD}.`,
   }),
   location_uncovered: (shops: string[]) => ({
     problem: `Nobody is told of bad reviews at ${shops.slice(0, 5).join(", ")}${shops.length > 5 ? ` and ${counted(shops.length - 5, "more shop")}` : ""}.`,

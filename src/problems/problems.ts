@@ -56,16 +56,21 @@ export interface Situation {
   lacksFile?: boolean | undefined;
 }
 
+const SETTING = /\b(receiver|provider|backup|admin)\.\w+/;
+
 /** The catalogue's remedies say to edit the settings file and reload. This adds what to do where that would not work. */
-export function remedyIn({ installedAs, overridden = {}, lacksFile }: Situation, given: string): string {
-  const remedy = forInstance(installedAs, given);
-  const key = /reload/.test(given) && /\b(receiver|provider|backup)\.\w+/.exec(given)?.[0];
-  const variable = key && overridden[key];
-  if (variable && variable.endsWith("_FILE")) return `${remedy} Here ${key} is in the file that ${variable} names.`;
+export function remedyIn({ installedAs, overridden = {}, lacksFile }: Situation, wording: Wording): string {
+  const remedy = forInstance(installedAs, wording.remedy);
+  const key = /reload/.test(remedy) && SETTING.exec(`${remedy} ${wording.problem}`)?.[0];
+  if (!key) return remedy;
+  const variable = overridden[key];
+  if (variable?.endsWith("_FILE"))
+    return `${remedy} Here ${key} is in the file that ${variable} names. For a systemd credential, change its source and restart.`;
   if (variable)
     return `${remedy} Here ${key} comes from ${variable}, so change that, and restart in place of the reload.`;
-  if (!key || !lacksFile) return remedy;
-  return `${remedy} This service was started with no settings file, so make one, and restart with \`--config FILE\` in place of the reload.`;
+  if (!lacksFile) return remedy;
+  // The default database is in the settings file's folder.
+  return `${remedy} This service has no settings file. To change a setting, make one in the database's folder, and restart with \`--config FILE\`.`;
 }
 
 /** Sorts them by level and in the catalogue's order. */
@@ -74,7 +79,7 @@ export function verdictOf(all: Problem[], situation: Situation): Verdict {
     all
       .filter(({ level }) => level === wanted)
       .sort((a, b) => order.indexOf(a.code) - order.indexOf(b.code))
-      .map(({ code, problem, remedy }) => ({ code, problem, remedy: remedyIn(situation, remedy) }));
+      .map(({ code, problem, remedy }) => ({ code, problem, remedy: remedyIn(situation, { problem, remedy }) }));
   const problems = textsOf("problem", Object.keys(PROBLEMS));
   return { ok: problems.length === 0, problems, warnings: textsOf("warning", Object.keys(WARNINGS)) };
 }

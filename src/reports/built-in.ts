@@ -51,7 +51,7 @@ export const SHOPS_QUERY = `
   FROM (SELECT s.shop_id, needs_attention, open, broken, older FROM shops s LEFT JOIN attention a ON a.shop_id IS s.shop_id)
   LEFT JOIN locations l ON l.id = shop_id
   LEFT JOIN weekly_summary w ON w.location_id = shop_id
-  ORDER BY coalesce(broken, 0) > 0 DESC, open DESC, w.bad_reviews DESC, shop`;
+  ORDER BY coalesce(broken, 0) > 0 DESC, open DESC, older DESC, w.bad_reviews DESC, shop`;
 
 export const BUILT_IN_REPORTS: Record<string, { title: string; schedule: string; query: string }> = {
   weekly: {

@@ -51,7 +51,10 @@ export class Observer {
   private readonly sources: Sources;
 
   /** `destinations` gives those in the settings now, which a reload can change. */
-  constructor(sqlite: Database, destinations: () => Destination[] = () => []) {
+  constructor(
+    sqlite: Database,
+    readonly destinations: () => Destination[] = () => [],
+  ) {
     this.store = new Store(sqlite, WORLD.clock);
     // A sandbox does not start or reload with a faulty destination, so none is ever held.
     const forwarder = {

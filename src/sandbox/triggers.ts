@@ -87,7 +87,8 @@ export class Triggers {
   private async wakeDestinations(): Promise<void> {
     const results = this.observer.deliveries().map(({ result }) => result);
     const names = new Set(results.flatMap(({ status, destination }) => (status === "waiting" ? destination : [])));
-    for (const name of names) await callAdmin(this.admin, `/v1/destinations/${encodeURIComponent(name)}/enable`, {});
+    for (const { name } of this.observer.destinations().filter((each) => names.has(each.name)))
+      await callAdmin(this.admin, `/v1/destinations/${encodeURIComponent(name)}/enable`, {});
   }
 
   private async edit({ editor, verb, location: name, fields, needsNewRecord }: Trigger): Promise<EditedRecord> {

@@ -127,7 +127,7 @@ it("keeps a bad review in view behind routine changes, with its shop, its alert 
   expect(open).not.toContain("5-star");
   const story = wordsIn(await htmlOf(h, `/${/href="([^"]+)"/.exec(open)[1]}`));
   expect(story).toMatch(
-    new RegExp(`A review of ${shop} .*Burnt.*interaction.review.* read .*review.created.*chat: delivered`),
+    new RegExp(`A review of ${shop} .*Burnt.*A webhook came.*Reading from.*A change was seen.*chat: delivered`),
   );
   expect(story).not.toContain(review.id);
 });

@@ -5,7 +5,8 @@ import { ALERT_NAMES, type AlertKindName } from "../../alerts/kinds/index.ts";
 import type { OpenAlert } from "../../alerts/open.ts";
 import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import type { Sources } from "../../explain/entries.ts";
-import { type Fate, someNames } from "../../explain/schema.ts";
+import { someNames } from "../../explain/schema.ts";
+import { type FateWithReason, HAS_LEFT } from "../../explain/verdicts.ts";
 import { textOf } from "../../lib/json.ts";
 import { shorten } from "../../lib/text.ts";
 import { placeOf, reviewFor } from "../../messages/lookups.ts";
@@ -25,7 +26,8 @@ export function worstFirst(a: OpenAlert, b: OpenAlert): number {
 const OUTCOMES = { delivered: "", waiting: "Not yet: ", failed: "Failed: " };
 
 /** Only the names. When and why are in the alert's story. */
-function whoWasTold(fates: Fate[]): Html[] {
+function whoWasTold(all: FateWithReason[]): Html[] {
+  const fates = all.filter(({ reason }) => reason !== HAS_LEFT);
   const lines = Object.entries(OUTCOMES).flatMap(([outcome, label]) => {
     const names = fates.filter((fate) => fate.outcome === outcome).map(({ destination }) => destination);
     return names.length > 0 ? html`<p class="${outcome}">${label}${someNames(names)}</p>` : [];

@@ -16,10 +16,12 @@ export type Html = ReturnType<typeof html>;
 const REFRESH = `
 setInterval(async () => {
   if (document.hidden) return;
-  const answer = await fetch(location.origin + location.pathname + location.search).catch(() => null);
-  document.body.classList.toggle("stale", !answer);
-  if (!answer) return;
-  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+  const fresh = await fetch(location.origin + location.pathname + location.search, { signal: AbortSignal.timeout(20000) })
+    .then(async (answer) => new DOMParser().parseFromString(await answer.text(), "text/html"))
+    .catch(() => null);
+  const isOurs = Boolean(fresh?.querySelector(".unreachable"));
+  document.body.classList.toggle("stale", !isOurs);
+  if (!isOurs) return;
   const [now, next] = [document, fresh].map((page) => [...page.querySelectorAll(".drawn, main > *")]);
   document.title = fresh.title;
   if (now.length !== next.length) return document.body.replaceWith(fresh.body);

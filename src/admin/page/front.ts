@@ -74,7 +74,7 @@ function shopRow(figures: ShopFigures, year: Month[]): Cell[] {
   return [
     shop_id === null ? shop : linkToShop(shop_id, shop),
     html`${needs_attention ? html`<span class="failed">${needs_attention}</span>` : html`<span class="faint">Nothing${older ? " new" : ""}</span>`}
-      ${older ? remark(`${numeral(older)} open for over ${LISTED_FOR_DAYS} days`) : null}`,
+      ${older ? html`<p class="waiting">${numeral(older)} open for over ${LISTED_FOR_DAYS} days</p>` : null}`,
     sparkline(year) ?? html`<span class="faint">No ratings</span>`,
     weekInWords(figures),
   ];
@@ -101,10 +101,8 @@ export async function businessOf(sources: Sources, view: View, status: Status): 
 
 /** `business` is null if damage kept it from being read. */
 export function frontPage(view: View, status: Status, business: Html | null): HtmlPage {
-  const open = Object.values(status.alerts).reduce((sum, count) => sum + count, 0);
-  const summary = status.ok ? counted(open, "open alert") : counted(status.problems.length, "problem");
   return {
-    title: `${view.name}: ${summary}`,
+    title: `${view.name}: ${status.ok ? "the shops" : counted(status.problems.length, "problem")}`,
     header: headerOf(view, "shops"),
     main: html`${serviceLine(status)}${business}`,
     isLive: true,

@@ -14,7 +14,7 @@ import {
   reviews,
 } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { type Destination, isForPeople, takesAlerts } from "../../delivery/destination.ts";
+import { type Destination, isForPeople } from "../../delivery/destination.ts";
 import { shopPicker } from "../../delivery/shops.ts";
 import type { Sources } from "../../explain/entries.ts";
 import { Refusal } from "../../lib/errors.ts";
@@ -97,10 +97,15 @@ function termsInWords({ only_after, remind_after, hours, match, where }: Destina
 
 function readerSection({ store, forwarder }: Sources, shop: string): Html {
   const rows = forwarder.destinations
-    .filter((each) => isForPeople(each) && takesAlerts(each) && shopPicker(store, each.locations)([shop]).length > 0)
+    .filter(
+      (each) =>
+        isForPeople(each) &&
+        ["changes", "events"].includes(each.stream) &&
+        shopPicker(store, each.locations)([shop]).length > 0,
+    )
     .map((each) => [
       each.name,
-      capitalised(each.alerts?.map(codeInWords).join(", ") ?? "every change"),
+      capitalised(each.alerts?.map(codeInWords).join(", ") ?? "everything"),
       termsInWords(each),
     ]);
   return section(
@@ -130,7 +135,10 @@ function reviewSection(store: Store, view: View, title: string, where: SQL | und
   return section(
     title,
     shown.length > 0 ? shown.map((review) => reviewCard(store, view, review)) : remark("None."),
-    andMore(countOf(store, reviews, where) - shown.length, "They are in the table `reviews`."),
+    andMore(
+      countOf(store, reviews, where) - shown.length,
+      "The manual's recipes make a spreadsheet of all the reviews.",
+    ),
   );
 }
 
@@ -156,7 +164,7 @@ function editSection(
   return section(
     title,
     table({ head: ["Seen", "What changed"], rows }, "None has been seen."),
-    andMore(countOf(store, changes, where) - shown.length, "They are in the table `changes`."),
+    andMore(countOf(store, changes, where) - shown.length, "`listingsd changes` lists them."),
   );
 }
 

@@ -1,15 +1,23 @@
 // What `explain` tells of one record, as a page.
 
-import { eq } from "drizzle-orm";
+import { desc, eq } from "drizzle-orm";
 import { html } from "hono/html";
-import { reviews } from "../../db/schema.ts";
+import { alerts, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { type Fate, fateLines, headingOf, type Story, type StoryStep } from "../../explain/schema.ts";
+import { type Fate, fateLines, type Story, type StoryStep } from "../../explain/schema.ts";
 import type { Topic } from "../../explain/topics.ts";
 import { placeOf } from "../../messages/lookups.ts";
 import type { Html, HtmlPage } from "./frame.ts";
 import { headerOf, linkToShop, section, sentence, timeOf, type View } from "./parts.ts";
 import { reviewCard } from "./reviews.ts";
+
+const STEP_NAMES: Record<StoryStep["kind"], string> = {
+  event: "A webhook came",
+  read: "Reading from the provider",
+  change: "A change was seen",
+  alert: "Alert",
+  resend: "Sent again",
+};
 
 function fateParagraphs(view: View, fates: Fate[]): Html[] {
   return fateLines(fates).map(({ outcome, line }) => html`<p class="${outcome}">${sentence(view, line)}</p>`);
@@ -18,7 +26,7 @@ function fateParagraphs(view: View, fates: Fate[]): Html[] {
 function stepItem(view: View, step: StoryStep): Html {
   const isOurText = step.kind === "read" || step.kind === "resend";
   return html`<li>
-    <p class="faint">${timeOf(view, step.at)} · ${headingOf(step)}</p>
+    <p class="faint">${timeOf(view, step.at)} · ${STEP_NAMES[step.kind]}</p>
     <p>${isOurText ? sentence(view, step.text) : step.text}</p>${fateParagraphs(view, step.destinations)}
   </li>`;
 }
@@ -27,16 +35,19 @@ function stepItem(view: View, step: StoryStep): Html {
 function subjectOf(store: Store, view: View, { record, name }: Topic): { title: string; body: Html | null } {
   const { resource, id = "" } = record ?? {};
   const review = resource === "review" ? store.db.select().from(reviews).where(eq(reviews.id, id)).get() : undefined;
+  const alert = store.db.select().from(alerts).where(eq(alerts.resource_id, id)).orderBy(desc(alerts.id)).get();
   // A listing's id begins with its shop's number.
-  const shop =
-    review?.location_id ?? (resource === "location" || resource === "listing" ? id.split(":")[0] : undefined);
-  const kind = resource === "location" ? "profile" : resource?.replaceAll("_", " ");
-  if (!shop) return { title: kind ? `The story of a ${kind}` : `The story of ${name}`, body: null };
-  const place = placeOf(store, shop);
-  return {
-    title: `${resource === "location" ? "The" : "A"} ${kind} of ${place}`,
-    body: html`${review && reviewCard(store, view, review, { hasStoryLink: false })}<p class="more">${linkToShop(shop, `More about ${place}`)}</p>`,
-  };
+  const ownShop = resource === "location" || resource === "listing" ? id.split(":")[0] : review?.location_id;
+  const shops = ownShop ? [ownShop] : (alert?.shops ?? []);
+  const links = shops.map(
+    (shop) => html`<p class="more">${linkToShop(shop, `More about ${placeOf(store, shop)}`)}</p>`,
+  );
+  const kind = resource === "location" ? "The profile" : `A ${resource?.replaceAll("_", " ")}`;
+  const title = ownShop
+    ? `${kind} of ${placeOf(store, ownShop)}`
+    : (alert?.what ?? (resource ? kind : `The story of ${name}`));
+  const card = review && reviewCard(store, view, review, { hasStoryLink: false });
+  return { title, body: card || links.length > 0 ? html`${card}${links}` : null };
 }
 
 export function storyPage(store: Store, view: View, topic: Topic, { steps, notes }: Story): HtmlPage {

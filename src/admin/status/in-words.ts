@@ -49,9 +49,10 @@ export function progressInWords(sweep: SweepStatus): string {
 function caughtInWords({ caught_by_sweeps: caught }: MirrorStatus): string {
   const some = caught.filter(({ last_week }) => last_week > 0);
   const each = some.map(
-    ({ resource, last_day, last_week }) => `${resource} ${numeral(last_day)} / ${numeral(last_week)}`,
+    ({ resource, last_day, last_week }) =>
+      `${counted(last_week, `${resource.replaceAll("_", " ")} change`)} this week (${numeral(last_day)} in the last day)`,
   );
-  return some.length > 0 ? `${each.join(", ")} (last day / last week)` : "nothing in the last week";
+  return some.length > 0 ? each.join(", ") : "nothing in the last week";
 }
 
 function stateInWords({ state, paused_until }: MirrorStatus, now: string): string {

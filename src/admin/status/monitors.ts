@@ -102,7 +102,7 @@ export class ProblemWatch {
       told.set(key, { ...each, clearedMs: now });
     }
     for (const [key, { code, problem, remedy }] of raised) {
-      const notice = { code, problem, remedy: remedyIn(situation, remedy) };
+      const notice = { code, problem, remedy: remedyIn(situation, { problem, remedy }) };
       appendProblem(store, "problem.raised", notice);
       told.set(key, { notice, returns: (told.get(key)?.returns ?? -1) + 1, clearedMs: null });
     }
