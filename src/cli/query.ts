@@ -44,9 +44,10 @@ export function addQuery(program: Command): void {
       }
     } catch (error) {
       if (!(error instanceof OperatorError)) throw error;
+      const hint = codeOf(error) === "JOB_ROOM" ? ". But first check that each of its joins has a condition" : "";
       const isCutShort = format && codeOf(error)?.startsWith("JOB_");
       throw new OperatorError(
-        `the query failed${isCutShort ? ", and its output is incomplete" : ""}: ${error.message}`,
+        `the query failed${isCutShort ? ", and its output is incomplete" : ""}: ${error.message}${hint}`,
       );
     }
   });

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import { Worker as NodeThread } from "node:worker_threads";
-import { SECOND, systemClock } from "./clock.ts";
+import { SECOND } from "./clock.ts";
 import { OperatorError } from "./errors.ts";
 import { removeAbandoned } from "./replace-file.ts";
 import { floorIn, freeBytesIn, noRoom, RESERVE_BYTES } from "./room.ts";
@@ -86,14 +86,14 @@ export const runInChild: RunJob = async (job, args, { limitMs, signal, replaces,
   }
   const abort = (): void => end(aborted);
   signal?.addEventListener("abort", abort);
-  const startLimit = (): (() => void) =>
-    systemClock.after(limitMs, () =>
-      end(failure("JOB_TIMEOUT", `it was stopped at the limit of ${duration(limitMs)}`)),
-    );
-  let cancelLimit = startLimit();
+  // Counted in ticks, so that time spent suspended, as by Ctrl-Z, is left out.
+  let spentMs = 0;
+  const ticker = setInterval(() => {
+    spentMs += SECOND;
+    if (spentMs >= limitMs) end(failure("JOB_TIMEOUT", `it was stopped at the limit of ${duration(limitMs)}`));
+  }, SECOND);
   lifeline.on("data", () => {
-    cancelLimit();
-    cancelLimit = startLimit();
+    spentMs = 0;
   });
 
   try {
@@ -120,7 +120,7 @@ export const runInChild: RunJob = async (job, args, { limitMs, signal, replaces,
     if (error) throw fromSent(error);
     return result;
   } finally {
-    cancelLimit();
+    clearInterval(ticker);
     signal?.removeEventListener("abort", abort);
   }
 };

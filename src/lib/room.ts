@@ -18,14 +18,15 @@ export function floorIn(folder: string): number {
   return Math.min(RESERVE_BYTES, 0.9 * freeBytesIn(folder));
 }
 
-/** Throws unless this much can be written without passing the floor. */
-export function requireRoom(folder: string, bytes: number): void {
+/** Throws unless this much can be written without passing the floor. It then asks for enough for `bytesAtMost`. */
+export function requireRoom(folder: string, bytes: number, bytesAtMost = bytes): void {
   const free = freeBytesIn(folder);
-  if (bytes > free - floorIn(folder)) throw noRoom(folder, bytes + RESERVE_BYTES - free);
+  if (bytes > free - floorIn(folder)) throw noRoom(folder, bytesAtMost + RESERVE_BYTES - free);
 }
 
 export function noRoom(folder: string, bytesToFree: number): OperatorError {
-  const amount = fileSize(Math.ceil(bytesToFree / 1e6) * 1e6);
+  // The margin is for what the service, and the work's own first steps, will write before the room is checked again.
+  const amount = fileSize(Math.ceil((1.1 * bytesToFree) / 1e6 + 5) * 1e6);
   const message =
     `there is too little room in ${folder}, where the last ${fileSize(RESERVE_BYTES)} are kept for webhooks: ` +
     `free at least ${amount} there, and try again`;

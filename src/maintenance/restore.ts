@@ -3,8 +3,10 @@
 import { accessSync, chmodSync, constants, copyFileSync, existsSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { DamageNote } from "../db/damage-note.ts";
 import { inboxPathOf, notOurs } from "../db/files.ts";
+import { forgottenIn } from "../db/forgotten.ts";
 import { hasOurMigrations, MIGRATIONS, versionOf } from "../db/migrations.ts";
 import { markAsOurs, requireFile, rewrite } from "../db/open.ts";
 import { LOGS } from "../db/schema.ts";
@@ -32,7 +34,7 @@ export function restore(backupPath: string, databasePath: string, clock: Clock =
 function copyFiles(backup: string, staged: string): void {
   const suffixes = ["", "-wal", "-journal"].filter((suffix) => existsSync(backup + suffix));
   const bytes = suffixes.reduce((sum, suffix) => sum + sizeOf(backup + suffix), 0);
-  requireRoom(dirname(staged), bytes);
+  requireRoomToReplace(staged, bytes);
   for (const suffix of suffixes) {
     try {
       accessSync(backup + suffix, constants.R_OK);
@@ -65,6 +67,11 @@ function adopt(copy: Database, backupPath: string): void {
   if (copy.pragma("auto_vacuum", { simple: true }) === 0) rewrite(copy);
 }
 
+/** The new file may then have to be rewritten, to erase a review or to take up `auto_vacuum`, so a refusal allows for that. */
+export function requireRoomToReplace(staged: string, bytes: number): void {
+  requireRoom(dirname(staged), bytes, 3 * bytes);
+}
+
 interface Replaced<Result> {
   /** Where the old file now is. Null if there was none. */
   keptAs: string | null;
@@ -86,7 +93,7 @@ export function replaceDatabase<Result>(
     lock = lockOutService(path, ownedLike, clock);
     refuseInUse(path);
     const highestSeen = Math.max(highestId(path), ...Object.values(lock.notes.memo?.heads ?? {}));
-    const { forgotten } = lock;
+    const forgotten = new Set([...lock.forgotten, ...forgottenInFile(path)]);
     const buildAndLeap = (staged: string): Result => {
       const result = build(staged);
       withStore(staged, clock, (store) => {
@@ -135,6 +142,15 @@ function refuseInUse(path: string): void {
   } catch (error) {
     // Any other fault in the file is the reason for replacing it.
     if (isLocked(error)) throw new OperatorError(`another program has ${path} open: stop it first, Litestream too`);
+  }
+}
+
+/** The inbox file has the same list, but is easily left behind when a database is moved. */
+function forgottenInFile(path: string): string[] {
+  try {
+    return useAndClose(openDamaged(path), (sqlite) => [...forgottenIn({ db: drizzle(sqlite) })]);
+  } catch {
+    return [];
   }
 }
 

@@ -2,7 +2,6 @@
 // the owner's from the damaged file. Then every readable row is copied, one at a time.
 
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
 import { and, eq, isNull, notInArray } from "drizzle-orm";
 import { type MigrationMeta, readMigrationFiles } from "drizzle-orm/migrator";
@@ -17,10 +16,9 @@ import { openDamaged, quoted, readableRows, readableValues } from "../lib/damage
 import { codeOf, messageOf, OperatorError } from "../lib/errors.ts";
 import { realPath, sizeOf } from "../lib/files.ts";
 import { parseJson } from "../lib/json.ts";
-import { requireRoom } from "../lib/room.ts";
 import { restartWalks } from "../mirror/sync/read-queue.ts";
 import { clearBaselines, forgetSweeps } from "../mirror/sync/sweep-state.ts";
-import { replaceDatabase, withStore } from "./restore.ts";
+import { replaceDatabase, requireRoomToReplace, withStore } from "./restore.ts";
 
 export interface Salvaged {
   tables: TableOutcome[];
@@ -43,7 +41,7 @@ export function salvage(databasePath: string, clock: Clock = systemClock): Salva
   // An inbox file shows that the path is right, even if the database's header has been damaged.
   if (!existsSync(inboxPathOf(path))) refuseForeign(path);
   const { keptAs, result } = replaceDatabase(path, "damaged", clock, (staged) => {
-    requireRoom(dirname(path), sizeOf(path));
+    requireRoomToReplace(staged, sizeOf(path));
     const salvaged = rebuild(path, staged);
     const hasLostEvents = salvaged.tables.some(({ table, lost }) => table === "events" && lost !== 0);
     withStore(staged, clock, (store) => mend(store, hasLostEvents));

@@ -11,6 +11,7 @@ import type { Cell, Table } from "../db/tables/logs.ts";
 import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { realPath } from "../lib/files.ts";
 import { fileSize, numeral } from "../lib/text.ts";
 import { hideShops } from "./own-shops.ts";
 
@@ -25,7 +26,7 @@ export const REPORT_LIMIT: SizeLimit = { rows: 10_000, bytes: 5e6 };
 
 /** For the process that runs an owner's SQL. A sort that outgrows SQLite's cache goes to a file beside the database. */
 export function limitsFor(database: string | null): JobLimits {
-  const writesIn = database && existsSync(database) ? dirname(database) : undefined;
+  const writesIn = database && existsSync(database) ? dirname(realPath(database)) : undefined;
   return { limitMs: 30 * SECOND, memoryBytes: 100e6, writesIn };
 }
 

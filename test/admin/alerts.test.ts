@@ -40,7 +40,7 @@ it("lists what is open under each shop that it touches, with who is told and who
   expect(await kindsAt("KC-1")).toEqual(["refused_posts"]);
   expect(await h.status()).toMatchObject({ ok: true, alerts: { bad_reviews: 0, refused_posts: 1 } });
   expect(await (await h.fetchAdmin("/metrics")).text()).toContain('listingsd_alerts_open{kind="refused_posts"} 1');
-  expect(await (await h.fetchAdmin("/")).text()).toContain("refused posts: 1");
+  expect(await (await h.fetchAdmin("/?page=service")).text()).toContain("refused posts: 1");
 });
 
 it("takes a store id wherever it takes a location, and refuses one that is unknown", async () => {

@@ -73,6 +73,14 @@ describe("the migrations", () => {
 it.each(formats)("opens a populated file of format %i whole, and carries on with its work", async (format) => {
   const { h, rows } = await withFixture(format);
   await h.start();
+  // A start drops the hint of a forgotten author's name, and that write also notes the time.
+  rows.state = rows.state.filter(({ key }) => key !== "timeline");
+  if (rows.forgotten_reviews)
+    rows.forgotten_reviews = rows.forgotten_reviews.map(({ id, forgotten_at }) => ({
+      id,
+      forgotten_at,
+      author_hint: null,
+    }));
   for (const [table, expected] of Object.entries(rows)) {
     expect(expected, table).not.toEqual([]);
     const found = h.all(`SELECT * FROM ${table}`);

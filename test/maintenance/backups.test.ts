@@ -33,7 +33,7 @@ it("makes a copy at once and then nightly, and shows the last in status, the pag
       next_at: "2026-03-04T02:40:00.000Z",
     },
   });
-  expect(await (await h.fetchAdmin("/")).text()).toContain(file);
+  expect(await (await h.fetchAdmin("/?page=service")).text()).toContain(file);
   expect(await (await h.fetchAdmin("/metrics")).text()).toContain(
     `listingsd_backup_success_timestamp_seconds ${Date.parse("2026-03-03T02:40:00Z") / 1000}`,
   );

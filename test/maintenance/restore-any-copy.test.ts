@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
 import { openReadOnly } from "../../src/db/open.ts";
+import { backUp } from "../../src/maintenance/backups.ts";
 import { restore } from "../../src/maintenance/restore.ts";
-import { temporaryFolder } from "../support/harness.ts";
+import { backfilled, MINUTE, temporaryFolder } from "../support/harness.ts";
 import { lacks } from "../support/programs.ts";
 import { cannotMount, mountDisk } from "../support/small-disk.ts";
 
@@ -36,4 +37,16 @@ it("refuses another program's database, even one that drizzle made", () => {
   const folder = temporaryFolder();
   new Sqlite(`${folder}/other.db`).exec("CREATE TABLE __drizzle_migrations AS SELECT 1 AS created_at").close();
   expect(() => restore(`${folder}/other.db`, `${folder}/listingsd.db`)).toThrow("other.db is not a listingsd database");
+});
+
+it("keeps a review forgotten though the inbox file has been left behind", async () => {
+  const h = await backfilled();
+  const { id } = h.account.addReview(h.location, { authorName: "Zoë Quillfeather" });
+  await h.run(MINUTE);
+  backUp(h.database, `${h.folder}/copy.db`);
+  expect(await h.admin("/v1/forget", { review: id, erase: true })).toMatchObject({ erased: true });
+  await h.stop();
+  for (const suffix of [".inbox", ".inbox-wal"]) rmSync(h.database + suffix, { force: true });
+  restore(`${h.folder}/copy.db`, h.database, h.world.clock);
+  expect(readFileSync(h.database).includes("Quillfeather")).toBe(false);
 });

@@ -128,6 +128,7 @@ export class Eraser {
   private async rewriteDatabase(): Promise<void> {
     const { store, runJob, signal } = this.options;
     try {
+      giveBackLog(store.sqlite);
       // The job checks too, but a process is a lot to start each time that the worker tries again.
       requireRoomToRewrite(store.sqlite);
       await runJob(rewriteFile, [store.path], { ...writingBeside(store.path), signal });
