@@ -35,21 +35,20 @@ export async function people(site: Site): Promise<void> {
   const rows = shops.map(({ storeId }) => `${storeId}@example.com,${storeId}`);
   writeFileSync(join(site.folder, "people.csv"), ["email,locations", ...rows].join("\n"));
   const mails: string[] = [];
+  const provider = { url: await standIn(rest.fetch), key, ...ROOMY_PLAN };
+  await site.configure({ provider });
+  let server = new Server(site.command, site.port, site.folder);
+  await alertsWorkedOut(site);
+  await server.stop();
+  // At the mail server's pace, everyone's first list of what is open would take longer than a benchmark may.
+  site.value("UPDATE alerts SET closed_at = opened_at, ending = 'expired', expires_ms = NULL WHERE closed_at IS NULL");
+
   await site.configure({
-    provider: { url: await standIn(rest.fetch), key, ...ROOMY_PLAN },
+    provider,
     mail: { url: await mailStandIn(mails), from: "alerts@example.com" },
     people: { file: "people.csv" },
     report: [{ name: "weekly", to: ["people"] }],
   });
-
-  let server = new Server(site.command, site.port, site.folder);
-  await alertsWorkedOut(site);
-  const toldOrWaiting = "SELECT count(DISTINCT destination) FROM deliveries";
-  const inTrouble = site.value("SELECT count(DISTINCT location_id) FROM open_alerts WHERE kind = 'bad_reviews'");
-  await until(() => site.value(toldOrWaiting) >= inTrouble, "the lists of history", 200);
-  await server.stop();
-  // At the server's pace, everyone's first list would take longer than a benchmark may.
-  site.value("UPDATE deliveries SET status = 'delivered' WHERE status = 'pending'");
   server = new Server(site.command, site.port, site.folder);
   await site.workersStarted();
   await site.settled("reads");
