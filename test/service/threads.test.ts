@@ -124,7 +124,7 @@ it("lets none of the workers' code be reached from the receiver's imports", asyn
   const shared = [
     /^src\/(lib|problems|inbox)\//,
     /^src\/service\/(receiver|supervisor|systemd)\.ts$/,
-    /^src\/cli\/(serve|command|install\/layout)\.ts$/,
+    /^src\/cli\/(serve|command|small-memory|install\/layout)\.ts$/,
     /^src\/config\/(settings-file|secrets|main-thread|running-settings)\.ts$/,
     /^src\/provider\/(signature|events|ids|scrub)\.ts$/,
     /^src\/db\/(files|damage-note)\.ts$/,
