@@ -23,7 +23,7 @@ export async function millionRows(site: Site): Promise<void> {
     "deliveries (created_at, finished_at, destination, webhook_id, stream, row_id, type, subject, status, queued_ms)";
   site.fill(1e6, columns, "@old, @old, 'app', i, 'changes', i, 'review.created', i, 'delivered', 0", { old });
   let server = await site.start();
-  const filters = ["limit=1000", "type=none", "location=none&latest=true", "since=2999-01-01"];
+  const filters = ["limit=1000", "type=none", "location=1&latest=true", "since=2999-01-01"];
   const paths = [
     "/",
     "/metrics",
