@@ -3,7 +3,7 @@
 import { type Ending, isOpen } from "../alerts/alert-log.ts";
 import type { BadReviewFacts } from "../alerts/kinds/bad-reviews.ts";
 import type { ConnectionFacts } from "../alerts/kinds/broken-connections.ts";
-import { ALERT_KINDS, ALERT_NAMES, type AlertKindName } from "../alerts/kinds/index.ts";
+import { ALERT_KINDS, type AlertKindName, byKind } from "../alerts/kinds/index.ts";
 import type { ProfileFacts } from "../alerts/kinds/profile-changes.ts";
 import { lookupBy } from "../db/queries.ts";
 import { type AlertRow, type Cell, reviewResponses } from "../db/schema.ts";
@@ -172,7 +172,7 @@ const MAX_LISTED = 50;
 export function byImportance({ alert: a, isReminder }: AlertItem, { alert: b, ...other }: AlertItem): number {
   return (
     Number(isReminder) - Number(other.isReminder) ||
-    ALERT_NAMES.indexOf(kindOf(a)) - ALERT_NAMES.indexOf(kindOf(b)) ||
+    byKind(a, b) ||
     Number(isOpen(b)) - Number(isOpen(a)) ||
     a.id - b.id
   );

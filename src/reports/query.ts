@@ -1,9 +1,9 @@
 // Runs an owner's SQL. It is a job for a child process, because only a process can be stopped in the middle of a query.
 
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import type { Database, Statement } from "better-sqlite3";
 import { drizzle } from "drizzle-orm/better-sqlite3";
+import { writingBeside } from "../db/files.ts";
 import { openBlank, openUpToDate } from "../db/open.ts";
 import type { Db } from "../db/queries.ts";
 import { digestOf, type Recipient, wasReported } from "../db/report-log.ts";
@@ -11,7 +11,6 @@ import type { Cell, Table } from "../db/tables/logs.ts";
 import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
-import { realPath } from "../lib/files.ts";
 import { fileSize, numeral } from "../lib/text.ts";
 import { hideShops } from "./own-shops.ts";
 
@@ -26,8 +25,8 @@ export const REPORT_LIMIT: SizeLimit = { rows: 10_000, bytes: 5e6 };
 
 /** For the process that runs an owner's SQL. A sort that outgrows SQLite's cache goes to a file beside the database. */
 export function limitsFor(database: string | null): JobLimits {
-  const writesIn = database && existsSync(database) ? dirname(realPath(database)) : undefined;
-  return { limitMs: 30 * SECOND, memoryBytes: 100e6, writesIn };
+  const beside = database && existsSync(database) ? writingBeside(database) : {};
+  return { ...beside, limitMs: 30 * SECOND, memoryBytes: 100e6 };
 }
 
 export interface QueryRequest {

@@ -1,7 +1,7 @@
 // What is open, worst first, and who was told of it.
 
 import { html } from "hono/html";
-import { ALERT_NAMES, type AlertKindName } from "../../alerts/kinds/index.ts";
+import { byKind } from "../../alerts/kinds/index.ts";
 import type { OpenAlert } from "../../alerts/open.ts";
 import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import type { Sources } from "../../explain/entries.ts";
@@ -16,11 +16,9 @@ import { linkToShop, linkToStory, remark, table, timeOf, type View } from "./par
 const SHOPS_NAMED = 3;
 const QUOTED_LENGTH = 140;
 
-const rankOf = ({ kind }: OpenAlert): number => ALERT_NAMES.indexOf(kind as AlertKindName);
-
 /** By kind, as in a list that a reader is sent, and then the newest first. */
 export function worstFirst(a: OpenAlert, b: OpenAlert): number {
-  return rankOf(a) - rankOf(b) || b.id - a.id;
+  return byKind(a, b) || b.id - a.id;
 }
 
 const OUTCOMES = { delivered: "", waiting: "Not yet: ", failed: "Failed: " };

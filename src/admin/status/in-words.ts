@@ -60,7 +60,7 @@ function stateInWords({ state, paused_until }: MirrorStatus, now: string): strin
 }
 
 function backupInWords({ last, next_at }: NonNullable<Status["backup"]>, now: string): string {
-  const next = next_at === null ? "schedule off" : `next ${next_at <= now ? "now" : relative(next_at, now)}`;
+  const next = next_at === null ? "schedule off" : `next ${nextInWords(next_at, now)}`;
   return `${last ? `${relative(last.at, now)} · ${last.file} · ${fileSize(last.bytes)}` : "none yet"} · ${next}`;
 }
 

@@ -24,3 +24,8 @@ export const ALERT_NAMES = Object.keys(ALERT_KINDS) as [AlertKindName, ...AlertK
 export function eventShowsAnyOf(names: readonly AlertKindName[]): SQL {
   return or(...names.map((name) => ALERT_KINDS[name].inEvents)) ?? sql`0`;
 }
+
+/** Orders alerts by their kind, with the kind that matters most first. */
+export function byKind(a: { kind: string }, b: { kind: string }): number {
+  return ALERT_NAMES.indexOf(a.kind as AlertKindName) - ALERT_NAMES.indexOf(b.kind as AlertKindName);
+}
