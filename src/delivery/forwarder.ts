@@ -2,15 +2,15 @@ import { HOUR } from "../lib/clock.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import { type Destination, ignoredSettings, takesAlerts } from "./destination.ts";
-import type { Line } from "./line.ts";
-import { expire } from "./queue.ts";
 import { type RegistryOptions, register, streamHeads } from "./registry.ts";
-import { Resender } from "./resender.ts";
-import { Router } from "./router.ts";
-import { Sender, type SenderOptions } from "./sender.ts";
+import { Resender } from "./routing/resender.ts";
+import { Router } from "./routing/router.ts";
+import type { Line } from "./sending/line.ts";
+import { expire } from "./sending/queue.ts";
+import { Sender, type SenderOptions } from "./sending/sender.ts";
 import { unknownLocations } from "./shops.ts";
 import { type DestinationStatus, deliveryProblems, destinationStatuses, duringOutage } from "./status.ts";
-import { Teller } from "./teller.ts";
+import { Teller } from "./telling/teller.ts";
 
 /** Keeps the router running, and a sender for each destination. */
 export class Forwarder {

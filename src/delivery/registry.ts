@@ -18,10 +18,10 @@ import {
   saveSettings,
   withFingerprint,
 } from "./destination-state.ts";
-import { choose, fanOut, followerOf, whereTask } from "./fan-out.ts";
-import { type Matcher, matcherFor } from "./filter.ts";
-import { readdress, restartRetries, waitingFor, withdrawAll } from "./queue.ts";
-import { oweLostDeliveries, renameTellings } from "./tellings.ts";
+import { choose, fanOut, followerOf, whereTask } from "./routing/fan-out.ts";
+import { type Matcher, matcherFor } from "./routing/filter.ts";
+import { readdress, restartRetries, waitingFor, withdrawAll } from "./sending/queue.ts";
+import { oweLostDeliveries, renameTellings } from "./telling/tellings.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);

@@ -8,8 +8,8 @@ import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
-import type { Line, Outage } from "./line.ts";
-import { awaitingRetry, waitingFor } from "./queue.ts";
+import type { Line, Outage } from "./sending/line.ts";
+import { awaitingRetry, waitingFor } from "./sending/queue.ts";
 
 export const queueSchema = z.object({
   size: z.int().describe("Counted up to 100,000"),

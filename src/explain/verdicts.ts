@@ -5,7 +5,7 @@ import { type DeliveryRow, deliveries } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { quietForMs } from "../delivery/destination.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
-import { type FilterPart, WHY_LEFT_OUT } from "../delivery/filter.ts";
+import { type FilterPart, WHY_LEFT_OUT } from "../delivery/routing/filter.ts";
 import { iso } from "../lib/clock.ts";
 import { isDamage, messageOf } from "../lib/errors.ts";
 import { counted, moment, relative } from "../lib/text.ts";

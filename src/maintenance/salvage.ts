@@ -10,7 +10,7 @@ import { MIGRATIONS, refuseNewer } from "../db/migrations.ts";
 import { markAsOurs } from "../db/open.ts";
 import { reviewResponses, reviews, state } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
-import { releaseBlocked } from "../delivery/queue.ts";
+import { releaseBlocked } from "../delivery/sending/queue.ts";
 import { type Clock, systemClock } from "../lib/clock.ts";
 import { openDamaged, quoted, readableRows, readableValues } from "../lib/damaged-sqlite.ts";
 import { codeOf, messageOf, OperatorError } from "../lib/errors.ts";

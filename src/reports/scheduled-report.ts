@@ -9,7 +9,7 @@ import { appendReport, forgetReportedSince, rememberReported } from "../db/repor
 import { Schedule } from "../db/schedule.ts";
 import type { WorkerTools } from "../db/store.ts";
 import { type Destination, takesWholeTables } from "../delivery/destination.ts";
-import { enqueue, longestWaiting, withdraw } from "../delivery/queue.ts";
+import { enqueue, longestWaiting, withdraw } from "../delivery/sending/queue.ts";
 import { HOUR, iso, MINUTE } from "../lib/clock.ts";
 import { NEVER, Ticks } from "../lib/cron.ts";
 import { OperatorError } from "../lib/errors.ts";

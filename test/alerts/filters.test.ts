@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { checkFilter } from "../../src/cli/check/destinations.ts";
 import { checkReaders } from "../../src/cli/check/readers.ts";
 import { oneDestination } from "../../src/delivery/destination.ts";
-import { judgeFor } from "../../src/delivery/filter.ts";
+import { judgeFor } from "../../src/delivery/routing/filter.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { envelope } from "../../src/sandbox/provider/payloads.ts";
 import { recorder } from "../support/destination.ts";

@@ -8,7 +8,7 @@ import { versionOf } from "../../db/migrations.ts";
 import { rewrite } from "../../db/open.ts";
 import { reviewResponses, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { scrubErrors } from "../../delivery/queue.ts";
+import { scrubErrors } from "../../delivery/sending/queue.ts";
 import { parseJson } from "../../lib/json.ts";
 import { Pulse } from "../../lib/threads.ts";
 import { scrubLinks } from "../../mirror/sync/read-queue.ts";

@@ -1,14 +1,14 @@
 import type { Database } from "better-sqlite3";
 import { and, eq, getTableColumns, ne, or, type SQL, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { eventShowsAnyOf } from "../alerts/kinds/index.ts";
-import { LOG_TABLES } from "../db/logs.ts";
-import { given } from "../db/queries.ts";
-import { alertEvidence, alerts, type ChangeRow, changes, events, type Stream } from "../db/schema.ts";
-import { messageOf, OperatorError } from "../lib/errors.ts";
-import { REPLY_FIELDS } from "../messages/edits.ts";
-import { type Destination, type Filter, takesAlerts } from "./destination.ts";
-import { concernsAnyOf } from "./shops.ts";
+import { eventShowsAnyOf } from "../../alerts/kinds/index.ts";
+import { LOG_TABLES } from "../../db/logs.ts";
+import { given } from "../../db/queries.ts";
+import { alertEvidence, alerts, type ChangeRow, changes, events, type Stream } from "../../db/schema.ts";
+import { messageOf, OperatorError } from "../../lib/errors.ts";
+import { REPLY_FIELDS } from "../../messages/edits.ts";
+import { type Destination, type Filter, takesAlerts } from "../destination.ts";
+import { concernsAnyOf } from "../shops.ts";
 
 /**
  * What left a row out. "stream" is for a log that the destination does not follow, "refill" for an event that people

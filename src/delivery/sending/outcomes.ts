@@ -1,7 +1,7 @@
-import type { DestinationRow } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { doubling, HOUR, MINUTE } from "../lib/clock.ts";
-import type { Outcome } from "./channels/channel.ts";
+import type { DestinationRow } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { doubling, HOUR, MINUTE } from "../../lib/clock.ts";
+import type { Outcome } from "../channels/channel.ts";
 import { countAttempt, finish, postpone, retryLater, type Waiting } from "./queue.ts";
 
 const LONGEST_PAUSE_MS = MINUTE;

@@ -2,15 +2,17 @@
 
 import { EventEmitter } from "node:events";
 import { and, gt, isNull, sql } from "drizzle-orm";
-import { asChange, type Snapshot } from "../db/change-log.ts";
-import type { DestinationRow, Leg, Resend, Stream } from "../db/schema.ts";
-import type { WorkerTools } from "../db/store.ts";
-import { isDamage, isLocked } from "../lib/errors.ts";
-import { IDLE, type Worker } from "../lib/worker.ts";
-import type { Shape } from "../mirror/records/shape.ts";
-import { SHAPES } from "../mirror/resources/index.ts";
-import type { Destination } from "./destination.ts";
-import { destinationRows, saveResend } from "./destination-state.ts";
+import { asChange, type Snapshot } from "../../db/change-log.ts";
+import type { DestinationRow, Leg, Resend, Stream } from "../../db/schema.ts";
+import type { WorkerTools } from "../../db/store.ts";
+import { isDamage, isLocked } from "../../lib/errors.ts";
+import { IDLE, type Worker } from "../../lib/worker.ts";
+import type { Shape } from "../../mirror/records/shape.ts";
+import { SHAPES } from "../../mirror/resources/index.ts";
+import type { Destination } from "../destination.ts";
+import { destinationRows, saveResend } from "../destination-state.ts";
+import { streamHeads } from "../registry.ts";
+import { wakeSender } from "../sending/queue.ts";
 import {
   choose,
   followerOf,
@@ -22,8 +24,6 @@ import {
   whereTask,
 } from "./fan-out.ts";
 import { matcherFor, unloggedMatcher } from "./filter.ts";
-import { wakeSender } from "./queue.ts";
-import { streamHeads } from "./registry.ts";
 
 const BATCH = 500;
 

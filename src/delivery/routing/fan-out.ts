@@ -1,20 +1,20 @@
 import { hash } from "node:crypto";
 import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
-import { appendSnapshot, type Snapshot } from "../db/change-log.ts";
-import { LOG_TABLES } from "../db/logs.ts";
-import { type Db, given, perDatabase, prepared } from "../db/queries.ts";
-import { changes, type DestinationRow, events, type Stream } from "../db/schema.ts";
-import type { Store, WorkerTools } from "../db/store.ts";
-import { MINUTE } from "../lib/clock.ts";
-import { isDamage, isLocked, messageOf } from "../lib/errors.ts";
-import { objectOf, parseJson } from "../lib/json.ts";
-import type { Pulse } from "../lib/threads.ts";
-import { subjectOf } from "../provider/events.ts";
-import { type Destination, takesOnlyAlerts } from "./destination.ts";
-import { moveCursor } from "./destination-state.ts";
+import { appendSnapshot, type Snapshot } from "../../db/change-log.ts";
+import { LOG_TABLES } from "../../db/logs.ts";
+import { type Db, given, perDatabase, prepared } from "../../db/queries.ts";
+import { changes, type DestinationRow, events, type Stream } from "../../db/schema.ts";
+import type { Store, WorkerTools } from "../../db/store.ts";
+import { MINUTE } from "../../lib/clock.ts";
+import { isDamage, isLocked, messageOf } from "../../lib/errors.ts";
+import { objectOf, parseJson } from "../../lib/json.ts";
+import type { Pulse } from "../../lib/threads.ts";
+import { subjectOf } from "../../provider/events.ts";
+import { type Destination, takesOnlyAlerts } from "../destination.ts";
+import { moveCursor } from "../destination-state.ts";
+import { enqueue, finish, type NewDelivery, WHERE_FAILED } from "../sending/queue.ts";
+import { concernsAnyOf } from "../shops.ts";
 import { type Matcher, typeIn, whereFault } from "./filter.ts";
-import { enqueue, finish, type NewDelivery, WHERE_FAILED } from "./queue.ts";
-import { concernsAnyOf } from "./shops.ts";
 
 const BATCH = 500;
 

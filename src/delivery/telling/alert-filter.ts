@@ -1,16 +1,16 @@
 // Whether a destination takes an alert.
 
-import { evidenceOf } from "../alerts/alert-log.ts";
-import { asChange, type Snapshot } from "../db/change-log.ts";
-import { changeById, eventById } from "../db/logs.ts";
-import type { AlertRow, ChangeRow } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { isDamage, isLocked } from "../lib/errors.ts";
-import { rowById } from "../mirror/records/rows.ts";
-import { SHAPES } from "../mirror/resources/index.ts";
-import { whereFailure } from "./fan-out.ts";
-import { type FilterPart, type Judge, judgeFor, type NamedFilter, unloggedMatcher } from "./filter.ts";
-import { shopPicker } from "./shops.ts";
+import { evidenceOf } from "../../alerts/alert-log.ts";
+import { asChange, type Snapshot } from "../../db/change-log.ts";
+import { changeById, eventById } from "../../db/logs.ts";
+import type { AlertRow, ChangeRow } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { isDamage, isLocked } from "../../lib/errors.ts";
+import { rowById } from "../../mirror/records/rows.ts";
+import { SHAPES } from "../../mirror/resources/index.ts";
+import { whereFailure } from "../routing/fan-out.ts";
+import { type FilterPart, type Judge, judgeFor, type NamedFilter, unloggedMatcher } from "../routing/filter.ts";
+import { shopPicker } from "../shops.ts";
 
 /** A row that shows the alert. It is a record as `resend --state` would give it if no change or event does. */
 export type Showing = { stream: "changes" | "events"; id: number } | { stream: "snapshots"; snapshot: Snapshot };

@@ -1,15 +1,15 @@
 // What a delivery sends: a row of one of the logs, as JSON for a program or in words for a person.
 
-import { asChange, snapshotById } from "../db/change-log.ts";
-import { alertById, changeById, eventById, problemById } from "../db/logs.ts";
-import { objectsIn, reportById } from "../db/report-log.ts";
-import type { ChangeRow, DeliveryRow, Sendable } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { stringifyWith } from "../lib/json.ts";
-import { describeAlert } from "../messages/alerts.ts";
-import { changeInWords, eventInWords } from "../messages/lookups.ts";
-import { describeProblem, type Message } from "../messages/message.ts";
-import { describeReport } from "../messages/reports.ts";
+import { asChange, snapshotById } from "../../db/change-log.ts";
+import { alertById, changeById, eventById, problemById } from "../../db/logs.ts";
+import { objectsIn, reportById } from "../../db/report-log.ts";
+import type { ChangeRow, DeliveryRow, Sendable } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { stringifyWith } from "../../lib/json.ts";
+import { describeAlert } from "../../messages/alerts.ts";
+import { changeInWords, eventInWords } from "../../messages/lookups.ts";
+import { describeProblem, type Message } from "../../messages/message.ts";
+import { describeReport } from "../../messages/reports.ts";
 
 export type Sent = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 

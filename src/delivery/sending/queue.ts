@@ -18,11 +18,11 @@ import {
   type SQL,
   sql,
 } from "drizzle-orm";
-import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../db/queries.ts";
-import { type DeliveryRow, deliveries, destinations, type Sendable } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { DAY, HOUR, MINUTE, SECOND } from "../lib/clock.ts";
-import { dropUntold, noteReplay, settleTelling } from "./tellings.ts";
+import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../../db/queries.ts";
+import { type DeliveryRow, deliveries, destinations, type Sendable } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
+import { dropUntold, noteReplay, settleTelling } from "../telling/tellings.ts";
 
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];

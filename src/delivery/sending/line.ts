@@ -1,7 +1,7 @@
 // Whose turn it is to send. The destinations on one server stand in one line, and any other has a line to itself.
 
-import { MINUTE, SECOND } from "../lib/clock.ts";
-import type { Outcome, Rate } from "./channels/channel.ts";
+import { MINUTE, SECOND } from "../../lib/clock.ts";
+import type { Outcome, Rate } from "../channels/channel.ts";
 import { pauseMs } from "./outcomes.ts";
 
 /** A try that has had no answer for this long no longer holds up the next. */

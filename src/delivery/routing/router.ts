@@ -1,9 +1,9 @@
-import { firstRowAwaitingAlerts } from "../db/alert-queue.ts";
-import { STREAMS, type Stream } from "../db/schema.ts";
-import type { WorkerTools } from "../db/store.ts";
-import { IDLE } from "../lib/worker.ts";
-import { type Destination, quietForMs, takesAlerts, takesOnlyAlerts } from "./destination.ts";
-import { destinationRows } from "./destination-state.ts";
+import { firstRowAwaitingAlerts } from "../../db/alert-queue.ts";
+import { STREAMS, type Stream } from "../../db/schema.ts";
+import type { WorkerTools } from "../../db/store.ts";
+import { IDLE } from "../../lib/worker.ts";
+import { type Destination, quietForMs, takesAlerts, takesOnlyAlerts } from "../destination.ts";
+import { destinationRows } from "../destination-state.ts";
 import {
   type Candidates,
   type Chosen,

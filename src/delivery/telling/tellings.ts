@@ -1,10 +1,10 @@
 // The one module that writes `tellings`, apart from retention. Each write needs a transaction.
 
 import { and, eq, isNotNull, isNull, lte, notInArray, sql } from "drizzle-orm";
-import { given, is, lookupBy, placeholders, prepared } from "../db/queries.ts";
-import { alertEvidence, type DeliveryRow, deliveries, type TellingRow, tellings } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { HOUR } from "../lib/clock.ts";
+import { given, is, lookupBy, placeholders, prepared } from "../../db/queries.ts";
+import { alertEvidence, type DeliveryRow, deliveries, type TellingRow, tellings } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { HOUR } from "../../lib/clock.ts";
 
 /** What a delivery of an alert is, as the first part of its type. The kind is the second. */
 export type Occasion = "alert" | "reminder" | "history";

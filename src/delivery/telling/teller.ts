@@ -1,21 +1,21 @@
 // Works out what each destination is owed of the alerts, and queues that once its settings allow.
 
 import { and, eq, gt, gte } from "drizzle-orm";
-import { allOpenAlerts, evidenceOf, isOpen } from "../alerts/alert-log.ts";
-import { oldestNotes } from "../db/alert-queue.ts";
-import { alertById, changeById, eventById } from "../db/logs.ts";
-import { given, prepared } from "../db/queries.ts";
-import { type AlertRow, alerts, type EvidenceRow, type TellingRow } from "../db/schema.ts";
-import type { Store, WorkerTools } from "../db/store.ts";
-import { HOUR, MINUTE, SECOND } from "../lib/clock.ts";
-import { IDLE } from "../lib/worker.ts";
-import { nextToSettle } from "../mirror/records/absences.ts";
-import { hasFirstReadsLeft } from "../mirror/resources/index.ts";
+import { allOpenAlerts, evidenceOf, isOpen } from "../../alerts/alert-log.ts";
+import { oldestNotes } from "../../db/alert-queue.ts";
+import { alertById, changeById, eventById } from "../../db/logs.ts";
+import { given, prepared } from "../../db/queries.ts";
+import { type AlertRow, alerts, type EvidenceRow, type TellingRow } from "../../db/schema.ts";
+import type { Store, WorkerTools } from "../../db/store.ts";
+import { HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
+import { IDLE } from "../../lib/worker.ts";
+import { nextToSettle } from "../../mirror/records/absences.ts";
+import { hasFirstReadsLeft } from "../../mirror/resources/index.ts";
+import { type Destination, isForPeople, quietForMs, takesAlerts } from "../destination.ts";
+import { destinationRow, moveAlertCursor } from "../destination-state.ts";
+import { queueRows, queueSnapshot, RETRY_WHERE_MS, unlessWhereFails, whereTask } from "../routing/fan-out.ts";
+import { enqueue } from "../sending/queue.ts";
 import { AlertFilter, type AlertVerdict, snapshotOf } from "./alert-filter.ts";
-import { type Destination, isForPeople, quietForMs, takesAlerts } from "./destination.ts";
-import { destinationRow, moveAlertCursor } from "./destination-state.ts";
-import { queueRows, queueSnapshot, RETRY_WHERE_MS, unlessWhereFails, whereTask } from "./fan-out.ts";
-import { enqueue } from "./queue.ts";
 import {
   deliveryOfRow,
   dropTelling,

@@ -1,20 +1,20 @@
 // What a person is sent next. Too many alerts go as a list, and too many routine changes as a summary.
 
-import { alertById } from "../db/logs.ts";
-import type { RecentAlerts } from "../db/schema.ts";
-import type { Store } from "../db/store.ts";
-import { MINUTE } from "../lib/clock.ts";
-import { numeral, shorten } from "../lib/text.ts";
-import { type AlertItem, byImportance, describeAlert, describeList } from "../messages/alerts.ts";
-import { countedChanges } from "../messages/changes.ts";
-import { type Message, message, words } from "../messages/message.ts";
-import { AlertFilter } from "./alert-filter.ts";
+import { alertById } from "../../db/logs.ts";
+import type { RecentAlerts } from "../../db/schema.ts";
+import type { Store } from "../../db/store.ts";
+import { MINUTE } from "../../lib/clock.ts";
+import { numeral, shorten } from "../../lib/text.ts";
+import { type AlertItem, byImportance, describeAlert, describeList } from "../../messages/alerts.ts";
+import { countedChanges } from "../../messages/changes.ts";
+import { type Message, message, words } from "../../messages/message.ts";
+import { type Destination, takesOnlyAlerts, takesWholeTables } from "../destination.ts";
+import { destinationRow } from "../destination-state.ts";
+import { AlertFilter } from "../telling/alert-filter.ts";
+import { isStillOwed } from "../telling/teller.ts";
+import { occasionOf } from "../telling/tellings.ts";
 import { contentOf, requiredContent } from "./contents.ts";
-import { type Destination, takesOnlyAlerts, takesWholeTables } from "./destination.ts";
-import { destinationRow } from "./destination-state.ts";
 import { longestWaiting, postpone, type Waiting, waitingFor, withdraw } from "./queue.ts";
-import { isStillOwed } from "./teller.ts";
-import { occasionOf } from "./tellings.ts";
 
 /** With more than this waiting, or this many lately, alerts go as a list. */
 const MOST_BY_THEMSELVES = 5;
