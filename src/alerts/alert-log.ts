@@ -1,191 +1,202 @@
 // The one module that writes `alerts` and `alert_evidence`, apart from retention. Each write needs a transaction.
 
 import { isDeepStrictEqual } from "node:util";
-import { and, desc, eq, isNotNull, isNull, max, notInArray, type SQL, sql } from "drizzle-orm";
-import { given, is, perDatabase, prepared } from "../db/queries.ts";
-import { type AlertRow, alertEvidence, alerts, destinations, type EvidenceRow } from "../db/schema.ts";
+import { and, desc, eq, gt, isNotNull, isNull, or, sql } from "drizzle-orm";
+import { given, placeholders, prepared, preparedWrite } from "../db/queries.ts";
+import { type AlertRow, alertEvidence, alerts, type EvidenceRow, tellings } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
+import { DAY, iso } from "../lib/clock.ts";
 import { printable, shorten } from "../lib/text.ts";
 import { standingOf } from "../mirror/resources/locations.ts";
-import type { Sighting } from "./kind.ts";
+import { ALERT_LIFETIME_MS, type Seen } from "./kind.ts";
 
-/** Why an alert closed. "superseded" means that a newer alert tells of the same record. */
+/** Why an alert closed. "moved" is for one that had no shop, and has given way to the shops' own. */
 export type Ending =
-  "answered" | "unanswerable" | "raised" | "removed" | "mended" | "expired" | "shop_closed" | "superseded" | "at_once";
+  "answered" | "unanswerable" | "raised" | "removed" | "mended" | "expired" | "shop_closed" | "moved" | "at_once";
 
-export interface NewAlert extends Pick<AlertRow, "kind" | "shops" | "what" | "facts"> {
+/** What a kind has found to be wrong at one shop. */
+export interface Trouble extends Pick<AlertRow, "kind" | "location_id" | "what" | "facts"> {
   /** By default it is about the record that was seen. */
   about?: Pick<AlertRow, "resource" | "resource_id">;
-  /** After this long it closes by itself. */
-  lastsMs?: number | undefined;
+  /** It is worse than its alert has been so far, so everyone is told again. */
+  isWorse?: boolean;
+  /** When it closes by itself. "lifetime" is 30 days after it opened or last got worse. */
+  expires?: number | "lifetime" | null;
+  /** Set if it needs nobody to act. It is told, and does not stay open. */
+  ending?: Ending | null;
+  /** When it really began. An alert that is history is as old as that. */
+  beganAt?: string | null;
   /** It opens even for a shop that is archived or removed. */
   isAboutClosing?: boolean;
 }
 
-type Update = Partial<Pick<AlertRow, "shops" | "what" | "facts" | "expires_ms">>;
-
 const MAX_WHAT_LENGTH = 300;
 
 const isOfRecord = and(eq(alerts.resource_id, given("id")), eq(alerts.kind, given("kind")));
-const ofRecord = prepared((db) => db.select().from(alerts).where(isOfRecord).orderBy(desc(alerts.id)));
-const allOpen = prepared((db) => db.select().from(alerts).where(isNull(alerts.closed_at)));
-const highestRevision = prepared((db) => db.select({ revision: max(alerts.revision) }).from(alerts));
+const isAtShop = sql`${alerts.location_id} IS ${given("shop")}`;
+const newestFirst = desc(alerts.id);
+const ofRecord = prepared((db) => db.select().from(alerts).where(isOfRecord).orderBy(newestFirst));
+const ofRecordAtShop = prepared((db) => db.select().from(alerts).where(and(isOfRecord, isAtShop)).orderBy(newestFirst));
+const atShop = prepared((db) =>
+  db
+    .select()
+    .from(alerts)
+    .where(and(isAtShop, eq(alerts.kind, given("kind"))))
+    .orderBy(newestFirst),
+);
 const evidenceFor = prepared((db) =>
   db
     .select()
     .from(alertEvidence)
     .where(eq(alertEvidence.alert_id, given("id"))),
 );
+const nextToExpire = prepared((db) =>
+  db.select().from(alerts).where(isNotNull(alerts.expires_ms)).orderBy(alerts.expires_ms),
+);
+const insertEvidence = prepared((db) =>
+  db
+    .insert(alertEvidence)
+    .values(placeholders(alertEvidence, "alert_id", "stream", "row_id", "is_news", "round"))
+    .onConflictDoNothing(),
+);
+const insertBlank = prepared((db) =>
+  db
+    .insert(alerts)
+    .values({
+      ...placeholders(alerts, "kind", "history", "opened_at", "opened_ms", "round", "round_ms"),
+      ...{ resource: "", resource_id: "", what: "", facts: {} },
+    })
+    .returning(),
+);
+const assign = preparedWrite(alerts, (db, assigned) =>
+  db
+    .update(alerts)
+    .set(assigned)
+    .where(eq(alerts.id, given("id"))),
+);
 
-/** The newest alert may have been pruned, so the count goes on from the furthest cursor if that is higher. */
-const revisions = perDatabase((db) => {
-  const cursor = db
-    .select({ furthest: max(destinations.alert_cursor) })
-    .from(destinations)
-    .get()?.furthest;
-  return { last: Math.max(cursor ?? 0, highestRevision({ db }).get()?.revision ?? 0) };
-});
-
-export function lastRevision(store: Store): number {
-  return revisions(store).last;
-}
-
-/** Newest first. */
+/** At every shop, newest first. */
 export function alertsAbout(store: Store, kind: string, id: string): AlertRow[] {
   return ofRecord(store).all({ kind, id });
 }
 
-export function allOpenAlerts(store: Store): AlertRow[] {
-  return allOpen(store).all();
+export function lastAlertAbout(store: Store, kind: string, id: string, shop: string | null): AlertRow | undefined {
+  return ofRecordAtShop(store).get({ kind, id, shop });
 }
 
-export function openAlertsAt({ db }: Store, shop: string): AlertRow[] {
+/** Newest first. */
+export function alertsAt(store: Store, kind: string, shop: string): AlertRow[] {
+  return atShop(store).all({ kind, shop });
+}
+
+export function allOpenAlerts({ db }: Store, shop?: string): AlertRow[] {
+  const isHere = shop === undefined ? undefined : eq(alerts.location_id, shop);
   return db
     .select()
     .from(alerts)
-    .where(and(isNull(alerts.closed_at), touches(shop)))
+    .where(and(isNull(alerts.closed_at), isHere))
     .all();
-}
-
-/** For a query on `alerts`. One that touches several shops has no `location_id`, and belongs to each of them. */
-export function touches(location: string): SQL {
-  return sql`${location} IN (SELECT value FROM json_each(${alerts.shops}))`;
 }
 
 export function evidenceOf(store: Store, { id }: AlertRow): EvidenceRow[] {
   return evidenceFor(store).all({ id });
 }
 
+export function firstToExpire(store: Store): AlertRow | undefined {
+  return nextToExpire(store).get();
+}
+
 export function isOpen(alert: AlertRow | undefined): alert is AlertRow & { closed_at: null } {
   return alert?.closed_at === null;
 }
 
-function liveAmong(store: Store, shops: string[]): string[] {
-  return [...new Set(shops)].filter((shop) => standingOf(store, shop) !== "inactive").sort();
+/** The alert, if it is open or closed so lately that the same trouble is no new one. */
+export function ifCurrent(store: Store, alert: AlertRow | undefined, withinMs = DAY): AlertRow | undefined {
+  return isOpen(alert) || Date.parse(alert?.closed_at ?? "") > store.clock.now() - withinMs ? alert : undefined;
 }
 
-function placeOf(store: Store, shops: string[]): Pick<AlertRow, "shops" | "location_id" | "awaits_shop"> {
-  const awaitsShop = shops.some((shop) => standingOf(store, shop) === "unknown");
-  return { shops, location_id: (shops.length === 1 && shops[0]) || null, awaits_shop: Number(awaitsShop) };
+export function updateAlert(store: Store, { id }: AlertRow, values: Partial<AlertRow>): void {
+  assign(store, values, { id, ...(values.facts && { facts: JSON.stringify(values.facts) }) });
 }
 
-function addEvidence({ db }: Store, alert_id: number, { resource, row_id }: Sighting, isNews: boolean): void {
-  if (row_id === null) return;
-  const stream = resource === "event" ? "events" : "changes";
-  db.insert(alertEvidence)
-    .values({ alert_id, stream, row_id, is_news: Number(isNews) })
-    .onConflictDoNothing()
-    .run();
+/**
+ * Records a trouble. It keeps `current` open, or opens it again, and with no `current` it opens a new alert. It does
+ * nothing if the shop is closed, or if the record belongs to an account that was given up.
+ */
+export function raise(store: Store, seen: Seen, current: AlertRow | undefined, trouble: Trouble): void {
+  const {
+    location_id,
+    facts,
+    expires = null,
+    ending = null,
+    about = { resource: seen.resource, resource_id: seen.resource_id },
+  } = trouble;
+  const standing = location_id === null ? "active" : standingOf(store, location_id);
+  // A salvage can lose an archived shop and keep its records.
+  const isShopClosed =
+    standing === "inactive" || (standing === "unknown" && seen.verb === "recheck" && !isOpen(current));
+  if (seen.cause === "silent" || (isShopClosed && !trouble.isAboutClosing)) return;
+
+  const before = current ?? insert(store, seen, trouble, about.resource_id);
+  const isWorse = current !== undefined && trouble.isWorse === true;
+  const round_ms = isWorse ? store.now() : before.round_ms;
+  const values = {
+    ...about,
+    location_id,
+    what: shorten(printable(trouble.what), MAX_WHAT_LENGTH),
+    facts: seen.cause === "allowed" ? { ...facts, wasHeld: true } : facts,
+    closed_at: ending && ((!isWorse && before.closed_at) || store.stamp()),
+    ending,
+    expires_ms: ending ? null : expires === "lifetime" ? round_ms + ALERT_LIFETIME_MS : expires,
+    round: before.round + Number(isWorse),
+    round_ms,
+  };
+  const alert = { ...before, ...values };
+  if (seen.row_id === null && isDeepStrictEqual(alert, before)) return;
+  updateAlert(store, alert, { ...values, needs_tellings: 1 });
+  if (seen.row_id !== null) {
+    const isNews = !isOpen(current) || isWorse || seen.isFirstLook || seen.isOnlyAboutAlert;
+    const stream = seen.resource === "event" ? "events" : "changes";
+    insertEvidence(store).run({ ...alert, alert_id: alert.id, stream, row_id: seen.row_id, is_news: Number(!!isNews) });
+  }
 }
 
-export function dropEvidenceOfLostAlerts({ db }: Store): void {
-  db.delete(alertEvidence)
-    .where(notInArray(alertEvidence.alert_id, db.select({ id: alerts.id }).from(alerts)))
-    .run();
-}
-
-/** Has the destinations consider the alert again. */
-function revise(store: Store, { id }: AlertRow, values: Partial<AlertRow> = {}): void {
-  store.db
-    .update(alerts)
-    .set({ ...values, revision: ++revisions(store).last })
-    .where(eq(alerts.id, id))
-    .run();
-}
-
-/** Undefined if it does not open, because all its shops are closed or its record belongs to an account that was given up. */
-export function openAlert(store: Store, seen: Sighting, alert: NewAlert): AlertRow | undefined {
-  const { kind, facts, about, lastsMs } = alert;
-  const shops = alert.isAboutClosing ? alert.shops : liveAmong(store, alert.shops);
-  if (seen.cause === "silent" || (shops.length === 0 && alert.shops.length > 0)) return undefined;
-  const opened = store.db
-    .insert(alerts)
-    .values({
-      kind,
-      ...(about ?? { resource: seen.resource, resource_id: seen.resource_id }),
-      ...placeOf(store, shops),
-      what: shorten(printable(alert.what), MAX_WHAT_LENGTH),
-      facts: seen.cause === "allowed" ? { ...facts, wasHeld: true } : facts,
-      history: Number(seen.cause === "history"),
-      opened_at: store.stamp(),
-      opened_ms: store.now(),
-      expires_ms: lastsMs === undefined ? null : store.now() + lastsMs,
-      revision: ++revisions(store).last,
-    })
-    .returning()
-    .get();
-  addEvidence(store, opened.id, seen, true);
-  return opened;
-}
-
-/** For an alert that is still true, or true again. Nobody who has been told of it is told again. */
-export function keepAlert(store: Store, alert: AlertRow, seen: Sighting, update: Update = {}, isNews = false): void {
-  const shops = liveAmong(store, update.shops ?? alert.shops);
-  if (shops.length === 0 && (update.shops ?? alert.shops).length > 0) return;
-  const what = shorten(printable(update.what ?? alert.what), MAX_WHAT_LENGTH);
-  const values = { ...update, ...placeOf(store, shops), what, closed_at: null, ending: null };
-  if (seen.row_id === null && isDeepStrictEqual(alert, { ...alert, ...values })) return;
-  addEvidence(store, alert.id, seen, isNews);
-  revise(store, alert, values);
-}
-
-/** Gives an alert, open or closed, the shops that it has turned out to touch. */
-export function moveAlert(store: Store, alert: AlertRow, shops: string[]): void {
-  if (!isDeepStrictEqual(shops, alert.shops)) revise(store, alert, placeOf(store, shops));
+/** A shop's alert carries on from one about the same record that had no shop, so that nobody is told twice. */
+function insert(store: Store, { cause }: Seen, { kind, location_id, beganAt }: Trouble, record: string): AlertRow {
+  const shopless = location_id === null ? undefined : ifCurrent(store, lastAlertAbout(store, kind, record, null));
+  if (shopless && (shopless.ending ?? "moved") === "moved") {
+    const alert = insertBlank(store).get({ ...shopless });
+    store.db.run(sql`INSERT INTO ${alertEvidence} (alert_id, stream, row_id, is_news, round)
+      SELECT ${alert.id}, stream, row_id, is_news, round FROM ${alertEvidence} WHERE alert_id = ${shopless.id}`);
+    store.db.run(sql`INSERT INTO ${tellings} (alert_id, destination, told_round, delivery_id, told_at, told_ms, reminded_at)
+      SELECT ${alert.id}, destination, told_round, delivery_id, told_at, told_ms, reminded_at FROM ${tellings}
+      WHERE alert_id = ${shopless.id} AND told_round > 0`);
+    closeAlert(store, shopless, "moved");
+    return alert;
+  }
+  const isHistory = cause === "history";
+  const ageMs = isHistory && beganAt ? Math.max(0, store.clock.now() - Date.parse(beganAt)) : 0;
+  const [opened_at, opened_ms] = [iso(store.clock.now() - ageMs), store.now() - ageMs];
+  return insertBlank(store).get({
+    kind,
+    history: Number(isHistory),
+    opened_at,
+    opened_ms,
+    round: 1,
+    round_ms: opened_ms,
+  });
 }
 
 export function closeAlert(store: Store, alert: AlertRow | undefined, ending: Ending): void {
-  if (!isOpen(alert)) return;
+  if (isOpen(alert)) updateAlert(store, alert, { closed_at: store.stamp(), ending, expires_ms: null });
+}
+
+/** For a shop that readers who name it may not have recognised before. What closed meanwhile is owed only if it is new. */
+export function rewriteTellingsAt(store: Store, shop: string, { isNew }: { isNew: boolean }): void {
+  const isRecent = isNew ? gt(alerts.round_ms, store.now() - ALERT_LIFETIME_MS) : undefined;
   store.db
     .update(alerts)
-    .set({ closed_at: store.stamp(), ending, expires_ms: null })
-    .where(eq(alerts.id, alert.id))
+    .set({ needs_tellings: 1 })
+    .where(and(eq(alerts.location_id, shop), or(isNull(alerts.closed_at), isRecent)))
     .run();
-}
-
-/** The alert stays open for its other shops, if it has any. */
-export function closeAlertAt(store: Store, alert: AlertRow, shop: string, ending: Ending): void {
-  if (!alert.shops.includes(shop)) return;
-  const others = alert.shops.filter((each) => each !== shop);
-  if (others.length > 0) moveAlert(store, alert, others);
-  else closeAlert(store, alert, ending);
-}
-
-/** For a shop that has just become known, or has a new store id: readers who name it may not have recognised it before. */
-export function offerAgainAt(store: Store, shop: string): void {
-  const awaiting = store.db
-    .select()
-    .from(alerts)
-    .where(and(is(alerts.awaits_shop, 1), isNotNull(alerts.closed_at)))
-    .all();
-  for (const alert of [...openAlertsAt(store, shop), ...awaiting])
-    if (alert.shops.includes(shop)) revise(store, alert, placeOf(store, alert.shops));
-}
-
-const nextToExpire = prepared((db) =>
-  db.select().from(alerts).where(isNotNull(alerts.expires_ms)).orderBy(alerts.expires_ms),
-);
-
-export function firstToExpire(store: Store): AlertRow | undefined {
-  return nextToExpire(store).get();
 }

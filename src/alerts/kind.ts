@@ -1,7 +1,7 @@
 // What a kind of alert is given, and what it must provide.
 
 import type { SQL } from "drizzle-orm";
-import type { AlertNote } from "../db/schema.ts";
+import type { AlertNote, AlertRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY } from "../lib/clock.ts";
 import { type JsonObject, objectOf, parseJson } from "../lib/json.ts";
@@ -11,16 +11,26 @@ import { isoTimeOf } from "../provider/fields.ts";
 export const ALERT_LIFETIME_MS = 30 * DAY;
 
 /** A record that has just been saved or removed, or an event that has arrived. A kind reads the mirror for the rest. */
-export interface Sighting extends AlertNote {
+export interface Seen extends AlertNote {
   /** The old values of the fields that changed. */
   previous: JsonObject;
   /** The mirror has just got the record, or is looking at it afresh. */
   isFirstLook: boolean;
+  /** A kind sets this if the change or event tells a reader nothing that the alert does not. */
+  isOnlyAboutAlert?: boolean;
+}
+
+/** For a look at a record that no change has led to. */
+export function withoutChange(seen: Partial<Seen>, resource: string, resource_id: string): Seen {
+  const cause = seen.cause ?? "news";
+  return { id: 0, resource, resource_id, verb: "updated", row_id: null, cause, previous: {}, isFirstLook: false };
 }
 
 export interface AlertKind {
   /** For each kind of record that it is about, and for "event": opens, keeps or closes the alerts. */
-  sees: Record<string, (store: Store, seen: Sighting) => void>;
+  sees: Record<string, (store: Store, seen: Seen) => void>;
+  /** Called in place of closing an alert whose time is up. */
+  expire?(store: Store, alert: AlertRow): void;
   /** For each kind of record, those that may be wrong now. They are looked at when every alert is worked out again. */
   suspects?(store: Store): Record<string, SQL | undefined>;
   /** The events that a destination with `stream = "events"` gets for this kind. */

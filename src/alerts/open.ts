@@ -1,21 +1,19 @@
 // What is open. It is read from the `open_alerts` view, so that commands, the page and an owner's reports agree.
 
-import { count, desc, eq, getViewSelectedFields } from "drizzle-orm";
+import { count, desc, eq } from "drizzle-orm";
 import { prepared } from "../db/queries.ts";
-import { alerts, openAlerts } from "../db/schema.ts";
+import { openAlerts } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
-import { touches } from "./alert-log.ts";
 import { ALERT_NAMES } from "./kinds/index.ts";
 
-export type OpenAlert = typeof openAlerts.$inferSelect & { shops: string[] };
+export type OpenAlert = typeof openAlerts.$inferSelect;
 
 /** Newest first. */
 export function listOpen({ db }: Store, { location, limit }: { location?: string; limit?: number }): OpenAlert[] {
   const query = db
-    .select({ ...getViewSelectedFields(openAlerts), shops: alerts.shops })
+    .select()
     .from(openAlerts)
-    .innerJoin(alerts, eq(alerts.id, openAlerts.id))
-    .where(location ? touches(location) : undefined)
+    .where(location ? eq(openAlerts.location_id, location) : undefined)
     .orderBy(desc(openAlerts.id));
   return (limit ? query.limit(limit) : query).all();
 }

@@ -6,7 +6,7 @@ import { moment, shorten } from "../lib/text.ts";
 import { adminOf, define, onRun, print } from "./command.ts";
 import { tableLines } from "./table.ts";
 
-const HEAD = ["opened (UTC)", "shop", "what", "told", "owed", "record"];
+const HEAD = ["opened (UTC)", "shop", "what", "told", "reminded", "owed", "record"];
 
 function cellsOf({
   opened_at,
@@ -19,8 +19,16 @@ function cellsOf({
 }: ListedAlert): string[] {
   const namesOf = (...outcomes: Fate["outcome"][]): string =>
     someNames(destinations.filter(({ outcome }) => outcomes.includes(outcome)).map(({ destination }) => destination));
+  const reminded = destinations.filter(({ reminded_at }) => reminded_at).map(({ destination }) => destination);
   const shop = location_name ? `${location_name}${store_id ? ` (${store_id})` : ""}` : someNames(shops);
-  const cells = [moment(opened_at), shop, shorten(what, 70), namesOf("delivered"), namesOf("waiting", "failed")];
+  const cells = [
+    moment(opened_at),
+    shop,
+    shorten(what, 70),
+    namesOf("delivered"),
+    someNames(reminded),
+    namesOf("waiting", "failed"),
+  ];
   return [...cells, resource_id].map((cell) => cell || "-");
 }
 

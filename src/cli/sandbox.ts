@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { type Config, parseConfig } from "../config/config.ts";
 import type { Settings } from "../config/settings-file.ts";
-import { channelTo, isForPeople } from "../delivery/destination.ts";
+import { channelTo } from "../delivery/destination.ts";
 import { OperatorError } from "../lib/errors.ts";
 import { duration, shellWord } from "../lib/text.ts";
 import { type Narrate, SELF } from "../sandbox/local-service.ts";
@@ -50,7 +50,7 @@ function printDestinations(options: Shared, config: Config, secret: string): voi
     const { name, type, stream, backfill } = destination;
     const isOurSecret = "secret" in destination && destination.secret === secret;
     const notes = [
-      isForPeople(destination) && "marked [Test]",
+      destination.role === "reader" && "marked [Test]",
       destination.hours && "waits for its hours",
       destination.only_after && `told only after ${duration(destination.only_after)}`,
       isOurSecret && `signed with ${secret}`,

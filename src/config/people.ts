@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { ALERT_NAMES } from "../alerts/kinds/index.ts";
-import { alertKinds, type Destination, TIMING_KEYS } from "../delivery/destination.ts";
+import { alertKinds, type Destination, type Terms, TIMING_KEYS } from "../delivery/destination.ts";
 import { OperatorError } from "../lib/errors.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import * as value from "../lib/setting-values.ts";
@@ -27,17 +27,16 @@ const EVERY_SHOP = /^all( (shops|stores|locations))?$/i;
 /** A spreadsheet that takes an id for a number may show it as 1.8E+06, 1800289.00 or 1,800,289. */
 const MANGLED_NUMBER = /^\d([.,]\d+)?e\+\d+$|^\d+[.,]0+$|^\d{1,2}([,. ]\d{3})+$/i;
 
-/** What a row says besides the address and the shops. Rows with one address must agree on it. */
+/** What a row says besides the address and the shops. */
 const preferences = z.object({ alerts: alertKinds, ...TIMING_KEYS }).partial();
 
 type Preferences = z.output<typeof preferences>;
 
-interface Person {
+interface Person extends Pick<Preferences, "hours" | "timezone"> {
   /** The first row that has the address. */
   row: number;
-  /** Undefined for every shop. */
-  locations: string[] | undefined;
-  preferences: Preferences;
+  /** Rows that differ only in their shops are joined. */
+  terms: Terms[];
 }
 
 export interface People {
@@ -88,17 +87,38 @@ function preferencesIn({ cells }: SheetRow, usual: Preferences): Preferences {
   return { ...joined, alerts: [...new Set(joined.alerts)].sort() };
 }
 
-/** Joins a row to what earlier rows have said of the same address. */
-function joined(earlier: Person | undefined, next: Person): Person {
-  if (!earlier) return next;
-  const keys = Object.keys(preferences.shape) as (keyof Preferences)[];
-  const differing = keys.filter((key) => !isDeepStrictEqual(earlier.preferences[key], next.preferences[key]));
+/** Undefined is every shop. */
+function allLocationsOf(terms: Terms[]): string[] | undefined {
+  return terms.every((each) => each.locations)
+    ? [...new Set(terms.flatMap((each) => each.locations ?? []))]
+    : undefined;
+}
+
+/** Adds a row to what earlier rows have said of the same address. */
+function withRow(earlier: Person | undefined, row: number, { hours, timezone, ...next }: Preferences & Terms): Person {
+  const person = earlier ?? { row, hours, timezone, terms: [] };
+  const differing = Object.entries({ hours, timezone }).filter(
+    ([key, value]) => !isDeepStrictEqual(person[key as "hours"], value),
+  );
   if (differing.length > 0)
     throw new OperatorError(
-      `it has the address of row ${earlier.row}, but not the same ${differing.join(" and ")}: make the two rows agree`,
+      `it has the address of row ${person.row}, but not the same ${differing.map(([key]) => key).join(" and ")}: make the two rows agree`,
     );
-  const locations = earlier.locations && next.locations && [...new Set([...earlier.locations, ...next.locations])];
-  return { ...earlier, locations };
+  const alike = person.terms.find((each) =>
+    isDeepStrictEqual({ ...each, locations: null }, { ...next, locations: null }),
+  );
+  if (alike) alike.locations = allLocationsOf([alike, next]);
+  else person.terms.push(next);
+  return person;
+}
+
+function filterOf({ terms }: Person): Terms & Pick<Destination, "rows"> {
+  if (terms.length === 1) return terms[0] as Terms;
+  return {
+    alerts: [...new Set(terms.flatMap((each) => each.alerts ?? []))].sort(),
+    locations: allLocationsOf(terms),
+    rows: terms,
+  };
 }
 
 /** `addressTo` makes the destination for one address, with the mail server's settings. */
@@ -136,12 +156,8 @@ export function peopleIn(
     for (const address of addresses) {
       try {
         if (row.fault) throw new OperatorError(row.fault);
-        const person = {
-          row: row.number,
-          locations: locationsIn(row.cells.locations),
-          preferences: preferencesIn(row, usual),
-        };
-        people.set(address, joined(people.get(address), person));
+        const locations = locationsIn(row.cells.locations);
+        people.set(address, withRow(people.get(address), row.number, { ...preferencesIn(row, usual), locations }));
       } catch (error) {
         if (!(error instanceof OperatorError)) throw error;
         fail(address, error.message);
@@ -152,10 +168,11 @@ export function peopleIn(
   const faulty = new Set(faults.map(({ name }) => name));
   const destinations = [...people]
     .filter(([address]) => !faulty.has(address))
-    .map(([address, { locations, preferences }]) => ({
+    .map(([address, person]) => ({
       ...addressTo(address),
-      ...preferences,
-      locations,
+      ...filterOf(person),
+      hours: person.hours,
+      timezone: person.timezone,
       name: address,
       isPerson: true,
     }));

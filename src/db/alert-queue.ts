@@ -6,9 +6,7 @@ import { type AlertNote, alertQueue } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 const insert = prepared((db) =>
-  db
-    .insert(alertQueue)
-    .values(placeholders(alertQueue, "resource", "resource_id", "verb", "row_id", "cause", "seen_before_ms")),
+  db.insert(alertQueue).values(placeholders(alertQueue, "resource", "resource_id", "verb", "row_id", "cause")),
 );
 const oldest = prepared((db) => db.select().from(alertQueue).orderBy(alertQueue.id).limit(sql.placeholder("limit")));
 const removeThrough = prepared((db) => db.delete(alertQueue).where(lte(alertQueue.id, given("id"))));
@@ -37,8 +35,19 @@ export function firstRowAwaitingAlerts(store: Store, stream: "changes" | "events
   return firstRow(store).get({ stream })?.id ?? Number.POSITIVE_INFINITY;
 }
 
-/** For a database that has lost rows. Every alert is worked out again, and what is read back is no history. */
+/** Why every alert is to be checked against the mirror: an upgrade, a shop that has reopened, or rows that were lost. */
+export type Staleness = "history" | "news" | "recovered";
+
+export function stalenessOfAlerts(store: Store): Staleness | null {
+  return store.recall("alerts_stale") ?? null;
+}
+
+export function markAlertsStale(store: Store, why: Staleness | null): void {
+  store.remember("alerts_stale", why);
+}
+
+/** For a database that has lost rows. Its alerts are checked against the mirror, and each reader gets a list of them. */
 export function markRecovered(store: Store): void {
-  store.remember("alerts_stale", "news");
-  store.remember("rereading", true);
+  markAlertsStale(store, "recovered");
+  store.remember("lists_owed", true);
 }

@@ -161,16 +161,9 @@ export class EventLog {
       refilled: Number(isRefill === true),
     });
     const row_id = Number(lastInsertRowid);
-    // Some broken connections change nothing in the mirror.
-    if (knownType(webhook.type)?.startsWith("connection."))
-      noteForAlerts(this.store, {
-        resource: "event",
-        resource_id: "",
-        verb: "created",
-        row_id,
-        cause: "news",
-        seen_before_ms: null,
-      });
+    // Some broken connections change nothing in the mirror, and a read may not show what a recommendation says.
+    if (knownType(webhook.type)?.startsWith("connection.") || webhook.subject.recommends !== null)
+      noteForAlerts(this.store, { resource: "event", resource_id: "", verb: "created", row_id, cause: "news" });
     return row_id;
   }
 }

@@ -1,14 +1,14 @@
 // The one module that writes `destinations`. Each write needs a transaction.
 
-import { desc, eq, sql } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import { firstRowAwaitingAlerts } from "../db/alert-queue.ts";
-import { given, prepared } from "../db/queries.ts";
-import { type DestinationRow, destinations, type RecentAlerts, type Resend, type Stream } from "../db/schema.ts";
+import { among, given, prepared } from "../db/queries.ts";
+import { type DestinationRow, destinations, type Stream } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { takesOnlyAlerts } from "./destination.ts";
 
-type StoredSettings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter">;
+type StoredSettings = Pick<DestinationRow, "name" | "fingerprint" | "stream" | "filter" | "filter_history">;
 
 const IS_NAMED = eq(destinations.name, given("name"));
 
@@ -17,12 +17,6 @@ const setCursor = prepared((db) =>
   db
     .update(destinations)
     .set({ cursor: given("cursor") })
-    .where(IS_NAMED),
-);
-const setAlertCursor = prepared((db) =>
-  db
-    .update(destinations)
-    .set({ alert_cursor: given("alert_cursor") })
     .where(IS_NAMED),
 );
 const setHealth = prepared((db) =>
@@ -40,7 +34,11 @@ const setHealth = prepared((db) =>
     .where(IS_NAMED),
 );
 
-function update({ db }: Store, name: string, values: SQLiteUpdateSetSource<typeof destinations>): void {
+export function updateDestination(
+  { db }: Store,
+  name: string,
+  values: SQLiteUpdateSetSource<typeof destinations>,
+): void {
   db.update(destinations).set(values).where(eq(destinations.name, name)).run();
 }
 
@@ -50,16 +48,6 @@ export function destinationRow(store: Store, name: string): DestinationRow | und
 
 export function destinationRows({ db }: Store): DestinationRow[] {
   return db.select().from(destinations).orderBy(destinations.name).all();
-}
-
-/** The destinations with this fingerprint. Those that also have this filter come first. */
-export function withFingerprint({ db }: Store, fingerprint: string, filter: string): DestinationRow[] {
-  return db
-    .select()
-    .from(destinations)
-    .where(eq(destinations.fingerprint, fingerprint))
-    .orderBy(desc(eq(destinations.filter, filter)))
-    .all();
 }
 
 /** The first row of the stream that the alerts or some destination have yet to consider, or infinity. */
@@ -72,12 +60,12 @@ export function firstUnconsideredRow(store: Store, stream: Stream): number {
 }
 
 /** Stores a destination's settings. It starts after `head`, unless it is already following its stream. */
-export function saveSettings({ db }: Store, { name, fingerprint, stream, filter }: StoredSettings, head: number): void {
+export function saveSettings({ db }: Store, settings: StoredSettings, head: number): void {
   db.insert(destinations)
-    .values({ name, fingerprint, stream, filter, cursor: head })
+    .values({ ...settings, cursor: head })
     .onConflictDoUpdate({
       target: destinations.name,
-      set: { fingerprint, stream, filter, cursor: sql`coalesce(${destinations.cursor}, ${head})` },
+      set: { ...settings, cursor: sql`coalesce(${destinations.cursor}, ${head})` },
     })
     .run();
 }
@@ -87,13 +75,23 @@ export function moveCursor(store: Store, name: string, cursor: number | null): v
   setCursor(store).run({ name, cursor });
 }
 
-/** With null, the destination stops taking alerts. */
-export function moveAlertCursor(store: Store, name: string, alert_cursor: number | null): void {
-  setAlertCursor(store).run({ name, alert_cursor });
+const setCatchingUp = prepared((db) =>
+  db
+    .update(destinations)
+    .set({
+      is_catching_up: 1,
+      alerts_since_ms: sql`max(coalesce(${destinations.alerts_since_ms}, 0), ${given("sinceMs")})`,
+    })
+    .where(and(IS_NAMED, eq(destinations.is_catching_up, 0))),
+);
+
+/** What opens or gets worse from `sinceMs` on is news to it. One that is catching up already keeps its earlier time. */
+export function startCatchingUp(store: Store, name: string, sinceMs: number): void {
+  setCatchingUp(store).run({ name, sinceMs });
 }
 
-export function saveRecentAlerts(store: Store, name: string, recent_alerts: RecentAlerts): void {
-  update(store, name, { recent_alerts });
+export function endCatchingUp({ db }: Store, names: string[]): void {
+  db.update(destinations).set({ is_catching_up: 0 }).where(among(destinations.name, names)).run();
 }
 
 /** Stores what attempts have shown: failures, pauses, rates and the last success. */
@@ -101,55 +99,23 @@ export function saveHealth(store: Store, row: DestinationRow): void {
   setHealth(store).run(row);
 }
 
-/** With null, the resend is over. */
-export function saveResend(store: Store, name: string, resend: Resend | null): void {
-  update(store, name, { resend });
-}
-
 export function clearFailures(store: Store, name: string): void {
-  update(store, name, { disabled: 0, failures: 0, failing_since_ms: null, paused_until_ms: null, last_error: null });
+  updateDestination(store, name, {
+    disabled: 0,
+    failures: 0,
+    failing_since_ms: null,
+    paused_until_ms: null,
+    last_error: null,
+  });
 }
 
 /** Lets a disabled or paused destination send again. */
 export function resume(store: Store, name: string): void {
-  update(store, name, { disabled: 0, paused_until_ms: null });
+  updateDestination(store, name, { disabled: 0, paused_until_ms: null });
   store.announce(`resumed:${name}`);
 }
 
 /** Restarts the four days for all that waits for the destination. */
 export function renew(store: Store, name: string): void {
-  update(store, name, { renewed_ms: store.now() });
-}
-
-export function renameDestination(store: Store, from: string, to: string): void {
-  update(store, from, { name: to });
-}
-
-// Since when each destination has existed, and has had its present filter. Without that, `explain` would blame today's
-// filter for a row that it never saw.
-
-/** A place in each stream: the id of the last row before it. */
-type Marks = Record<Stream, number>;
-
-export interface FilterHistory {
-  /** Null for a destination that an earlier version added. */
-  added: Marks | null;
-  filtered: Marks;
-}
-
-export function filterHistories(store: Store): Map<string, FilterHistory> {
-  return new Map(store.recall<[string, FilterHistory][]>("tenures"));
-}
-
-/** Notes that the destination's present filter applies after `marks`. Needs a transaction. */
-export function noteFilter(store: Store, name: string, marks: Marks, { isNew }: { isNew: boolean }): void {
-  const all = filterHistories(store);
-  all.set(name, { added: isNew ? marks : (all.get(name)?.added ?? null), filtered: marks });
-  store.remember("tenures", [...all]);
-}
-
-/** Needs a transaction. */
-export function renameFilterHistory(store: Store, from: string, to: string): void {
-  const renamed = [...filterHistories(store)].map(([name, history]) => [name === from ? to : name, history]);
-  store.remember("tenures", renamed);
+  updateDestination(store, name, { renewed_ms: store.now() });
 }

@@ -8,37 +8,45 @@ import * as value from "../lib/setting-values.ts";
 import type { Channel, ChannelType } from "./channels/channel.ts";
 import { CHANNEL_TYPES, DEFAULT_TYPE, type DestinationType } from "./channels/index.ts";
 
-/** Which rows a destination gets. It holds no secret, so it may be stored. */
-export interface Filter {
-  /** With "none" it gets only reports. */
-  stream: Stream | "none";
-  match?: string[] | undefined;
+/** Which alerts someone takes, and when. */
+export interface Terms {
   alerts?: AlertKindName[] | undefined;
   /** Location numbers, store ids, or globs on the store id. */
   locations?: string[] | undefined;
+  /** In milliseconds. */
+  remind_after?: number | undefined;
+  only_after?: number | undefined;
+}
+
+/** What a destination gets. It holds no secret, so it may be stored. */
+export interface Filter extends Terms {
+  role: ChannelType["role"];
+  /** With "none" it gets only reports. */
+  stream: Stream | "none";
+  match?: string[] | undefined;
   where?: string | undefined;
   backfill: boolean;
-  /** False if it must not be sent an event again when the database is refilled from the inbox file. */
-  refills?: boolean | undefined;
   /** It is an address in the sheet of people. */
   isPerson?: boolean | undefined;
+  /** For a person whose rows in the sheet differ. `alerts` and `locations` are then those of all the rows together. */
+  rows?: Terms[] | undefined;
 }
 
 /** It also holds the keys of its type, which only that type reads. */
 export interface Destination extends Filter {
   name: string;
   type: DestinationType;
-  /** In milliseconds. */
-  remind_after?: number | undefined;
-  only_after?: number | undefined;
   hours?: Hours | undefined;
   timezone?: string | undefined;
 }
 
+export function termsOf(filter: Filter): Terms[] {
+  return filter.rows ?? [filter];
+}
+
 /** Whether it is sent the stored alerts. On `events`, `alerts` is only a filter. */
-export function takesAlerts({ stream, alerts, refills }: Filter): boolean {
-  const isReadByPeople = refills === false;
-  return stream === "changes" && (alerts !== undefined || isReadByPeople);
+export function takesAlerts({ stream, alerts, role }: Filter): boolean {
+  return stream === "changes" && (alerts !== undefined || role === "reader");
 }
 
 /** Whether it gets no change but through an alert. */
@@ -50,10 +58,6 @@ export function takesOnlyAlerts({ stream, alerts }: Filter): boolean {
 export function quietForMs({ hours, timezone = "UTC" }: Destination, clock: Clock): number {
   const now = clock.now();
   return hours && !isWithin(hours, now, timezone) ? MINUTE - (now % MINUTE) : 0;
-}
-
-export function isForPeople({ type }: Destination): boolean {
-  return CHANNEL_TYPES[type].reader === "person";
 }
 
 export function takesWholeTables({ type }: Destination): boolean {
@@ -69,7 +73,7 @@ export function channelTo(destination: Destination): Channel {
 export function ignoredSettings(destination: Destination): string[] {
   const { stream, backfill, alerts, only_after } = destination;
   const getsNothing = only_after !== undefined && alerts?.every((kind) => ALERT_KINDS[kind].closesAtOnce);
-  const isBackfillSet = !alerts && backfill === isForPeople(destination);
+  const isBackfillSet = !alerts && backfill === (destination.role === "reader");
   return [
     ...(channelTo(destination).ignored ?? []),
     ...(isBackfillSet && stream !== "changes" ? [`backfill has no effect, because ${stream} have no backfill`] : []),
@@ -143,11 +147,10 @@ export const oneDestination = z
     }
     if (given.alerts && given.backfill)
       refuse("backfill", "cannot be true with alerts, which are only for news: remove it");
-    // A program can tell a repeat by its webhook-id, but a person cannot.
-    const isProgram = CHANNEL_TYPES[given.type].reader === "program";
+    const { role } = CHANNEL_TYPES[given.type];
     for (const key of ["remind_after", "only_after", "hours", "timezone"] as const) {
       if (given[key] === undefined) continue;
-      if (isProgram) refuse(key, "is only for chat and email, which people read: remove it");
+      if (role === "app") refuse(key, "is only for chat and email, which people read: remove it");
       else if (key.endsWith("_after") && given.stream !== "changes")
         refuse(key, 'needs stream = "changes", where alerts stay open: remove one of them');
     }
@@ -157,9 +160,5 @@ export const oneDestination = z
           "alerts",
           `cannot have ${kind} while stream is "events", as no event tells of those: remove one of them`,
         );
-    return {
-      ...given,
-      backfill: given.backfill ?? (isProgram && !given.alerts),
-      refills: isProgram ? undefined : false,
-    };
+    return { ...given, role, backfill: given.backfill ?? (role === "app" && !given.alerts) };
   });

@@ -8,7 +8,7 @@ import { Router } from "./routing/router.ts";
 import type { Line } from "./sending/line.ts";
 import { expire } from "./sending/queue.ts";
 import { Sender, type SenderOptions } from "./sending/sender.ts";
-import { unknownLocations } from "./shops.ts";
+import { uncoveredShops, unknownLocations } from "./shops.ts";
 import { type DestinationStatus, deliveryProblems, destinationStatuses, duringOutage } from "./status.ts";
 import { Teller } from "./telling/teller.ts";
 
@@ -25,7 +25,7 @@ export class Forwarder {
   constructor(
     readonly destinations: Destination[],
     private readonly heldBySettings: FaultyEntry[],
-    private readonly options: SenderOptions & RegistryOptions & { hasMirror: boolean },
+    private readonly options: SenderOptions & RegistryOptions & { hasMirror: boolean; hasSheet: boolean },
   ) {
     const { store, log, spawn } = options;
     // Taken now, because registering may have to wait for a lock while events pile up.
@@ -74,10 +74,13 @@ export class Forwarder {
   }
 
   private *problems(): Generator<Problem> {
-    const { store, hasMirror } = this.options;
+    const { store, hasMirror, hasSheet } = this.options;
     for (const { name, fault } of this.faults()) yield problem("destination_held", name, fault);
     yield* deliveryProblems(this.ownStatuses(), this.failingLines(), store.now());
     for (const sentence of unknownLocations(store, this.destinations)) yield warning("unknown_location", sentence);
+    // While someone is held, whose shops they have is not known.
+    const uncovered = hasSheet && this.heldBySettings.length === 0 ? uncoveredShops(store, this.destinations) : [];
+    if (uncovered.length > 0) yield warning("location_uncovered", uncovered);
     for (const destination of this.destinations) {
       const { name, stream } = destination;
       for (const sentence of ignoredSettings(destination)) yield warning("setting_ignored", name, sentence);

@@ -1,5 +1,7 @@
+// Brings the stored destinations in line with the settings, at each load.
+
 import { hash } from "node:crypto";
-import { lastRevision } from "../alerts/alert-log.ts";
+import { isDeepStrictEqual } from "node:util";
 import type { DestinationRow } from "../db/schema.ts";
 import type { Store, WorkerTools } from "../db/store.ts";
 import { channelTo, type Destination, type Filter, takesAlerts, takesOnlyAlerts } from "./destination.ts";
@@ -7,31 +9,44 @@ import {
   clearFailures,
   destinationRow,
   destinationRows,
-  filterHistories,
-  moveAlertCursor,
   moveCursor,
-  noteFilter,
-  renameDestination,
-  renameFilterHistory,
   renew,
-  saveResend,
   saveSettings,
-  withFingerprint,
+  startCatchingUp,
+  updateDestination,
 } from "./destination-state.ts";
 import { choose, fanOut, followerOf, whereTask } from "./routing/fan-out.ts";
 import { type Matcher, matcherFor } from "./routing/filter.ts";
 import { readdress, restartRetries, waitingFor, withdrawAll } from "./sending/queue.ts";
-import { oweLostDeliveries, renameTellings } from "./telling/tellings.ts";
+import { tellingsWrittenUntil } from "./telling/teller.ts";
+import { oweListsOfOpen, renameTellings } from "./telling/tellings.ts";
 
 function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
 }
 
-function filterOf({ stream, match, alerts, locations, where, backfill, refills, isPerson }: Destination): string {
-  return JSON.stringify({ stream, match, alerts, locations, where, backfill, refills, isPerson } satisfies Filter);
+function filterOf(destination: Destination): string {
+  const { role, stream, match, alerts, locations, where, backfill, isPerson, only_after, remind_after, rows } =
+    destination;
+  return JSON.stringify({
+    role,
+    stream,
+    match,
+    alerts,
+    locations,
+    where,
+    backfill,
+    isPerson,
+    only_after,
+    remind_after,
+    rows,
+  } satisfies Filter);
 }
 
-type Heads = Record<Filter["stream"], number> & { alerts?: number };
+const isSameFilter = (a: string, b: string): boolean => isDeepStrictEqual(JSON.parse(a), JSON.parse(b));
+
+/** Where each stream stood. For `alerts` it is a time. */
+type Heads = Record<Filter["stream"] | "alerts", number>;
 export type RegistryOptions = WorkerTools & { stuckIn: string | null };
 
 export function streamHeads(store: Store): Heads {
@@ -39,15 +54,12 @@ export function streamHeads(store: Store): Heads {
     events: store.head("events"),
     changes: store.head("changes"),
     problems: store.head("problems"),
-    alerts: lastRevision(store),
+    alerts: store.now(),
     none: 0,
   };
 }
 
-/**
- * Brings the stored destinations in line with the settings. A new one starts at `heads`, so it gets no history. Those
- * that are `held` for a fault are left as they are. Needs a transaction.
- */
+/** A new destination starts at `heads`. Those that are `held` for a fault keep their place. Needs a transaction. */
 export function register(
   context: RegistryOptions,
   configured: Destination[],
@@ -55,13 +67,15 @@ export function register(
   heads: Heads,
 ): void {
   const { store, log } = context;
-  // A destination that has lost its name could be any of them.
-  const isHeld = (name: string): boolean => held.includes(name) || held.includes(null);
+  const fingerprints = new Map(configured.map((each) => [each.name, fingerprintOf(each)]));
+  const heldNames = new Set(held);
+  // A destination that has lost its name could be any that the settings no longer name.
+  const isHeld = (name: string): boolean => heldNames.has(name) || (heldNames.has(null) && !fingerprints.has(name));
   // One that is held from its first day starts, once it is mended, from where the streams stood on that day.
   const firstHeld = new Map(store.recall<[string | null, Heads][]>("first_held"));
   // If its fault was a missing or repeated name, it is mended under a new one.
   const misnamed = [...firstHeld].find(
-    ([name]) => !held.includes(name) && (name === null || destinationRow(store, name)),
+    ([name]) => !heldNames.has(name) && (name === null || destinationRow(store, name)),
   );
   if (held.length + firstHeld.size > 0)
     store.remember(
@@ -69,34 +83,56 @@ export function register(
       held.map((name) => [name, firstHeld.get(name) ?? heads]),
     );
 
-  for (const destination of configured) followRename(context, destination, configured, isHeld);
+  const unclaimed = destinationRows(store).filter(
+    ({ name, fingerprint }) => !isHeld(name) && fingerprints.get(name) !== fingerprint,
+  );
+  for (const each of configured) followRename(context, each, fingerprints.get(each.name), unclaimed);
+
+  const areListsOwed = store.recall("lists_owed") === true;
+  if (areListsOwed) {
+    oweListsOfOpen(store);
+    store.remember("lists_owed", false);
+  }
+  const writtenUntilMs = Math.min(heads.alerts, tellingsWrittenUntil(store));
 
   for (const destination of configured) {
     const { name, stream } = destination;
-    const fingerprint = fingerprintOf(destination);
+    const [fingerprint = "", filter] = [fingerprints.get(name), filterOf(destination)];
     const row = destinationRow(store, name);
     const changesMode = row && takesOnlyAlerts(JSON.parse(row.filter)) !== takesOnlyAlerts(destination);
+    const isNewFilter = !row || row.cursor === null || !isSameFilter(row.filter, filter);
+    // The new filter also gets the rows that the old one had yet to consider.
+    const follower = row?.stream === stream && followerOf(row);
     if (row && (row.stream !== stream || changesMode)) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
     const start = firstHeld.get(name) ?? misnamed?.[1] ?? heads;
-    const filter = filterOf(destination);
-    if (row?.filter !== filter || row.cursor === null || !filterHistories(store).has(name)) {
-      // The new filter also gets the rows that the old one had yet to consider.
-      const follower = row?.stream === stream && followerOf(row);
-      noteFilter(store, name, { ...start, ...(follower && { [stream]: follower.cursor }) }, { isNew: !row });
+    if (isNewFilter || !row.filter_history || row.fingerprint !== fingerprint) {
+      const filtered = { ...start, ...(follower && { [stream]: follower.cursor }) };
+      const filter_history = (!isNewFilter && row.filter_history) || {
+        added: row ? (row.filter_history?.added ?? null) : filtered,
+        filtered,
+      };
+      saveSettings(store, { name, fingerprint, stream, filter, filter_history }, start[stream]);
     }
-    saveSettings(store, { name, fingerprint, stream, filter }, start[stream]);
-    moveAlertCursor(store, name, takesAlerts(destination) ? (row?.alert_cursor ?? start.alerts ?? 0) : null);
+    const tookAlerts = row !== undefined && row.alerts_since_ms !== null;
+    if (!takesAlerts(destination)) {
+      if (tookAlerts) updateDestination(store, name, { alerts_since_ms: null, is_catching_up: 0 });
+    } else if (isNewFilter || areListsOwed || !tookAlerts)
+      startCatchingUp(store, name, tookAlerts ? writtenUntilMs : start.alerts);
   }
 
-  oweLostDeliveries(store);
-
-  for (const row of destinationRows(store)) {
-    if (isHeld(row.name) || configured.some(({ name }) => name === row.name)) continue;
-    if (row.cursor !== null) renew(store, row.name);
-    closeStream(context, row, heads);
-    // Someone who is taken off the sheet gets nothing more.
-    if ((JSON.parse(row.filter) as Filter).isPerson) withdrawAll(store, row.name);
+  for (const row of destinationRows(store).filter(({ name }) => !fingerprints.has(name))) {
+    if (isHeld(row.name)) {
+      if (row.alerts_since_ms !== null) startCatchingUp(store, row.name, writtenUntilMs);
+      continue;
+    }
+    if (row.cursor !== null) {
+      renew(store, row.name);
+      closeStream(context, row, heads);
+      updateDestination(store, row.name, { alerts_since_ms: null, is_catching_up: 0 });
+      // Someone who is taken off the sheet gets nothing more.
+      if ((JSON.parse(row.filter) as Filter).isPerson) withdrawAll(store, row.name);
+    }
     const waiting = waitingFor(store, row.name);
     if (waiting > 0) log.warn({ waiting }, `deliveries are waiting for "${row.name}", which has left the settings`);
   }
@@ -106,19 +142,20 @@ export function register(
 function followRename(
   { store, log }: RegistryOptions,
   destination: Destination,
-  configured: Destination[],
-  isHeld: (name: string) => boolean,
+  fingerprint: string | undefined,
+  unclaimed: DestinationRow[],
 ): void {
-  const { name } = destination;
-  if (destinationRow(store, name)) return;
-  const isKept = (row: DestinationRow): boolean =>
-    isHeld(row.name) || configured.some((other) => other.name === row.name && fingerprintOf(other) === row.fingerprint);
-  const old = withFingerprint(store, fingerprintOf(destination), filterOf(destination)).find((row) => !isKept(row));
-  if (!old) return;
-  renameDestination(store, old.name, name);
+  const { name, isPerson } = destination;
+  // A person's name is their address, so two people with one fingerprint are a coincidence.
+  const alike = unclaimed.filter(
+    (row) => row.fingerprint === fingerprint && !(isPerson && JSON.parse(row.filter).isPerson),
+  );
+  const old = alike.find((row) => isSameFilter(row.filter, filterOf(destination))) ?? alike[0];
+  if (!old || destinationRow(store, name)) return;
+  unclaimed.splice(unclaimed.indexOf(old), 1);
+  updateDestination(store, old.name, { name });
   readdress(store, old.name, name);
   renameTellings(store, old.name, name);
-  renameFilterHistory(store, old.name, name);
   log.info({ from: old.name, to: name }, "a destination was renamed, and keeps its queue");
 }
 
@@ -143,9 +180,8 @@ function closeStream(context: RegistryOptions, row: DestinationRow, heads: Heads
     }
   }
   moveCursor(store, row.name, null);
-  moveAlertCursor(store, row.name, null);
   if (!row.resend) return;
-  saveResend(store, row.name, null);
+  updateDestination(store, row.name, { resend: null });
   log.warn({ queued: row.resend.queued }, `the resend to "${row.name}" is cut short, as it has left that stream`);
 }
 

@@ -1,81 +1,89 @@
-// A destination's `locations`: which shops they name, and which rows concern those shops.
-import { and, eq, inArray, isNull, or, type SQL, type SQLWrapper, sql } from "drizzle-orm";
-import { type Db, exists, given, prepared } from "../db/queries.ts";
-import { changes, events, listings, locations } from "../db/schema.ts";
-import { isLinkedTo } from "../mirror/resources/listings.ts";
-import { isActiveLocation } from "../mirror/resources/locations.ts";
-import { type Destination, isForPeople, takesAlerts } from "./destination.ts";
+// A destination's `locations`: which shops they name.
+import { eq, isNull } from "drizzle-orm";
+import { type Db, given, prepared } from "../db/queries.ts";
+import { locations } from "../db/schema.ts";
+import { type Destination, takesAlerts, termsOf } from "./destination.ts";
+
+/** One that is not yet mirrored has no store id, and only its number names it. */
+export interface Shop {
+  id: string;
+  store_id: string | null;
+}
+
+const SHOP = { id: locations.id, store_id: locations.store_id, archived: locations.archived };
+const byId = prepared((db) =>
+  db
+    .select(SHOP)
+    .from(locations)
+    .where(eq(locations.id, given("id"))),
+);
+
+export function shopById(store: { db: Db }, id: string): Shop {
+  return byId(store).get({ id }) ?? { id, store_id: null };
+}
+
+/** Archived ones too. */
+export function allShops({ db }: { db: Db }, { withRemoved = false } = {}): (Shop & { archived: number })[] {
+  return db
+    .select(SHOP)
+    .from(locations)
+    .where(withRemoved ? undefined : isNull(locations.deleted_at))
+    .all();
+}
+
+export function activeShops(store: { db: Db }): Shop[] {
+  return allShops(store).filter(({ archived }) => !archived);
+}
 
 const isGlob = (value: string): boolean => /[*?]/.test(value);
+const patternOf = (glob: string): string =>
+  glob
+    .replace(/[$()+.[\\\]^{|}]/g, "\\$&")
+    .replace(/\*+/g, ".*")
+    .replaceAll("?", ".");
 
-/** For a query on `locations`. */
-export function isNamedIn(values: string[]): SQL {
-  const globs = values
-    .filter(isGlob)
-    .map((glob) => sql`lower(${locations.store_id}) GLOB lower(${glob.replaceAll("[", "[[]")})`);
-  return or(inArray(locations.id, values), inArray(sql`${locations.store_id} COLLATE NOCASE`, values), ...globs) as SQL;
-}
+/** Each list is parsed once for each load of the settings. */
+const parsed = new WeakMap<string[], { names: Set<string>; globs: RegExp | null }>();
 
-/** Gives, of some shops, those that the values name. A number names its shop even before that is mirrored. */
-export function shopPicker(store: { db: Db }, values: string[] | undefined): (shops: string[]) => string[] {
-  if (!values) return (shops) => shops;
-  const named = prepared((db) =>
-    db
-      .select({ id: locations.id })
-      .from(locations)
-      .where(and(eq(locations.id, given("id")), isNamedIn(values))),
+/** With no `values`, a destination has every shop, and also what belongs to none. */
+export function isNamedIn(values: string[] | undefined, shop: Shop | null): boolean {
+  if (!values || !shop) return !values;
+  let list = parsed.get(values);
+  if (!list) {
+    const globs = values.filter(isGlob).map(patternOf).join("|");
+    list = {
+      names: new Set(values.map((value) => value.toLowerCase())),
+      globs: globs ? new RegExp(`^(?:${globs})$`, "isu") : null,
+    };
+    parsed.set(values, list);
+  }
+  const { id, store_id } = shop;
+  return (
+    list.names.has(id) ||
+    (store_id !== null && (list.names.has(store_id.toLowerCase()) || list.globs?.test(store_id) === true))
   );
-  return (shops) => shops.filter((id) => values.includes(id) || named(store).get({ id }));
-}
-
-/** The connected account that a row is about, or has just left. Null for any other row. */
-const ACCOUNT_IN = {
-  events: sql`(${events.body} ->> '$.data.connected_account_id')`,
-  changes: sql`iif(${changes.type} GLOB 'connected_account.*', ${changes.resource_id}, ${changes.previous} ->> 'connectedAccountId')`,
-};
-
-/** A row with no location of its own concerns those that its account is linked to, or that its post spans. */
-export function concernsAnyOf(values: string[], stream: "events" | "changes"): SQL {
-  const isOne = (id: SQLWrapper): SQL =>
-    sql`(${id} IN ${values} OR EXISTS (SELECT 1 FROM ${locations} WHERE ${and(eq(locations.id, id), isNamedIn(values))}))`;
-  const { location_id } = stream === "events" ? events : changes;
-  const named = sql`SELECT ${locations.id} FROM ${locations} WHERE ${isNamedIn(values)}`;
-  const byAccount = sql`${ACCOUNT_IN[stream]} IS NOT NULL AND EXISTS (
-    SELECT 1 FROM ${listings} WHERE ${listings.location_id} IN (${named}) AND ${isLinkedTo(ACCOUNT_IN[stream])})`;
-  const byPost = sql`EXISTS (
-    SELECT 1 FROM json_each(${changes.record}, '$.locationIds') AS spanned
-    WHERE ${isOne(sql`CAST(spanned.value AS TEXT)`)})`;
-  const isShared = or(byAccount, stream === "changes" ? byPost : undefined);
-  return sql`iif(${location_id} IS NULL, ${isShared}, ${isOne(location_id)})`;
 }
 
 /** A sentence for each value that names no location. There are none until some location has been mirrored. */
 export function unknownLocations(store: { db: Db }, destinations: Destination[]): string[] {
-  const { id, store_id, deleted_at } = locations;
-  const rows = store.db.select({ id, store_id }).from(locations).where(isNull(deleted_at)).all();
-  if (rows.length === 0) return [];
-  const known = new Set(rows.flatMap((row) => [row.id, row.store_id?.toLowerCase()]));
-  const isKnown = (value: string): boolean =>
-    known.has(value.toLowerCase()) ||
-    (isGlob(value) && exists(store, locations, and(isNull(deleted_at), isNamedIn([value]))));
+  const shops = allShops(store);
+  if (shops.length === 0) return [];
+  const known = new Set(shops.flatMap((shop) => [shop.id, shop.store_id?.toLowerCase()]));
+  const namesSome = (list: string[]): boolean => shops.some((shop) => isNamedIn(list, shop));
   return destinations.flatMap(({ name, locations: values = [] }) =>
     values
-      .filter((value) => !isKnown(value))
+      .filter((value) => !known.has(value.toLowerCase()) && !(isGlob(value) && namesSome([value])))
       .map((value) => `"${value}" in the locations of destination "${name}" is no location's number or store id`),
   );
 }
 
 /** The live shops whose bad reviews no reader takes, by name. A `where` is taken on trust. */
-export function uncoveredShops({ db }: { db: Db }, destinations: Destination[]): string[] {
-  const readers = destinations.filter(
-    (each) => isForPeople(each) && takesAlerts(each) && (each.alerts?.includes("bad_reviews") ?? true),
-  );
-  if (readers.some((each) => !each.locations)) return [];
-  const isCovered = isNamedIn([...new Set(readers.flatMap((each) => each.locations ?? []))]);
-  return db
-    .select({ name: sql<string>`coalesce(${locations.store_id}, ${locations.id})` })
-    .from(locations)
-    .where(and(isActiveLocation, sql`${isCovered} IS NOT TRUE`))
-    .all()
-    .map(({ name }) => name);
+export function uncoveredShops(store: { db: Db }, destinations: Destination[], { isAtOnce = false } = {}): string[] {
+  const terms = destinations
+    .filter((each) => each.role === "reader" && takesAlerts(each))
+    .flatMap(termsOf)
+    .filter(({ alerts, only_after }) => (alerts?.includes("bad_reviews") ?? true) && !(isAtOnce && only_after));
+  if (terms.some((each) => !each.locations)) return [];
+  const covered = [...new Set(terms.flatMap((each) => each.locations ?? []))];
+  return activeShops(store).flatMap((shop) => (isNamedIn(covered, shop) ? [] : (shop.store_id ?? shop.id)));
 }

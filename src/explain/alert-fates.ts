@@ -2,12 +2,14 @@
 // tried again.
 
 import { eq } from "drizzle-orm";
-import { deliveryById } from "../db/logs.ts";
+import { isOpen } from "../alerts/alert-log.ts";
+import { alertById, deliveryById } from "../db/logs.ts";
 import { given, prepared } from "../db/queries.ts";
-import { type AlertRow, type DestinationRow, type TellingRow, tellings } from "../db/schema.ts";
+import { type AlertRow, type DeliveryRow, type DestinationRow, type TellingRow, tellings } from "../db/schema.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
 import { whereTask } from "../delivery/routing/fan-out.ts";
 import { AlertFilter } from "../delivery/telling/alert-filter.ts";
+import { purposeOf } from "../delivery/telling/owed.ts";
 import { tellingOf } from "../delivery/telling/tellings.ts";
 import { moment } from "../lib/text.ts";
 import type { Sources } from "./entries.ts";
@@ -29,27 +31,48 @@ import {
   waiting,
 } from "./verdicts.ts";
 
-function whyStillOwed(sources: Sources, { destination, state, due_ms }: TellingRow): Verdict {
+function whyStillOwed(sources: Sources, { destination, is_history, due_ms }: TellingRow): Verdict {
   const { store } = sources;
-  if (due_ms === null) return leftOut("alerts", "the alert closed before it was due");
   if (destinationRow(store, destination)?.cursor == null) return waiting(HAS_LEFT);
+  if (due_ms === null) return leftOut("alerts", "the alert closed, or its settings changed, before it was due");
   if (due_ms > store.now()) {
     const reason = "its `only_after` has not passed";
     return waiting(reason, `${reason}. If the alert is still open, it is told ${fromNow(store, due_ms)}`);
   }
   if (isOutsideHours(sources, destination)) return waiting(OUTSIDE_HOURS);
-  if (state === "history") return waiting("it gets one list of what was open already, when the first reads end");
+  if (is_history) return waiting("it gets one list of what was open already, when the first reads end");
   return heldBack(sources, destination) ?? waiting(null, "it is about to be queued");
 }
 
-function fateOfTelling(sources: Sources, telling: TellingRow): FateWithReason {
-  const { destination, state, told_at, delivery_id } = telling;
-  if (told_at) {
-    const text = `told at ${moment(told_at)} UTC`;
-    return { ...fateAt(destination, { outcome: "delivered", reason: null, text }), delivery_id };
-  }
-  if (state === "owed" || state === "history") return fateAt(destination, whyStillOwed(sources, telling));
+/** Undefined unless a reminder has been sent, or is to come. */
+function reminderInWords(
+  sources: Sources,
+  alert: AlertRow,
+  telling: TellingRow,
+  delivery: DeliveryRow | undefined,
+): string | undefined {
+  const { store } = sources;
+  const { reminded_at, due_ms } = telling;
+  if (reminded_at) return `reminded at ${moment(reminded_at)} UTC`;
+  if (delivery && purposeOf(delivery) === "reminder") return `its reminder: ${fateOfDelivery(sources, delivery).text}`;
+  if (due_ms === null || !isOpen(alert)) return undefined;
+  return due_ms > store.now()
+    ? `if the alert is still open, it is reminded ${fromNow(store, due_ms)}`
+    : "its reminder is due";
+}
+
+function fateOfTelling(sources: Sources, alert: AlertRow, telling: TellingRow): FateWithReason {
+  const { destination, told_round, told_at, reminded_at, due_ms, delivery_id } = telling;
   const delivery = deliveryById(sources.store).get({ id: delivery_id });
+  const isOnItsWay = delivery !== undefined && delivery.status !== "delivered";
+  // Someone who was told, and is not owed the later news, still counts as told.
+  if (told_at && (told_round >= alert.round || (due_ms === null && !isOnItsWay))) {
+    const text = [`told at ${moment(told_at)} UTC`, reminderInWords(sources, alert, telling, delivery)]
+      .filter(Boolean)
+      .join(", and ");
+    return { ...fateAt(destination, { outcome: "delivered", reason: null, text }), delivery_id, reminded_at };
+  }
+  if (!isOnItsWay && told_round < alert.round) return fateAt(destination, whyStillOwed(sources, telling));
   return delivery ? fateOfDelivery(sources, delivery) : fateAt(destination, unknown("its delivery is no longer kept"));
 }
 
@@ -63,26 +86,35 @@ const tellingsOf = prepared((db) =>
 
 /** Who has been told of the alert, and then who is still owed it. It runs no filter. */
 export function fatesAtTakers(sources: Sources, id: number): FateWithReason[] {
-  return tellingsOf(sources.store)
-    .all({ id })
-    .map((telling) => fateOfTelling(sources, telling))
-    .sort(toldFirst);
+  const alert = alertById(sources.store).get({ id });
+  return alert
+    ? tellingsOf(sources.store)
+        .all({ id })
+        .map((telling) => fateOfTelling(sources, alert, telling))
+        .sort(toldFirst)
+    : [];
 }
 
-function whyNotTaken(sources: Sources, alert: AlertRow, { name, filter, alert_cursor }: DestinationRow): Verdict {
+function whyNotTaken(
+  sources: Sources,
+  alert: AlertRow,
+  { name, filter, alerts_since_ms, is_catching_up }: DestinationRow,
+): Verdict {
   const alertFilter = new AlertFilter(sources.store, { ...JSON.parse(filter), name });
   const { leftOutBy } = sources.pulse.during(whereTask(name), () => alertFilter.judge(alert));
   if (leftOutBy) return leftOut(leftOutBy);
-  if (alert.revision > (alert_cursor ?? 0)) return notYetConsidered(sources, name);
-  if (alert.history) return leftOut("backfill", "this is history, which is not sent as an alert");
-  if (alert.ending === "superseded") return leftOut("repeat");
+  if (alert.needs_tellings || is_catching_up) return notYetConsidered(sources, name);
+  if (alert.history && alert.round === 1) return leftOut("backfill", "this is history, which is not sent as an alert");
+  if (alert.ending === "moved") return leftOut("repeat");
+  if (alert.round_ms < (alerts_since_ms ?? 0))
+    return leftOut("backfill", "this came before it had its present settings");
   return unknown("not sent, though its filter wants this now: its settings or the records have changed since");
 }
 
 /** For a destination that takes alerts. */
 export function fateOfAlert(sources: Sources, alert: AlertRow, row: DestinationRow): FateWithReason {
   const telling = tellingOf(sources.store).get({ alert_id: alert.id, destination: row.name });
-  if (telling) return fateOfTelling(sources, telling);
+  if (telling) return fateOfTelling(sources, alert, telling);
   const verdict = orWhereFailure(() => whyNotTaken(sources, alert, row));
   return fateAt(row.name, verdict);
 }

@@ -20,7 +20,7 @@ const WHY_CLOSED: Record<Ending, string> = {
   mended: "It was put right.",
   expired: "It was open for as long as its kind is watched.",
   shop_closed: "The shop was archived or removed.",
-  superseded: "A newer alert took its place.",
+  moved: "Other alerts took its place, as when its shops became known.",
   at_once: "Its kind closes at once.",
 };
 
@@ -46,7 +46,7 @@ export async function alertSteps(
   for (const alert of found.reverse()) {
     const { id, kind, what, history, opened_at, closed_at, ending } = alert;
     const fates = [];
-    for (const row of destinations.filter(({ alert_cursor }) => alert_cursor !== null)) {
+    for (const row of destinations.filter(({ alerts_since_ms }) => alerts_since_ms !== null)) {
       fates.push(published(fateOfAlert(sources, alert, row)));
       await giveWay();
     }

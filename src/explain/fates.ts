@@ -5,12 +5,12 @@ import { setImmediate as giveWay } from "node:timers/promises";
 import { and, eq, inArray, or, type SQL } from "drizzle-orm";
 import { firstRowAwaitingAlerts } from "../db/alert-queue.ts";
 import { alertById, deliveryById, removedUpTo, scan } from "../db/logs.ts";
-import { type DeliveryRow, type DestinationRow, deliveries } from "../db/schema.ts";
+import { type DeliveryRow, type DestinationRow, deliveries, type FilterHistory } from "../db/schema.ts";
 import type { Filter } from "../delivery/destination.ts";
-import { destinationRows, type FilterHistory, filterHistories } from "../delivery/destination-state.ts";
+import { destinationRows } from "../delivery/destination-state.ts";
 import { type Follower, followerOf, whereTask } from "../delivery/routing/fan-out.ts";
 import { type Judge, judgeFor, WHY_LEFT_OUT } from "../delivery/routing/filter.ts";
-import { occasionOf } from "../delivery/telling/tellings.ts";
+import { purposeOf } from "../delivery/telling/owed.ts";
 import { fateOfAlert } from "./alert-fates.ts";
 import type { Entry, Sources } from "./entries.ts";
 import { toldFirst } from "./schema.ts";
@@ -50,7 +50,7 @@ export async function deliveriesOf(
 /** People get an entry that opened an alert as that alert. */
 export function carries(delivery: DeliveryRow, { log, id, alertIds }: Entry): boolean {
   const { stream, row_id } = delivery;
-  if (stream === "alerts") return alertIds.includes(row_id) && occasionOf(delivery) !== "reminder";
+  if (stream === "alerts") return alertIds.includes(row_id) && purposeOf(delivery) !== "reminder";
   return stream === log && row_id === id;
 }
 
@@ -68,7 +68,7 @@ function whyNoDelivery(
   sources: Sources,
   entry: Entry,
   follower: Follower,
-  history: FilterHistory | undefined,
+  history: FilterHistory | null,
   judge: Judge,
 ): Verdict {
   const { store } = sources;
@@ -112,7 +112,6 @@ export async function fatesOf(sources: Sources, entries: Entry[], orElse?: SQL):
       sent.filter((each) => carries(each, entry)).map((each) => fateOfDelivery(sources, each)),
     ]),
   );
-  const histories = filterHistories(store);
   for (const row of destinations) {
     const { name } = row;
     const filter: Filter = JSON.parse(row.filter);
@@ -125,10 +124,10 @@ export async function fatesOf(sources: Sources, entries: Entry[], orElse?: SQL):
       });
     for (const [entry, known] of fates) {
       if (known.some(({ destination }) => destination === name)) continue;
-      const asAlert = row.alert_cursor !== null && fateAsAlert(sources, entry, row);
+      const asAlert = row.alerts_since_ms !== null && fateAsAlert(sources, entry, row);
       if (asAlert) known.push(asAlert);
       else if (entry.log === follower?.stream) {
-        const verdict = orWhereFailure(() => whyNoDelivery(sources, entry, follower, histories.get(name), judge));
+        const verdict = orWhereFailure(() => whyNoDelivery(sources, entry, follower, row.filter_history, judge));
         known.push(fateAt(name, verdict));
       }
       await giveWay();

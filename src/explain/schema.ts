@@ -15,6 +15,7 @@ export const fateSchema = z.object({
   outcome: z.enum(["delivered", "waiting", "failed", "left_out", "not_configured", "unknown"]),
   filter: z.string().nullable().describe("With left_out, the part of the filter that did it"),
   delivery_id: z.int().nullable(),
+  reminded_at: z.string().nullable().optional().describe("For an alert that it has been told of: when it was reminded"),
   text: z.string(),
 });
 

@@ -1,4 +1,5 @@
 // Helpers for JSON whose shape cannot be trusted.
+import { isDeepStrictEqual } from "node:util";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -38,4 +39,9 @@ const MAX_DEPTH = 64;
 export function nestsTooDeeply(value: unknown, depthLeft = MAX_DEPTH): boolean {
   if (typeof value !== "object" || value === null) return false;
   return depthLeft === 0 || Object.values(value).some((member) => nestsTooDeeply(member, depthLeft - 1));
+}
+
+/** Like deep equality, except that a missing value, null and an empty string are all nothing. */
+export function meansTheSame(a: unknown, b: unknown): boolean {
+  return isDeepStrictEqual(a ?? "", b ?? "");
 }

@@ -109,3 +109,11 @@ export class Worker {
 
 /** Starts a worker, with its first step due at once. */
 export type Spawn = (name: string, step: WorkerStep) => Worker;
+
+const SLICE_MS = 200;
+
+/** For a step whose work can be of any size. The function that it returns says whether the step may go on. */
+export function startSlice(clock: Clock): () => boolean {
+  const endMs = clock.monotonic() + SLICE_MS;
+  return () => clock.monotonic() < endMs;
+}

@@ -230,6 +230,14 @@ const JSON_COLUMNS = new Set([
   "state.value",
   "destinations.filter",
   "destinations.rates",
+  "destinations.resend",
+  "destinations.recent_alerts",
+  "destinations.filter_history",
+  "alerts.facts",
+  "alerts.shops",
+  "reports.columns",
+  "reports.rows",
+  "reports.shops",
 ]);
 
 function copyTables(damaged: Database, fresh: Database, ours: Set<string>): TableOutcome[] {

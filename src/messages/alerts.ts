@@ -1,29 +1,29 @@
-// What a reader is told of one alert, and of many. A reviewer's words are read from the mirror as the message is sent.
+// What a reader is told of an alert. A reviewer's words are read from the mirror as the message is sent.
 
-import { type Ending, isOpen } from "../alerts/alert-log.ts";
+import { type Ending, evidenceOf, isOpen } from "../alerts/alert-log.ts";
+import { recordIn } from "../alerts/kind.ts";
 import type { BadReviewFacts } from "../alerts/kinds/bad-reviews.ts";
 import type { ConnectionFacts } from "../alerts/kinds/broken-connections.ts";
-import { ALERT_KINDS, type AlertKindName, byKind } from "../alerts/kinds/index.ts";
+import { ALERT_KINDS, type AlertKindName } from "../alerts/kinds/index.ts";
 import type { ProfileFacts } from "../alerts/kinds/profile-changes.ts";
+import { changeById } from "../db/logs.ts";
 import { lookupBy } from "../db/queries.ts";
-import { type AlertRow, type Cell, reviewResponses } from "../db/schema.ts";
+import { type AlertRow, reviewResponses } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
-import { textOf } from "../lib/json.ts";
+import type { JsonObject } from "../lib/json.ts";
 import { localTime } from "../lib/local-time.ts";
-import { counted, numeral } from "../lib/text.ts";
+import { counted } from "../lib/text.ts";
+import { wordsOf } from "../mirror/resources/reviews/records.ts";
 import { isoTimeOf } from "../provider/fields.ts";
 import { DASHBOARD } from "../provider/ids.ts";
-import { listingStatus, placesLine, reviewLine } from "./changes.ts";
+import { listingStatus, reviewLine } from "./changes.ts";
 import { editsOf } from "./edits.ts";
 import { placeOf, reviewFor } from "./lookups.ts";
-import { type Message, message, stars, webLink } from "./message.ts";
-import { PLAIN_LINK, rowInLines, splitForChat } from "./reports.ts";
+import { byline, type Message, message, stars } from "./message.ts";
 
-/** One alert, as one reader is to hear of it. */
+/** The alerts that one cause has opened at a reader's shops. There is at least one. */
 export interface AlertItem {
-  alert: AlertRow;
-  /** Those of its shops that are the reader's. */
-  shops: string[];
+  alerts: AlertRow[];
   isReminder: boolean;
 }
 
@@ -31,6 +31,7 @@ interface Wording {
   /** The shop's name follows it. */
   headline: string;
   lines: unknown[];
+  advice?: string;
   /** A reviewer's text or a reply. It comes last, as it is the part that may be cut. */
   quote?: unknown;
   link?: unknown;
@@ -39,25 +40,39 @@ interface Wording {
 }
 
 interface KindWording {
-  one(store: Store, alert: AlertRow): Wording;
+  one(store: Store, alert: AlertRow, isReminder?: boolean): Wording;
   /** For the title of a list. The shops follow it. */
   many(alerts: AlertRow[]): string;
 }
 
-const REVIEW_HEADLINES = { new: "New bad review", lowered: "Review lowered", text_added: "Text added to a bad review" };
+const REVIEW_HEADLINES: Record<BadReviewFacts["how"], string> = {
+  new: "New bad review",
+  lowered: "Review lowered",
+  text_added: "Text added to a bad review",
+  added_after_answer: "More added to an answered review",
+};
+
+/** A salvage may have lost the review's row, and its message can be due before it is read again. */
+function reviewOf(store: Store, alert: AlertRow): JsonObject {
+  const review = reviewFor(store, alert.resource_id);
+  if (Object.keys(review).length > 0) return review;
+  return recordIn(
+    changeById(store).get({ id: evidenceOf(store, alert).findLast(({ stream }) => stream === "changes")?.row_id }),
+  );
+}
 
 const replyById = lookupBy(reviewResponses, "id");
 
-const WORDINGS: Record<AlertKindName, KindWording> = {
+export const WORDINGS: Record<AlertKindName, KindWording> = {
   bad_reviews: {
-    one(store, alert) {
+    one(store, alert, isReminder) {
       const { how, rating, ratingBefore } = alert.facts as BadReviewFacts;
-      const review = reviewFor(store, alert.resource_id);
-      const was = how === "lowered" ? ` (was ${stars(ratingBefore)})` : "";
+      const review = reviewOf(store, alert);
+      const was = how === "lowered" && (ratingBefore ?? 0) > (rating ?? 0) ? ` (was ${stars(ratingBefore)})` : "";
       return {
-        headline: REVIEW_HEADLINES[how],
-        lines: [reviewLine({ ...review, rating }) + was],
-        quote: review.content,
+        headline: isReminder && how === "new" ? "Unanswered bad review" : REVIEW_HEADLINES[how],
+        lines: [`${rating ? stars(rating) : "Does not recommend"}${byline(review.authorName, review.source)}${was}`],
+        quote: wordsOf(review),
         link: review.permalink ?? DASHBOARD,
         since: how === "new" ? isoTimeOf(review.date) : null,
       };
@@ -68,7 +83,8 @@ const WORDINGS: Record<AlertKindName, KindWording> = {
   failing_listings: {
     one: (_, { facts: { site, status, issue } }) => ({
       headline: `${site} listing needs attention`,
-      lines: [`Status: ${listingStatus(status)}`, issue, "Fix it in the Listings dashboard."],
+      lines: [`Status: ${listingStatus(status)}`, issue],
+      advice: "Fix it in the Listings dashboard.",
       link: DASHBOARD,
     }),
     many: ({ length }) => counted(length, "failing listing"),
@@ -78,7 +94,7 @@ const WORDINGS: Record<AlertKindName, KindWording> = {
     one(_, alert) {
       const { headline, detail } = alert.facts as ConnectionFacts;
       const advice = alert.resource === "location" ? "Look into it" : "Reconnect the account";
-      return { headline, lines: [detail, `${advice} in the Listings dashboard.`], link: DASHBOARD };
+      return { headline, lines: [detail], advice: `${advice} in the Listings dashboard.`, link: DASHBOARD };
     },
     many: ({ length }) => counted(length, "broken connection"),
   },
@@ -86,7 +102,12 @@ const WORDINGS: Record<AlertKindName, KindWording> = {
   refused_posts: {
     one(store, { resource, resource_id: id, what }) {
       if (resource === "post")
-        return { headline: "Post refused", lines: [what, "Mend it in the Listings dashboard."], link: DASHBOARD };
+        return {
+          headline: "Post refused",
+          lines: [what],
+          advice: "Mend it in the Listings dashboard.",
+          link: DASHBOARD,
+        };
       const review = reviewFor(store, id);
       return {
         headline: "Reply not published",
@@ -105,7 +126,7 @@ const WORDINGS: Record<AlertKindName, KindWording> = {
       return {
         headline: "Review removed",
         lines: [reviewLine(review), written && `It was written on ${written}.`],
-        quote: review.content,
+        quote: wordsOf(review),
       };
     },
     many: ({ length }) => `${counted(length, "review")} removed`,
@@ -130,139 +151,60 @@ const ENDINGS: Record<Ending, string | null> = {
   mended: "This has since been put right.",
   expired: "This is no longer being watched.",
   shop_closed: "The shop has since been archived or removed.",
-  superseded: "There is newer word of this.",
+  moved: null,
   at_once: null,
 };
 
-const kindOf = ({ kind }: AlertRow): AlertKindName => kind as AlertKindName;
+export const kindOf = ({ kind }: AlertRow): AlertKindName => kind as AlertKindName;
 
-const endingInWords = ({ ending }: AlertRow): string | null => (ending ? ENDINGS[ending as Ending] : null);
+export const endingInWords = ({ ending }: AlertRow): string | null => (ending ? ENDINGS[ending as Ending] : null);
 
 /** A change of profile can have a headline such as "Archived", which "at" does not follow. */
-function titled(headline: string, where: string): string {
-  const isOfShopItself = /^(Archived|Reactivated|Marked|Removed from)/.test(headline);
+export function titled(headline: string, alerts: AlertRow[], store: Store): string {
+  const shops = shopsOf(alerts);
+  const where = shops.length > 1 ? counted(shops.length, "shop") : shops.map((id) => placeOf(store, id)).join();
+  const isOfShopItself = alerts.every(({ what, facts }) => what === headline && facts.isOfShopItself);
   return isOfShopItself ? `${headline}: ${where}` : headline + (where && ` at ${where}`);
 }
 
-function shopsInWords(store: Store, shops: string[]): string {
-  return shops.length > 1 ? counted(shops.length, "shop") : shops.map((id) => placeOf(store, id)).join();
+export function shopsOf(alerts: AlertRow[]): string[] {
+  return [...new Set(alerts.flatMap(({ location_id }) => location_id ?? []))];
 }
 
-export function describeAlert(store: Store, { alert, shops, isReminder }: AlertItem, timezone: string): Message {
-  const { headline, lines, quote, link, since } = WORDINGS[kindOf(alert)].one(store, alert);
-  const title = titled(
-    isReminder ? `Reminder: ${headline.replace(/^New bad/, "Unanswered bad")}` : headline,
-    shopsInWords(store, shops),
-  );
+/** The one that speaks for the others: the worst of those that are still open. */
+export function leadOf({ alerts }: AlertItem): AlertRow {
+  const rank = (alert: AlertRow): number => (isOpen(alert) ? 10 : 0) + Number(alert.facts.severity ?? 0);
+  return alerts.reduce((lead, alert) => (rank(alert) > rank(lead) ? alert : lead));
+}
+
+/** Empty if the same is true at every shop. Otherwise a line for each thing that is true, with its shops. */
+export function differencesIn(store: Store, { alerts }: AlertItem): string[] {
+  const alike = new Map<string, AlertRow[]>();
+  for (const alert of alerts) {
+    const words = [alert.what, endingInWords(alert)].filter(Boolean).join(" · ");
+    alike.set(words, [...(alike.get(words) ?? []), alert]);
+  }
+  if (alike.size < 2 || shopsOf(alerts).length < 2) return [];
+  return [...alike].map(([words, same]) => `${someShops(store, same, 10)}: ${words}`);
+}
+
+/** "Harbor Street; Mill Pond; and 23 more". */
+export function someShops(store: Store, alerts: AlertRow[], most: number): string {
+  const shops = shopsOf(alerts);
+  const places = shops.slice(0, most).map((id) => placeOf(store, id));
+  return [...places, ...(shops.length > most ? [`and ${shops.length - most} more`] : [])].join("; ") || "The account";
+}
+
+export function describeAlert(store: Store, item: AlertItem, timezone: string): Message {
+  const { alerts, isReminder } = item;
+  const alert = leadOf(item);
+  const { headline, lines, advice, quote, link, since } = WORDINGS[kindOf(alert)].one(store, alert, isReminder);
+  const title = titled(isReminder ? `Reminder: ${headline}` : headline, alerts, store);
   const word = ALERT_KINDS[kindOf(alert)].closesAtOnce ? "Seen" : "Since";
   const when = `${since ? "Written" : word} ${localTime(since ?? alert.opened_at, timezone)}`;
-  const places = placesLine({ places: shops.map((id) => placeOf(store, id)) });
+  const differences = differencesIn(store, item);
+  const places = shopsOf(alerts).length > 1 && `Locations: ${someShops(store, alerts, 25)}`;
   const state = isReminder ? "You were told of this before, and it is still open." : endingInWords(alert);
-  return message(title, [...lines, places, when, state, quote], link, isOpen(alert));
-}
-
-// Lists
-
-const COLUMNS = ["shop", "what", "when", "link"];
-
-/** How many alerts a list shows. The others are counted. */
-const MAX_LISTED = 50;
-
-/** What matters most comes first: news before reminders, then by kind, then what is still open, then the oldest. */
-export function byImportance({ alert: a, isReminder }: AlertItem, { alert: b, ...other }: AlertItem): number {
-  return (
-    Number(isReminder) - Number(other.isReminder) ||
-    byKind(a, b) ||
-    Number(isOpen(b)) - Number(isOpen(a)) ||
-    a.id - b.id
-  );
-}
-
-function rowOf(store: Store, { alert, shops, isReminder }: AlertItem, timezone: string): Cell[] {
-  const { lines, quote, link, since } = WORDINGS[kindOf(alert)].one(store, alert);
-  const edits = alert.kind === "profile_changes" ? lines : [];
-  const gist = [
-    isReminder && "Reminder",
-    alert.what,
-    ...edits,
-    endingInWords(alert),
-    textOf(quote)?.trim() && `"${quote}"`,
-  ];
-  const places = shops.slice(0, 3).map((id) => placeOf(store, id));
-  return [
-    `${places.join("; ")}${shops.length > places.length ? `; and ${shops.length - places.length} more` : ""}` ||
-      "The account",
-    gist.filter(Boolean).join(" · "),
-    localTime(since ?? alert.opened_at, timezone),
-    webLink(link),
-  ];
-}
-
-/** "30 bad reviews at Harbor Street", for each kind among the items. They are in order of importance. */
-function countsByKind(store: Store, items: AlertItem[]): string[] {
-  return [...new Set(items.map(({ alert }) => kindOf(alert)))].map((kind) => {
-    const ofKind = items.filter(({ alert }) => alert.kind === kind);
-    const shops = [...new Set(ofKind.flatMap((item) => item.shops))];
-    return titled(WORDINGS[kind].many(ofKind.map(({ alert }) => alert)), shopsInWords(store, shops));
-  });
-}
-
-/** "30 bad reviews at Harbor Street, and 2 more alerts". */
-function listTitle(store: Store, items: AlertItem[]): string {
-  const [first] = items as [AlertItem];
-  const leading = items.filter((item) => item.alert.kind === first.alert.kind && item.isReminder === first.isReminder);
-  const [title = ""] = countsByKind(store, leading);
-  const others = items.length - leading.length;
-  return others > 0 ? `${title}, and ${counted(others, "more alert")}` : title;
-}
-
-export interface ListOptions {
-  timezone: string;
-  /** They were open before the reader could be told of them. */
-  isHistory: boolean;
-  /** The destination can carry every row in one message. */
-  isWhole: boolean;
-  /** How many alerts the earlier messages of this list have shown. */
-  listed: number;
-}
-
-/** One message of a list, and how many of the items, from the first on, it accounts for. */
-export function describeList(
-  store: Store,
-  items: AlertItem[],
-  options: ListOptions,
-): { message: Message; covers: number } {
-  const { timezone, isHistory, isWhole, listed } = options;
-  // Deletions that the operator has allowed are only counted.
-  const listable = items
-    .filter(({ alert }) => isWhole || !alert.facts.wasHeld)
-    .slice(0, isWhole ? undefined : MAX_LISTED - listed);
-  const rows = listable.map((item) => rowOf(store, item, timezone));
-  const [shown = []] = isWhole ? [rows.slice(0, MAX_LISTED)] : splitForChat({ columns: COLUMNS, rows });
-  const lastShown = listable[shown.length - 1];
-  const covers = !isWhole && lastShown && shown.length < listable.length ? items.indexOf(lastShown) + 1 : items.length;
-
-  const lines = shown.flatMap((row) => rowInLines(COLUMNS, row));
-  const unshown = items.slice(0, covers).filter((item) => !listable.slice(0, shown.length).includes(item));
-  if (shown.length === 0) lines.push("They went at once, and their deletion has been allowed.");
-  else if (unshown.length > 0)
-    lines.push(`… and ${numeral(unshown.length)} more: ${countsByKind(store, unshown).join("; ")}`);
-  const prefixes = [isHistory && "Still open", items.every(({ isReminder }) => isReminder) && "Reminder"];
-  const title =
-    listed > 0
-      ? `Continued: ${listed + 1} to ${numeral(listed + covers)} of ${numeral(listed + items.length)}`
-      : [...prefixes.filter(Boolean), listTitle(store, items)].join(": ");
-  return {
-    message: {
-      ...message(
-        title,
-        lines,
-        null,
-        items.some(({ alert }) => isOpen(alert)),
-      ),
-      links: lines.filter((line) => PLAIN_LINK.test(line)),
-      ...(isWhole && { table: { columns: COLUMNS, rows, filename: `alerts-${store.stamp().slice(0, 10)}.csv` } }),
-    },
-    covers,
-  };
+  const body = differences.length > 0 ? [...differences, advice] : [...lines, advice, places];
+  return message(title, [...body, when, state, quote], link, isOpen(alert));
 }

@@ -1,7 +1,7 @@
-import { accountInWords } from "../alerts/kinds/broken-connections.ts";
-import type { ChangeRow, Verb } from "../db/schema.ts";
+import { stateOfAccount } from "../alerts/connection-causes.ts";
+import type { ChangeRow, DeliveryRow, Verb } from "../db/schema.ts";
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
-import { capitalised, counted } from "../lib/text.ts";
+import { capitalised, counted, numeral, shorten } from "../lib/text.ts";
 import { editsOf, figuresByName, listOf, REPLY_FIELDS } from "./edits.ts";
 import { byline, type Message, message, shown, stars, words } from "./message.ts";
 
@@ -40,7 +40,7 @@ function headline(noun: string, verb: Verb): string {
 }
 
 /** "3 new reviews", "1 listing changed". */
-export function countedChanges(count: number, type: string): string {
+function countedChanges(count: number, type: string): string {
   const [resource = "", verb] = type.split(".");
   const [one, many] = NOUNS.get(resource) ?? [words(resource), `${words(resource)}s`];
   if (verb === "created") return counted(count, `new ${one}`, `new ${many}`);
@@ -108,7 +108,7 @@ const DESCRIBE: Record<string, (change: ChangeFacts) => Message> = {
   post(change) {
     const { record, previous, verb, at } = change;
     const isPublished = "status" in previous && record.status === "SUCCESS";
-    const told = ["publishDetails", "postLinks", "message", ...(isPublished ? ["status"] : [])];
+    const told = ["publishDetails", "postLinks", "message", "locationIds", ...(isPublished ? ["status"] : [])];
     const lines = [
       record.name,
       placesLine(change),
@@ -123,10 +123,11 @@ const DESCRIBE: Record<string, (change: ChangeFacts) => Message> = {
   },
   connected_account(change) {
     const { record, previous, verb, at } = change;
-    const { platform, state } = accountInWords(record, verb === "deleted");
-    const isConnectedAnew = state.endsWith(" is connected.") && (verb === "created" || "status" in previous);
+    const { site, severity, state } = stateOfAccount(record, verb === "deleted");
+    const isConnectedAnew =
+      severity === 0 && /^connected$/i.test(String(record.status)) && (verb === "created" || "status" in previous);
     const lines = [state, ...editsOf(record, previous, "status", "connectivityIssue"), placesLine(change)];
-    return message(`${platform} account ${isConnectedAnew ? "connected" : "changed"}${at}`, lines);
+    return message(`${site} account ${isConnectedAnew ? "connected" : "changed"}${at}`, lines);
   },
   review_stats({ record, previous, verb, at }) {
     const figures = [...figuresByName(record.stats)].map(([name, value]) => `${name}: ${value}`);
@@ -148,4 +149,21 @@ export function describeChange(change: ChangeRow, setting: ChangeContext): Messa
   }
   const facts = { ...setting, verb, record, previous, at };
   return DESCRIBE[resource]?.(facts) ?? message(headline(words(resource), verb) + at, editsOf(record, previous));
+}
+
+export const SUMMARY_EXAMPLES = 10;
+
+/** Counts by type, then a line for each example. */
+export function describeSummary(deliveries: Pick<DeliveryRow, "stream" | "type">[], examples: Message[]): Message {
+  const counts = new Map<string, number>();
+  for (const { type } of deliveries) counts.set(type, (counts.get(type) ?? 0) + 1);
+  const areEvents = deliveries[0]?.stream === "events";
+  return message(`${numeral(deliveries.length)} routine updates`, [
+    "Alerts are not among them: those come in messages of their own.",
+    ...[...counts].map(([type, count]) =>
+      areEvents ? `${numeral(count)} × ${shorten(words(type), 60)}` : countedChanges(count, type),
+    ),
+    `The first ${examples.length}:`,
+    ...examples.map(({ title, lines }) => shorten([title, ...lines].join(" · "), 200)),
+  ]);
 }

@@ -1,5 +1,5 @@
 // What changed in a record, a line for each thing, as a person would put it.
-import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
+import { type JsonObject, meansTheSame, objectOf, textOf } from "../lib/json.ts";
 import { capitalised } from "../lib/text.ts";
 import { contrasted, shown, stars, words } from "./message.ts";
 
@@ -76,6 +76,6 @@ function editsOfField(field: string, before: unknown, after: unknown): string[] 
 /** `told` are the fields that the rest of the message covers. */
 export function editsOf(record: JsonObject, previous: JsonObject, ...told: string[]): string[] {
   return Object.entries(previous).flatMap(([field, before]) =>
-    told.includes(field) ? [] : editsOfField(field, before, record[field]),
+    told.includes(field) || meansTheSame(before, record[field]) ? [] : editsOfField(field, before, record[field]),
   );
 }

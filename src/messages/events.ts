@@ -1,4 +1,4 @@
-import { CONNECTION_NEWS } from "../alerts/kinds/broken-connections.ts";
+import { siteOf } from "../alerts/connection-causes.ts";
 import type { EventRow } from "../db/schema.ts";
 import { type JsonObject, objectOf, parseJson, textOf } from "../lib/json.ts";
 import { capitalised, counted, shorten } from "../lib/text.ts";
@@ -17,6 +17,14 @@ interface EventFacts {
   isAlert: boolean;
 }
 
+const CONNECTION_NEWS: Partial<Record<EventType, string>> = {
+  "connection.location_connected": "connected",
+  "connection.location_disconnected": "disconnected",
+  "connection.reauth_required": "needs signing in again",
+  "connection.listing_inaccessible": "listing cannot be reached",
+  "connection.google_verification_verified": "verification passed",
+  "connection.google_verification_failed": "verification failed",
+};
 const CONNECTION_ADVICE: Partial<Record<EventType, string>> = {
   "connection.location_disconnected": "If that was not meant, connect it again",
   "connection.reauth_required": "Reconnect the account",
@@ -50,7 +58,7 @@ const DESCRIBE: Record<EventFamily, (story: EventFacts) => Message> = {
     return message(`Profile ${type === "profile.deleted" ? "archived" : what}${at}`, lines);
   },
   connection({ type, data, at, isAlert }) {
-    const platform = capitalised(scalar(data.platform, "account"));
+    const platform = siteOf(scalar(data.platform, "account"));
     const [news, advice] = [CONNECTION_NEWS[type], CONNECTION_ADVICE[type]];
     if (isAlert)
       return message(

@@ -1,33 +1,30 @@
 // Looks up in the mirror what a message needs besides the row itself.
 
-import { and, desc, eq, isNull, like, ne, sql } from "drizzle-orm";
+import { and, eq, isNull, ne, sql } from "drizzle-orm";
 import { ALERT_KINDS, ALERT_NAMES, eventShowsAnyOf } from "../alerts/kinds/index.ts";
-import { given, prepared } from "../db/queries.ts";
-import { type ChangeRow, changes, type EventRow, events, locations, reviewResponses, reviews } from "../db/schema.ts";
+import { type Db, given, prepared } from "../db/queries.ts";
+import { type ChangeRow, type EventRow, events, fieldOf, locations, reviewResponses, reviews } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { type JsonObject, objectOf, parseJson } from "../lib/json.ts";
 import { shopsLinkedTo } from "../mirror/resources/listings.ts";
+import { subjectOf } from "../provider/events.ts";
+import { locationIdOf } from "../provider/ids.ts";
 import { describeChange } from "./changes.ts";
 import { describeEvent } from "./events.ts";
 import type { Message } from "./message.ts";
 
-const SHOP = {
-  name: locations.name,
-  storeId: locations.store_id,
-  address: sql<string>`concat_ws(', ', nullif(${locations.record} ->> 'street', ''), nullif(${locations.city}, ''))`,
-};
-
+const street = fieldOf(locations.record, "street");
 const shopById = prepared((db) =>
   db
-    .select(SHOP)
+    .select({ id: locations.id, name: locations.name, city: locations.city, street, storeId: locations.store_id })
     .from(locations)
     .where(eq(locations.id, given("id"))),
 );
-const namesakes = prepared((db) =>
-  db
-    .select(SHOP)
-    .from(locations)
-    .where(and(eq(locations.name, given("name")), ne(locations.id, given("id")), isNull(locations.deleted_at))),
+const isNamesake = and(eq(locations.name, given("name")), ne(locations.id, given("id")), isNull(locations.deleted_at));
+const isAtSameAddress = sql`${locations.city} IS ${given("city")} AND ${street} IS ${given("street")}`;
+const namesake = prepared((db) => db.select({ id: locations.id }).from(locations).where(isNamesake));
+const namesakeAtAddress = prepared((db) =>
+  db.select({ id: locations.id }).from(locations).where(and(isNamesake, isAtSameAddress)),
 );
 const showsAlert = prepared((db) => {
   const needingAction = ALERT_NAMES.filter((name) => !ALERT_KINDS[name].closesAtOnce);
@@ -48,46 +45,48 @@ const reviewAbout = prepared((db) => {
     .where(eq(reviews.id, sql`coalesce(${answered}, ${given("id")})`));
 });
 
-const lastLogged = prepared((db) =>
-  db
-    .select({ json: changes.record })
-    .from(changes)
-    .where(and(eq(changes.resource_id, given("id")), like(changes.type, "review.%")))
-    .orderBy(desc(changes.id)),
-);
-
 /** The shop's name, and where several share it, whatever tells this one from the others. */
-export function placeOf(store: Store, id: string): string {
+export function placeOf(store: { db: Db }, id: string): string {
   const shop = shopById(store).get({ id });
   if (!shop?.name) return `location ${id}`;
-  const others = namesakes(store).all({ id, name: shop.name });
-  if (others.length === 0) return shop.name;
-  const isOwnAddress = shop.address && others.every(({ address }) => address !== shop.address);
-  return `${shop.name} (${isOwnAddress ? shop.address : shop.storeId || `location ${id}`})`;
+  if (!namesake(store).get(shop)) return shop.name;
+  const address = [shop.street, shop.city].filter(Boolean).join(", ");
+  return `${shop.name} (${address && !namesakeAtAddress(store).get(shop) ? address : shop.storeId || `location ${id}`})`;
 }
 
-function locationsOf(store: Store, { type, location_id, resource_id, record }: ChangeRow): string[] {
+export function shopsOfChange(store: { db: Db }, { type, location_id, resource_id, record }: ChangeRow): string[] {
   if (location_id !== null) return [location_id];
   if (type.startsWith("connected_account.")) return shopsLinkedTo(store, resource_id);
   const { locationIds } = objectOf(parseJson(record));
-  return Array.isArray(locationIds) ? locationIds.map(String) : [];
+  return Array.isArray(locationIds) ? locationIds.flatMap((id) => locationIdOf(id) ?? []) : [];
+}
+
+export function shopsOfEvent(store: { db: Db }, { location_id, body }: EventRow): string[] {
+  if (location_id !== null) return [location_id];
+  const { accountId } = subjectOf(objectOf(parseJson(body ?? "")));
+  return accountId ? shopsLinkedTo(store, accountId) : [];
 }
 
 /** The mirror's copy of the review that has this id, or that the reply with this id answers. It has the review's link. */
 export function reviewFor(store: Store, id: string): JsonObject {
-  // A salvage may have lost the row, and a message can be due before it is read again.
-  const row = reviewAbout(store).get({ id }) ?? lastLogged(store).get({ id });
-  return objectOf(parseJson(row?.json ?? ""));
+  return objectOf(parseJson(reviewAbout(store).get({ id })?.json ?? ""));
+}
+
+/** Whether the event tells of something that someone should put right. */
+export function isUrgentEvent(store: Store, id: number): boolean {
+  return showsAlert(store).get({ id }) !== undefined;
 }
 
 export function eventInWords(store: Store, event: EventRow): Message {
   const place = event.location_id === null ? undefined : placeOf(store, event.location_id);
-  return describeEvent(event, place, showsAlert(store).get(event) !== undefined);
+  return describeEvent(event, place, isUrgentEvent(store, event.id));
 }
 
-export function changeInWords(store: Store, change: ChangeRow): Message {
+export function changeInWords(store: Store, change: ChangeRow, isShown = (_shop: string): boolean => true): Message {
   return describeChange(change, {
-    places: locationsOf(store, change).map((id) => placeOf(store, id)),
+    places: shopsOfChange(store, change)
+      .filter(isShown)
+      .map((id) => placeOf(store, id)),
     review: reviewFor(store, change.resource_id),
   });
 }

@@ -57,6 +57,8 @@ export interface EventSubject {
   /** The link to the record, which a read by id may not give. */
   url: string | null;
   accountId: string | null;
+  /** Null unless it is a Facebook recommendation, which has no stars. */
+  recommends: boolean | null;
 }
 
 export function subjectOf(payload: JsonObject): EventSubject {
@@ -68,7 +70,12 @@ export function subjectOf(payload: JsonObject): EventSubject {
     ? (locationIdOf(data.business_id) ?? locationIdOf(data.location_id) ?? locationIdOf(data.v4_business_id))
     : locationIdOf(payload.location_id);
   const siteId = isSubmission ? siteIdOf(objectOf(data.site).id) : null;
+  // A webhook rates from 1 to 10, and gives a recommendation 10 or 2.
+  const { category, rating } = interaction;
+  const isRecommendation =
+    !isReply && /^recommendation$/i.test(textOf(category) ?? "") && typeof rating === "number" && rating >= 1;
   return {
+    recommends: isRecommendation ? rating > 4 : null,
     locationId,
     listingId: locationId && siteId && listingId(locationId, siteId),
     reviewId: opaqueIdOf(isReply ? interaction.parent_id : interaction.id),

@@ -3,10 +3,8 @@
 /** An alert that has been open for longer than this is counted, and not listed. */
 export const LISTED_FOR_DAYS = 30;
 
-/** Each open alert once for each of its shops. One that touches no known shop has a row with none. */
-const OPEN_BY_SHOP = `
-  SELECT o.id, o.kind, o.resource_id, o.what, o.url, o.opened_at, o.days, s.value AS shop_id
-  FROM open_alerts o JOIN alerts a ON a.id = o.id LEFT JOIN json_each(a.shops) s`;
+const OPEN_BY_SHOP =
+  "SELECT id, kind, resource_id, what, url, opened_at, days, location_id AS shop_id FROM open_alerts";
 
 /** A chain's shops often share a name, so each is given with its store id, or else its town and number. */
 const SHOP_NAME = `coalesce(
@@ -75,8 +73,8 @@ export const BUILT_IN_REPORTS: Record<string, { title: string; schedule: string;
       )
       SELECT shop, what, days_open, link FROM (
         SELECT iif(count(*) > 3, count(*) || ' shops', group_concat(shop, '; ')) AS shop,
-          what || coalesce(': "' || review || '"', '') AS what, days AS days_open, url AS link, 0 AS is_count, opened_at, id
-        FROM open WHERE days <= ${LISTED_FOR_DAYS} GROUP BY id
+          what || coalesce(': "' || review || '"', '') AS what, days AS days_open, url AS link, 0 AS is_count, opened_at, min(id) AS id
+        FROM open WHERE days <= ${LISTED_FOR_DAYS} GROUP BY resource_id, what
         UNION ALL
         SELECT 'Older', count(DISTINCT id) || ' more, open for over ${LISTED_FOR_DAYS} days', NULL, NULL, 1, NULL, NULL
         FROM open WHERE days > ${LISTED_FOR_DAYS} HAVING count(*) > 0

@@ -8,6 +8,7 @@ import { openBlank, openUpToDate } from "../db/open.ts";
 import type { Db } from "../db/queries.ts";
 import { digestOf, type Recipient, wasReported } from "../db/report-log.ts";
 import type { Cell, Table } from "../db/tables/logs.ts";
+import { allShops, isNamedIn } from "../delivery/shops.ts";
 import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
 import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
@@ -44,6 +45,8 @@ export interface QueryResult extends Table {
   /** With `oncePer`: the digests of these rows' keys, and how many new rows did not fit within the limit. */
   keys: string[];
   rowsLeft: number;
+  /** The shops that it was shown, unless that was all of them. */
+  shops?: string[] | undefined;
 }
 
 /** A batch that has taken this long, or found this much, leaves the rest for another process. */
@@ -70,13 +73,17 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
     const store = { db: drizzle(whole) };
     const limited = requests.some(({ locations }) => locations) ? open() : whole;
     const show = limited === whole ? undefined : hideShops(limited);
+    const everyShop = show ? allShops(store, { withRemoved: true }) : [];
     const results: (QueryResult | { fault: string })[] = [];
     const deadline = performance.now() + BATCH.ms;
     let bytes = 0;
     for (const request of requests) {
       if (results.length > 0 && (performance.now() > deadline || bytes > BATCH.bytes)) break;
-      if (request.locations) show?.(request.locations);
-      results.push(answer(request.locations ? limited : whole, store, request));
+      const { locations } = request;
+      const shops = locations && everyShop.filter((shop) => isNamedIn(locations, shop)).map(({ id }) => id);
+      if (shops) show?.(shops);
+      const result = answer(shops ? limited : whole, store, request);
+      results.push(shops && "rows" in result ? { ...result, shops } : result);
       if (requests.length > 1) bytes += JSON.stringify(results.at(-1)).length;
     }
     return results;

@@ -224,7 +224,7 @@ export class ScheduledReport {
     return queued;
   }
 
-  private queue(members: Destination[], { columns, rows, keys }: QueryResult): void {
+  private queue(members: Destination[], { columns, rows, keys, shops }: QueryResult): void {
     if (rows.length === 0) return;
     const { store } = this.tools;
     const { name, title, once_per } = this.report;
@@ -236,6 +236,7 @@ export class ScheduledReport {
         title: index === 0 ? title : `${title} (${index + 1})`,
         columns,
         rows: part,
+        shops: shops ?? null,
       });
       const delivery = {
         stream: "reports",

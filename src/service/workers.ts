@@ -29,7 +29,6 @@ import { emptySpill } from "../db/spill.ts";
 import type { Store } from "../db/store.ts";
 import { Forwarder } from "../delivery/forwarder.ts";
 import { checkedMatcher } from "../delivery/routing/filter.ts";
-import { uncoveredShops } from "../delivery/shops.ts";
 import type { RunJob } from "../lib/child-process.ts";
 import type { World } from "../lib/http-client.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
@@ -42,7 +41,7 @@ import { Eraser } from "../maintenance/erasure/eraser.ts";
 import { pruner, retentionDoubts } from "../maintenance/retention.ts";
 import { startMirror } from "../mirror/start.ts";
 import type { Sync } from "../mirror/sync/sync.ts";
-import { type Problem, problem, RaisedProblems, warning } from "../problems/problems.ts";
+import { type Problem, problem, RaisedProblems } from "../problems/problems.ts";
 import { checkReport } from "../reports/report.ts";
 import { ReportScheduler } from "../reports/scheduler.ts";
 import type { MainThread, StartOptions, Workers } from "./protocol.ts";
@@ -156,14 +155,8 @@ export class WorkersThread implements Workers {
       isSandbox,
       stuckIn,
       hasMirror,
+      hasSheet: config.sheet !== null,
     });
-    // While someone is held, whose shops they have is not known.
-    if (config.sheet && held.destination.length === 0) {
-      problems.watch(() => {
-        const uncovered = uncoveredShops(store, destinations);
-        return uncovered.length > 0 ? [warning("location_uncovered", uncovered)] : [];
-      });
-    }
     const mirror = startMirror({ ...tools, provider: config.provider, sweeps, isSandbox });
     const sync = mirror?.sync ?? null;
     const events = new EventLog(store, config.receiver.duplicate_window);

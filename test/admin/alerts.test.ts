@@ -24,7 +24,7 @@ it("lists what is open under each shop that it touches, with who is told and who
   const { h, review } = await withTwoAlerts();
   const { data } = await h.admin("/v1/alerts");
   expect(data).toMatchObject(h.all("SELECT * FROM open_alerts ORDER BY id DESC"));
-  expect(data[1].destinations).toMatchObject([
+  expect(data[2].destinations).toMatchObject([
     { destination: "chat", outcome: "delivered" },
     { destination: "boss", outcome: "waiting" },
   ]);
@@ -38,9 +38,9 @@ it("lists what is open under each shop that it touches, with who is told and who
   h.account.reply(review, "Sorry.");
   await h.run(MINUTE);
   expect(await kindsAt("KC-1")).toEqual(["refused_posts"]);
-  expect(await h.status()).toMatchObject({ ok: true, alerts: { bad_reviews: 0, refused_posts: 1 } });
-  expect(await (await h.fetchAdmin("/metrics")).text()).toContain('listingsd_alerts_open{kind="refused_posts"} 1');
-  expect(await (await h.fetchAdmin("/?page=service")).text()).toContain("refused posts: 1");
+  expect(await h.status()).toMatchObject({ ok: true, alerts: { bad_reviews: 0, refused_posts: 2 } });
+  expect(await (await h.fetchAdmin("/metrics")).text()).toContain('listingsd_alerts_open{kind="refused_posts"} 2');
+  expect(await (await h.fetchAdmin("/?page=service")).text()).toContain("refused posts: 2");
 });
 
 it("takes a store id wherever it takes a location, and refuses one that is unknown", async () => {
@@ -70,8 +70,8 @@ it("has check count the open alerts that a destination takes", async () => {
     const destination = oneDestination.parse({ name: "a", url: h.url, alerts: ["bad_reviews"], ...filter });
     return checkFilter(destination, h.db, true);
   };
-  expect(check({})).toEqual([{ level: "ok", text: 'destination "a" takes 1 of the 2 open alerts' }]);
+  expect(check({})).toEqual([{ level: "ok", text: 'destination "a" takes 1 of the 3 open alerts' }]);
   expect(check({ where: "record ->> 'ratign' = 1" })).toEqual([
-    { level: "note", text: expect.stringMatching(/takes 0 of the 2 .*spelling in where/) },
+    { level: "note", text: expect.stringMatching(/takes 0 of the 3 .*spelling in where/) },
   ]);
 });

@@ -7,7 +7,7 @@ import { judgeFor } from "../../src/delivery/routing/filter.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { envelope } from "../../src/sandbox/provider/payloads.ts";
 import { recorder } from "../support/destination.ts";
-import { backfilled, MINUTE, SECOND, started } from "../support/harness.ts";
+import { backfilled, DAY, MINUTE, SECOND, started } from "../support/harness.ts";
 
 const ALL = ["bad_reviews", "failing_listings", "broken_connections"];
 const parsed = (settings) => oneDestination.safeParse({ name: "a", url: "http://127.0.0.1/a", ...settings });
@@ -82,13 +82,15 @@ it("sends a post that spans locations to each of them", async () => {
 });
 
 describe("a broken connection", () => {
-  it("is one alert when both the event and the change come, and another if it breaks again", async () => {
+  it("is one alert when both the event and the change come, and another if it breaks again a day later", async () => {
     const { h, toldOf, foundBy, connection } = await chain();
     expect(await toldOf(() => h.account.expire(connection, h.location))).toEqual(["harbor", "owner"]);
     expect(h.news()).toEqual(["connected_account.updated webhook"]);
     const set = (fields) => () => Object.assign(connection, fields);
     expect(await foundBy("connections", set({ status: "CONNECTED", connectivityIssue: null }))).toEqual([]);
-    expect(await foundBy("connections", set({ status: "CONNECTIVITY_ISSUE" }))).toEqual(["harbor", "owner"]);
+    await h.run(DAY);
+    const expired = { status: "CONNECTIVITY_ISSUE", connectivityIssue: "EXPIRED" };
+    expect(await foundBy("connections", set(expired))).toEqual(["harbor", "owner"]);
     expect(h.count("connection_problems")).toBe(1);
     // The event comes late.
     expect(await toldOf(() => h.account.expire(connection, h.location))).toEqual([]);

@@ -21,27 +21,25 @@ async function salvaged(h, table, meanwhile = () => {}) {
 describe("a salvage", () => {
   const options = { settings: {}, account: { locations: 1, reviews: 3 } };
 
-  it("that loses a failing listing tells nobody of it again, and closes the alert of one that has gone", async () => {
+  it("that loses a failing listing gives it in a list of what is open, and closes the alert of one that has gone", async () => {
     const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } }, options);
     const fail = (site) => h.account.submit(h.location, site, "No website.");
     expect(await told(() => SITES.slice(1).map(fail))).toHaveLength(2);
     const removeOne = () => h.account.listings.get(h.location.databaseId).delete(SITES[2].id);
-    expect(await told(() => salvaged(h, "listings", removeOne), 2 * HOUR)).toEqual([]);
+    expect(await told(() => salvaged(h, "listings", removeOne), 2 * HOUR)).toEqual([
+      "ann: Still open: 1 failing listing at Harbor Street",
+    ]);
     expect(h.column("SELECT what FROM open_alerts")).toEqual(["Bing listing needs attention: No website."]);
   });
 
-  it("that loses the alerts still tells of a change that was waiting, and keeps a lowered review open", async () => {
-    const { h, chat, told } = await withReaders({ ann: { alerts: ["profile_changes"] } }, options);
-    const review = h.account.addReview(h.location, { rating: 5, postedAt: Date.parse("2024-01-01") });
-    await told();
-    chat.respond = () => 503;
-    await told(() => h.account.editReview(review, { rating: 1 }));
-    await told(() => h.account.editLocation(h.location, { phone: "2075550199" }));
-    const stopChatFailing = () => (chat.respond = null);
-    expect(await told(() => salvaged(h, "alerts", stopChatFailing), 10 * MINUTE)).toEqual([
-      "ann: The phone number changed at Harbor Street",
+  it("that loses the alerts works them out again from the mirror, and gives them in one list", async () => {
+    const { h, told } = await withReaders({ ann: { alerts: ["bad_reviews", "failing_listings"] } }, options);
+    h.account.addReview(h.location, { rating: 1 });
+    expect(await told(() => h.account.submit(h.location, SITES[1], "No website."))).toHaveLength(2);
+    expect(await told(() => salvaged(h, "alerts"), 10 * MINUTE)).toEqual([
+      "ann: Still open: 1 bad review at Harbor Street, and 1 more alert",
     ]);
-    expect(h.column("SELECT resource_id FROM open_alerts")).toContain(review.id);
+    expect(openKinds(h)).toEqual(["bad_reviews", "failing_listings"]);
   });
 
   it("that loses an archived shop does not open its alerts again", async () => {

@@ -32,7 +32,7 @@ describe("a bad review", () => {
     damage(h.database, "reviews", 1);
     h.account.addReview(h.location, { rating: 1 });
     salvage(h.database, h.world.clock);
-    expect(await told(() => h.start(), HOUR)).toEqual([NEW_REVIEW]);
+    expect(await told(() => h.start(), HOUR)).toEqual([NEW_REVIEW, "ann: Still open: 1 bad review at Mill Pond"]);
     expect(openKinds(h)).toEqual(["bad_reviews", "bad_reviews"]);
   });
 
@@ -134,6 +134,7 @@ it("keeps a failing listing open while it is only tried again", async () => {
   await swept("listings", () => (h.account.listings.get(7001).get(SITES[1].id).syncStatus = "IN_PROGRESS"));
   expect([await told(fail), openKinds(h)]).toEqual([[], ["failing_listings"]]);
   expect([await told(() => h.account.submit(h.location, SITES[1])), openKinds(h)]).toEqual([[], []]);
+  await h.run(DAY);
   expect(await told(fail)).toHaveLength(1);
 });
 
@@ -179,7 +180,7 @@ it("tells each shop of a refused post, naming only its own, until it is publishe
     "mill: Post refused at Mill Pond",
     "owner: Post refused at 2 shops",
   ]);
-  expect(h.column("SELECT what FROM open_alerts")).toEqual(['Google refused the post "Pies": Too small.']);
+  expect(h.column("SELECT DISTINCT what FROM open_alerts")).toEqual(['Google refused the post "Pies": Too small.']);
   expect([await told(() => h.account.publishPost(post), 3 * MINUTE), openKinds(h)]).toEqual([[], []]);
 });
 

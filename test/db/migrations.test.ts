@@ -12,7 +12,17 @@ import { chatServer } from "../support/readers.ts";
 
 const journal = JSON.parse(readFileSync("drizzle/meta/_journal.json", "utf8"));
 const formats = journal.entries.map((_, index) => index + 1);
-const WORKING_STATE = ["reads", "sweeps", "baselines", "destinations", "state"];
+const WORKING_STATE = [
+  "reads",
+  "sweeps",
+  "baselines",
+  "destinations",
+  "state",
+  "alerts",
+  "alert_queue",
+  "tellings",
+  "sqlite_sequence",
+];
 const INBOX_ONLY = { provider: { key: "" } };
 
 /** A released migration never changes. Add each new one here, with `npm run fixture`. */
@@ -21,6 +31,7 @@ const RELEASED = {
   "0001_unindex_changes": "dbb52073a8c6144d",
   "0002_inbox_reports_and_erasure": "ab6e3dcfd78eecc9",
   "0003_alerts": "5beac8befa4a5b53",
+  "0004_one_alert_a_shop": "57804546537b31b2",
 };
 
 async function withFixture(format, options = {}) {
@@ -74,7 +85,11 @@ it.each(formats)("opens a populated file of format %i whole, and carries on with
   const { h, rows } = await withFixture(format);
   await h.start();
   // A start drops the hint of a forgotten author's name, and that write also notes the time.
-  rows.state = rows.state.filter(({ key }) => key !== "timeline");
+  rows.state = rows.state.filter(({ key }) => !["timeline", "tenures"].includes(key));
+  // An upgrade may add to what these say of themselves.
+  for (const row of rows.alerts ?? []) row.facts = expect.stringContaining(row.facts.slice(0, -1));
+  for (const row of rows.destinations)
+    row.filter = expect.stringContaining(row.filter.replace(/(,"refills":false)?}$/, ""));
   if (rows.forgotten_reviews)
     rows.forgotten_reviews = rows.forgotten_reviews.map(({ id, forgotten_at }) => ({
       id,

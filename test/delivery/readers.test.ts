@@ -167,15 +167,19 @@ describe("waiting", () => {
     expect([await told(undefined, HOUR), h.count("deliveries WHERE status = 'pending'")]).toEqual([[], 0]);
   });
 
-  it("owes once more what is still open when its delivery has died", async () => {
+  it("owes once more what has died, even if it has closed, when the reader recovers", async () => {
     const { h, chat, told } = await withReaders({ ann: BAD });
     chat.respond = () => 400;
     const [answered] = complain(h, 2)();
     await told();
     await told(() => h.account.reply(answered, "Sorry."));
     chat.respond = null;
-    expect(await told(complain(h, 1, h.locations[1]))).toEqual(["ann: New bad review at Mill Pond", NEW_REVIEW]);
-    expect(await h.admin("/v1/deliveries/replay", { since: "2026-01-01" })).toEqual({ count: 1 });
+    expect(await told(complain(h, 1, h.locations[1]))).toEqual([
+      "ann: New bad review at Mill Pond",
+      NEW_REVIEW,
+      NEW_REVIEW,
+    ]);
+    expect(await h.admin("/v1/deliveries/replay", { since: "2026-01-01" })).toEqual({ count: 0 });
   });
 
   it.each([

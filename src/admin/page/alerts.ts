@@ -13,7 +13,6 @@ import { placeOf, reviewFor } from "../../messages/lookups.ts";
 import type { Html } from "./frame.ts";
 import { linkToShop, linkToStory, remark, table, timeOf, type View } from "./parts.ts";
 
-const SHOPS_NAMED = 3;
 const QUOTED_LENGTH = 140;
 
 /** By kind, as in a list that a reader is sent, and then the newest first. */
@@ -40,14 +39,12 @@ export function alertTable(
   { namesShops }: { namesShops: boolean },
 ): Html {
   const { store } = sources;
-  const rows = alerts.map(({ id, kind, resource_id, what, shops, opened_at }) => {
+  const rows = alerts.map(({ id, kind, resource_id, what, location_id, opened_at }) => {
     const quote = kind === "bad_reviews" && textOf(reviewFor(store, resource_id).content)?.trim();
-    const places = shops.slice(0, SHOPS_NAMED).map((shop) => html`<p>${linkToShop(shop, placeOf(store, shop))}</p>`);
-    if (shops.length > SHOPS_NAMED) places.push(remark(`and ${shops.length - SHOPS_NAMED} more`));
 
     return [
       html`${linkToStory(resource_id, what)}${quote ? html`<p class="faint quote" dir="auto">“${shorten(quote, QUOTED_LENGTH)}”</p>` : null}`,
-      ...(namesShops ? [places.length > 0 ? places : "The account"] : []),
+      ...(namesShops ? [location_id ? linkToShop(location_id, placeOf(store, location_id)) : "The account"] : []),
       timeOf(view, opened_at),
       whoWasTold(fatesAtTakers(sources, id)),
     ];

@@ -14,8 +14,8 @@ import {
   reviews,
 } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { type Destination, isForPeople } from "../../delivery/destination.ts";
-import { shopPicker } from "../../delivery/shops.ts";
+import { type Destination, termsOf } from "../../delivery/destination.ts";
+import { isNamedIn, shopById } from "../../delivery/shops.ts";
 import type { Sources } from "../../explain/entries.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { objectOf, parseJson, textOf } from "../../lib/json.ts";
@@ -96,13 +96,11 @@ function termsInWords({ only_after, remind_after, hours, match, where }: Destina
 }
 
 function readerSection({ store, forwarder }: Sources, shop: string): Html {
+  const here = shopById(store, shop);
   const rows = forwarder.destinations
-    .filter(
-      (each) =>
-        isForPeople(each) &&
-        ["changes", "events"].includes(each.stream) &&
-        shopPicker(store, each.locations)([shop]).length > 0,
-    )
+    .filter(({ role, stream }) => role === "reader" && ["changes", "events"].includes(stream))
+    .flatMap((each) => termsOf(each).map((terms) => ({ ...each, ...terms })))
+    .filter(({ locations }) => isNamedIn(locations, here))
     .map((each) => [
       each.name,
       capitalised(each.alerts?.map(codeInWords).join(", ") ?? "everything"),

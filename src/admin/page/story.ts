@@ -6,6 +6,7 @@ import { alerts, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { type Fate, fateLines, type Story, type StoryStep } from "../../explain/schema.ts";
 import type { Topic } from "../../explain/topics.ts";
+import { shopsOf } from "../../messages/alerts.ts";
 import { placeOf } from "../../messages/lookups.ts";
 import type { Html, HtmlPage } from "./frame.ts";
 import { headerOf, linkToShop, section, sentence, timeOf, type View } from "./parts.ts";
@@ -35,10 +36,11 @@ function stepItem(view: View, step: StoryStep): Html {
 function subjectOf(store: Store, view: View, { record, name }: Topic): { title: string; body: Html | null } {
   const { resource, id = "" } = record ?? {};
   const review = resource === "review" ? store.db.select().from(reviews).where(eq(reviews.id, id)).get() : undefined;
-  const alert = store.db.select().from(alerts).where(eq(alerts.resource_id, id)).orderBy(desc(alerts.id)).get();
+  const ofRecord = store.db.select().from(alerts).where(eq(alerts.resource_id, id)).orderBy(desc(alerts.id)).all();
+  const [alert] = ofRecord;
   // A listing's id begins with its shop's number.
   const ownShop = resource === "location" || resource === "listing" ? id.split(":")[0] : review?.location_id;
-  const shops = ownShop ? [ownShop] : (alert?.shops ?? []);
+  const shops = ownShop ? [ownShop] : shopsOf(ofRecord);
   const links = shops.map(
     (shop) => html`<p class="more">${linkToShop(shop, `More about ${placeOf(store, shop)}`)}</p>`,
   );

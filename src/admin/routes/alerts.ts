@@ -16,7 +16,7 @@ const alertSchema = z
     id: z.int(),
     kind: z.string().describe(`One of ${ALERT_NAMES.join(", ")}`),
     resource_id: z.string(),
-    location_id: text.describe("Null if it touches several locations, or none that is known"),
+    location_id: text.describe("Null if it touches no known location"),
     location_name: text,
     store_id: text,
     city: text,
@@ -24,7 +24,7 @@ const alertSchema = z
     url: z.string(),
     opened_at: z.string(),
     days: z.int(),
-    shops: z.array(z.string()).describe("The number of every location that it touches"),
+    shops: z.array(z.string()).describe("Its `location_id`, if it has one"),
     destinations: z.array(fateSchema).describe("Those that have been told, and then those that are still owed it"),
   })
   .openapi("Alert");
@@ -44,7 +44,11 @@ export function addAlertRoute(app: OpenAPIHono, sources: Sources): void {
     const data: ListedAlert[] = [];
     for (const alert of listOpen(store, { location: locationIdFor(store, c.req.valid("query").location) })) {
       stopping.throwIfAborted();
-      data.push({ ...alert, destinations: fatesAtTakers(sources, alert.id).map(published) });
+      data.push({
+        ...alert,
+        shops: alert.location_id ? [alert.location_id] : [],
+        destinations: fatesAtTakers(sources, alert.id).map(published),
+      });
       await giveWay();
     }
     return c.json({ data }, 200);

@@ -67,7 +67,7 @@ export function addDeliveryRoutes(app: OpenAPIHono, store: Store, stopping: Abor
       .where(isNotNull(destinations.cursor));
     const where = and(
       eq(deliveries.status, "dead"),
-      // An alert that is still open is sent again by itself.
+      // An alert that has been sent again by itself needs no replay.
       sql`NOT EXISTS (SELECT 1 FROM ${tellings} WHERE ${deliveries.stream} = 'alerts' AND ${tellings.alert_id} = ${deliveries.row_id} AND ${tellings.destination} = ${deliveries.destination} AND ${tellings.delivery_id} > ${deliveries.id})`,
       gte(deliveries.finished_at, new Date(since).toISOString()),
       destination

@@ -1,7 +1,6 @@
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
 import { and, eq, gte, inArray, isNull, lt, or, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
-import { touches } from "../../alerts/alert-log.ts";
 import { changeById, deliveryById, eventById, historyResumesAfter, prunedThrough, scan } from "../../db/logs.ts";
 import {
   alerts,
@@ -176,7 +175,7 @@ function isDeliveryOfShared({ db }: Store, location: string): SQL | undefined {
     .select({ subject: sql`'post ' || ${postLocations.post_id}` })
     .from(postLocations)
     .where(eq(postLocations.location_id, location));
-  const alertIds = db.select({ id: alerts.id }).from(alerts).where(touches(location));
+  const alertIds = db.select({ id: alerts.id }).from(alerts).where(eq(alerts.location_id, location));
   const sentForAlerts = db
     .select({ id: tellings.delivery_id })
     .from(tellings)

@@ -4,7 +4,7 @@ import { gte } from "drizzle-orm";
 import { historyResumesAfter, prunedThrough, prunedUntil, scan } from "../../db/logs.ts";
 import { changes, events, problems, type Stream } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { type Destination, isForPeople, takesOnlyAlerts } from "../../delivery/destination.ts";
+import { type Destination, takesOnlyAlerts } from "../../delivery/destination.ts";
 import { destinationRow } from "../../delivery/destination-state.ts";
 import type { Forwarder } from "../../delivery/forwarder.ts";
 import { followerOf } from "../../delivery/routing/fan-out.ts";
@@ -80,7 +80,7 @@ export function addResendRoute(app: OpenAPIHono, store: Store, forwarder: Forwar
         409,
         `its stream is "${destination.stream}": set stream = "changes", and run \`listingsd reload\``,
       );
-    if (isForPeople(destination) && !yes)
+    if (destination.role === "reader" && !yes)
       throw new Refusal(409, `people read "${name}", and may get many messages: add --yes to send them`);
     requireWorkingWhere(store, destination);
 

@@ -1,113 +1,154 @@
 // A review of one or two stars that is new or has become worse. It stays open until it is answered.
 
-import { and, eq, getTableColumns, gte, sql } from "drizzle-orm";
-import { valuesLeftToday } from "../../db/change-log.ts";
-import { given, prepared } from "../../db/queries.ts";
-import { type AlertRow, events, isBadReview, reviews } from "../../db/schema.ts";
+import { and, gte, isNull, or, sql } from "drizzle-orm";
+import { eventById } from "../../db/logs.ts";
+import { lookupBy } from "../../db/queries.ts";
+import {
+  type AlertRow,
+  events,
+  isBadReview,
+  type ReviewRow,
+  recommendations,
+  reviewResponses,
+  reviews,
+} from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { iso } from "../../lib/clock.ts";
-import { textOf } from "../../lib/json.ts";
-import { alertsAbout, closeAlert, type Ending, keepAlert, moveAlert, openAlert } from "../alert-log.ts";
-import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Sighting } from "../kind.ts";
+import { DAY, iso } from "../../lib/clock.ts";
+import { objectOf, parseJson } from "../../lib/json.ts";
+import { copiesOf, repliesTo, wordsOf } from "../../mirror/resources/reviews/records.ts";
+import { subjectOf } from "../../provider/events.ts";
+import { alertsAbout, closeAlert, type Ending, ifCurrent, raise } from "../alert-log.ts";
+import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Seen, withoutChange } from "../kind.ts";
+
+const kind = "bad_reviews";
+const MOST_BAD_STARS = 2;
+
+/** After any other ending the review has stayed bad, so it keeps its alert for good. */
+const SAME_ALERT_WITHIN_MS: Partial<Record<Ending, number>> = { raised: DAY, removed: ALERT_LIFETIME_MS };
 
 export type BadReviewFacts = {
-  how: "new" | "lowered" | "text_added";
-  rating: number;
-  hadText: boolean;
+  /** What began the alert's present round. */
+  how: "new" | "lowered" | "text_added" | "added_after_answer";
+  /** Null for a review that does not recommend the shop, and has no stars. */
+  rating: number | null;
   ratingBefore: number | null;
+  /** These two are the worst that it has been. */
+  fewestStars: number;
+  hadText: boolean;
 };
 
+/** What makes one version of a review worse than another. */
 type Version = { rating: number | null; hadText: boolean };
 
-const isBad = isBadReview(sql`${reviews.rating}`);
+const reviewById = lookupBy(reviews, "id");
+const replyById = lookupBy(reviewResponses, "id");
+const recommendationOf = lookupBy(recommendations, "review_id");
 
-const reviewById = prepared((db) =>
-  db
-    .select({ ...getTableColumns(reviews), isBad })
-    .from(reviews)
-    .where(eq(reviews.id, given("id"))),
-);
-
-type Review = NonNullable<ReturnType<ReturnType<typeof reviewById>["get"]>>;
-
-export function hasText(content: unknown): boolean {
-  return Boolean(textOf(content)?.trim());
+/** A review that does not recommend the shop counts as one star. */
+function starsOf(store: Store, { id, rating }: ReviewRow): number {
+  return rating ?? (recommendationOf(store).get({ review_id: id })?.recommends === 0 ? 1 : Infinity);
 }
 
-/** Null while it needs an answer. */
-function endingOf(review: Review): Ending | null {
-  if (review.deleted_at !== null) return "removed";
-  if (!review.isBad) return "raised";
+/** Null while it needs an answer. A reply that the site refused is no answer. */
+function endingOf(store: Store, review: ReviewRow): Ending | null {
+  const replies = repliesTo(store, review.id);
+  if (replies.length > 0 && replies.every(({ status }) => status === "FAILED")) return null;
   if (review.responded) return "answered";
   return recordIn(review).canRespond === false ? "unanswerable" : null;
 }
 
-/** The review as it was before this. One that comes back is known by the alerts that it had. */
-function versionBefore(store: Store, seen: Sighting, now: Version): Version | undefined {
-  const { previous, resource_id: id } = seen;
-  if (seen.isFirstLook) {
-    const earlier = [...alertsAbout(store, "removed_reviews", id), ...alertsAbout(store, "bad_reviews", id)];
-    return earlier.sort((a, b) => b.id - a.id)[0]?.facts as Version | undefined;
-  }
-  return {
-    rating: "rating" in previous ? Number(previous.rating) || null : now.rating,
-    hadText: "content" in previous ? hasText(previous.content) : now.hadText,
+/** Whether its author has written more since an answer of the last 30 days. */
+function hasNewWordsAfterAnswer(store: Store, { previous }: Seen, review: ReviewRow): boolean {
+  if (!("content" in previous || "title" in previous) || endingOf(store, review) !== "answered") return false;
+  const record = recordIn(review);
+  const split = (words: string): string[] => words.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const known = new Set(split(wordsOf({ ...record, ...previous })));
+  const replies = repliesTo(store, review.id);
+  const isAnswerRecent = replies.length === 0 || replies.some(({ posted_at }) => isRecent(store, posted_at));
+  return isAnswerRecent && split(wordsOf(record)).some((word) => !known.has(word));
+}
+
+/** The review as it was before this look. Undefined if it is new. */
+function versionBefore(store: Store, { isFirstLook, previous }: Seen, review: ReviewRow): Version | undefined {
+  const [copy] = isFirstLook ? copiesOf(store, review) : [];
+  if (isFirstLook && !copy) return alertsAbout(store, "removed_reviews", review.id)[0]?.facts as Version | undefined;
+  const record = { ...recordIn(copy ?? review), ...previous };
+  const rating = "rating" in previous ? Number(previous.rating) || null : (copy ?? review).rating;
+  return { rating, hadText: wordsOf(record) !== "" };
+}
+
+/** Why the review is news. With a `current` alert, it is held against the worst that the alert has been. */
+function newsIn(store: Store, seen: Seen, review: ReviewRow, current?: AlertRow): BadReviewFacts["how"] | null {
+  const worst = current?.facts as BadReviewFacts | undefined;
+  const before = worst ? { ...worst, rating: worst.fewestStars } : versionBefore(store, seen, review);
+  if (!before) return isRecent(store, review.posted_at) ? "new" : null;
+  if (review.rating !== null && review.rating < (before.rating ?? Infinity)) return "lowered";
+  if (!before.hadText && wordsOf(recordIn(review))) return "text_added";
+  return hasNewWordsAfterAnswer(store, seen, review) ? "added_after_answer" : null;
+}
+
+/** `last` is the newest alert that the review has had. */
+function follow(store: Store, seen: Seen, review: ReviewRow, last: AlertRow | undefined): void {
+  const current = ifCurrent(store, last, SAME_ALERT_WITHIN_MS[last?.ending as Ending] ?? Infinity);
+  const how = !current && last?.ending === "raised" ? "lowered" : newsIn(store, seen, review, current);
+  const known = current?.facts as BadReviewFacts | undefined;
+  if (!how && !known) return;
+  const { rating, site, location_id, posted_at: beganAt } = review;
+  const facts = {
+    ...known,
+    ...(how && { how, ratingBefore: (known ?? versionBefore(store, seen, review))?.rating ?? null }),
+    rating,
+    fewestStars: Math.min(starsOf(store, review), known?.fewestStars ?? Infinity),
+    hadText: known?.hadText || wordsOf(recordIn(review)) !== "",
   };
+  const what = `${rating ? `${rating}-star review` : "Not recommended"}${site ? ` on ${site}` : ""}`;
+  const hasExpired = !how && store.now() >= (current?.round_ms ?? 0) + ALERT_LIFETIME_MS;
+  const ending = endingOf(store, review) ?? (hasExpired ? "expired" : null);
+  const trouble = { kind, location_id, what, facts, isWorse: how !== null, beganAt, expires: "lifetime" } as const;
+  // A change that answers the review does not show the alert, and is routine news of its own.
+  raise(store, ending && !how ? { ...seen, row_id: null } : seen, current, { ...trouble, ending });
 }
 
-/** Null if there is no news in it. */
-function newsIn(store: Store, seen: Sighting, review: Review, last: AlertRow | undefined): BadReviewFacts | null {
-  const now = { rating: review.rating as number, hadText: hasText(review.content) };
-  const before = versionBefore(store, seen, now);
-  const facts = { ...now, ratingBefore: before?.rating ?? null };
-  if (!last && seen.isFirstLook && isRecent(store, review.posted_at)) return { ...facts, how: "new" };
-  if (!before) return null;
-  const isAReturn = (): boolean =>
-    valuesLeftToday(store, "review", review.id).some(({ rating }) => rating === now.rating);
-  if ((before.rating ?? Infinity) > now.rating && !isAReturn()) return { ...facts, how: "lowered" };
-  return now.hadText && !before.hadText ? { ...facts, how: "text_added" } : null;
-}
-
-function review(store: Store, seen: Sighting): void {
+function review(store: Store, seen: Seen): void {
   const row = reviewById(store).get({ id: seen.resource_id });
-  const [last] = alertsAbout(store, "bad_reviews", seen.resource_id);
-  if (!row) {
-    // A salvage has lost the row, and no read has brought it back.
-    closeAlert(store, last, "removed");
-    return;
-  }
-  const shops = row.location_id ? [row.location_id] : [];
-  const facts = row.isBad && row.deleted_at === null ? newsIn(store, seen, row, last) : null;
+  const ids = [seen.resource_id, ...(row?.deleted_at === null ? copiesOf(store, row) : []).map(({ id }) => id)];
+  const [last] = ids.flatMap((id) => alertsAbout(store, kind, id));
+  if (row?.deleted_at !== null) closeAlert(store, last, "removed");
+  else if (starsOf(store, row) > MOST_BAD_STARS) closeAlert(store, last, "raised");
+  else follow(store, seen, row, last);
+}
 
-  if (facts) {
-    closeAlert(store, last, "superseded");
-    const what = `${facts.rating}-star review${row.site ? ` on ${row.site}` : ""}`;
-    const opened = openAlert(store, seen, { kind: "bad_reviews", shops, what, facts, lastsMs: ALERT_LIFETIME_MS });
-    const ending = endingOf(row);
-    if (ending) closeAlert(store, opened, ending);
-  } else if (last) {
-    const ending = endingOf(row);
-    const expires_ms = last.opened_ms + ALERT_LIFETIME_MS;
-    if (!ending && store.now() < expires_ms) {
-      keepAlert(
-        store,
-        last,
-        seen,
-        { shops, expires_ms, facts: { ...last.facts, rating: row.rating } },
-        seen.isFirstLook,
-      );
-      return;
-    }
-    moveAlert(store, last, shops);
-    closeAlert(store, last, ending ?? "expired");
-  }
+function reply(store: Store, seen: Seen): void {
+  const row = replyById(store).get({ id: seen.resource_id });
+  if (row) review(store, withoutChange(seen, "review", row.review_id));
+}
+
+function event(store: Store, seen: Seen): void {
+  const { reviewId, recommends } = subjectOf(
+    objectOf(parseJson(eventById(store).get({ id: seen.row_id })?.body ?? "")),
+  );
+  if (reviewId === null || recommends === null) return;
+  const said = { review_id: reviewId, recommends: Number(recommends) };
+  store.db
+    .insert(recommendations)
+    .values(said)
+    .onConflictDoUpdate({ target: recommendations.review_id, set: said })
+    .run();
+  // Usually the read comes later. If it has been, it may have found nothing changed.
+  if (reviewById(store).get({ id: reviewId })?.rating === null)
+    review(store, { ...withoutChange(seen, "review", reviewId), isFirstLook: true });
 }
 
 // A webhook rates from 1 to 10.
 const starsInEvent = sql`(CAST(${events.body} ->> '$.data.interaction.rating' AS INTEGER) + 1) / 2`;
 
 export const badReviews: AlertKind = {
-  sees: { review },
-  suspects: ({ clock }) => ({ review: and(isBad, gte(reviews.posted_at, iso(clock.now() - ALERT_LIFETIME_MS))) }),
+  sees: { review, review_response: reply, event },
+  suspects: ({ clock }) => ({
+    review: and(
+      or(isBadReview(sql`${reviews.rating}`), isNull(reviews.rating)),
+      gte(reviews.posted_at, iso(clock.now() - ALERT_LIFETIME_MS)),
+    ),
+  }),
   inEvents: sql`(${events.type} = 'interaction.review' AND ${isBadReview(starsInEvent)})`,
 };

@@ -4,10 +4,10 @@ import { sql } from "drizzle-orm";
 import { changeById } from "../../db/logs.ts";
 import { events } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import type { JsonObject } from "../../lib/json.ts";
-import { closeAlert, openAlert } from "../alert-log.ts";
-import { type AlertKind, recordIn, type Sighting } from "../kind.ts";
-import { isRefusedByGoogle } from "./broken-connections.ts";
+import { type JsonObject, meansTheSame } from "../../lib/json.ts";
+import { raise } from "../alert-log.ts";
+import { isRefusedByGoogle } from "../connection-causes.ts";
+import { type AlertKind, recordIn, type Seen } from "../kind.ts";
 
 /** The fields that are watched, under what a person calls them. The most important come first. */
 const PARTS: Record<string, string[]> = {
@@ -32,12 +32,17 @@ const CLOSURES: Record<string, [string, string]> = {
   temporarilyClosed: ["Marked as temporarily closed", "Marked as open again"],
 };
 
-export type ProfileFacts = { was: JsonObject; now: JsonObject };
+/** `isOfShopItself` is for the closing or reopening of the shop, as against an edit at it. */
+export type ProfileFacts = { was: JsonObject; now: JsonObject; isOfShopItself: boolean };
 
 function whatChanged(previous: JsonObject, record: JsonObject): { what: string; facts: ProfileFacts } | null {
   // A suspension is a broken connection, and has an alert of its own.
-  const hasChanged = (field: string): boolean =>
-    field in previous && !(field === "googleVerificationStatus" && isRefusedByGoogle(record));
+  const fields = Object.keys(previous).filter(
+    (field) =>
+      !meansTheSame(previous[field], record[field]) &&
+      !(field === "googleVerificationStatus" && isRefusedByGoogle(record)),
+  );
+  const hasChanged = (field: string): boolean => fields.includes(field);
   const parts = Object.keys(PARTS).filter((part) => PARTS[part]?.some(hasChanged));
   const closures = Object.entries(CLOSURES).filter(
     ([field]) => field in previous && Boolean(previous[field]) !== Boolean(record[field]),
@@ -47,29 +52,34 @@ function whatChanged(previous: JsonObject, record: JsonObject): { what: string; 
     ...(parts.length > 0 ? [`The ${new Intl.ListFormat("en-GB").format(parts)} changed`] : []),
   ];
   if (sentences.length === 0) return null;
-  const fields = Object.values(PARTS).flat().filter(hasChanged);
+  // The alert stands in for the whole change, so it also gives the fields that are not watched.
+  const edited = new Set([...Object.values(PARTS).flat().filter(hasChanged), ...fields]);
+  for (const said of [...Object.keys(CLOSURES), "archivedAt"]) edited.delete(said);
   const valuesIn = (source: JsonObject): JsonObject =>
-    Object.fromEntries(fields.map((field) => [field, source[field] ?? null]));
-  return { what: sentences.join(". "), facts: { was: valuesIn(previous), now: valuesIn(record) } };
+    Object.fromEntries([...edited].map((field) => [field, source[field] ?? null]));
+  return {
+    what: sentences.join(". "),
+    facts: { was: valuesIn(previous), now: valuesIn(record), isOfShopItself: closures.length > 0 },
+  };
 }
 
-function location(store: Store, seen: Sighting): void {
+function location(store: Store, seen: Seen): void {
   const change = seen.verb === "created" ? undefined : changeById(store).get({ id: seen.row_id });
   if (!change) return;
   const record = recordIn(change);
   if (record.archived && !("archived" in seen.previous)) return;
   const news =
     seen.verb === "deleted"
-      ? { what: "Removed from the account", facts: { was: {}, now: {} } }
+      ? { what: "Removed from the account", facts: { was: {}, now: {}, isOfShopItself: true } }
       : whatChanged(seen.previous, record);
   if (!news) return;
-  const opened = openAlert(store, seen, {
+  raise(store, seen, undefined, {
     kind: "profile_changes",
-    shops: [seen.resource_id],
+    location_id: seen.resource_id,
     isAboutClosing: true,
+    ending: "at_once",
     ...news,
   });
-  closeAlert(store, opened, "at_once");
 }
 
 export const profileChanges: AlertKind = {

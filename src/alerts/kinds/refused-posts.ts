@@ -6,8 +6,9 @@ import { events, postLocations, posts, reviewResponses } from "../../db/schema.t
 import type { Store } from "../../db/store.ts";
 import { type JsonObject, objectOf, textOf } from "../../lib/json.ts";
 import { capitalised, codeInWords } from "../../lib/text.ts";
-import { alertsAbout, closeAlert, isOpen, keepAlert, openAlert } from "../alert-log.ts";
-import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Sighting } from "../kind.ts";
+import { repliesTo } from "../../mirror/resources/reviews/records.ts";
+import { alertsAbout, closeAlert, type Ending, ifCurrent, isOpen, lastAlertAbout, raise } from "../alert-log.ts";
+import { type AlertKind, isRecent, recordIn, type Seen } from "../kind.ts";
 
 const postById = lookupBy(posts, "id");
 const replyById = lookupBy(reviewResponses, "id");
@@ -19,8 +20,8 @@ const shopsOfPost = prepared((db) =>
 );
 
 interface State {
-  isGone: boolean;
-  isPublished: boolean;
+  /** Why its alerts should close, if they should. */
+  ending: Ending | null;
   /** Null unless it is refused. */
   what: string | null;
   wasRefused: boolean;
@@ -28,13 +29,21 @@ interface State {
   shops: string[];
 }
 
-function follow(store: Store, seen: Sighting, { isGone, isPublished, what, wasRefused, date, shops }: State): void {
-  const [last] = alertsAbout(store, "refused_posts", seen.resource_id);
-  if (isGone) closeAlert(store, last, "removed");
-  else if (what === null) closeAlert(store, isPublished ? last : undefined, "mended");
-  else if (isOpen(last)) keepAlert(store, last, seen, { what, shops });
-  else if (seen.isFirstLook ? isRecent(store, date) && last?.ending !== "expired" : !wasRefused)
-    openAlert(store, seen, { kind: "refused_posts", shops, what, facts: {}, lastsMs: ALERT_LIFETIME_MS });
+function follow(store: Store, seen: Seen, { ending, what, wasRefused, date, shops }: State): void {
+  const kind = "refused_posts";
+  const known = alertsAbout(store, kind, seen.resource_id);
+  const isNews = seen.isFirstLook ? isRecent(store, date) && known[0]?.ending !== "expired" : !wasRefused;
+  if (what !== null && !ending && (isNews || known.some(isOpen))) {
+    for (const location_id of shops.length > 0 ? shops : [null]) {
+      const current = ifCurrent(store, lastAlertAbout(store, kind, seen.resource_id, location_id));
+      if (current?.ending !== "expired")
+        raise(store, seen, current, { kind, location_id, what, facts: {}, expires: "lifetime" });
+    }
+  }
+  for (const alert of known) {
+    const hasLeftShop = alert.location_id !== null && !shops.includes(alert.location_id);
+    if (ending || hasLeftShop) closeAlert(store, alert, ending ?? "removed");
+  }
 }
 
 /** Null unless the post is refused somewhere. */
@@ -48,13 +57,14 @@ function refusalOf({ name, status, publishDetails }: JsonObject): string | null 
   return `${sites.join(" and ") || "A site"} refused ${post}${reasons.size > 0 ? `: ${[...reasons].join(" ")}` : ""}`;
 }
 
-function post(store: Store, seen: Sighting): void {
+function post(store: Store, seen: Seen): void {
   const row = postById(store).get({ id: seen.resource_id });
   const record = recordIn(row);
+  const what = refusalOf(record);
+  const isGone = row?.deleted_at !== null || row.status === "DELETED" || row.status === "EXPIRED";
   follow(store, seen, {
-    isGone: row?.deleted_at !== null || row.status === "DELETED" || row.status === "EXPIRED",
-    isPublished: row?.status === "SUCCESS",
-    what: refusalOf(record),
+    ending: isGone ? "removed" : what === null && row.status === "SUCCESS" ? "mended" : null,
+    what,
     wasRefused: refusalOf({ ...record, ...seen.previous }) !== null,
     date: record.createdAt,
     shops: shopsOfPost(store)
@@ -63,16 +73,24 @@ function post(store: Store, seen: Sighting): void {
   });
 }
 
-function reply(store: Store, seen: Sighting): void {
+const isPublished = ({ status }: { status: string | null }): boolean =>
+  status === "COMPLETED" || status === "CONFIRMED";
+
+function reply(store: Store, seen: Seen): void {
   const row = replyById(store).get({ id: seen.resource_id });
+  const replies = row ? repliesTo(store, row.review_id) : [];
+  // A reply is also mended by a later one to the same review that is published.
+  const isMended = ({ posted_at }: (typeof replies)[number]): boolean =>
+    replies.some((other) => isPublished(other) && !(posted_at && other.posted_at && other.posted_at < posted_at));
   follow(store, seen, {
-    isGone: row?.deleted_at !== null,
-    isPublished: row?.status === "COMPLETED" || row?.status === "CONFIRMED",
+    ending: row?.deleted_at !== null ? "removed" : isMended(row) ? "mended" : null,
     what: row?.status === "FAILED" ? "The site refused a reply to a review" : null,
     wasRefused: !("interactionStatus" in seen.previous || "responseStatus" in seen.previous),
     date: row?.posted_at,
     shops: row?.location_id ? [row.location_id] : [],
   });
+  for (const { id } of replies.filter(isMended))
+    closeAlert(store, alertsAbout(store, "refused_posts", id)[0], "mended");
 }
 
 export const refusedPosts: AlertKind = {

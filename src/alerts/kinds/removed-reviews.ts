@@ -2,26 +2,23 @@
 import { lookupBy } from "../../db/queries.ts";
 import { reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { DAY } from "../../lib/clock.ts";
-import { alertsAbout, closeAlert, openAlert } from "../alert-log.ts";
-import type { AlertKind, Sighting } from "../kind.ts";
-import { hasText } from "./bad-reviews.ts";
+import { copiesOf, wordsOf } from "../../mirror/resources/reviews/records.ts";
+import { alertsAbout, ifCurrent, raise } from "../alert-log.ts";
+import { type AlertKind, recordIn, type Seen } from "../kind.ts";
 
+const kind = "removed_reviews";
 const reviewById = lookupBy(reviews, "id");
 
-function review(store: Store, seen: Sighting): void {
+function review(store: Store, seen: Seen): void {
   const row = seen.verb === "deleted" && reviewById(store).get({ id: seen.resource_id });
-  if (!row) return;
-  // A review that comes and goes is told of once.
-  const [last] = alertsAbout(store, "removed_reviews", row.id);
-  if (last && store.now() - last.opened_ms < DAY) return;
-  const opened = openAlert(store, seen, {
-    kind: "removed_reviews",
-    shops: row.location_id ? [row.location_id] : [],
+  if (!row || copiesOf(store, row).some(({ deleted_at }) => deleted_at === null)) return;
+  raise(store, seen, ifCurrent(store, alertsAbout(store, kind, row.id)[0]), {
+    kind,
+    location_id: row.location_id,
     what: `${row.rating ? `${row.rating}-star review` : "Review"} removed${row.site ? ` from ${row.site}` : ""}`,
-    facts: { rating: row.rating, hadText: hasText(row.content) },
+    facts: { rating: row.rating, hadText: wordsOf(recordIn(row)) !== "" },
+    ending: "at_once",
   });
-  closeAlert(store, opened, "at_once");
 }
 
 export const removedReviews: AlertKind = { sees: { review }, closesAtOnce: true };

@@ -1,13 +1,10 @@
 // Who hears about each shop, and which shops nobody hears about.
 
-import { and, type SQL, sql } from "drizzle-orm";
 import type { Config } from "../../config/config.ts";
-import { type Db, exists } from "../../db/queries.ts";
-import { locations } from "../../db/schema.ts";
-import { type Destination, isForPeople, takesAlerts } from "../../delivery/destination.ts";
-import { isNamedIn, uncoveredShops, unknownLocations } from "../../delivery/shops.ts";
+import type { Db } from "../../db/queries.ts";
+import { type Destination, takesAlerts, termsOf } from "../../delivery/destination.ts";
+import { activeShops, isNamedIn, uncoveredShops, unknownLocations } from "../../delivery/shops.ts";
 import { duration, numeral } from "../../lib/text.ts";
-import { isActiveLocation } from "../../mirror/resources/locations.ts";
 import { type Finding, folded, listing, note, ok } from "./finding.ts";
 
 /** Its name, and whatever sets it apart from someone who is told of bad reviews at once. */
@@ -20,23 +17,15 @@ function readerInWords({ name, alerts, only_after, match, where }: Destination):
   return remarks.length > 0 ? `${name} (${remarks.join("; ")})` : name;
 }
 
-function liveShops(db: Db, condition?: SQL): string[] {
-  return db
-    .select({ name: sql<string>`coalesce(${locations.store_id}, ${locations.id})` })
-    .from(locations)
-    .where(and(isActiveLocation, condition))
-    .all()
-    .map(({ name }) => name);
-}
-
 function readersByShop(db: Db, readers: Destination[]): Finding[] {
   // Until there is a mirror, the shops are known only as they were typed.
-  const isMirrored = exists({ db }, locations, isActiveLocation);
+  const shops = activeShops({ db });
   const byShop = new Map<string, string[]>();
   for (const reader of readers) {
     if (!reader.locations) continue;
     const words = readerInWords(reader);
-    for (const shop of isMirrored ? liveShops(db, isNamedIn(reader.locations)) : reader.locations) {
+    const own = shops.filter((shop) => isNamedIn(reader.locations, shop)).map(({ id, store_id }) => store_id ?? id);
+    for (const shop of shops.length > 0 ? own : reader.locations) {
       if (!byShop.has(shop)) byShop.set(shop, []);
       byShop.get(shop)?.push(words);
     }
@@ -62,7 +51,9 @@ function checkSheet({ sheet, destination }: Config): Finding[] {
 
 export function checkReaders(config: Config, db: Db): Finding[] {
   const { destination: destinations, sheet } = config;
-  const readers = destinations.filter((each) => isForPeople(each) && takesAlerts(each));
+  const readers = destinations
+    .filter((each) => each.role === "reader" && takesAlerts(each))
+    .flatMap((each) => termsOf(each).map((terms) => ({ ...each, ...terms })));
   const ofEveryShop = readers.filter((each) => !each.locations).map(readerInWords);
   const byShop = readersByShop(db, readers);
   const unknown = unknownLocations({ db }, destinations).map((fault) => note(`${fault}: check its spelling`));
@@ -72,8 +63,9 @@ export function checkReaders(config: Config, db: Db): Finding[] {
   const findings = [...checkSheet(config), ...folded(unknown, 3, (rest) => `${numeral(rest)} more name no location`)];
   if (uncovered.length > 0)
     findings.push(listing("note", uncovered, (list) => `nobody hears of bad reviews at ${list}: ${remedy}`));
-  const toldAtOnce = destinations.filter(({ only_after }) => !only_after);
-  const late = sheet ? uncoveredShops({ db }, toldAtOnce).filter((shop) => !uncovered.includes(shop)) : [];
+  const late = sheet
+    ? uncoveredShops({ db }, destinations, { isAtOnce: true }).filter((shop) => !uncovered.includes(shop))
+    : [];
   if (late.length > 0)
     findings.push(listing("note", late, (list) => `nobody hears at once of bad reviews at ${list}: ${remedy}`));
   if (ofEveryShop.length > 0)

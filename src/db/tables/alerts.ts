@@ -5,13 +5,14 @@ import { index, integer, primaryKey, sqliteTable, text } from "drizzle-orm/sqlit
 import type { JsonObject } from "../../lib/json.ts";
 import { VERBS } from "./logs.ts";
 
+/** One row is one trouble at one shop. */
 export const alerts = sqliteTable(
   "alerts",
   {
     id: integer().primaryKey({ autoIncrement: true }),
     kind: text().notNull(),
     resource_id: text().notNull(),
-    /** Null if it touches several shops, or none that is known. */
+    /** Null if it touches no known shop. */
     location_id: text(),
     opened_at: text().notNull(),
     closed_at: text(),
@@ -19,8 +20,6 @@ export const alerts = sqliteTable(
 
     /** What `resource_id` is the id of, as the first part of a change's type. */
     resource: text().notNull(),
-    /** Every location that it touches. */
-    shops: text({ mode: "json" }).$type<string[]>().notNull(),
     /** What is wrong, in a few words. */
     what: text().notNull(),
     /** Whatever else its kind and its message need. */
@@ -30,17 +29,19 @@ export const alerts = sqliteTable(
     opened_ms: integer().notNull(),
     /** When it closes by itself. Null once it is closed, and if it never does. */
     expires_ms: integer(),
-    /** One of its shops was not yet in the mirror, so it is offered again when that shop arrives. */
-    awaits_shop: integer().notNull(),
-    /** Rises across the table each time that an alert could interest someone new. Destinations follow it with a cursor. */
-    revision: integer().notNull(),
+    /** It opens in round 1, and starts another each time it gets worse. A reader is told once in each round. */
+    round: integer().notNull().default(1),
+    /** When the present round began. */
+    round_ms: integer().notNull().default(0),
+    /** Something has happened to it since its tellings were last written. */
+    needs_tellings: integer().notNull().default(0),
   },
   (table) => [
-    index("alerts_record").on(table.resource_id, table.kind),
+    index("alerts_record").on(table.resource_id, table.kind, table.location_id),
+    index("alerts_shop").on(table.location_id, table.kind),
     index("alerts_open").on(table.kind).where(sql`closed_at IS NULL`),
     index("alerts_expiry").on(table.expires_ms).where(sql`expires_ms IS NOT NULL`),
-    index("alerts_awaiting").on(table.id).where(sql`awaits_shop = 1`),
-    index("alerts_revision").on(table.revision),
+    index("alerts_needing_tellings").on(table.id).where(sql`needs_tellings = 1`),
   ],
 );
 
@@ -53,6 +54,8 @@ export const alertEvidence = sqliteTable(
     row_id: integer().notNull(),
     /** The row says no more than the alert does, so a reader who gets the alert does not get the row too. */
     is_news: integer().notNull(),
+    /** The round that the alert was in. */
+    round: integer().notNull().default(1),
   },
   (table) => [
     primaryKey({ columns: [table.alert_id, table.stream, table.row_id] }),
@@ -77,8 +80,34 @@ export const alertQueue = sqliteTable("alert_queue", {
   /** The change or the event, if there is one. A field's first value is no change. */
   row_id: integer(),
   cause: text({ enum: CAUSES }).notNull(),
-  /** When a read last showed the record before this. */
-  seen_before_ms: integer(),
+});
+
+/** The breaks of a connection that the mirror's records do not show, and the last mend of each connection. */
+export const connectionBreaks = sqliteTable(
+  "connection_breaks",
+  {
+    /** Empty for what is true of a whole account. */
+    location_id: text().notNull(),
+    site: text().notNull(),
+    /** Empty if none was named. */
+    account_id: text().notNull(),
+    type: text({ enum: ["unreachable", "signed_out", "disconnected", "unlinked", "refused", "mended"] }).notNull(),
+    reason: text(),
+    /** When it happened, in seconds of the wall clock, as the provider's timestamps are. */
+    happened_s: integer().notNull(),
+    /** Null for one that stands until it is mended. */
+    expires_ms: integer(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.location_id, table.site, table.account_id, table.type] }),
+    index("connection_breaks_account").on(table.account_id, table.location_id),
+  ],
+);
+
+/** What the last webhook about each Facebook recommendation said. A read may give such a review no rating. */
+export const recommendations = sqliteTable("recommendations", {
+  review_id: text().primaryKey(),
+  recommends: integer().notNull(),
 });
 
 /** One row for each destination that takes an alert: what it is owed, or has been told. */
@@ -87,24 +116,27 @@ export const tellings = sqliteTable(
   {
     destination: text().notNull(),
     alert_id: integer().notNull(),
-    /** "history" is owed too, in a list of what was open already. "sent_as_row" is for a program, which gets the change or event. */
-    state: text({ enum: ["owed", "history", "queued", "told", "reminded", "dead", "sent_as_row"] }).notNull(),
-    /** When to look at it next. Null while there is nothing to wait for. */
+    /** The last round of the alert that it was told of, or 0. */
+    told_round: integer().notNull().default(0),
+    /** The alert is owed in a list of what was open already, and not as news. */
+    is_history: integer().notNull().default(0),
+    /** When to queue it. Null while it is queued, and when nothing is owed. */
     due_ms: integer(),
     /** The last that was made for it. */
     delivery_id: integer(),
+    /** Of the last round that it was told of. An app has only its delivery. */
     told_at: text(),
     told_ms: integer(),
-    /** How many of its deliveries have died. */
-    deaths: integer().notNull().default(0),
+    reminded_at: text(),
   },
   (table) => [
     primaryKey({ columns: [table.alert_id, table.destination] }),
-    index("tellings_due").on(table.destination, table.state, table.due_ms).where(sql`due_ms IS NOT NULL`),
+    index("tellings_due").on(table.destination, table.is_history, table.due_ms).where(sql`due_ms IS NOT NULL`),
   ],
 );
 
 export type AlertRow = typeof alerts.$inferSelect;
 export type EvidenceRow = typeof alertEvidence.$inferSelect;
 export type AlertNote = typeof alertQueue.$inferSelect;
+export type ConnectionBreak = typeof connectionBreaks.$inferSelect;
 export type TellingRow = typeof tellings.$inferSelect;

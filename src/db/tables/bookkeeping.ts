@@ -128,6 +128,13 @@ export interface RecentAlerts {
   unfinished?: { listed: number; lastId: number } | undefined;
 }
 
+/** Where the streams stood when a destination was added, and when it got its present filter. `explain` needs both. */
+export interface FilterHistory {
+  /** Null if that is not known. */
+  added: Record<Stream, number> | null;
+  filtered: Record<Stream, number>;
+}
+
 export const destinations = sqliteTable("destinations", {
   name: text().primaryKey(),
   /** Recognises a renamed destination. Too short to give the URL away. */
@@ -136,8 +143,11 @@ export const destinations = sqliteTable("destinations", {
   filter: text().notNull(),
   /** The last row of the stream that was considered. Null once the destination has left the settings. */
   cursor: integer(),
-  /** The last revision of the alerts that was considered. Null if it takes none. */
-  alert_cursor: integer(),
+  /** An alert's round is news to it if it began at this time or later. Null if it takes no alerts. */
+  alerts_since_ms: integer(),
+  /** It is new, has another filter or was held, so its tellings have yet to be written for the alerts that there are. */
+  is_catching_up: zero(),
+  filter_history: text({ mode: "json" }).$type<FilterHistory>(),
   disabled: zero(),
   /** When it was last enabled, removed or given a new URL. Its queue gets four days from then. */
   renewed_ms: zero(),

@@ -88,6 +88,8 @@ export const reports = sqliteTable("reports", {
   title: text().notNull(),
   columns: text({ mode: "json" }).$type<Table["columns"]>().notNull(),
   rows: text({ mode: "json" }).$type<Table["rows"]>().notNull(),
+  /** The shops that its query was shown. Null for all. */
+  shops: text({ mode: "json" }).$type<string[]>(),
 });
 
 /** Each record as it was when `resend --state` queued it. It is sent as a change, and so has a change's columns. */
@@ -123,6 +125,8 @@ export const deliveries = sqliteTable(
     queued_ms: integer().notNull(),
     /** Null while an earlier delivery on the same subject is pending, and once finished. */
     due_ms: integer(),
+    /** It tells of nothing that needs anyone, so a reader who has many waiting may get it in a summary. */
+    is_routine: integer().notNull().default(0),
   },
   (table) => [
     index("deliveries_due").on(table.destination, table.due_ms).where(sql`due_ms IS NOT NULL`),

@@ -1,6 +1,6 @@
 // The mirrored records. There are no foreign keys: events come in any order, so a review can precede its location.
 
-import { sql } from "drizzle-orm";
+import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { index, integer, primaryKey, real, sqliteTable, text } from "drizzle-orm/sqlite-core";
 
 const sighting = {
@@ -12,16 +12,30 @@ const sighting = {
 
 const mirrored = { ...sighting, record: text().notNull() };
 
-export const locations = sqliteTable("locations", {
-  id: text().primaryKey(),
-  name: text(),
-  store_id: text(),
-  city: text(),
-  state: text(),
-  phone: text(),
-  archived: integer().notNull(),
-  ...mirrored,
-});
+/**
+ * A field of a row's `record`. A query must use this same expression for SQLite to use an index on it. People open the
+ * database directly, so a stored record may be anything, and their sqlite3 may be too old for the `->>` operator.
+ */
+export function fieldOf(record: SQLWrapper, name: string): SQL<string | null> {
+  return sql`CASE WHEN json_valid(${record}) THEN json_extract(${record}, ${sql.raw(`'$.${name}'`)}) END`;
+}
+
+const field = (name: string): SQL => fieldOf(sql`record`, name);
+
+export const locations = sqliteTable(
+  "locations",
+  {
+    id: text().primaryKey(),
+    name: text(),
+    store_id: text(),
+    city: text(),
+    state: text(),
+    phone: text(),
+    archived: integer().notNull(),
+    ...mirrored,
+  },
+  (table) => [index("locations_name").on(table.name, table.city, field("street"))],
+);
 
 export const listings = sqliteTable(
   "listings",
@@ -36,7 +50,10 @@ export const listings = sqliteTable(
     url: text(),
     ...mirrored,
   },
-  (table) => [index("listings_location").on(table.location_id, table.deleted_at)],
+  (table) => [
+    index("listings_location").on(table.location_id, table.deleted_at),
+    index("listings_account").on(field("connectedAccountId")).where(sql`deleted_at IS NULL`),
+  ],
 );
 
 export const reviews = sqliteTable(
@@ -64,6 +81,7 @@ export const reviews = sqliteTable(
       table.responded,
       table.id,
     ),
+    index("reviews_site_id").on(field("interactionId")),
     index("reviews_posted").on(table.posted_at, table.rating).where(sql`deleted_at IS NULL`),
   ],
 );
@@ -120,3 +138,5 @@ export const reviewStats = sqliteTable("review_stats", {
   overall_rating: real(),
   ...mirrored,
 });
+
+export type ReviewRow = typeof reviews.$inferSelect;

@@ -40,8 +40,8 @@ export interface Letter {
 
 /** All that is particular to one type of destination. */
 export interface ChannelType<Keys extends z.ZodRawShape = z.ZodRawShape> {
-  /** A person gets one message at a time, a summary in place of a flood, and by default no backfill. */
-  reader: "person" | "program";
+  /** A reader gets one message at a time, a summary in place of a flood, and by default no backfill. */
+  role: "reader" | "app";
   /** It can carry a report of any length. Otherwise a message has room for only a few rows. */
   takesWholeTables?: boolean;
   /** The settings that it takes besides the name, the type and the filter. */

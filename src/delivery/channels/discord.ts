@@ -55,7 +55,7 @@ function read({ status, text }: HttpAnswer, error: string): Outcome | undefined 
 }
 
 export const discord = channelType({
-  reader: "person",
+  role: "reader",
   keys: WEB_KEYS,
   open: (settings) =>
     posting(settings, {

@@ -40,7 +40,7 @@ function read({ status, text }: HttpAnswer, error: string): Outcome | undefined 
 }
 
 export const googleChat = channelType({
-  reader: "person",
+  role: "reader",
   keys: WEB_KEYS,
   open: (settings) => posting(settings, { rates: [ONE_A_SECOND], gone: [403], bad: [400], request, read }),
 });

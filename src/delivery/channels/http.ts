@@ -15,7 +15,7 @@ function isSigningSecret(secret: string): boolean {
 
 /** Standard Webhooks. */
 export const http = channelType({
-  reader: "program",
+  role: "app",
   takesWholeTables: true,
   keys: { ...WEB_KEYS, secret: value.text.refine(isSigningSecret, SECRET).optional() },
   open: ({ secret, ...settings }) => ({

@@ -27,7 +27,7 @@ function splitTopic(topicUrl: string): { server: URL; topic: string } {
 }
 
 export const ntfy = channelType({
-  reader: "person",
+  role: "reader",
   keys: {
     ...WEB_KEYS,
     url: WEB_KEYS.url.refine(

@@ -76,7 +76,7 @@ function read({ text }: HttpAnswer, error: string): Outcome | undefined {
 }
 
 export const slack = channelType({
-  reader: "person",
+  role: "reader",
   keys: WEB_KEYS,
   open: (settings) => posting(settings, { rates: [ONE_A_SECOND], gone: [403, 404, 410], bad: [400], request, read }),
 });

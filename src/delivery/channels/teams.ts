@@ -49,7 +49,7 @@ function read({ text }: HttpAnswer, error: string): Outcome | undefined {
 
 /** Through a Workflows webhook. */
 export const teams = channelType({
-  reader: "person",
+  role: "reader",
   keys: WEB_KEYS,
   open: (settings) =>
     posting(settings, { rates: [WORKFLOW], server: "Teams", gone: [401, 404], bad: [400, 413], request, read }),

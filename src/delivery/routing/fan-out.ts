@@ -1,20 +1,21 @@
 import { hash } from "node:crypto";
-import { and, eq, gt, lte, type SQL, sql } from "drizzle-orm";
+import { and, eq, gt, lte, sql } from "drizzle-orm";
 import { appendSnapshot, type Snapshot } from "../../db/change-log.ts";
 import { LOG_TABLES } from "../../db/logs.ts";
-import { type Db, given, perDatabase, prepared } from "../../db/queries.ts";
+import { given, perDatabase, prepared } from "../../db/queries.ts";
 import { changes, type DestinationRow, events, type Stream } from "../../db/schema.ts";
 import type { Store, WorkerTools } from "../../db/store.ts";
 import { MINUTE } from "../../lib/clock.ts";
 import { isDamage, isLocked, messageOf } from "../../lib/errors.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import type { Pulse } from "../../lib/threads.ts";
+import { isUrgentEvent } from "../../messages/lookups.ts";
 import { subjectOf } from "../../provider/events.ts";
 import { type Destination, takesOnlyAlerts } from "../destination.ts";
 import { moveCursor } from "../destination-state.ts";
 import { enqueue, finish, type NewDelivery, WHERE_FAILED } from "../sending/queue.ts";
-import { concernsAnyOf } from "../shops.ts";
-import { type Matcher, typeIn, whereFault } from "./filter.ts";
+import type { Shop } from "../shops.ts";
+import { hasAnyOf, type Matcher, shopsOfRow, typeIn, whereFault } from "./filter.ts";
 
 const BATCH = 500;
 
@@ -22,38 +23,20 @@ interface Row {
   id: number;
   type: string;
   location_id: string | null;
+  /** Looked up when it is first needed. */
+  shops?: Shop[] | undefined;
 }
 
-const isInRange = (stream: Stream): SQL | undefined =>
-  and(gt(LOG_TABLES[stream].id, given("cursor")), lte(LOG_TABLES[stream].id, given("through")));
-
-/** The rows after the id `cursor`, up to the id `through`, that are worth trying a filter on. */
-export type Candidates = (cursor: number, through: number) => Row[];
-
-/** With a destination for each shop nearly every row is another shop's, and one query passes over all of those. */
-export function candidatesIn(db: Db, stream: Stream, locations?: string[]): Candidates {
-  const table = LOG_TABLES[stream];
-  const location_id = "location_id" in table ? table.location_id : sql<null>`NULL`;
-  const isNear = locations && stream !== "problems" ? concernsAnyOf(locations, stream) : undefined;
-  const query = db
-    .select({ id: table.id, type: typeIn(stream), location_id })
-    .from(table)
-    .where(and(isInRange(stream), isNear))
-    .orderBy(table.id)
-    .prepare();
-  return (cursor, through) => query.all({ cursor, through });
-}
-
-const lastOfBatch = perDatabase((db) => {
+const rowsAfter = perDatabase((db) => {
   const prepare = (stream: Stream) => {
     const table = LOG_TABLES[stream];
+    const location_id = "location_id" in table ? table.location_id : sql<null>`NULL`;
     return db
-      .select({ id: table.id })
+      .select({ id: table.id, type: typeIn(stream), location_id })
       .from(table)
-      .where(isInRange(stream))
+      .where(and(gt(table.id, given("cursor")), lte(table.id, given("through"))))
       .orderBy(table.id)
-      .limit(1)
-      .offset(BATCH - 1)
+      .limit(BATCH)
       .prepare();
   };
   return { events: prepare("events"), changes: prepare("changes"), problems: prepare("problems") };
@@ -87,6 +70,9 @@ export function followerOf({ name, stream, cursor, filter, resend }: Destination
   return { name, stream, cursor, waitsAfter: resend?.heads[stream] };
 }
 
+/** With a destination for each shop nearly every row is another shop's, so those that stand together share one look. */
+export type Batches = Map<string, Row[]>;
+
 /** The rows of one batch that a destination wants, and the last row that was considered. */
 export interface Chosen {
   rows: (Row & { failure: string | null })[];
@@ -99,14 +85,19 @@ export interface Chosen {
  */
 export function choose(
   { store, pulse }: { store: Store; pulse: Pulse },
-  { name, stream, cursor }: Follower,
+  { name, stream, cursor, locations }: Follower & Pick<Destination, "locations">,
   matches: Matcher,
   through: number,
-  candidates = candidatesIn(store.db, stream),
+  batches: Batches = new Map(),
 ): Chosen {
-  const reached = lastOfBatch(store)[stream].get({ cursor, through })?.id ?? through;
+  const key = `${stream} ${cursor} ${through}`;
+  const batch: Row[] = batches.get(key) ?? rowsAfter(store)[stream].all({ cursor, through });
+  batches.set(key, batch);
+  const reached = batch[BATCH - 1]?.id ?? through;
   const task = whereTask(name);
-  const rows = candidates(cursor, reached).flatMap((row): Chosen["rows"] => {
+  const rows = batch.flatMap((row): Chosen["rows"] => {
+    if (locations) row.shops ??= shopsOfRow(store, stream, row.id);
+    if (locations && !hasAnyOf({ locations }, row.shops)) return [];
     try {
       return pulse.during(task, () => matches(row.id)) ? [{ ...row, failure: null }] : [];
     } catch (error) {
@@ -167,7 +158,8 @@ export function queueRows(
   for (const row of rows) {
     const { id: row_id, type, location_id, failure } = row;
     const { subject, webhook_id } = identify(store, destination, stream, row);
-    const queued = { destination, stream, row_id, type, location_id, subject };
+    const isRoutine = stream === "changes" || (stream === "events" && !isUrgentEvent(store, row_id));
+    const queued = { destination, stream, row_id, type, location_id, subject, isRoutine };
     const delivery = enqueue(store, isResent ? queued : { ...queued, webhook_id });
     if (failure) finish(store, delivery, failure);
   }
@@ -179,7 +171,15 @@ export function queueSnapshot(store: Store, destination: string, snapshot: Snaps
   const row_id = appendSnapshot(store, snapshot);
   // With the subject that the record's changes have, those wait behind it.
   const subject = `${type.split(".")[0]} ${resource_id}`;
-  const delivery = enqueue(store, { destination, stream: "snapshots", row_id, type, location_id, subject });
+  const delivery = enqueue(store, {
+    destination,
+    stream: "snapshots",
+    row_id,
+    type,
+    location_id,
+    subject,
+    isRoutine: true,
+  });
   if (failure) finish(store, delivery, failure);
 }
 

@@ -10,7 +10,7 @@ import { IDLE, type Worker } from "../../lib/worker.ts";
 import type { Shape } from "../../mirror/records/shape.ts";
 import { SHAPES } from "../../mirror/resources/index.ts";
 import type { Destination } from "../destination.ts";
-import { destinationRows, saveResend } from "../destination-state.ts";
+import { destinationRows, updateDestination } from "../destination-state.ts";
 import { streamHeads } from "../registry.ts";
 import { wakeSender } from "../sending/queue.ts";
 import {
@@ -55,7 +55,7 @@ export class Resender {
 
   begin(name: string, legs: Leg[]): void {
     const { store } = this.options;
-    store.write(() => saveResend(store, name, { heads: streamHeads(store), legs, queued: 0 }));
+    store.write(() => updateDestination(store, name, { resend: { heads: streamHeads(store), legs, queued: 0 } }));
     this.worker.wake();
   }
 
@@ -78,7 +78,7 @@ export class Resender {
     const [leg, ...later] = resend.legs;
     if (!leg) {
       store.write(() => {
-        saveResend(store, name, null);
+        updateDestination(store, name, { resend: null });
         wakeSender(store, name);
         // The router has held back what came meanwhile.
         if (follower) store.announce(follower.stream);
@@ -93,7 +93,9 @@ export class Resender {
     const { count, queue, rest } = batch;
     store.write(() => {
       queue();
-      saveResend(store, name, { ...resend, legs: rest ? [rest, ...later] : later, queued: resend.queued + count });
+      updateDestination(store, name, {
+        resend: { ...resend, legs: rest ? [rest, ...later] : later, queued: resend.queued + count },
+      });
     });
     return 0;
   }

@@ -1,13 +1,12 @@
 import { firstRowAwaitingAlerts } from "../../db/alert-queue.ts";
 import { STREAMS, type Stream } from "../../db/schema.ts";
 import type { WorkerTools } from "../../db/store.ts";
-import { IDLE } from "../../lib/worker.ts";
+import { IDLE, startSlice } from "../../lib/worker.ts";
 import { type Destination, quietForMs, takesAlerts, takesOnlyAlerts } from "../destination.ts";
 import { destinationRows } from "../destination-state.ts";
 import {
-  type Candidates,
+  type Batches,
   type Chosen,
-  candidatesIn,
   choose,
   type Follower,
   fanOut,
@@ -27,7 +26,7 @@ export class Router {
   readonly whereFaults = new Map<string, string>();
 
   private readonly destinations: Map<string, Destination>;
-  private readonly filters = new Map<string, { matches: Matcher; candidates: Candidates }>();
+  private readonly matchers = new Map<string, Matcher>();
   private behind = new Set<string>();
 
   constructor(
@@ -70,37 +69,45 @@ export class Router {
   private route(followers: Follower[]): string[] {
     const { store } = this.options;
     const lastKnownChange = Math.min(store.head("changes"), firstRowAwaitingAlerts(store, "changes") - 1);
-    const moves = followers.flatMap((follower) => {
-      const destination = this.destinations.get(follower.name);
-      if (!destination) return [];
-      // Whether a change is routine is known only once the alerts have looked at it.
-      const known = takesAlerts(destination) ? lastKnownChange : store.head(follower.stream);
-      const head = Math.max(follower.cursor, Math.min(follower.waitsAfter ?? known, known));
-      const chosen = this.choose(destination, follower, head);
-      return chosen && chosen.reached !== follower.cursor ? { follower, chosen, isBehind: chosen.reached < head } : [];
-    });
+    const hasTime = startSlice(store.clock);
+    const batches: Batches = new Map();
+    const passedOver: string[] = [];
+    const moves = followers
+      .toSorted((a, b) => a.cursor - b.cursor)
+      .flatMap((follower, index) => {
+        const destination = this.destinations.get(follower.name);
+        if (!destination) return [];
+        // Whether a change is routine is known only once the alerts have looked at it.
+        const known = takesAlerts(destination) ? lastKnownChange : store.head(follower.stream);
+        const head = Math.max(follower.cursor, Math.min(follower.waitsAfter ?? known, known));
+        if (index > 0 && !hasTime()) {
+          if (follower.cursor < head) passedOver.push(follower.name);
+          return [];
+        }
+        const chosen = this.choose(destination, follower, head, batches);
+        return chosen && chosen.reached !== follower.cursor
+          ? { follower, chosen, isBehind: chosen.reached < head }
+          : [];
+      });
     if (moves.length > 0) {
       store.write(() => {
         for (const { follower, chosen } of moves) fanOut(store, follower, chosen);
         if (moves.some(({ follower }) => follower.waitsAfter !== undefined)) store.announce("routed");
       });
     }
-    return moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name);
+    return [...passedOver, ...moves.filter(({ isBehind }) => isBehind).map(({ follower }) => follower.name)];
   }
 
   /** Null if the `where` cannot be run. */
-  private choose(destination: Destination, follower: Follower, head: number): Chosen | null {
+  private choose(destination: Destination, follower: Follower, head: number, batches: Batches): Chosen | null {
     const { store } = this.options;
-    const { name } = destination;
+    const { name, locations } = destination;
     const chosen = unlessWhereFails(this.options, this.whereFaults, destination, () => {
-      const filter = this.filters.get(name) ?? {
-        matches: matcherFor(store.sqlite, destination),
-        candidates: candidatesIn(store.db, follower.stream, destination.locations),
-      };
-      this.filters.set(name, filter);
-      return choose(this.options, follower, filter.matches, head, filter.candidates);
+      const matches = this.matchers.get(name) ?? matcherFor(store.sqlite, destination);
+      this.matchers.set(name, matches);
+      return choose(this.options, { ...follower, locations }, matches, head, batches);
     });
-    if (!chosen) this.filters.delete(name);
+    if (!chosen) this.matchers.delete(name);
     return chosen;
   }
 }

@@ -1,4 +1,4 @@
-// What a delivery sends: a row of one of the logs, as JSON for a program or in words for a person.
+// What a delivery sends: a row of one of the logs, as JSON for an app or in words for a reader.
 
 import { asChange, snapshotById } from "../../db/change-log.ts";
 import { alertById, changeById, eventById, problemById } from "../../db/logs.ts";
@@ -7,9 +7,11 @@ import type { ChangeRow, DeliveryRow, Sendable } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { stringifyWith } from "../../lib/json.ts";
 import { describeAlert } from "../../messages/alerts.ts";
-import { changeInWords, eventInWords } from "../../messages/lookups.ts";
+import { changeInWords, eventInWords, shopsOfChange, shopsOfEvent } from "../../messages/lookups.ts";
 import { describeProblem, type Message } from "../../messages/message.ts";
 import { describeReport } from "../../messages/reports.ts";
+import type { Destination } from "../destination.ts";
+import { isNamedIn, shopById } from "../shops.ts";
 
 export type Sent = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 
@@ -17,7 +19,10 @@ export interface Content {
   timestamp: string;
   /** The payload's `data`. Stored JSON goes out exactly as it is. */
   data(): string;
-  message(): Message;
+  /** It names only the shops that `isShown` passes. */
+  message(isShown?: (shop: string) => boolean): Message;
+  /** The shops that a change or event concerns. */
+  shops?(): string[];
 }
 
 function contentOfChange(store: Store, change: ChangeRow): Content {
@@ -25,7 +30,8 @@ function contentOfChange(store: Store, change: ChangeRow): Content {
   return {
     timestamp: changed_at,
     data: () => stringifyWith({ id, resource_id, location_id, source, record, previous }, ["record", "previous"]),
-    message: () => changeInWords(store, change),
+    message: (isShown) => changeInWords(store, change, isShown),
+    shops: () => shopsOfChange(store, change),
   };
 }
 
@@ -38,14 +44,14 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
       timestamp: received_at,
       data: () => stringifyWith({ id, location_id, body }, ["body"]),
       message: () => eventInWords(store, event),
+      shops: () => shopsOfEvent(store, event),
     };
   },
   changes(store, id) {
     const change = changeById(store).get({ id });
     return change && contentOfChange(store, change);
   },
-  // A reader gets an alert in its own time zone and with only its own shops. This is for a destination that has since
-  // become a program, and for those who only want to know that the row is there.
+  // This is for a reader that has since become an app. A reader's message is put together in next-message.ts.
   alerts(store, id) {
     const alert = alertById(store).get({ id });
     if (!alert) return undefined;
@@ -53,7 +59,7 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
     return {
       timestamp: opened_at,
       data: () => JSON.stringify({ id, kind, resource_id, location_id, what }),
-      message: () => describeAlert(store, { alert, shops: alert.shops, isReminder: false }, "UTC"),
+      message: () => describeAlert(store, { alerts: [alert], isReminder: false }, "UTC"),
     };
   },
 
@@ -88,12 +94,22 @@ export function contentOf(store: Store, { stream, row_id }: Sent): Content | und
   return CONTENTS[stream](store, row_id);
 }
 
-export class RowDeleted extends Error {}
+/** For a delivery that can never be sent. */
+export class Unsendable extends Error {}
+
+/** A report was run for the shops that its destination had then, and cannot be cut down afterwards. */
+export function requireOwnShops(store: Store, { locations }: Destination, { stream, row_id }: Sent): void {
+  const report = stream === "reports" && locations && reportById(store, row_id);
+  if (report && !report.shops?.every((id) => isNamedIn(locations, shopById(store, id))))
+    throw new Unsendable(
+      "it has shops that this destination no longer has: run the report again with `listingsd report --send`",
+    );
+}
 
 export function requiredContent(store: Store, delivery: Sent): Content {
   const content = contentOf(store, delivery);
   // Retention spares what is waiting, so only a person can have removed it.
-  if (!content) throw new RowDeleted(`row ${delivery.row_id} of ${delivery.stream} has been deleted`);
+  if (!content) throw new Unsendable(`row ${delivery.row_id} of ${delivery.stream} has been deleted`);
   return content;
 }
 

@@ -102,7 +102,9 @@ export class Line {
     const triedAt = ({ name }: Place): number => (this.outage && this.refusedAtMs.get(name)) ?? 0;
     const inOrder = (a: Place, b: Place): number =>
       triedAt(a) - triedAt(b) || a.rank - b.rank || a.deliveryId - b.deliveryId;
-    return [...this.places.values()].sort(inOrder)[0];
+    let first: Place | undefined;
+    for (const place of this.places.values()) if (!first || inOrder(place, first) < 0) first = place;
+    return first;
   }
 }
 

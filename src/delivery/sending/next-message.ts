@@ -1,20 +1,22 @@
-// What a person is sent next. Too many alerts go as a list, and too many routine changes as a summary.
+// What a reader is sent next. Alerts with one cause go as one message, too many alerts as a list, and too many routine
+// changes as a summary.
 
+import { ALERT_KINDS, type AlertKindName } from "../../alerts/kinds/index.ts";
 import { alertById } from "../../db/logs.ts";
 import type { RecentAlerts } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { MINUTE } from "../../lib/clock.ts";
-import { numeral, shorten } from "../../lib/text.ts";
-import { type AlertItem, byImportance, describeAlert, describeList } from "../../messages/alerts.ts";
-import { countedChanges } from "../../messages/changes.ts";
-import { type Message, message, words } from "../../messages/message.ts";
-import { type Destination, takesOnlyAlerts, takesWholeTables } from "../destination.ts";
+import { type AlertItem, describeAlert } from "../../messages/alerts.ts";
+import { describeSummary, SUMMARY_EXAMPLES } from "../../messages/changes.ts";
+import { byImportance, describeList } from "../../messages/lists.ts";
+import type { Message } from "../../messages/message.ts";
+import { type Destination, takesWholeTables } from "../destination.ts";
 import { destinationRow } from "../destination-state.ts";
-import { AlertFilter } from "../telling/alert-filter.ts";
-import { isStillOwed } from "../telling/teller.ts";
-import { occasionOf } from "../telling/tellings.ts";
+import { isNamedIn, shopById } from "../shops.ts";
+import { shopOf, termsFor } from "../telling/alert-filter.ts";
+import { isStillWanted, purposeOf } from "../telling/owed.ts";
 import { contentOf, requiredContent } from "./contents.ts";
-import { longestWaiting, postpone, type Waiting, waitingFor, withdraw } from "./queue.ts";
+import { longestWaiting, MOST_IN_A_LIST, postpone, type Waiting, withdraw } from "./queue.ts";
 
 /** With more than this waiting, or this many lately, alerts go as a list. */
 const MOST_BY_THEMSELVES = 5;
@@ -22,147 +24,116 @@ const LATELY_MS = 10 * MINUTE;
 const BETWEEN_LISTS_MS = 5 * MINUTE;
 
 const SUMMARISE_ABOVE = 20;
-const EXAMPLES = 10;
-const ROUTINE_STREAMS = ["changes", "events", "snapshots"];
-
-/** This bounds the memory that a list or a summary takes. A longer queue makes several. */
-const MAX_BUNDLED = 10_000;
+const MOST_IN_A_SUMMARY = 10_000;
 
 /** One message, and the deliveries that it settles. */
-export interface Bundle {
+export interface Outgoing {
   deliveries: Waiting[];
   message(): Message;
   /** What to remember once it is delivered. */
   recent?: RecentAlerts;
 }
 
-export function alone(store: Store, delivery: Waiting): Bundle {
-  return { deliveries: [delivery], message: () => requiredContent(store, delivery).message() };
-}
-
-export class Reader {
-  private readonly filter: AlertFilter;
-
-  constructor(
-    private readonly store: Store,
-    private readonly destination: Destination,
-  ) {
-    this.filter = new AlertFilter(store, destination);
+/** The message that goes for `next`. Null if the queue was changed instead, and has to be looked at again. */
+export function nextMessage(store: Store, destination: Destination, next: Waiting): Outgoing | null {
+  const known = new Map<string, boolean>();
+  function isOwn(shop: string): boolean {
+    if (!known.has(shop)) known.set(shop, isNamedIn(destination.locations, shopById(store, shop)));
+    return known.get(shop) === true;
   }
+  const alone = { deliveries: [next], message: () => requiredContent(store, next).message(isOwn) };
+  if (destination.role === "app") return alone;
+  if (next.stream === "alerts") return alertsWith(store, destination, next);
 
-  /** The message that goes for `next`. Null if the queue was changed instead, and has to be looked at again. */
-  bundleFor(next: Waiting): Bundle | null {
-    if (next.stream === "alerts") return this.alertsWith(next);
-    const { store, destination } = this;
-    const mayBeSummarised = !takesOnlyAlerts(destination) && waitingFor(store, destination.name) > SUMMARISE_ABOVE;
-    const waiting =
-      mayBeSummarised && this.isRoutine(next) ? longestWaiting(store, destination.name, MAX_BUNDLED) : [next];
-    if (this.withdrew(waiting.filter((delivery) => this.isOfLostShop(delivery)))) return null;
-
-    // What follows an urgent item about the same record stays behind it.
-    const urgentSubjects = new Set<string>();
-    const routine = (waiting.length > SUMMARISE_ABOVE ? waiting : []).filter((delivery) => {
-      if (!urgentSubjects.has(delivery.subject) && this.isRoutine(delivery)) return true;
-      urgentSubjects.add(delivery.subject);
-      return false;
-    });
-    if (routine.length > SUMMARISE_ABOVE) return { deliveries: routine, message: () => summarise(store, routine) };
-    return alone(store, next);
-  }
-
-  private isRoutine(delivery: Waiting): boolean {
-    try {
-      return ROUTINE_STREAMS.includes(delivery.stream) && !contentOf(this.store, delivery)?.message().urgent;
-    } catch {
-      // It fails by itself when its turn comes, and holds up no summary.
-      return false;
-    }
-  }
-
-  private isOfLostShop({ stream, location_id }: Waiting): boolean {
-    return stream !== "alerts" && location_id !== null && this.filter.ownShops([location_id]).length === 0;
-  }
-
-  private withdrew(unwanted: Waiting[]): boolean {
-    if (unwanted.length > 0) this.store.write(() => unwanted.map((delivery) => withdraw(this.store, delivery)));
-    return unwanted.length > 0;
-  }
-
-  /** Undefined if the reader should no longer get it. */
-  private itemOf(delivery: Waiting): (AlertItem & { delivery: Waiting }) | undefined {
-    const alert = alertById(this.store).get({ id: delivery.row_id });
-    const occasion = occasionOf(delivery);
-    if (!alert || !isStillOwed(this.destination, this.filter, alert, occasion)) return undefined;
-    return { delivery, alert, shops: this.filter.ownShops(alert.shops), isReminder: occasion === "reminder" };
-  }
-
-  private alertsWith(next: Waiting): Bundle | null {
-    const { store, destination } = this;
-    const { name, timezone = "UTC" } = destination;
-    const isHistory = occasionOf(next) === "history";
-    const recent = destinationRow(store, name)?.recent_alerts ?? { toldMs: [], listMs: 0 };
-    // What comes while a list is being sent is no part of it.
-    const { listed = 0, lastId = Infinity } =
-      recent.unfinished && next.id <= recent.unfinished.lastId ? recent.unfinished : {};
-    const waiting = longestWaiting(store, name, MAX_BUNDLED, "alerts").filter(
-      (each) => each.id <= lastId && (occasionOf(each) === "history") === isHistory,
-    );
-    if (!waiting.some(({ id }) => id === next.id)) waiting.push(next);
-    const found = waiting.map((delivery) => this.itemOf(delivery));
-    if (this.withdrew(waiting.filter((_, index) => !found[index]))) return null;
-
-    const items = found.filter((item) => item !== undefined).sort(byImportance);
-    const now = store.now();
-
-    const withTold = (count: number): number[] =>
-      [...recent.toldMs, ...Array(isHistory ? 0 : Math.min(count, MOST_BY_THEMSELVES)).fill(now)].slice(
-        -MOST_BY_THEMSELVES,
-      );
-    const hasHadMany = recent.toldMs.filter((atMs) => now - atMs < LATELY_MS).length >= MOST_BY_THEMSELVES;
-    const isList = isHistory || listed > 0 || hasHadMany || items.length > MOST_BY_THEMSELVES;
-
-    const untilNextListMs = recent.listMs + BETWEEN_LISTS_MS - now;
-    if (isList && !isHistory && listed === 0 && untilNextListMs > 0) {
-      store.write(() => waiting.map((delivery) => postpone(store, delivery, null, untilNextListMs)));
-      return null;
-    }
-    const listMs = isList && !isHistory ? now : recent.listMs;
-    if (!isList || (items.length === 1 && !isHistory && listed === 0)) {
-      const item = items.find(({ delivery }) => delivery.id === next.id) as AlertItem;
-      const message = (): Message => describeAlert(store, item, timezone);
-      return { deliveries: [next], message, recent: { toldMs: withTold(1), listMs } };
-    }
-    const { message, covers } = describeList(store, items, {
-      timezone,
-      isHistory,
-      isWhole: takesWholeTables(destination),
-      listed,
-    });
-    const unfinished = { listed: listed + covers, lastId: Math.max(...waiting.map(({ id }) => id)) };
-    return {
-      deliveries: items.slice(0, covers).map(({ delivery }) => delivery),
-      message: () => message,
-      recent: { toldMs: withTold(covers), listMs, unfinished: covers < items.length ? unfinished : undefined },
-    };
-  }
-}
-
-/** Counts by type, then a line for each of the first few. */
-function summarise(store: Store, deliveries: Waiting[]): Message {
-  const counts = new Map<string, number>();
-  for (const { type } of deliveries) counts.set(type, (counts.get(type) ?? 0) + 1);
-  const examples = deliveries.slice(0, EXAMPLES).flatMap((delivery) => {
-    const example = contentOf(store, delivery)?.message();
-    return example ? shorten([example.title, ...example.lines].join(" · "), 200) : [];
+  const waiting = next.is_routine ? longestWaiting(store, destination.name, MOST_IN_A_SUMMARY) : [];
+  // What follows an urgent message about the same record stays behind it.
+  const urgentSubjects = new Set<string>();
+  const routine = waiting.filter(({ is_routine, subject }) => {
+    if (!is_routine) urgentSubjects.add(subject);
+    return !urgentSubjects.has(subject);
   });
-  return message(`${numeral(deliveries.length)} routine updates`, [
-    "Alerts are not among them: those come in messages of their own.",
-    ...[...counts].map(([type, count]) =>
-      deliveries[0]?.stream !== "events"
-        ? countedChanges(count, type)
-        : `${numeral(count)} × ${shorten(words(type), 60)}`,
-    ),
-    `The first ${examples.length}:`,
-    ...examples,
-  ]);
+  const deliveries = routine.length > SUMMARISE_ABOVE ? routine : [next];
+  const isOfLostShops = (delivery: Waiting): boolean =>
+    (delivery.location_id === null ? contentOf(store, delivery)?.shops?.() : [delivery.location_id])?.some(isOwn) ===
+    false;
+  if (destination.locations && withdrew(store, deliveries.filter(isOfLostShops))) return null;
+  if (deliveries.length === 1) return alone;
+  const examples = (): Message[] =>
+    deliveries.slice(0, SUMMARY_EXAMPLES).flatMap((each) => contentOf(store, each)?.message(isOwn) ?? []);
+  return { deliveries, message: () => describeSummary(deliveries, examples()) };
+}
+
+function withdrew(store: Store, unwanted: Waiting[]): boolean {
+  if (unwanted.length > 0) store.write(() => unwanted.map((delivery) => withdraw(store, delivery)));
+  return unwanted.length > 0;
+}
+
+type Item = AlertItem & { deliveries: Waiting[] };
+
+/** Puts the alerts about one record together. Null if some were no longer wanted, and have been taken back. */
+function itemsOf(store: Store, reader: Destination, waiting: Waiting[]): Item[] | null {
+  const items = new Map<string, Item>();
+  const unwanted: Waiting[] = [];
+  for (const delivery of waiting) {
+    const alert = alertById(store).get({ id: delivery.row_id });
+    const purpose = purposeOf(delivery);
+    if (!alert || !isStillWanted(termsFor(reader, alert.kind, shopOf(store, alert)), alert, purpose)) {
+      unwanted.push(delivery);
+      continue;
+    }
+    // Each change of a profile is a cause of its own.
+    const cause = ALERT_KINDS[alert.kind as AlertKindName].closesAtOnce
+      ? alert.id
+      : `${delivery.type} ${alert.resource_id}`;
+    const item = items.get(`${cause}`) ?? { alerts: [], deliveries: [], isReminder: purpose === "reminder" };
+    items.set(`${cause}`, item);
+    item.alerts.push(alert);
+    item.deliveries.push({ ...delivery, round: alert.round });
+  }
+  return withdrew(store, unwanted) ? null : [...items.values()].sort(byImportance);
+}
+
+function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing | null {
+  const { name, timezone = "UTC" } = reader;
+  const isHistory = purposeOf(next) === "history";
+  const recent = destinationRow(store, name)?.recent_alerts ?? { toldMs: [], listMs: 0 };
+  // What comes while a list is being sent is no part of it.
+  const { listed = 0, lastId = Infinity } =
+    recent.unfinished && next.id <= recent.unfinished.lastId ? recent.unfinished : {};
+  const waiting = longestWaiting(store, name, MOST_IN_A_LIST, "alerts").filter(
+    (each) => each.id <= lastId && (purposeOf(each) === "history") === isHistory,
+  );
+  if (!waiting.some(({ id }) => id === next.id)) waiting.push(next);
+  const items = itemsOf(store, reader, waiting);
+  if (!items) return null;
+
+  const now = store.now();
+  const hasHadMany = recent.toldMs.filter((atMs) => now - atMs < LATELY_MS).length >= MOST_BY_THEMSELVES;
+  const isUnderWay = isHistory || listed > 0;
+  const isList = isUnderWay || hasHadMany || items.length > MOST_BY_THEMSELVES;
+  const untilNextListMs = recent.listMs + BETWEEN_LISTS_MS - now;
+  if (isList && !isUnderWay && untilNextListMs > 0) {
+    store.write(() => waiting.map((delivery) => postpone(store, delivery, null, untilNextListMs)));
+    return null;
+  }
+  const after = (told: number): RecentAlerts => ({
+    toldMs: [...recent.toldMs, ...Array(isHistory ? 0 : told).fill(now)].slice(-MOST_BY_THEMSELVES),
+    listMs: isList && !isHistory ? now : recent.listMs,
+  });
+  if (!isList || (items.length === 1 && !isUnderWay)) {
+    const item = items.find(({ deliveries }) => deliveries.some(({ id }) => id === next.id)) as Item;
+    return { deliveries: item.deliveries, message: () => describeAlert(store, item, timezone), recent: after(1) };
+  }
+  const { message, covers } = describeList(store, items, {
+    timezone,
+    isHistory,
+    isWhole: takesWholeTables(reader),
+    listed,
+  });
+  const unfinished = { listed: listed + covers, lastId: Math.max(...waiting.map(({ id }) => id)) };
+  return {
+    deliveries: items.slice(0, covers).flatMap(({ deliveries }) => deliveries),
+    message: () => message,
+    recent: { ...after(covers), unfinished: covers < items.length ? unfinished : undefined },
+  };
 }

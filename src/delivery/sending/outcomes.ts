@@ -8,7 +8,7 @@ const LONGEST_PAUSE_MS = MINUTE;
 const LONGEST_ASKED_PAUSE_MS = HOUR;
 
 /** A list or a summary has no retry schedule of its own, so its failure is waited out like an outage. */
-export function forBundle(outcome: Outcome): Outcome {
+export function forSeveral(outcome: Outcome): Outcome {
   if (outcome.kind !== "failed") return outcome;
   const { error, reachedSome } = outcome;
   // The next try would be another list, and those who have this one would get it over and over.

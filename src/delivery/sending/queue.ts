@@ -22,12 +22,15 @@ import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../../db/que
 import { type DeliveryRow, deliveries, destinations, type Sendable } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
-import { dropUntold, noteReplay, settleTelling } from "../telling/tellings.ts";
+import { dropUntold, markTold, oweAgain } from "../telling/tellings.ts";
 
 /** The Standard Webhooks schedule. */
 const RETRY_WAITS_MS = [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 14 * HOUR, 20 * HOUR, DAY];
 const GIVE_UP_AFTER_MS = 4 * DAY;
 const BATCH = 500;
+
+/** This bounds the time and memory that a list of alerts takes. A longer queue makes several. */
+export const MOST_IN_A_LIST = 2500;
 
 export const WHERE_FAILED = "where failed on this row";
 export const NOT_BUILT = "the message could not be built";
@@ -35,10 +38,13 @@ export const NOT_BUILT = "the message could not be built";
 export type NewDelivery = Pick<
   DeliveryRow,
   "destination" | "stream" | "row_id" | "type" | "location_id" | "subject"
-> & { webhook_id?: string | undefined };
-type Queued = Pick<DeliveryRow, "id" | "destination" | "subject" | "stream" | "row_id" | "type">;
+> & { webhook_id?: string | undefined; isRoutine?: boolean };
+type Queued = Pick<DeliveryRow, "id" | "destination" | "subject" | "stream" | "row_id" | "type"> & {
+  /** For an alert, the round that it was in when its message was built. */
+  round?: number;
+};
 /** What it takes to describe a delivery and to record its outcome. */
-export type Waiting = Queued & Pick<DeliveryRow, "attempts" | "location_id" | "webhook_id">;
+export type Waiting = Queued & Pick<DeliveryRow, "attempts" | "location_id" | "webhook_id" | "is_routine">;
 export type Due = Waiting & { due_ms: number };
 
 /** Ahead of every retry, so that a few payloads which always fail cannot take up the probes of an outage. */
@@ -57,6 +63,7 @@ const WAITING_COLUMNS = {
   type: deliveries.type,
   location_id: deliveries.location_id,
   webhook_id: deliveries.webhook_id,
+  is_routine: deliveries.is_routine,
 };
 const HAS_ID = eq(deliveries.id, given("id"));
 const IS_PENDING = is(deliveries.status, "pending");
@@ -81,6 +88,7 @@ const insertPending = prepared((db) =>
     type: given("type"),
     location_id: given("location_id"),
     subject: given("subject"),
+    is_routine: given("is_routine"),
     status: "pending",
     queued_ms: given("now"),
     due_ms: dueUnlessBlocked(db),
@@ -95,6 +103,7 @@ const soonestDue = prepared((db) =>
         eq(deliveries.destination, given("destination")),
         isNotNull(deliveries.due_ms),
         sql`${deliveries.stream} = coalesce(${given("stream")}, ${deliveries.stream})`,
+        sql`${deliveries.type} GLOB ${given("type")}`,
       ),
     )
     .orderBy(deliveries.due_ms, deliveries.id)
@@ -149,6 +158,7 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
   const { lastInsertRowid } = insertPending(store).run({
     ...delivery,
     webhook_id,
+    is_routine: Number(delivery.isRoutine === true),
     stamp: store.stamp(),
     now: store.now(),
   });
@@ -157,9 +167,15 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
   return { ...delivery, id: Number(lastInsertRowid) };
 }
 
-/** The deliveries that are not waiting for another, soonest first. With a `stream`, only those from it. */
-export function soonest(store: Store, destination: string, limit: number, stream: Sendable | null = null): Due[] {
-  return soonestDue(store).all({ destination, limit, stream });
+/** The deliveries that are not waiting for another, soonest first. With a `stream` or a glob of types, only those. */
+export function soonest(
+  store: Store,
+  destination: string,
+  limit: number,
+  stream: Sendable | null = null,
+  type = "*",
+): Due[] {
+  return soonestDue(store).all({ destination, limit, stream, type });
 }
 
 /** A destination's pending deliveries, blocked ones too, in the order that they were queued. */
@@ -209,20 +225,22 @@ export function unsentRows({ db }: Store, stream: Sendable, firstId: number, las
   );
 }
 
-/** Ends a delivery, and lets the next one on its subject go. */
-export function finish(store: Store, delivery: Queued, error: string | null): void {
+/** Ends a delivery, and lets the next one on its subject go. If it dies, its alert is owed again after `retryMs`. */
+export function finish(store: Store, delivery: Queued, error: string | null, retryMs = DAY): void {
   const { id, destination, subject } = delivery;
   const status = error === null ? "delivered" : "dead";
   setFinished(store).run({ id, status, error, stamp: store.stamp() });
   releaseNext(store).run({ destination, subject });
-  if (delivery.stream === "alerts") settleTelling(store, delivery, status);
+  if (delivery.stream !== "alerts") return;
+  if (error === null) markTold(store, delivery);
+  else oweAgain(store, delivery, retryMs);
 }
 
 /** Takes back a delivery that its reader should no longer get. */
 export function withdraw(store: Store, delivery: Queued): void {
   store.db.delete(deliveries).where(eq(deliveries.id, delivery.id)).run();
   releaseNext(store).run(delivery);
-  if (delivery.stream === "alerts") settleTelling(store, delivery, "withdrawn");
+  if (delivery.stream === "alerts") oweAgain(store, delivery, 0);
 }
 
 export function withdrawAll(store: Store, destination: string): void {
@@ -250,7 +268,7 @@ export function postpone(store: Store, { id }: Queued, error: string | null, wai
 export function replay(store: Store, delivery: Queued): void {
   const { id, destination, subject, stream } = delivery;
   setPendingAgain(store).run({ id, destination, subject, stream, now: store.now() });
-  if (stream === "alerts") noteReplay(store, delivery);
+  if (stream === "alerts") oweAgain(store, delivery, null);
   wakeSender(store, destination);
 }
 
@@ -327,7 +345,8 @@ export function expire(store: Store, held: string[]): number {
   if (overdue.length === 0) return HOUR;
   store.write(() => {
     for (const delivery of overdue) {
-      finish(store, delivery, ["not delivered in four days", delivery.last_error ?? []].flat().join(": "));
+      // Nobody refused it, so an alert goes back in the queue at once, to be there when its reader is.
+      finish(store, delivery, ["not delivered in four days", delivery.last_error ?? []].flat().join(": "), 0);
       wakeSender(store, delivery.destination);
     }
   });

@@ -1,6 +1,5 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { COUNT_LIMIT } from "../../db/queries.ts";
 import type { DestinationRow, RecentAlerts, Sendable } from "../../db/schema.ts";
 import type { WorkerTools } from "../../db/store.ts";
 import { MINUTE, SECOND } from "../../lib/clock.ts";
@@ -9,17 +8,17 @@ import { IDLE, type Worker } from "../../lib/worker.ts";
 import { markedAsTest } from "../../messages/message.ts";
 import { problem, warning } from "../../problems/problems.ts";
 import type { Channel, Letter, Outcome } from "../channels/channel.ts";
-import { channelTo, type Destination, isForPeople, quietForMs } from "../destination.ts";
-import { destinationRow, saveHealth, saveRecentAlerts } from "../destination-state.ts";
+import { channelTo, type Destination, quietForMs } from "../destination.ts";
+import { destinationRow, saveHealth, updateDestination } from "../destination-state.ts";
 import type { Router } from "../routing/router.ts";
-import { occasionOf, oweAgain } from "../telling/tellings.ts";
-import { payloadOf, RowDeleted, requiredContent } from "./contents.ts";
+import { oweDeadNow } from "../telling/tellings.ts";
+import { payloadOf, requiredContent, requireOwnShops, Unsendable } from "./contents.ts";
 import { Line } from "./line.ts";
-import { alone, type Bundle, Reader } from "./next-message.ts";
-import { afterOutcome, forBundle, recordOnDelivery } from "./outcomes.ts";
+import { nextMessage, type Outgoing } from "./next-message.ts";
+import { afterOutcome, forSeveral, recordOnDelivery } from "./outcomes.ts";
 import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting } from "./queue.ts";
 
-const PROGRAM_IN_FLIGHT = 16;
+const APP_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
 /** A retry that is due within this time is not worth bringing forward. */
 const SOON_ENOUGH_MS = 6 * SECOND;
@@ -35,8 +34,7 @@ export interface SenderOptions extends WorkerTools {
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
   private readonly worker: Worker;
-  /** Null for a program. */
-  private readonly reader: Reader | null;
+  private readonly isReader: boolean;
   private readonly channel: Channel;
   readonly line: Line;
   /** The deliveries whose retry has been brought forward once. */
@@ -52,14 +50,14 @@ export class Sender {
     lines: Map<string, Line>,
     private readonly options: SenderOptions,
   ) {
-    this.reader = isForPeople(destination) ? new Reader(options.store, destination) : null;
+    this.isReader = destination.role === "reader";
     this.channel = channelTo(destination);
     const { server, login, rates } = this.channel;
     const key = login?.key ?? server;
     this.line = (key && lines.get(key)) || new Line(server, rates);
     if (key) lines.set(key, this.line);
     this.line.pace.restore(this.row().rates);
-    setMaxListeners(PROGRAM_IN_FLIGHT, this.cutOff.signal);
+    setMaxListeners(APP_IN_FLIGHT, this.cutOff.signal);
     this.worker = options.spawn(`"${destination.name}" delivery`, () => this.step());
     options.store.committed.on(`due:${destination.name}`, () => this.worker.wake());
     options.store.committed.on(`resumed:${destination.name}`, () => this.line.endPause());
@@ -67,12 +65,12 @@ export class Sender {
 
   /** Whether a message to a person is on its way. */
   get isTelling(): boolean {
-    return this.reader !== null && this.inFlight.size > this.answered.length;
+    return this.isReader && this.inFlight.size > this.answered.length;
   }
 
-  /** Gives the attempts in flight time to be answered. A program needs little, as it can tell a repeat by its id. */
+  /** Gives the attempts in flight time to be answered. An app needs little, as it can tell a repeat by its id. */
   async stop(readerGraceMs = STOP_GRACE_MS): Promise<void> {
-    const graceMs = this.reader ? readerGraceMs : STOP_GRACE_MS;
+    const graceMs = this.isReader ? readerGraceMs : STOP_GRACE_MS;
     await this.worker.stop();
     await Promise.race([Promise.all(this.inFlight.values()), delay(graceMs, null, { ref: false })]);
     this.cutOff.abort();
@@ -101,7 +99,7 @@ export class Sender {
 
   private sendWhatMayGo(): number {
     // A person's messages wait until the whole burst is queued, so that it makes one summary.
-    const isGathering = this.reader && (this.router.isBehind(this.destination.name) || this.row().resend !== null);
+    const isGathering = this.isReader && (this.router.isBehind(this.destination.name) || this.row().resend !== null);
     const quietMs = quietForMs(this.destination, this.options.store.clock);
     if (quietMs === 0) return this.launch(isGathering ? "alerts" : null);
     // Outside a reader's hours, only reports go.
@@ -117,7 +115,7 @@ export class Sender {
     if (row.disabled) return IDLE;
 
     // While the destination is down, one probe at a time.
-    const capacity = this.reader || row.failures > 0 ? 1 : PROGRAM_IN_FLIGHT;
+    const capacity = this.isReader || row.failures > 0 ? 1 : APP_IN_FLIGHT;
 
     for (const delivery of soonest(store, row.name, capacity + 1, only)) {
       if (this.inFlight.has(delivery.id)) continue;
@@ -127,10 +125,10 @@ export class Sender {
       const turnMs = this.joinLine(delivery, only, now);
       if (turnMs > 0) return turnMs;
       this.line.leave(row.name);
-      const bundle = this.reader ? this.reader.bundleFor(delivery) : alone(store, delivery);
-      if (!bundle) return 0;
+      const outgoing = nextMessage(store, this.destination, delivery);
+      if (!outgoing) return 0;
       this.line.takeTurn(now);
-      this.inFlight.set(delivery.id, this.attempt(delivery, bundle));
+      this.inFlight.set(delivery.id, this.attempt(delivery, outgoing));
     }
     return IDLE;
   }
@@ -138,30 +136,31 @@ export class Sender {
   /** New alerts go first, ahead of history and reminders, and reports last. Returns how long until its turn, or until an alert moves it up. */
   private joinLine(next: Due, only: Sendable | null, now: number): number {
     const { name } = this.destination;
-    const alerts = this.reader && only !== "reports" ? soonest(this.options.store, name, COUNT_LIMIT, "alerts") : [];
-    const alert = alerts.find((each) => occasionOf(each) === "alert");
+    const [alert] =
+      this.isReader && only !== "reports" ? soonest(this.options.store, name, 1, "alerts", "alert.*") : [];
     const alertInMs = alert ? alert.due_ms - now : IDLE;
     const rank = alertInMs <= 0 ? 0 : next.stream === "reports" ? 2 : 1;
     const turnMs = this.line.join({ name, rank, deliveryId: next.id, wake: () => this.worker.wake() }, now);
     return alertInMs > 0 ? Math.min(turnMs, alertInMs) : turnMs;
   }
 
-  private async attempt(first: Due, bundle: Bundle): Promise<void> {
+  private async attempt(first: Due, outgoing: Outgoing): Promise<void> {
     const { store, world, instance, log, problems, isSandbox } = this.options;
     const { name } = this.destination;
-    const { deliveries, recent } = bundle;
-    const isBundled = deliveries.length > 1 || deliveries[0]?.id !== first.id;
+    const { deliveries, recent } = outgoing;
+    const isOfSeveral = deliveries.length > 1 || deliveries[0]?.id !== first.id;
     let outcome: Outcome;
     try {
+      requireOwnShops(store, this.destination, first);
       const letter: Letter = {
         // Mail programs hide a repeated id, so a list that has grown needs a new one.
-        webhookId: isBundled ? `${deliveries[0]?.webhook_id}-${deliveries.length}` : first.webhook_id,
+        webhookId: isOfSeveral ? `${deliveries[0]?.webhook_id}-${deliveries.length}` : first.webhook_id,
         instance,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),
-        message: () => (isSandbox ? markedAsTest(bundle.message()) : bundle.message()),
+        message: () => (isSandbox ? markedAsTest(outgoing.message()) : outgoing.message()),
       };
       outcome = await this.channel.send(world, letter, this.cutOff.signal);
-      if (isBundled) outcome = forBundle(outcome);
+      if (isOfSeveral) outcome = forSeveral(outcome);
     } catch (error) {
       outcome = this.notBuilt(error);
     }
@@ -182,10 +181,10 @@ export class Sender {
     this.worker.wake();
   }
 
-  /** A mistake of our own costs no message. Only one whose row a person has deleted can never be sent. */
+  /** A mistake of our own costs no message. Only one that can never be sent dies. */
   private notBuilt(cause: unknown): Outcome {
     const error = `${NOT_BUILT}: ${messageOf(cause)}`;
-    if (cause instanceof RowDeleted) return { kind: "bad", error };
+    if (cause instanceof Unsendable) return { kind: "bad", error };
     this.options.problems.raise(problem("worker_failing", this.worker.name, error), 2 * REBUILD_AFTER_MS);
     return { kind: "unbuilt", error, waitMs: REBUILD_AFTER_MS };
   }
@@ -196,6 +195,7 @@ export class Sender {
    */
   private hurryRetries(): void {
     const { store } = this.options;
+    oweDeadNow(store, this.destination.name);
     const hurried = new Set<number>();
     for (const delivery of awaitingRetry(store, this.destination.name)) {
       if (this.hurried.has(delivery.id)) hurried.add(delivery.id);
@@ -214,10 +214,7 @@ export class Sender {
     store.write(() => {
       let row = this.row();
       for (const { outcome, deliveries, recent } of this.answered) {
-        if (outcome.kind === "delivered" && this.reader) {
-          oweAgain(store, row.name);
-          if (recent) saveRecentAlerts(store, row.name, recent);
-        }
+        if (outcome.kind === "delivered" && recent) updateDestination(store, row.name, { recent_alerts: recent });
         for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
         if (outcome.kind === "delivered" && row.failing_since_ms !== null) this.hurryRetries();
         row = afterOutcome(store, row, outcome);

@@ -1,4 +1,4 @@
-// Whether a destination takes an alert.
+// Whether a destination takes an alert, and on what terms.
 
 import { evidenceOf } from "../../alerts/alert-log.ts";
 import { asChange, type Snapshot } from "../../db/change-log.ts";
@@ -8,94 +8,104 @@ import type { Store } from "../../db/store.ts";
 import { isDamage, isLocked } from "../../lib/errors.ts";
 import { rowById } from "../../mirror/records/rows.ts";
 import { SHAPES } from "../../mirror/resources/index.ts";
+import { type Filter, type Terms, termsOf } from "../destination.ts";
 import { whereFailure } from "../routing/fan-out.ts";
 import { type FilterPart, type Judge, judgeFor, type NamedFilter, unloggedMatcher } from "../routing/filter.ts";
-import { shopPicker } from "../shops.ts";
+import { isNamedIn, type Shop, shopById } from "../shops.ts";
 
-/** A row that shows the alert. It is a record as `resend --state` would give it if no change or event does. */
-export type Showing = { stream: "changes" | "events"; id: number } | { stream: "snapshots"; snapshot: Snapshot };
+export function shopOf(store: Store, { location_id }: AlertRow): Shop | null {
+  return location_id === null ? null : shopById(store, location_id);
+}
 
-/** `failure` is set if `where` failed on that row. */
-export type AlertVerdict = { leftOutBy: FilterPart } | { leftOutBy: null; showing: Showing | null; failure?: string };
+/** Undefined unless it takes this kind at this shop. Of a person's rows that do, the one that tells soonest applies. */
+export function termsFor(filter: Filter, kind: string, shop: Shop | null): Terms | undefined {
+  const never = Number.MAX_VALUE;
+  return termsOf(filter)
+    .filter(({ alerts, locations }) => (alerts?.some((each) => each === kind) ?? true) && isNamedIn(locations, shop))
+    .sort(
+      (a, b) => (a.only_after ?? 0) - (b.only_after ?? 0) || (a.remind_after ?? never) - (b.remind_after ?? never),
+    )[0];
+}
+
+/** A change or event that shows an alert. If none does, it is the record as `resend --state` would give it. */
+export type AlertShownBy = { stream: "changes" | "events"; id: number } | { stream: "snapshots"; snapshot: Snapshot };
+
+/** `row` is the one that passed. `failure` is set if `where` failed on it. */
+export interface Taken {
+  leftOutBy: null;
+  row: AlertShownBy | null;
+  failure?: string;
+}
 
 export class AlertFilter {
-  /** Of an alert's shops, those that are this destination's. */
-  readonly ownShops: (shops: string[]) => string[];
-
   private judges: { changes: Judge; events: Judge; snapshot: (change: ChangeRow) => boolean } | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly filter: NamedFilter,
-  ) {
-    this.ownShops = shopPicker(store, filter.locations);
-  }
+  ) {}
 
-  /** Null if the alert is of its kinds and at its shops. */
-  leavesOut(alert: AlertRow): "alerts" | "locations" | null {
-    const { alerts: kinds, locations } = this.filter;
-    if (kinds && !kinds.some((kind) => kind === alert.kind)) return "alerts";
-    return locations && this.ownShops(alert.shops).length === 0 ? "locations" : null;
-  }
+  /** Tries `match` and `where` on each row that shows the alert, until one passes. Throws if `where` cannot be run. */
+  judge(alert: AlertRow, { afterRound = 0, shop = shopOf(this.store, alert) } = {}): Taken | { leftOutBy: FilterPart } {
+    const { match, where, role, locations } = this.filter;
+    if (!termsFor(this.filter, alert.kind, shop)) {
+      const takesKind = this.filter.alerts?.some((kind) => kind === alert.kind) ?? true;
+      return { leftOutBy: takesKind && !isNamedIn(locations, shop) ? "locations" : "alerts" };
+    }
+    // A reader is sent the alert itself, and an app the row.
+    if (role === "reader" && !match && !where) return { leftOutBy: null, row: null };
 
-  /** Also tries `match` and `where`, on each row that shows the alert until one passes. Throws if `where` cannot be run. */
-  judge(alert: AlertRow): AlertVerdict {
-    const { match, where, refills } = this.filter;
-    const leftOutBy = this.leavesOut(alert);
-    if (leftOutBy) return { leftOutBy };
-    // People are sent the alert itself, and a program the row.
-    if (refills === false && !match && !where) return { leftOutBy: null, showing: null };
-
-    let verdict: AlertVerdict = { leftOutBy: where ? "where" : "match" };
-    for (const showing of this.showings(alert)) {
+    let verdict: Taken | { leftOutBy: FilterPart } = { leftOutBy: where ? "where" : "match" };
+    for (const row of this.rowsShowing(alert, afterRound)) {
       try {
-        const part = this.tryOn(showing);
-        if (part === null) return { leftOutBy: null, showing };
+        const part = this.tryOn(row);
+        if (part === null) return { leftOutBy: null, row };
         if (verdict.leftOutBy) verdict = { leftOutBy: part };
       } catch (error) {
         if (isDamage(error) || isLocked(error)) throw error;
         this.requireRunnable();
-        verdict = { leftOutBy: null, showing, failure: whereFailure(error) };
+        verdict = { leftOutBy: null, row, failure: whereFailure(error) };
       }
     }
     return verdict;
   }
 
   /** Throws if `where` fails whatever the row, as when a table that it uses has gone. No row has the id 0. */
-  requireRunnable(): void {
+  requireRunnable(): true {
     if (this.filter.where) this.prepared().changes(0);
+    return true;
   }
 
-  private *showings(alert: AlertRow): Generator<Showing> {
+  /** The latest news comes first. */
+  private rowsShowing(alert: AlertRow, afterRound: number): AlertShownBy[] {
     const { store, filter } = this;
-    // A program is sent the row itself, and a break at several shops has a row for each.
-    const maySee = (row: { location_id: string | null } | undefined): boolean =>
-      row !== undefined &&
-      (filter.refills === false || row.location_id === null || this.ownShops([row.location_id]).length > 0);
-    // A `where` is written for the columns of `changes`.
     const rows = evidenceOf(store, alert)
-      .filter(({ stream, row_id: id }) =>
-        stream === "events"
-          ? !filter.where && maySee(eventById(store).get({ id }))
-          : maySee(changeById(store).get({ id })),
-      )
-      .sort((a, b) => b.is_news - a.is_news);
-    for (const { stream, row_id } of rows) yield { stream, id: row_id };
+      // A `where` is written for the columns of `changes`.
+      .filter(({ stream, round }) => round > afterRound && !(stream === "events" && filter.where))
+      .sort((a, b) => b.round - a.round || b.is_news - a.is_news)
+      .flatMap(({ stream, row_id: id }) => {
+        const row = (stream === "events" ? eventById : changeById)(store).get({ id });
+        return row ? { stream, id, shop: row.location_id } : [];
+      });
     const snapshot = rows.length === 0 && snapshotOf(store, alert);
-    if (snapshot) yield { stream: "snapshots", snapshot };
+    if (snapshot) return [{ stream: "snapshots", snapshot }];
+    // An event about a whole account names one of its shops, which may not be this app's.
+    return rows.filter(
+      ({ shop }) => filter.role === "reader" || !shop || isNamedIn(filter.locations, shopById(store, shop)),
+    );
   }
 
-  private tryOn(showing: Showing): FilterPart | null {
+  private tryOn(row: AlertShownBy): FilterPart | null {
     const judges = this.prepared();
-    if (showing.stream !== "snapshots") return judges[showing.stream](showing.id) ?? null;
-    if (judges.snapshot(asChange(showing.snapshot))) return null;
+    if (row.stream !== "snapshots") return judges[row.stream](row.id) ?? null;
+    if (judges.snapshot(asChange(row.snapshot))) return null;
     return this.filter.where ? "where" : "match";
   }
 
   private prepared(): NonNullable<AlertFilter["judges"]> {
     const { sqlite } = this.store;
     const { name, match, where } = this.filter;
-    const onRows = { name, stream: "changes", match, where, backfill: true } as const;
+    const onRows = { name, role: "app", stream: "changes", match, where, backfill: true } as const;
     this.judges ??= {
       changes: judgeFor(sqlite, onRows),
       events: judgeFor(sqlite, { ...onRows, stream: "events", where: undefined }),

@@ -1,32 +1,27 @@
-// Works out what each destination is owed of the alerts, and queues that once its settings allow.
+// The worker between the alerts and the queue. It has tellings written, and queues each when it is due.
 
-import { and, eq, gt, gte } from "drizzle-orm";
-import { allOpenAlerts, evidenceOf, isOpen } from "../../alerts/alert-log.ts";
-import { oldestNotes } from "../../db/alert-queue.ts";
-import { alertById, changeById, eventById } from "../../db/logs.ts";
-import { given, prepared } from "../../db/queries.ts";
-import { type AlertRow, alerts, type EvidenceRow, type TellingRow } from "../../db/schema.ts";
+import { and, eq, gt, gte, isNull, min, or } from "drizzle-orm";
+import { allOpenAlerts, updateAlert } from "../../alerts/alert-log.ts";
+import { oldestNotes, stalenessOfAlerts } from "../../db/alert-queue.ts";
+import { alertById } from "../../db/logs.ts";
+import { given, is, prepared } from "../../db/queries.ts";
+import { type AlertRow, alerts, type TellingRow } from "../../db/schema.ts";
 import type { Store, WorkerTools } from "../../db/store.ts";
 import { HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
-import { IDLE } from "../../lib/worker.ts";
+import { IDLE, startSlice } from "../../lib/worker.ts";
 import { nextToSettle } from "../../mirror/records/absences.ts";
 import { hasFirstReadsLeft } from "../../mirror/resources/index.ts";
-import { type Destination, isForPeople, quietForMs, takesAlerts } from "../destination.ts";
-import { destinationRow, moveAlertCursor } from "../destination-state.ts";
-import { queueRows, queueSnapshot, RETRY_WHERE_MS, unlessWhereFails, whereTask } from "../routing/fan-out.ts";
-import { enqueue } from "../sending/queue.ts";
-import { AlertFilter, type AlertVerdict, snapshotOf } from "./alert-filter.ts";
-import {
-  deliveryOfRow,
-  dropTelling,
-  dueTellings,
-  earliestTellings,
-  type Occasion,
-  saveTelling,
-  tellingOf,
-} from "./tellings.ts";
+import { type Destination, quietForMs, takesAlerts } from "../destination.ts";
+import { destinationRows, endCatchingUp, startCatchingUp } from "../destination-state.ts";
+import { RETRY_WHERE_MS, unlessWhereFails, whereTask } from "../routing/fan-out.ts";
+import { enqueue, MOST_IN_A_LIST } from "../sending/queue.ts";
+import { type AlertFilter, shopOf, snapshotOf, termsFor } from "./alert-filter.ts";
+import { dueMsOf, nextPurpose, type Purpose } from "./owed.ts";
+import { queueRow, Takers } from "./takers.ts";
+import { dueTellings, firstDueTimes, NEVER_TOLD, saveTelling, tellingOf } from "./tellings.ts";
 
-const BATCH = 200;
+const ALERTS_IN_A_SLICE = 500;
+const TELLINGS_IN_A_SLICE = 2000;
 
 /** A list of history waits this long at most for the first reads to end. */
 const HISTORY_WAIT_MS = HOUR;
@@ -35,100 +30,129 @@ const LOOK_AGAIN_MS = 2 * SECOND;
 /** Deletions that were allowed are carried out a slice at a time, and should make one message. */
 const DELETIONS_WAIT_MS = MINUTE;
 
-interface Taker {
-  destination: Destination;
-  filter: AlertFilter;
-  cursor: number;
-  /** It has been offered the alerts that were open when the settings were read. */
-  hasCaughtUp: boolean;
-}
+const needsTellings = is(alerts.needs_tellings, 1);
+const changedAlerts = prepared((db) =>
+  db.select().from(alerts).where(needsTellings).orderBy(alerts.id).limit(ALERTS_IN_A_SLICE),
+);
+const openOrSince = prepared((db) =>
+  db
+    .select()
+    .from(alerts)
+    .where(and(gt(alerts.id, given("afterId")), or(isNull(alerts.closed_at), gte(alerts.round_ms, given("sinceMs")))))
+    .orderBy(alerts.id)
+    .limit(ALERTS_IN_A_SLICE),
+);
 
-interface Offer {
-  alert: AlertRow;
-  verdict: AlertVerdict & { leftOutBy: null };
+/** The time before which every alert has had its tellings written. */
+export function tellingsWrittenUntil(store: Store): number {
+  const isNews = or(eq(alerts.history, 0), gt(alerts.round, 1));
+  return (
+    store.db
+      .select({ ms: min(alerts.round_ms) })
+      .from(alerts)
+      .where(and(needsTellings, isNews))
+      .get()?.ms ?? store.now()
+  );
 }
 
 export class Teller {
-  /** Why a destination's `where` cannot be run, by its name. Meanwhile its cursor stays, so it misses nothing. */
+  /** Why a destination's `where` cannot be run, by its name. It catches up once that is mended, so it misses nothing. */
   readonly whereFaults = new Map<string, string>();
 
-  private readonly takers: Map<string, Taker>;
-  /** Where each destination stood in the logs when the database was upgraded to have alerts. */
-  private readonly cursorsAtUpgrade: Record<string, Record<EvidenceRow["stream"], number | null>>;
+  private readonly takers: Takers;
+  private readonly byName: Map<string, Destination>;
+  /** Those who are catching up, and how far through the alerts that has come. Undefined when it has to begin again. */
+  private catchUp: { names: Set<string>; sinceMs: number; afterId: number } | undefined;
   private deletingSinceMs: number | null = null;
 
   constructor(
     destinations: Destination[],
     private readonly tools: WorkerTools,
   ) {
-    const { store, spawn } = tools;
-    const takerOf = (destination: Destination): Taker => ({
-      destination,
-      filter: new AlertFilter(store, destination),
-      cursor: destinationRow(store, destination.name)?.alert_cursor ?? 0,
-      hasCaughtUp: !isForPeople(destination),
-    });
-    this.takers = new Map(destinations.filter(takesAlerts).map((each) => [each.name, takerOf(each)]));
-    this.cursorsAtUpgrade = store.recall("cursors_at_upgrade") ?? {};
-    if (this.takers.size === 0) return;
-    const worker = spawn("telling", () => this.step());
-    for (const topic of ["alerts", "tellings"] as const) store.committed.on(topic, () => worker.wake());
+    this.takers = new Takers(destinations.filter(takesAlerts), tools);
+    this.byName = new Map(this.takers.all.map((each) => [each.name, each]));
+    const worker = tools.spawn("telling", () => this.step());
+    for (const topic of ["alerts", "tellings"] as const) tools.store.committed.on(topic, () => worker.wake());
   }
 
-  /** Queues the alerts that are open, or with `since` those that have opened since then. Returns how many. */
-  resend(name: string, since: string | null): number {
-    const { store, pulse } = this.tools;
-    const { destination, filter } = this.takers.get(name) as Taker;
-    const chosen = since
-      ? store.db
-          .select()
-          .from(alerts)
-          .where(and(gte(alerts.opened_at, since), eq(alerts.history, 0)))
-          .all()
-      : allOpenAlerts(store);
-    const offers = pulse.during(whereTask(name), () => offersAmong(chosen, filter));
-    store.write(() => {
-      for (const { alert, verdict } of offers) {
-        const snapshot = since ? undefined : snapshotOf(store, alert);
-        if (isForPeople(destination)) queueAlert(store, name, alert, since ? "alert" : "history");
-        else
-          queueShowing(
-            store,
-            name,
-            snapshot ? { ...verdict, showing: { stream: "snapshots", snapshot } } : verdict,
-            true,
-          );
-      }
-    });
-    return offers.length;
-  }
-
+  /** News comes first, so that no amount of catching up can delay it. */
   private step(): number {
     const { store } = this.tools;
     if (this.isDeletingInBulk()) return LOOK_AGAIN_MS / 10;
-    if (this.offerAlerts()) return 0;
+    this.holdFailingWheres();
+    const changed = changedAlerts(store).all();
+    if (changed.length > 0) {
+      this.writeTellings(
+        changed,
+        () => true,
+        (alert) => updateAlert(store, alert, { needs_tellings: 0 }),
+      );
+      return 0;
+    }
+    const restMs = this.queueWhatIsDue();
+    if (this.catchUpFurther()) return 0;
+    return Math.min(restMs, this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE);
+  }
 
-    let restMs = this.whereFaults.size > 0 ? RETRY_WHERE_MS : IDLE;
-    let isFindingHistory: boolean | undefined;
-    const ready: [Taker, TellingRow["state"]][] = [];
-    for (const { destination, state, due_ms } of earliestTellings(store)) {
-      const taker = this.takers.get(destination);
-      if (!taker) continue;
-      let waitMs = Math.max(due_ms - store.now(), 0) || quietForMs(taker.destination, store.clock);
-      if (waitMs === 0 && state === "history" && store.now() - due_ms < HISTORY_WAIT_MS) {
-        isFindingHistory ??= oldestNotes(store, 1).length > 0 || hasFirstReadsLeft(store);
-        if (isFindingHistory) waitMs = LOOK_AGAIN_MS;
-      }
-      if (waitMs === 0) ready.push([taker, state]);
-      restMs = Math.min(restMs, waitMs);
+  /** Does as many of the alerts as fit in a slice, and calls `onDone` for each in the same transaction. */
+  private writeTellings(
+    candidates: AlertRow[],
+    isMeant: (name: string) => boolean,
+    onDone: (alert: AlertRow) => void,
+  ): void {
+    const { store } = this.tools;
+    const hasTime = startSlice(store.clock);
+    const writes: (() => void)[] = [];
+    for (const alert of candidates) {
+      writes.push(...this.takers.tellingsOf(alert, (name) => isMeant(name) && !this.whereFaults.has(name)), () =>
+        onDone(alert),
+      );
+      if (writes.length >= TELLINGS_IN_A_SLICE || !hasTime()) break;
     }
-    if (ready.length > 0) {
-      store.write(() => {
-        for (const [taker, state] of ready)
-          for (const telling of dueTellings(store, taker.destination.name, state)) this.advance(taker, telling);
-      });
+    store.write(() => {
+      for (const write of writes) write();
+    });
+  }
+
+  /** Returns whether there was anything to do. */
+  private catchUpFurther(): boolean {
+    const { store } = this.tools;
+    if (!this.catchUp) {
+      const behind = destinationRows(store).filter(
+        ({ name, is_catching_up }) => is_catching_up && this.byName.has(name) && !this.whereFaults.has(name),
+      );
+      const sinceMs = Math.min(...behind.map(({ alerts_since_ms }) => alerts_since_ms ?? 0));
+      this.catchUp = { names: new Set(behind.map(({ name }) => name)), sinceMs, afterId: 0 };
     }
-    return restMs;
+    const { catchUp } = this;
+    if (catchUp.names.size === 0) return false;
+    const candidates = openOrSince(store).all(catchUp);
+    let reachedId = catchUp.afterId;
+    if (candidates.length > 0)
+      this.writeTellings(
+        candidates,
+        (name) => catchUp.names.has(name),
+        ({ id }) => (reachedId = id),
+      );
+    else {
+      store.write(() => endCatchingUp(store, [...catchUp.names]));
+      catchUp.names.clear();
+    }
+    catchUp.afterId = reachedId;
+    return true;
+  }
+
+  private holdFailingWheres(): void {
+    const { store } = this.tools;
+    for (const destination of this.takers.all.filter(({ where }) => where)) {
+      const { name } = destination;
+      const wasFailing = this.whereFaults.has(name);
+      const runs = unlessWhereFails(this.tools, this.whereFaults, destination, () =>
+        this.takers.filters.get(name)?.requireRunnable(),
+      );
+      if (!runs) store.write(() => startCatchingUp(store, name, tellingsWrittenUntil(store)));
+      if (wasFailing !== !runs) this.catchUp = undefined;
+    }
   }
 
   private isDeletingInBulk(): boolean {
@@ -138,154 +162,91 @@ export class Teller {
     return this.deletingSinceMs !== null && store.now() - this.deletingSinceMs < DELETIONS_WAIT_MS;
   }
 
-  /** Offers each destination one batch of the alerts that it has yet to consider. Returns whether there were any. */
-  private offerAlerts(): boolean {
+  /** Returns how long until more is due. All that a reader is owed is queued at once, so that it can make one message. */
+  private queueWhatIsDue(): number {
     const { store } = this.tools;
-    const batches = new Map<number, AlertRow[]>();
-    let open: AlertRow[] | undefined;
-    const moves = [...this.takers.values()].flatMap((taker) => {
-      const { cursor, hasCaughtUp } = taker;
-      const batch = batches.get(cursor) ?? revisedAfter(store).all({ cursor });
-      batches.set(cursor, batch);
-      if (hasCaughtUp && batch.length === 0 && !this.whereFaults.has(taker.destination.name)) return [];
-      if (!hasCaughtUp) open ??= allOpenAlerts(store);
-      const earlier = (hasCaughtUp ? [] : (open ?? [])).filter(({ revision }) => revision <= cursor);
-      const offers = this.choose(taker, [...earlier, ...batch]);
-      return offers && (batch.length > 0 || !hasCaughtUp)
-        ? { taker, offers, reached: batch.at(-1)?.revision ?? cursor }
-        : [];
-    });
-    if (moves.length === 0) return false;
+    const now = store.now();
+    let isFindingHistory: boolean | undefined;
+    let restMs = IDLE;
+    const ready: { reader: Destination; isHistory: boolean }[] = [];
+    for (const { name, newsMs, historyMs } of firstDueTimes(store)) {
+      const reader = this.byName.get(name);
+      for (const [isHistory, dueMs] of [
+        [false, newsMs],
+        [true, historyMs],
+      ] as const) {
+        if (reader?.role !== "reader" || dueMs === null) continue;
+        let waitMs = Math.max(dueMs - now, 0) || quietForMs(reader, store.clock);
+        if (waitMs === 0 && isHistory && now - dueMs < HISTORY_WAIT_MS) {
+          isFindingHistory ??=
+            oldestNotes(store, 1).length > 0 || stalenessOfAlerts(store) !== null || hasFirstReadsLeft(store);
+          if (isFindingHistory || (this.catchUp?.names.has(name) ?? true)) waitMs = LOOK_AGAIN_MS;
+        }
+        if (waitMs === 0) ready.push({ reader, isHistory });
+        restMs = Math.min(restMs, waitMs);
+      }
+    }
+    if (ready.length === 0) return restMs;
+    const hasTime = startSlice(store.clock);
     store.write(() => {
-      for (const { taker, offers, reached } of moves) {
-        for (const offer of offers) this.offer(taker, offer);
-        moveAlertCursor(store, taker.destination.name, reached);
+      for (const { reader, isHistory } of ready.sort((a, b) => Number(a.isHistory) - Number(b.isHistory))) {
+        for (const telling of dueTellings(store, reader.name, isHistory, MOST_IN_A_LIST))
+          queueIfDue(store, reader, telling);
+        if (!hasTime()) break;
       }
     });
-    for (const { taker, reached } of moves) Object.assign(taker, { cursor: reached, hasCaughtUp: true });
-    return true;
+    return 0;
   }
 
-  /** Null if the `where` cannot be run. It writes nothing, so that a slow `where` need not hold the write lock. */
-  private choose({ destination, filter }: Taker, candidates: AlertRow[]): Offer[] | null {
-    return unlessWhereFails(this.tools, this.whereFaults, destination, () => {
-      filter.requireRunnable();
-      return offersAmong(candidates, filter);
-    });
-  }
-
-  private offer({ destination, cursor }: Taker, { alert, verdict }: Offer): void {
-    const { store } = this.tools;
-    const key = { destination: destination.name, alert_id: alert.id };
-    const known = tellingOf(store).get(key);
-    if (known) {
-      // The alert may have opened again, or the settings may have changed.
-      const mayBeDue =
-        known.state === "told" ? destination.remind_after !== undefined : ["owed", "history"].includes(known.state);
-      if (mayBeDue || (known.state === "dead" && known.due_ms === null))
-        saveTelling(store, { ...key, due_ms: Math.min(known.due_ms ?? Infinity, store.now()) });
-      return;
-    }
-    const isHistory =
-      alert.history === 1 || alert.revision <= cursor || this.wasSentBeforeUpgrade(destination.name, alert);
-    if (!isForPeople(destination) || verdict.failure) {
-      if (isHistory) return;
-      // One change can open two alerts, as when a shop is suspended and has a new phone number.
-      const { showing } = verdict;
-      const earlier =
-        showing && showing.stream !== "snapshots" ? deliveryOfRow(store, destination.name, showing) : undefined;
-      if (earlier === undefined) queueShowing(store, destination.name, verdict);
-      saveTelling(store, { ...key, state: "sent_as_row", delivery_id: earlier ?? store.head("deliveries") });
-    } else if (!(isHistory && (destination.backfill ? alert.history : !isOpen(alert)))) {
-      saveTelling(store, { ...key, state: isHistory ? "history" : "owed", due_ms: store.now() });
-    }
-  }
-
-  private wasSentBeforeUpgrade(name: string, alert: AlertRow): boolean {
-    const cursors = this.cursorsAtUpgrade[name];
-    return (
-      cursors !== undefined &&
-      evidenceOf(this.tools.store, alert).some(({ stream, row_id }) => row_id <= (cursors[stream] ?? 0))
+  /** Queues the alerts that are open, or with `since` those that have opened since then. Returns how many. */
+  resend(name: string, since: string | null): number {
+    const { store, pulse } = this.tools;
+    const filter = this.takers.filters.get(name) as AlertFilter;
+    const isNewsSince = and(gte(alerts.opened_at, since ?? ""), eq(alerts.history, 0));
+    const candidates = since ? store.db.select().from(alerts).where(isNewsSince).all() : allOpenAlerts(store);
+    const rowsSent = new Set<string>();
+    const chosen = pulse.during(whereTask(name), () =>
+      candidates.flatMap((alert) => {
+        const taken = filter.judge(alert);
+        return taken.leftOutBy === null && alert.ending !== "moved" ? { alert, taken } : [];
+      }),
     );
-  }
-
-  /** Queues what is due, or sets the time to look again. */
-  private advance({ destination, filter }: Taker, telling: TellingRow): void {
-    const { store } = this.tools;
-    const alert = alertById(store).get({ id: telling.alert_id });
-    const isTold = telling.told_ms !== null;
-    if (!alert || (!isTold && filter.leavesOut(alert))) {
-      dropTelling(store, telling);
-      return;
-    }
-    const occasion = isTold ? "reminder" : telling.state === "history" ? "history" : "alert";
-    const isWanted = isStillOwed(destination, filter, alert, occasion) && (telling.state !== "dead" || isOpen(alert));
-    const dueMs = isTold
-      ? (telling.told_ms ?? 0) + (destination.remind_after ?? IDLE)
-      : alert.opened_ms + (destination.only_after ?? 0);
-    if (!isWanted || dueMs === IDLE) saveTelling(store, { ...telling, due_ms: null });
-    else if (dueMs > store.now()) {
-      // What a new reader is too early for is news to it when the time comes.
-      const state = telling.state === "history" && !alert.history ? "owed" : telling.state;
-      saveTelling(store, { ...telling, state, due_ms: dueMs });
-    } else queueAlert(store, destination.name, alert, occasion);
+    store.write(() => {
+      for (const { alert, taken } of chosen) {
+        const key = { destination: name, alert_id: alert.id };
+        const snapshot = since ? undefined : snapshotOf(store, alert);
+        const identity = snapshot ? alert.resource_id : JSON.stringify(taken.row);
+        if (this.byName.get(name)?.role === "reader")
+          queueAlert(store, alert, tellingOf(store).get(key) ?? { ...NEVER_TOLD, ...key }, since ? "alert" : "history");
+        else if (!rowsSent.has(identity))
+          queueRow(store, name, snapshot ? { ...taken, row: { stream: "snapshots", snapshot } } : taken, {
+            isResent: true,
+          });
+        rowsSent.add(identity);
+      }
+    });
+    return chosen.length;
   }
 }
 
-const revisedAfter = prepared((db) =>
-  db
-    .select()
-    .from(alerts)
-    .where(gt(alerts.revision, given("cursor")))
-    .orderBy(alerts.revision)
-    .limit(BATCH),
-);
-
-function offersAmong(candidates: AlertRow[], filter: AlertFilter): Offer[] {
-  return candidates.flatMap((alert) => {
-    const verdict = alert.ending === "superseded" ? null : filter.judge(alert);
-    return verdict?.leftOutBy === null ? { alert, verdict } : [];
-  });
+/** Time has passed and the settings may have changed, so it works out again what is owed, and when. */
+function queueIfDue(store: Store, reader: Destination, telling: TellingRow): void {
+  const alert = alertById(store).get({ id: telling.alert_id });
+  const now = store.now();
+  const due_ms = alert ? dueMsOf(termsFor(reader, alert.kind, shopOf(store, alert)), alert, telling, now) : null;
+  if (alert && due_ms === now) queueAlert(store, alert, telling, nextPurpose(alert, telling) as Purpose);
+  else saveTelling(store, { ...telling, due_ms });
 }
 
-/** Whether a reader should still get this, now that time has passed or its settings have changed. */
-export function isStillOwed(reader: Destination, filter: AlertFilter, alert: AlertRow, occasion: Occasion): boolean {
-  const mustBeOpen = occasion !== "alert" || reader.only_after !== undefined;
-  return filter.leavesOut(alert) === null && alert.ending !== "superseded" && (isOpen(alert) || !mustBeOpen);
-}
-
-function queueAlert(store: Store, destination: string, { id, kind, location_id }: AlertRow, occasion: Occasion): void {
+function queueAlert(store: Store, { id, kind, location_id }: AlertRow, telling: TellingRow, purpose: Purpose): void {
+  const { destination } = telling;
   const delivery = enqueue(store, {
     destination,
     stream: "alerts",
     row_id: id,
-    type: `${occasion}.${kind}`,
+    type: `${purpose}.${kind}`,
     location_id,
     subject: `alert ${id}`,
   });
-  const key = { destination, alert_id: id };
-  // A resend leaves the record of an earlier telling as it is.
-  if (occasion !== "reminder" && tellingOf(store).get(key)?.told_at) return;
-  saveTelling(store, {
-    ...key,
-    state: occasion === "reminder" ? "reminded" : "queued",
-    due_ms: null,
-    delivery_id: delivery.id,
-  });
-}
-
-/** Queues the row itself. If `where` failed on it, the delivery is dead at once, and can be seen and replayed. */
-function queueShowing(
-  store: Store,
-  destination: string,
-  { showing, failure }: Offer["verdict"],
-  isResent = false,
-): void {
-  if (showing?.stream === "snapshots") queueSnapshot(store, destination, showing.snapshot, failure);
-  else if (showing) {
-    const { stream, id } = showing;
-    const row = (stream === "events" ? eventById : changeById)(store).get({ id });
-    const chosen = { id, type: row?.type ?? "", location_id: row?.location_id ?? null, failure: failure ?? null };
-    queueRows(store, { name: destination, stream }, [chosen], { isResent });
-  }
+  saveTelling(store, { ...telling, due_ms: null, delivery_id: delivery.id });
 }

@@ -1,53 +1,68 @@
-// The one module that writes `tellings`, apart from retention. Each write needs a transaction.
+// The one module that writes `tellings`, apart from retention and an alert that carries on from another. Each write needs
+// a transaction.
 
-import { and, eq, isNotNull, isNull, lte, notInArray, sql } from "drizzle-orm";
+import { and, eq, exists, gt, inArray, isNotNull, isNull, lte, sql } from "drizzle-orm";
+import { alertById } from "../../db/logs.ts";
 import { given, is, lookupBy, placeholders, prepared } from "../../db/queries.ts";
-import { alertEvidence, type DeliveryRow, deliveries, type TellingRow, tellings } from "../../db/schema.ts";
+import {
+  alertEvidence,
+  alerts,
+  type DeliveryRow,
+  deliveries,
+  destinations,
+  type TellingRow,
+  tellings,
+} from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { HOUR } from "../../lib/clock.ts";
+import { purposeOf } from "./owed.ts";
 
-/** What a delivery of an alert is, as the first part of its type. The kind is the second. */
-export type Occasion = "alert" | "reminder" | "history";
-
-export function occasionOf({ type }: Pick<DeliveryRow, "type">): Occasion {
-  return type.split(".")[0] as Occasion;
-}
-
-type Key = Pick<TellingRow, "destination" | "alert_id">;
-
-const isWaiting = isNotNull(tellings.due_ms);
+export const NEVER_TOLD = {
+  told_round: 0,
+  is_history: 0,
+  due_ms: null,
+  delivery_id: null,
+  told_at: null,
+  told_ms: null,
+  reminded_at: null,
+};
 
 export const tellingOf = lookupBy(tellings, "alert_id", "destination");
 
 const save = prepared((db) => {
-  const fields = placeholders(tellings, "state", "due_ms", "delivery_id", "told_at", "told_ms", "deaths");
+  const fields = placeholders(tellings, ...(Object.keys(NEVER_TOLD) as (keyof typeof NEVER_TOLD)[]));
   return db
     .insert(tellings)
     .values({ ...placeholders(tellings, "destination", "alert_id"), ...fields })
     .onConflictDoUpdate({ target: [tellings.alert_id, tellings.destination], set: fields });
 });
-const earliest = prepared((db) =>
-  db
-    .select({ destination: tellings.destination, state: tellings.state, due_ms: sql<number>`min(${tellings.due_ms})` })
-    .from(tellings)
-    .where(isWaiting)
-    .groupBy(tellings.destination, tellings.state),
-);
-const isInState = and(isWaiting, eq(tellings.destination, given("destination")), eq(tellings.state, given("state")));
+
+export function saveTelling(store: Store, telling: TellingRow): void {
+  save(store).run(telling);
+}
+
+const isTheirs = and(eq(tellings.destination, given("destination")), isNotNull(tellings.due_ms));
+
+const firstDue = prepared((db) => {
+  const earliest = (isHistory: number) => sql<number | null>`(SELECT min(due_ms) FROM ${tellings}
+    WHERE destination = ${destinations}.name AND is_history = ${isHistory} AND due_ms IS NOT NULL)`;
+  return db.select({ name: destinations.name, newsMs: earliest(0), historyMs: earliest(1) }).from(destinations);
+});
 const due = prepared((db) =>
   db
     .select()
     .from(tellings)
-    .where(and(isInState, lte(tellings.due_ms, given("now")))),
-);
-const hurryFirstDeaths = prepared((db) =>
-  db
-    .update(tellings)
-    .set({ due_ms: given("now") })
-    .where(and(isInState, eq(tellings.deaths, 1))),
+    .where(and(isTheirs, eq(tellings.is_history, given("is_history")), lte(tellings.due_ms, given("now"))))
+    .limit(sql.placeholder("limit")),
 );
 
-const BLANK = { state: "owed", due_ms: null, delivery_id: null, told_at: null, told_ms: null, deaths: 0 };
+/** For each destination, when its first telling of history is due, and its first of anything else. */
+export function firstDueTimes(store: Store): { name: string; newsMs: number | null; historyMs: number | null }[] {
+  return firstDue(store).all();
+}
+
+export function dueTellings(store: Store, destination: string, isHistory: boolean, limit: number): TellingRow[] {
+  return due(store).all({ destination, is_history: Number(isHistory), now: store.now(), limit });
+}
 
 const sentFor = prepared((db) =>
   db
@@ -67,82 +82,57 @@ const sentFor = prepared((db) =>
     ),
 );
 
-/** The delivery by which a program has got this change or event for an alert, if it has. */
+/** The delivery by which an app has got this change or event for an alert, if it has. */
 export function deliveryOfRow(
   store: Store,
   destination: string,
-  row: { stream: string; id: number },
+  { stream, id }: { stream: string; id: number },
 ): number | undefined {
-  return sentFor(store).get({ destination, ...row })?.id;
+  return sentFor(store).get({ destination, stream, id })?.id;
 }
 
-/** Creates the row if there is none. */
-export function saveTelling(store: Store, telling: Key & Partial<TellingRow>): void {
-  save(store).run({ ...BLANK, ...tellingOf(store).get(telling), ...telling });
-}
+/** `round` is the one that the alert was in when the message was built. */
+export type AlertDelivery = Pick<DeliveryRow, "destination" | "row_id" | "type"> & { round?: number };
 
-export function dropTelling({ db }: Store, { destination, alert_id }: Key): void {
-  db.delete(tellings)
-    .where(and(eq(tellings.alert_id, alert_id), eq(tellings.destination, destination)))
-    .run();
-}
-
-/** For each destination and state, when the first is due. */
-export function earliestTellings(store: Store): (Pick<TellingRow, "destination" | "state"> & { due_ms: number })[] {
-  return earliest(store).all();
-}
-
-export function dueTellings(store: Store, destination: string, state: TellingRow["state"]): TellingRow[] {
-  return due(store).all({ destination, state, now: store.now() });
-}
-
-/** Who takes the alert, and how far each has been told. */
-export function tellingsOf({ db }: Store, alertId: number): TellingRow[] {
-  return db.select().from(tellings).where(eq(tellings.alert_id, alertId)).all();
-}
-
-/** Records how a delivery of an alert ended. One that was "withdrawn" was never sent, because it is no longer wanted. */
-export function settleTelling(
-  store: Store,
-  delivery: Pick<DeliveryRow, "destination" | "row_id" | "type">,
-  end: "delivered" | "dead" | "withdrawn",
-): void {
+export function markTold(store: Store, delivery: AlertDelivery): void {
   const telling = tellingOf(store).get({ destination: delivery.destination, alert_id: delivery.row_id });
   if (!telling) return;
-  const now = store.now();
-  const occasion = occasionOf(delivery);
-  if (end === "delivered") {
-    // The teller works out when a reminder is due.
-    if (telling.told_at === null)
-      saveTelling(store, { ...telling, state: "told", told_at: store.stamp(), told_ms: now, due_ms: now });
-  } else if (end === "withdrawn") {
-    const state = telling.told_at === null ? (occasion === "history" ? "history" : "owed") : "told";
-    if (telling.state === "queued" || occasion === "reminder") saveTelling(store, { ...telling, state, due_ms: now });
-  } else if (telling.state === "queued" || occasion === "reminder") {
-    // It has told nobody. With nothing else to send, only trying again shows that the reader has recovered.
-    saveTelling(store, {
-      ...telling,
-      state: "dead",
-      deaths: telling.deaths + 1,
-      due_ms: now + HOUR * 4 ** telling.deaths,
-    });
-  }
+  const round = delivery.round ?? alertById(store).get({ id: delivery.row_id })?.round ?? 0;
+  const told = { told_round: round, is_history: 0, told_at: store.stamp(), told_ms: store.now(), reminded_at: null };
+  // A resend leaves the record of an earlier telling as it is.
+  const news = purposeOf(delivery) === "reminder" ? { reminded_at: store.stamp() } : round > telling.told_round && told;
+  // The teller works out whether anything more is owed.
+  saveTelling(store, { ...telling, ...news, due_ms: store.now() });
   store.announce("tellings");
 }
 
-/** For a destination that has just taken a message: what died once is owed again now. */
-export function oweAgain(store: Store, destination: string): void {
-  if (hurryFirstDeaths(store).run({ destination, state: "dead", now: store.now() }).changes > 0)
-    store.announce("tellings");
+/** For a delivery that has told nobody. With null, it is being sent again as it is. */
+export function oweAgain(store: Store, delivery: AlertDelivery, inMs: number | null): void {
+  const telling = tellingOf(store).get({ destination: delivery.destination, alert_id: delivery.row_id });
+  if (telling) saveTelling(store, { ...telling, due_ms: inMs === null ? null : store.now() + inMs });
+  store.announce("tellings");
 }
 
-/** A salvage may have lost a delivery and kept the telling that waits for it. */
-export function oweLostDeliveries(store: Store): void {
-  const pending = store.db.select({ id: deliveries.id }).from(deliveries).where(is(deliveries.status, "pending"));
-  store.db
+const hurry = prepared((db) => {
+  const hasDied = and(eq(deliveries.id, tellings.delivery_id), is(deliveries.status, "dead"));
+  return db
     .update(tellings)
-    .set({ state: "owed", due_ms: store.now() })
-    .where(and(eq(tellings.state, "queued"), notInArray(tellings.delivery_id, pending)))
+    .set({ due_ms: given("now") })
+    .where(and(isTheirs, gt(tellings.due_ms, given("now")), exists(db.select().from(deliveries).where(hasDied))));
+});
+
+/** For a reader who has recovered. */
+export function oweDeadNow(store: Store, destination: string): void {
+  if (hurry(store).run({ destination, now: store.now() }).changes > 0) store.announce("tellings");
+}
+
+/** After a restore or a salvage, every reader is told of all that is open, in one list. */
+export function oweListsOfOpen({ db }: Store): void {
+  const open = db.select({ id: alerts.id }).from(alerts).where(isNull(alerts.closed_at));
+  const hasHeardAll = sql`${tellings.told_round} = (SELECT round FROM ${alerts} WHERE id = ${tellings.alert_id})`;
+  db.update(tellings)
+    .set({ told_round: 0, is_history: 1, due_ms: null })
+    .where(and(inArray(tellings.alert_id, open), isNotNull(tellings.told_at), hasHeardAll))
     .run();
 }
 
@@ -150,23 +140,11 @@ export function renameTellings({ db }: Store, from: string, to: string): void {
   db.update(tellings).set({ destination: to }).where(eq(tellings.destination, from)).run();
 }
 
-/** A dead delivery that the operator replays takes the place of the one that would have been made again. */
-export function noteReplay(store: Store, delivery: Pick<DeliveryRow, "id" | "destination" | "row_id">): void {
-  const telling = tellingOf(store).get({ destination: delivery.destination, alert_id: delivery.row_id });
-  if (telling?.state !== "dead") return;
-  saveTelling(store, {
-    ...telling,
-    state: telling.told_at ? "reminded" : "queued",
-    due_ms: null,
-    delivery_id: delivery.id,
-  });
-}
-
 /** For someone who has left. What they were told is remembered, in case they come back. */
 export function dropUntold({ db }: Store, destination: string): void {
-  const isTheirs = and(isWaiting, eq(tellings.destination, destination));
+  const isWaiting = and(isNotNull(tellings.due_ms), eq(tellings.destination, destination));
   db.delete(tellings)
-    .where(and(isTheirs, isNull(tellings.told_at)))
+    .where(and(isWaiting, isNull(tellings.told_at)))
     .run();
-  db.update(tellings).set({ due_ms: null }).where(isTheirs).run();
+  db.update(tellings).set({ due_ms: null }).where(isWaiting).run();
 }

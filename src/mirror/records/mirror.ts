@@ -114,7 +114,6 @@ export class Mirror {
         verb,
         row_id,
         cause: isFirstRead ? "history" : "news",
-        seen_before_ms: stored?.seen_ms ?? null,
       });
 
     if (stored?.deleted_at !== null) {
@@ -140,14 +139,7 @@ export class Mirror {
     this.rowsOf(shape).update(id, { deleted_at: this.store.stamp() });
     const record = isObject(parseJson(stored.record)) ? stored.record : "{}";
     const row_id = this.logChange(shape, "deleted", { ...stored, record }, source, null);
-    noteForAlerts(this.store, {
-      resource: shape.name,
-      resource_id: id,
-      verb: "deleted",
-      row_id,
-      cause,
-      seen_before_ms: stored.seen_ms,
-    });
+    noteForAlerts(this.store, { resource: shape.name, resource_id: id, verb: "deleted", row_id, cause });
   }
 
   /**

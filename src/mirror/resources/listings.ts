@@ -1,10 +1,9 @@
 // Listings: the state of each location on each site.
 
-import { eq, type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import { and, eq, isNull } from "drizzle-orm";
 import * as z from "zod";
-import { given, prepared } from "../../db/queries.ts";
-import { listings } from "../../db/schema.ts";
-import type { Store } from "../../db/store.ts";
+import { type Db, given, prepared } from "../../db/queries.ts";
+import { fieldOf, listings } from "../../db/schema.ts";
 import { objectOf } from "../../lib/json.ts";
 import type { Endpoint } from "../../provider/client.ts";
 import { code, fieldsOf, flag, list, number, object, text, textSuchAs } from "../../provider/fields.ts";
@@ -84,21 +83,19 @@ export const LISTINGS: Resource = {
   },
 };
 
-export function isLinkedTo(account: SQLWrapper | string): SQL {
-  return sql`(${listings.deleted_at} IS NULL AND ${listings.record} ->> 'connectedAccountId' = ${account})`;
-}
+export const accountOfListing = fieldOf(listings.record, "connectedAccountId");
 
 const linkedTo = prepared((db) =>
   db
     .selectDistinct({ id: listings.location_id })
     .from(listings)
-    .where(isLinkedTo(given("id")))
-    .orderBy(listings.location_id),
+    .where(and(isNull(listings.deleted_at), eq(accountOfListing, given("id")))),
 );
 
 /** The locations that have a listing which uses this connected account. */
-export function shopsLinkedTo(store: Store, id: string): string[] {
+export function shopsLinkedTo(store: { db: Db }, id: string): string[] {
   return linkedTo(store)
     .all({ id })
-    .map((row) => row.id);
+    .map((row) => row.id)
+    .sort();
 }

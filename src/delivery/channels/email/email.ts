@@ -109,7 +109,7 @@ function open({ to, ...account }: Account & { to: Mailbox[] }): Channel {
 }
 
 export const email = channelType({
-  reader: "person",
+  role: "reader",
   takesWholeTables: true,
   keys: { url: server, from: mailbox, to: recipients },
   open,

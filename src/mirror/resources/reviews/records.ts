@@ -1,11 +1,11 @@
 // What a review and a reply are, where they come from, and how they are saved.
 
-import { and, eq, isNull, sql } from "drizzle-orm";
+import { and, desc, eq, isNull, ne, sql } from "drizzle-orm";
 import * as z from "zod";
 import { forgottenIn, recognizeForgotten } from "../../../db/forgotten.ts";
 import { type Db, given, prepared } from "../../../db/queries.ts";
-import { reviewResponses as replies, reviews } from "../../../db/schema.ts";
-import { textOf } from "../../../lib/json.ts";
+import { fieldOf, type ReviewRow, reviewResponses as replies, reviews } from "../../../db/schema.ts";
+import { type JsonObject, objectOf, parseJson, textOf } from "../../../lib/json.ts";
 import { type Endpoint, PAGE_SIZE, type QueryParameters } from "../../../provider/client.ts";
 import { code, fieldsOf, flag, isoTimeOf, list, number, text, textSuchAs } from "../../../provider/fields.ts";
 import { locationIdOf, opaqueIdOf } from "../../../provider/ids.ts";
@@ -129,7 +129,7 @@ const location = prepared((db) =>
 const ofReview = eq(replies.review_id, given("id"));
 const liveReplies = prepared((db) =>
   db
-    .select({ posted_at: replies.posted_at })
+    .select({ id: replies.id, status: replies.status, posted_at: replies.posted_at })
     .from(replies)
     .where(and(ofReview, isNull(replies.deleted_at))),
 );
@@ -140,11 +140,35 @@ const placeReplies = prepared((db) =>
     .where(and(ofReview, sql`${replies.location_id} IS NOT ${given("locationId")}`)),
 );
 
+const siteId = fieldOf(reviews.record, "interactionId");
+const sameAtSite = prepared((db) =>
+  db
+    .select()
+    .from(reviews)
+    .where(and(eq(siteId, given("siteId")), ne(reviews.id, given("id"))))
+    .orderBy(desc(reviews.seen_ms)),
+);
+
+/** A review can come back under a new `id`. These are its other rows, known by the site's own id, the latest first. */
+export function copiesOf(store: { db: Db }, { id, site, location_id, record }: ReviewRow): ReviewRow[] {
+  const siteId = textOf(objectOf(parseJson(record)).interactionId);
+  const found = siteId?.trim() ? sameAtSite(store).all({ id, siteId }) : [];
+  return found.filter((other) => other.site === site && other.location_id === location_id);
+}
+
+/** A review's title and text. Empty if it has neither. */
+export function wordsOf({ title, content }: JsonObject): string {
+  return [...new Set([title, content].flatMap((part) => textOf(part)?.trim() || []))].join("\n");
+}
+
 export function locationOfReview(store: { db: Db }, id: string): string | null {
   return location(store).get({ id })?.id ?? null;
 }
 
-export function repliesTo(store: { db: Db }, id: string): { posted_at: string | null }[] {
+export function repliesTo(
+  store: { db: Db },
+  id: string,
+): { id: string; status: string | null; posted_at: string | null }[] {
   return liveReplies(store).all({ id });
 }
 

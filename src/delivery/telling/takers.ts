@@ -1,0 +1,107 @@
+// Decides who is owed an alert. Running it again on the same alert tells nobody twice, so it runs whenever it might matter.
+
+import { evidenceOf, isOpen } from "../../alerts/alert-log.ts";
+import { changeById, deliveryById, eventById } from "../../db/logs.ts";
+import type { AlertRow, EvidenceRow, TellingRow } from "../../db/schema.ts";
+import type { Store, WorkerTools } from "../../db/store.ts";
+import type { Destination } from "../destination.ts";
+import { destinationRow } from "../destination-state.ts";
+import { queueRows, queueSnapshot, whereTask } from "../routing/fan-out.ts";
+import { isNamedIn, type Shop } from "../shops.ts";
+import { AlertFilter, shopOf, type Taken, termsFor } from "./alert-filter.ts";
+import { dueMsOf } from "./owed.ts";
+import { deliveryOfRow, NEVER_TOLD, saveTelling, tellingOf } from "./tellings.ts";
+
+/** The destinations that take alerts, for one load of the settings. */
+export class Takers {
+  readonly filters: Map<string, AlertFilter>;
+  private readonly byShop = new Map<string, Destination[]>();
+  /** Where each destination stood in the logs when a database from before alerts was upgraded. */
+  private readonly cursorsAtUpgrade: Record<string, Record<EvidenceRow["stream"], number | null>>;
+
+  constructor(
+    readonly all: Destination[],
+    private readonly tools: WorkerTools,
+  ) {
+    this.filters = new Map(all.map((each) => [each.name, new AlertFilter(tools.store, each)]));
+    this.cursorsAtUpgrade = tools.store.recall("cursors_at_upgrade") ?? {};
+  }
+
+  /**
+   * Works out the alert's tellings for those whom `isMeant` picks, and returns a write for each. It writes nothing itself,
+   * so that an owner's slow `where` need not hold the write lock.
+   */
+  tellingsOf(alert: AlertRow, isMeant: (name: string) => boolean): (() => void)[] {
+    const { store, pulse } = this.tools;
+    const shop = shopOf(store, alert);
+    return this.having(shop).flatMap((destination) => {
+      const { name, role } = destination;
+      if (!isMeant(name) || alert.ending === "moved") return [];
+      const key = { destination: name, alert_id: alert.id };
+      const known = tellingOf(store).get(key);
+      // An app is sent one row for each round.
+      const afterRound = role === "app" ? (known?.told_round ?? 0) : 0;
+      if (afterRound >= alert.round) return [];
+      const judge = (): ReturnType<AlertFilter["judge"]> =>
+        (this.filters.get(name) as AlertFilter).judge(alert, { afterRound, shop });
+      const taken = destination.where ? pulse.during(whereTask(name), judge) : judge();
+      if (taken.leftOutBy !== null) return [];
+
+      const isNews = this.isNews(name, alert);
+      const telling = known ?? { ...NEVER_TOLD, ...key, is_history: 1 };
+      if (role === "app" || taken.failure)
+        return isNews && telling.told_round < alert.round ? () => sendRow(store, alert, telling, taken) : [];
+      // What was over before a reader could be told of it is not owed at all.
+      if (!known && !isNews && !isOpen(alert)) return [];
+      const now = store.now();
+      const isQueued = deliveryById(store).get({ id: telling.delivery_id })?.status === "pending";
+      const is_history = isNews ? 0 : telling.is_history;
+      const due_ms = isQueued
+        ? null
+        : dueMsOf(termsFor(destination, alert.kind, shop), alert, { ...telling, is_history }, now);
+      // What is still too young for a reader's `only_after` is news to it when the time comes.
+      return () => saveTelling(store, { ...telling, is_history: (due_ms ?? 0) > now ? 0 : is_history, due_ms });
+    });
+  }
+
+  private having(shop: Shop | null): Destination[] {
+    const key = JSON.stringify([shop?.id, shop?.store_id]);
+    const found = this.byShop.get(key) ?? this.all.filter(({ locations }) => isNamedIn(locations, shop));
+    this.byShop.set(key, found);
+    return found;
+  }
+
+  /** Whether the alert opened or got worse while the destination had its present filter. If not, it is history to it. */
+  private isNews(name: string, alert: AlertRow): boolean {
+    const { store } = this.tools;
+    if ((alert.history && alert.round === 1) || alert.round_ms < (destinationRow(store, name)?.alerts_since_ms ?? 0))
+      return false;
+    const cursors = alert.round === 1 ? this.cursorsAtUpgrade[name] : undefined;
+    return !cursors || !evidenceOf(store, alert).some(({ stream, row_id }) => row_id <= (cursors[stream] ?? 0));
+  }
+}
+
+/** One change or event can show many alerts, and is sent once. */
+function sendRow(store: Store, alert: AlertRow, telling: TellingRow, taken: Taken): void {
+  const { row } = taken;
+  const earlier = row && row.stream !== "snapshots" ? deliveryOfRow(store, telling.destination, row) : undefined;
+  if (earlier === undefined) queueRow(store, telling.destination, taken);
+  saveTelling(store, {
+    ...telling,
+    is_history: 0,
+    told_round: alert.round,
+    delivery_id: earlier ?? store.head("deliveries"),
+  });
+}
+
+/** If `where` failed on the row, the delivery is dead at once, and can be seen and replayed. */
+export function queueRow(store: Store, destination: string, { row, failure }: Taken, { isResent = false } = {}): void {
+  if (row?.stream === "snapshots") queueSnapshot(store, destination, row.snapshot, failure);
+  else if (row) {
+    const { stream, id } = row;
+    const { type, location_id = null } = (stream === "events" ? eventById : changeById)(store).get({ id }) ?? {};
+    queueRows(store, { name: destination, stream }, [{ id, type: type ?? "", location_id, failure: failure ?? null }], {
+      isResent,
+    });
+  }
+}
