@@ -120,8 +120,11 @@ const save = prepared((db) => {
     .onConflictDoUpdate({ target: [breaks.location_id, breaks.site, breaks.account_id, breaks.type], set });
 });
 const clear = prepared((db) => {
-  // An event cannot undo what a read has shown, nor a break that came after it.
-  const isUndone = or(given("isRead"), and(ne(breaks.type, "unlinked"), lte(breaks.happened_s, given("happened_s"))));
+  // Only a read of the listing can show that it is linked again, and an event cannot undo a break that came after it.
+  const isUndone = and(
+    or(ne(breaks.type, "unlinked"), sql`${given("shownBy")} = 'listing'`),
+    or(lte(breaks.happened_s, given("happened_s")), sql`${given("shownBy")} <> 'event'`),
+  );
   return db.delete(breaks).where(and(or(isOfConnection, isLostSignIn), ne(breaks.type, "mended"), isUndone));
 });
 
@@ -141,9 +144,9 @@ export function saveMend(
   store: Store,
   connection: Connection,
   happened_s: number,
-  { isRead }: { isRead: boolean },
+  shownBy: "event" | "account" | "listing" | "location",
 ): void {
-  clear(store).run({ ...connection, happened_s, isRead: Number(isRead) });
+  clear(store).run({ ...connection, happened_s, shownBy });
   saveBreak(store, { ...connection, type: "mended", reason: null, happened_s, expires_ms: null });
 }
 

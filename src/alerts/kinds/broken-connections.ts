@@ -100,7 +100,7 @@ function account(store: Store, seen: Seen): void {
   const shops = shopsOfAccount(store, account_id);
   if (severity === 0 && before.severity > 0)
     for (const location_id of ["", ...shops])
-      saveMend(store, { location_id, site, account_id }, nowInSeconds(store), { isRead: true });
+      saveMend(store, { location_id, site, account_id }, nowInSeconds(store), "account");
   if (row.deleted_at !== null && seen.verb === "recheck" && shops.length === 0) return;
   const showsBreak = severity > 0 && (seen.verb !== "updated" || state !== before.state);
   updateAccount(store, showing(seen, showsBreak), { location_id: "", site, account_id }, shops);
@@ -128,7 +128,7 @@ function listing(store: Store, seen: Seen): void {
     saveBreak(store, { ...own, type: "unlinked", reason, happened_s: nowInSeconds(store), expires_ms: null });
   for (const site of sites) {
     const isMend = isRelinked || (!isLive && breaksOf(store, { ...own, site }).length > 0);
-    if (isMend) saveMend(store, { ...own, site }, nowInSeconds(store), { isRead: true });
+    if (isMend) saveMend(store, { ...own, site }, nowInSeconds(store), "listing");
     update(store, showing(seen, isUnlinked), { ...own, site }, isLive ? "mended" : "removed");
   }
 }
@@ -141,7 +141,7 @@ function location(store: Store, seen: Seen): void {
   const connection = { location_id: shop, site: VERIFICATION, account_id: "" };
   const isRefused = isRefusedByGoogle(record);
   if (!isRefused && isRefusedByGoogle({ ...record, ...seen.previous }))
-    saveMend(store, connection, nowInSeconds(store), { isRead: true });
+    saveMend(store, connection, nowInSeconds(store), "location");
   // Only the list gives the status, so a change from a read by id just before it shows nothing wrong.
   const change = changeById(store).get({ id: seen.row_id });
   const showsBreak =
@@ -193,7 +193,7 @@ function event(store: Store, seen: Seen): void {
   const touchesOthers = account_id !== "" && isAboutWhole && (type === "mended" || !wasWholeBroken || !locationId);
   const others = touchesOthers ? shopsOfAccount(store, account_id) : [];
 
-  if (type === "mended") for (const each of [own, whole]) saveMend(store, each, happened_s, { isRead: false });
+  if (type === "mended") for (const each of [own, whole]) saveMend(store, each, happened_s, "event");
   else if ([own, ...(isAboutWhole ? [whole] : [])].some((each) => isMendedAfter(store, each, happened_s))) return;
   else {
     const broken = { type, happened_s, expires_ms: store.now() + UNSEEN_LIFETIME_MS };
