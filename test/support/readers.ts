@@ -1,3 +1,4 @@
+import { expect } from "vitest";
 import { recorder } from "./destination.ts";
 import { backfilled, MINUTE, SECOND } from "./harness.ts";
 
@@ -9,6 +10,13 @@ export async function chatServer() {
     /** Takes the messages that have come since the last call, as "reader: title". */
     take: () =>
       chat.accepted.splice(0).map(({ body }) => `${body.topic}: ${body.title.replace("Kettle & Crumb ", "")}`),
+    /** The same messages whole, in a list for each reader. */
+    takeWhole() {
+      const messages = {};
+      for (const { body } of chat.accepted.splice(0))
+        messages[body.topic] = [...(messages[body.topic] ?? []), `${body.title}\n${body.message}`];
+      return messages;
+    },
   });
 }
 
@@ -31,4 +39,27 @@ export async function withReaders(readers, options = {}) {
       return h.reconcile({ family });
     }, 3 * MINUTE);
   return { h, chat, told, swept, setReaders: (all) => h.reload({ destination: destinationsFor(all) }) };
+}
+
+/** The same, where `heard` gives each reader's messages whole, for tests that look for facts and not for wording. */
+export async function withListeners(readers, options = {}) {
+  const { h, chat, setReaders } = await withReaders(readers, options);
+  async function heard(edit = () => {}, waitMs = 10 * SECOND) {
+    await edit();
+    await h.run(waitMs);
+    return chat.takeWhole();
+  }
+  /** Makes an edit whose webhook is dropped, and has these families swept. */
+  const found = (families, edit) =>
+    heard(async () => {
+      h.account.quietly(edit);
+      for (const family of families) await h.reconcile({ family });
+    }, 3 * MINUTE);
+  const openAt = (kind) => h.column("SELECT store_id FROM open_alerts WHERE kind = ? ORDER BY 1", kind);
+  return { h, chat, heard, found, openAt, setReaders };
+}
+
+/** Matches a message that has all of these in it, in any order. */
+export function saying(...patterns) {
+  return expect.stringMatching(new RegExp(patterns.map((each) => `(?=.*(${each.source ?? each}))`).join(""), "is"));
 }
