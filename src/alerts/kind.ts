@@ -21,8 +21,7 @@ export interface Seen extends AlertNote {
 }
 
 /** For a look at a record that no change has led to. */
-export function withoutChange(seen: Partial<Seen>, resource: string, resource_id: string): Seen {
-  const cause = seen.cause ?? "news";
+export function withoutChange(cause: Seen["cause"], resource: string, resource_id: string): Seen {
   return { id: 0, resource, resource_id, verb: "updated", row_id: null, cause, previous: {}, isFirstLook: false };
 }
 

@@ -100,9 +100,14 @@ export function deleteDeliveredReports({ db }: Store): number[] {
   return left.map(({ id }) => id);
 }
 
+/** It reads no other column, so that it works on a file of an earlier format too. */
+export function rowsOfReport({ db }: Store, id: number): ReportRow["rows"] {
+  return db.select({ rows: reports.rows }).from(reports).where(eq(reports.id, id)).get()?.rows ?? [];
+}
+
 /** For erasure, which alone may alter a report. */
 export function rewriteReport(store: Store, id: number, rewrite: (rows: ReportRow["rows"]) => ReportRow["rows"]): void {
-  const rows = rewrite(reportById(store, id)?.rows ?? []);
+  const rows = rewrite(rowsOfReport(store, id));
   store.db.update(reports).set({ rows }).where(eq(reports.id, id)).run();
 }
 

@@ -1,7 +1,7 @@
-import { stateOfAccount } from "../alerts/connection-causes.ts";
 import type { ChangeRow, DeliveryRow, Verb } from "../db/schema.ts";
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import { capitalised, counted, numeral, shorten } from "../lib/text.ts";
+import { stateOfAccount } from "../provider/connections.ts";
 import { editsOf, figuresByName, listOf, REPLY_FIELDS } from "./edits.ts";
 import { byline, type Message, message, shown, stars, words } from "./message.ts";
 

@@ -1,7 +1,7 @@
-import { siteOf } from "../alerts/connection-causes.ts";
 import type { EventRow } from "../db/schema.ts";
 import { type JsonObject, objectOf, parseJson, textOf } from "../lib/json.ts";
 import { capitalised, counted, shorten } from "../lib/text.ts";
+import { siteOf } from "../provider/connections.ts";
 import { type EventFamily, type EventType, familyOf, knownType } from "../provider/events.ts";
 import { DASHBOARD } from "../provider/ids.ts";
 import { byline, type Message, message, stars, words } from "./message.ts";

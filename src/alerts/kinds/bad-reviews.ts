@@ -120,7 +120,7 @@ function review(store: Store, seen: Seen): void {
 
 function reply(store: Store, seen: Seen): void {
   const row = replyById(store).get({ id: seen.resource_id });
-  if (row) review(store, withoutChange(seen, "review", row.review_id));
+  if (row) review(store, withoutChange(seen.cause, "review", row.review_id));
 }
 
 function event(store: Store, seen: Seen): void {
@@ -136,7 +136,7 @@ function event(store: Store, seen: Seen): void {
     .run();
   // Usually the read comes later. If it has been, it may have found nothing changed.
   if (reviewById(store).get({ id: reviewId })?.rating === null)
-    review(store, { ...withoutChange(seen, "review", reviewId), isFirstLook: true });
+    review(store, { ...withoutChange(seen.cause, "review", reviewId), isFirstLook: true });
 }
 
 // A webhook rates from 1 to 10.

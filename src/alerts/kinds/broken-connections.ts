@@ -2,31 +2,26 @@
 // to the account and as a listing that loses it, in any order. Whichever comes, `update` works out what is wrong now.
 
 import { eq, sql } from "drizzle-orm";
+import { breaksOf, type Connection, isMendedAfter, saveBreak, saveMend } from "../../db/connection-breaks.ts";
 import { changeById } from "../../db/logs.ts";
 import { given, lookupBy, prepared } from "../../db/queries.ts";
-import { type AlertRow, type ConnectionBreak, events, listings, locations } from "../../db/schema.ts";
+import { type AlertRow, type ConnectionBreak, events, listings } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, SECOND } from "../../lib/clock.ts";
 import { objectOf, parseJson, textOf } from "../../lib/json.ts";
+import { isRefusedByGoogle, siteOf, stateOfAccount } from "../../provider/connections.ts";
 import { type EventType, subjectOf } from "../../provider/events.ts";
 import { isoTimeOf } from "../../provider/fields.ts";
 import { opaqueIdOf } from "../../provider/ids.ts";
 import { alertsAt, closeAlert, type Ending, ifCurrent, isOpen, lastAlertAbout, raise } from "../alert-log.ts";
 import {
   accountById,
-  breaksOf,
   type Cause,
-  type Connection,
   causesAt,
   causesOfAccount,
-  isMendedAfter,
-  isRefusedByGoogle,
-  saveBreak,
-  saveMend,
+  locationById,
   shopsOfAccount,
-  siteOf,
   siteOfAccount,
-  stateOfAccount,
   VERIFICATION,
 } from "../connection-causes.ts";
 import { type AlertKind, recordIn, type Seen, withoutChange } from "../kind.ts";
@@ -43,12 +38,8 @@ const factsOf = (alert: AlertRow): ConnectionFacts => alert.facts as ConnectionF
 const nowInSeconds = (store: Store): number => Math.floor(store.clock.now() / SECOND);
 
 /** Gives a connection's alert the worst cause that stands, or closes it if none does. */
-function update(
-  store: Store,
-  seen: Seen,
-  { location_id: shop, site, account_id }: Connection,
-  ending: Ending = "mended",
-): void {
+function update(store: Store, seen: Seen, connection: Connection, ending: Ending = "mended"): void {
+  const { location_id: shop, site, account_id } = connection;
   const ofSite = shop ? alertsAt(store, kind, shop).filter((each) => factsOf(each).site === site) : [];
   const last = shop ? (ofSite.find(isOpen) ?? ofSite[0]) : lastAlertAbout(store, kind, account_id, null);
   const current = ifCurrent(store, last);
@@ -78,9 +69,9 @@ function update(
 }
 
 /** An account has an alert of its own only while it has no known shop. */
-function updateAccount(store: Store, seen: Seen, connection: Connection, shops: string[], ending?: Ending): void {
-  for (const location_id of shops) update(store, seen, { ...connection, location_id }, ending);
-  if (shops.length === 0) update(store, seen, { ...connection, location_id: "" }, ending);
+function updateAccount(store: Store, seen: Seen, connection: Connection, shops: string[]): void {
+  for (const location_id of shops) update(store, seen, { ...connection, location_id });
+  if (shops.length === 0) update(store, seen, { ...connection, location_id: "" });
   else closeAlert(store, lastAlertAbout(store, kind, connection.account_id, null), "moved");
 }
 
@@ -119,10 +110,7 @@ function listing(store: Store, seen: Seen): void {
   const isRelinked = linked !== null && "connectedAccountId" in seen.previous;
   if (!linked && !isUnlinked && isLive) return;
 
-  const sites = new Set([
-    own.site,
-    ...[linked, lost].flatMap((id) => (id ? siteOfAccount(store, id, row.site_name) : [])),
-  ]);
+  const sites = new Set([null, linked, lost].map((id) => siteOfAccount(store, id ?? "", row.site_name)));
   const reason = "The listing is no longer linked to an account.";
   if (isUnlinked)
     saveBreak(store, { ...own, type: "unlinked", reason, happened_s: nowInSeconds(store), expires_ms: null });
@@ -132,8 +120,6 @@ function listing(store: Store, seen: Seen): void {
     update(store, showing(seen, isUnlinked), { ...own, site }, isLive ? "mended" : "removed");
   }
 }
-
-const locationById = lookupBy(locations, "id");
 
 function location(store: Store, seen: Seen): void {
   const shop = seen.resource_id;
@@ -184,33 +170,29 @@ function event(store: Store, seen: Seen): void {
   const account_id = (!isVerification && accountId) || "";
   const site = isVerification ? VERIFICATION : siteOfAccount(store, account_id, platform ?? "account");
   const own = { location_id: locationId ?? "", site, account_id };
-  const whole = { ...own, location_id: "" };
   const happened_s = Math.floor(Date.parse(isoTimeOf(payload.timestamp) ?? store.stamp()) / SECOND);
-  const wasWholeBroken = breaksOf(store, whole).length > 0;
-  // An account's other shops are looked at once, and not for the event that each of them gets.
-  const isAboutWhole =
-    !locationId || (account_id !== "" && (type === "mended" ? wasWholeBroken : type === "signed_out"));
-  const touchesOthers = account_id !== "" && isAboutWhole && (type === "mended" || !wasWholeBroken || !locationId);
-  const others = touchesOthers ? shopsOfAccount(store, account_id) : [];
+  // A lost sign-in is the whole account's, whichever shop the event names, and so is its mend.
+  const whole = account_id && (type === "signed_out" || type === "mended") ? [{ ...own, location_id: "" }] : [];
+  // Each of an account's shops may get such an event, and the others need a look only for the first.
+  const turnsWhole = whole.some((each) => breaksOf(store, each).length > 0 === (type === "mended"));
+  const others = account_id && (turnsWhole || !locationId) ? shopsOfAccount(store, account_id) : [];
 
-  if (type === "mended") for (const each of [own, whole]) saveMend(store, each, happened_s, "event");
-  else if ([own, ...(isAboutWhole ? [whole] : [])].some((each) => isMendedAfter(store, each, happened_s))) return;
-  else {
+  if (type === "mended") for (const each of [...whole, own]) saveMend(store, each, happened_s, "event");
+  else if (![...whole, own].some((each) => isMendedAfter(store, each, happened_s))) {
     const broken = { type, happened_s, expires_ms: store.now() + UNSEEN_LIFETIME_MS };
+    // The reason may name the shop, so the account's other shops do not get it.
+    for (const each of whole) saveBreak(store, { ...each, ...broken, reason: null });
     saveBreak(store, { ...own, ...broken, reason: textOf(reason) });
-    // The reason may name the shop, so the others do not get it.
-    if (isAboutWhole && locationId) saveBreak(store, { ...whole, ...broken, reason: null });
-  }
-  updateAccount(store, showing(seen, type !== "mended"), own, [
-    ...new Set([...(locationId ? [locationId] : []), ...others]),
-  ]);
+  } else return;
+  const shops = new Set([...(locationId ? [locationId] : []), ...others]);
+  updateAccount(store, showing(seen, type !== "mended"), own, [...shops]);
 }
 
 function expire(store: Store, alert: AlertRow): void {
   const { location_id, resource, resource_id } = alert;
   const connection = { location_id: location_id ?? "", site: factsOf(alert).site, account_id: resource_id };
   if (!location_id && accountById(store).get({ id: resource_id })?.deleted_at) closeAlert(store, alert, "expired");
-  else update(store, withoutChange({}, resource, resource_id), connection, "expired");
+  else update(store, withoutChange("news", resource, resource_id), connection, "expired");
 }
 
 export const brokenConnections: AlertKind = {

@@ -5,8 +5,8 @@ import { changeById } from "../../db/logs.ts";
 import { events } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { type JsonObject, meansTheSame } from "../../lib/json.ts";
+import { isRefusedByGoogle } from "../../provider/connections.ts";
 import { raise } from "../alert-log.ts";
-import { isRefusedByGoogle } from "../connection-causes.ts";
 import { type AlertKind, recordIn, type Seen } from "../kind.ts";
 
 /** The fields that are watched, under what a person calls them. The most important come first. */

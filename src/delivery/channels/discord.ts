@@ -2,7 +2,8 @@ import { MINUTE, SECOND } from "../../lib/clock.ts";
 import type { HttpAnswer } from "../../lib/http-client.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import { shorten } from "../../lib/text.ts";
-import { channelType, inPieces, type Letter, ONE_A_SECOND, type Outcome, type Rate } from "./channel.ts";
+import { inPieces } from "../../messages/markup.ts";
+import { channelType, type Letter, ONE_A_SECOND, type Outcome, type Rate } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 const RED = 0xd93025;

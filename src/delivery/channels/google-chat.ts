@@ -1,15 +1,7 @@
 import type { HttpAnswer } from "../../lib/http-client.ts";
 import { shorten } from "../../lib/text.ts";
-import {
-  anchor,
-  bodyOf,
-  channelType,
-  fitted,
-  type Letter,
-  ONE_A_SECOND,
-  type Outcome,
-  withEntities,
-} from "./channel.ts";
+import { anchor, bodyOf, fitted, withEntities } from "../../messages/markup.ts";
+import { channelType, type Letter, ONE_A_SECOND, type Outcome } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 /** A card, because a message's `text` is read for mentions and links and has no way to escape them. */

@@ -1,6 +1,7 @@
 import { DAY, SECOND } from "../../lib/clock.ts";
 import { shorten } from "../../lib/text.ts";
-import { channelType, MAX_BODY_LENGTH, type Rate } from "./channel.ts";
+import { MAX_BODY_LENGTH } from "../../messages/markup.ts";
+import { channelType, type Rate } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 const ANY_SERVER: Rate = { burst: 60, everyMs: 5 * SECOND };

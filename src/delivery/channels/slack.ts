@@ -1,15 +1,7 @@
 import type { HttpAnswer } from "../../lib/http-client.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
-import {
-  bodyOf,
-  channelType,
-  fitted,
-  inPieces,
-  type Letter,
-  ONE_A_SECOND,
-  type Outcome,
-  withEntities,
-} from "./channel.ts";
+import { bodyOf, fitted, inPieces, withEntities } from "../../messages/markup.ts";
+import { channelType, type Letter, ONE_A_SECOND, type Outcome } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 /** A message may have 50 blocks. Links after this many stay in the text. */

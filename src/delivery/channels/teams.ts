@@ -3,7 +3,8 @@ import type { HttpAnswer } from "../../lib/http-client.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import { withRemedy } from "../../lib/no-answer.ts";
 import { shorten } from "../../lib/text.ts";
-import { bodyOf, channelType, type Letter, type Outcome, type Rate } from "./channel.ts";
+import { bodyOf } from "../../messages/markup.ts";
+import { channelType, type Letter, type Outcome, type Rate } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 /** At most 25 in any 5 minutes, for all of one owner's flows. A URL does not name its owner, so all share the pace. */

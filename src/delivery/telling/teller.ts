@@ -82,11 +82,7 @@ export class Teller {
     this.holdFailingWheres();
     const changed = changedAlerts(store).all();
     if (changed.length > 0) {
-      this.writeTellings(
-        changed,
-        () => true,
-        (alert) => updateAlert(store, alert, { needs_tellings: 0 }),
-      );
+      this.writeTellings(changed, null, (alert) => updateAlert(store, alert, { needs_tellings: 0 }));
       return 0;
     }
     const restMs = this.queueWhatIsDue();
@@ -95,18 +91,13 @@ export class Teller {
   }
 
   /** Does as many of the alerts as fit in a slice, and calls `onDone` for each in the same transaction. */
-  private writeTellings(
-    candidates: AlertRow[],
-    isMeant: (name: string) => boolean,
-    onDone: (alert: AlertRow) => void,
-  ): void {
+  private writeTellings(candidates: AlertRow[], only: Set<string> | null, onDone: (alert: AlertRow) => void): void {
+    const isMeant = (name: string): boolean => (only?.has(name) ?? true) && !this.whereFaults.has(name);
     const { store } = this.tools;
     const hasTime = startSlice(store.clock);
     const writes: (() => void)[] = [];
     for (const alert of candidates) {
-      writes.push(...this.takers.tellingsOf(alert, (name) => isMeant(name) && !this.whereFaults.has(name)), () =>
-        onDone(alert),
-      );
+      writes.push(...this.takers.tellingsOf(alert, isMeant), () => onDone(alert));
       if (writes.length >= TELLINGS_IN_A_SLICE || !hasTime()) break;
     }
     store.write(() => {
@@ -128,12 +119,7 @@ export class Teller {
     if (catchUp.names.size === 0) return false;
     const candidates = openOrSince(store).all(catchUp);
     let reachedId = catchUp.afterId;
-    if (candidates.length > 0)
-      this.writeTellings(
-        candidates,
-        (name) => catchUp.names.has(name),
-        ({ id }) => (reachedId = id),
-      );
+    if (candidates.length > 0) this.writeTellings(candidates, catchUp.names, ({ id }) => (reachedId = id));
     else {
       store.write(() => endCatchingUp(store, [...catchUp.names]));
       catchUp.names.clear();
@@ -171,10 +157,8 @@ export class Teller {
     const ready: { reader: Destination; isHistory: boolean }[] = [];
     for (const { name, newsMs, historyMs } of firstDueTimes(store)) {
       const reader = this.byName.get(name);
-      for (const [isHistory, dueMs] of [
-        [false, newsMs],
-        [true, historyMs],
-      ] as const) {
+      for (const isHistory of [false, true]) {
+        const dueMs = isHistory ? historyMs : newsMs;
         if (reader?.role !== "reader" || dueMs === null) continue;
         let waitMs = Math.max(dueMs - now, 0) || quietForMs(reader, store.clock);
         if (waitMs === 0 && isHistory && now - dueMs < HISTORY_WAIT_MS) {

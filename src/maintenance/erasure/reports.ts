@@ -7,9 +7,9 @@ import {
   deleteDeliveredReports,
   digestOf,
   eraseReported,
-  reportById,
   reportedAmong,
   rewriteReport,
+  rowsOfReport,
 } from "../../db/report-log.ts";
 import { changes, events, reports, reviewResponses, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
@@ -77,7 +77,7 @@ function suspectsIn(store: Store, ids: readonly string[], texts: Text[]): Map<st
   const facts = db.select().from(reviews).where(among(reviews.id, ids)).all().flatMap(factsOf);
   const suspects = new Map<string, Suspect>();
   for (const { id } of db.select({ id: reports.id }).from(reports).all()) {
-    for (const row of reportById(store, id)?.rows ?? []) {
+    for (const row of rowsOfReport(store, id)) {
       const cells = row.map((cell) => wordingOf(cell));
       const quotedBy = cells.map((cell, at) =>
         wordings.filter((text) => typeof row[at] === "string" && quotes(cell, text)),

@@ -3,8 +3,8 @@ import type { NodemailerError } from "nodemailer";
 import { MINUTE, SECOND } from "../../../lib/clock.ts";
 import type { World } from "../../../lib/http-client.ts";
 import { isThisMachine, trust } from "../../../lib/network.ts";
+import { mailOf } from "../../../messages/mail.ts";
 import { ANSWER_TIMEOUT_MS, type Channel, channelType, type Letter, type Outcome, type Rate } from "../channel.ts";
-import { mailOf } from "./letter.ts";
 import { type Failure, isTemporary, outcomeOf, refusedRecipients } from "./refusals.ts";
 import { type Account, type Mailbox, mailbox, recipients, server } from "./settings.ts";
 import { dropToken, keptToken, newToken } from "./token.ts";
@@ -71,7 +71,15 @@ function open({ to, ...account }: Account & { to: Mailbox[] }): Channel {
 
   async function send(world: World, letter: Letter, signal?: AbortSignal): Promise<Outcome> {
     const owed = deferred.get(letter.webhookId);
-    const mail = { ...mailOf(letter, from, to), envelope: { from: from.address, to: owed ?? everyone }, signal };
+    const mail = {
+      ...mailOf(letter.message(), letter.instance),
+      from,
+      to,
+      messageId: `<${letter.webhookId}@${from.address.split("@")[1]}>`,
+      headers: { "Auto-Submitted": "auto-generated" },
+      envelope: { from: from.address, to: owed ?? everyone },
+      signal,
+    };
     return withServer(world, { socketTimeout: END_OF_MAIL_TIMEOUT_MS, signal }, async (transport) => {
       const sent = await transport.sendMail(mail).catch((error: NodemailerError) => {
         // The others have the mail already, so a refusal of all who are left is still a refusal of only some.

@@ -1,13 +1,12 @@
 // What a mail says, in text and in HTML that fits a phone.
 
 import type { SendMailOptions } from "nodemailer";
-import type { Cell } from "../../../db/tables/logs.ts";
-import { csvOf } from "../../../lib/csv.ts";
-import { counted, numeral, shorten } from "../../../lib/text.ts";
-import type { Message } from "../../../messages/message.ts";
-import { cellText, isLink, labelOf } from "../../../messages/reports.ts";
-import { anchor, type Letter, withEntities } from "../channel.ts";
-import type { Mailbox } from "./settings.ts";
+import type { Cell } from "../db/tables/logs.ts";
+import { csvOf } from "../lib/csv.ts";
+import { counted, numeral, shorten } from "../lib/text.ts";
+import { anchor, withEntities } from "./markup.ts";
+import type { Message } from "./message.ts";
+import { cellText, isLink, labelOf } from "./reports.ts";
 
 type Table = NonNullable<Message["table"]>;
 
@@ -87,17 +86,15 @@ ${link ? `<p style="margin:20px 0">${anchor(link, "Open", button)}</p>` : ""}
 </div></body></html>`;
 }
 
-export function mailOf({ message, instance, webhookId }: Letter, from: Mailbox, to: Mailbox[]): SendMailOptions {
-  const told = message();
+export function mailOf(
+  told: Message,
+  instance: string,
+): Pick<SendMailOptions, "subject" | "text" | "html" | "attachments"> {
   const { title, lines, link, table } = told;
   const footer = `Sent by ${instance}`;
   return {
-    from,
-    to,
-    messageId: `<${webhookId}@${from.address.split("@")[1]}>`,
     // A mail program would decode whatever follows "=?" in a header.
     subject: shorten(title, 200).replaceAll("=?", "= ?"),
-    headers: { "Auto-Submitted": "auto-generated" },
     text: [title, lines.join("\n"), table && attachmentNote(table), link, footer].filter(Boolean).join("\n\n"),
     html: htmlOf(told, footer),
     attachments: table ? [{ filename: table.filename, content: csvOf(table.columns, table.rows) }] : [],
