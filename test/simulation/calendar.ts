@@ -1,5 +1,7 @@
 // The judge's sense of time: what the service's clock read, and when nothing stood in the way of a message.
 
+import { termsAt } from "./terms.ts";
+
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
@@ -9,6 +11,8 @@ const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
 /** A message that was refused for its own sake is tried again on a schedule, whose next turn can be this far off. */
 const RETRY_SHADOW_MS = 5 * HOUR;
+
+export const stamp = (at) => new Date(at).toISOString().slice(5, 19).replace("T", " ");
 
 const formatters = new Map();
 const localTimes = new Map();
@@ -43,10 +47,6 @@ export function whenClockReached({ clockSteps, startedAt }, wallMs) {
 /** A step of the clock just before a stop cannot be told from time that passed, so a wait may be out by this much. */
 export function clockDoubtMs({ clockSteps }) {
   return clockSteps.reduce((sum, { offMs }, index) => sum + Math.abs(offMs - (clockSteps[index - 1]?.offMs ?? 0)), 0);
-}
-
-export function termsAt(reader, at) {
-  return reader.terms.findLast(({ from }) => from <= at)?.terms ?? reader.terms[0].terms;
 }
 
 export function isInHours(seen, reader, at) {

@@ -2,7 +2,9 @@
 
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { Random } from "../../src/sandbox/provider/random.ts";
+import { STORE_IDS } from "./business.ts";
 import { HAPPENINGS } from "./happenings.ts";
+import { FILTERS } from "./terms.ts";
 
 export const KINDS = [
   "bad_reviews",
@@ -12,49 +14,52 @@ export const KINDS = [
   "removed_reviews",
   "profile_changes",
 ];
-export const STORE_IDS = ["N-1", "S-2", "N-3", "S-4", "N-5"];
 
-const BUSY_MS = 40 * HOUR;
+const BUSY_MS = 26 * HOUR;
 /** Two of these fall just before a change of daylight saving time in New York, and one before London's. */
 const STARTS = ["2026-03-06T15:07Z", "2026-03-27T21:41Z", "2026-06-09T04:13Z", "2026-10-30T11:29Z"];
 const ZONES = ["UTC", "America/New_York", "Europe/London", "Asia/Kolkata"];
 const HOURS = ["08:00-20:00", "Mon-Sat 08:00-20:00", "22:00-06:00"];
+const PAST = ["lateBadReview", "lateBadReview", "badReview", "failListing", "breakAccount", "suspend", "refusePost"];
 const DAMAGEABLE = ["reviews", "reviews", "locations", "listings", "changes", "alerts", "tellings", "deliveries"];
 
 const maybe = (random, chance, choices) => (random.chance(chance) ? random.pick(choices) : undefined);
 const some = (random, choices) => [...new Set([random.pick(choices), ...choices.filter(() => random.chance(0.5))])];
 
-/** What a reader takes, and when. A reload can draw these again. Durations are in hours. */
-function drawTerms(random, type) {
+/** Durations are in hours. */
+function drawRow(random, type) {
   const scope = {
-    alerts: random.chance(0.5) ? KINDS : some(random, KINDS),
-    locations: maybe(random, 0.6, [["N-*"], ["S-*"], some(random, STORE_IDS), some(random, STORE_IDS)]),
+    alerts: random.pick([KINDS, some(random, KINDS), type === "http" ? KINDS : undefined]),
+    locations: maybe(random, 0.55, [["N-*"], ["S-*"], some(random, STORE_IDS), some(random, STORE_IDS)]),
   };
   if (type === "http") return scope;
-  return {
-    ...scope,
-    hours: maybe(random, 0.35, HOURS),
-    timezone: random.pick(ZONES),
-    remind_after: maybe(random, 0.35, [3, 12]),
-    only_after: maybe(random, 0.2, [2, 8]),
-  };
+  return { ...scope, remind_after: maybe(random, 0.45, [3, 12]), only_after: maybe(random, 0.25, [2, 8]) };
+}
+
+/** What a reader takes, and when. A reload can draw these again. */
+function drawTerms(random, type) {
+  const rows = Array.from({ length: type === "person" ? 1 + random.below(3) : 1 }, () => drawRow(random, type));
+  const filter = type === "person" ? undefined : maybe(random, 0.25, Object.keys(FILTERS));
+  if (type === "http") return { rows, filter };
+  return { rows, filter, hours: maybe(random, 0.3, HOURS), timezone: random.pick(ZONES) };
 }
 
 /** A "person" is in the sheet. */
 function drawReader(random, name) {
   const type = random.pick(["slack", "slack", "email", "person", "person", "http"]);
-  return { name, type, terms: drawTerms(random, type) };
+  const hasTwoAddresses = (type === "email" || type === "person") && random.chance(0.3);
+  return { name, type, hasTwoAddresses, terms: drawTerms(random, type) };
 }
 
 function drawReport(random, readers) {
   const to = readers.filter(({ type }) => type !== "http").map(({ name }) => name);
-  if (to.length === 0 || random.chance(0.25)) return [];
+  if (to.length === 0 || random.chance(0.5)) return [];
   return [{ name: "tally", hours: random.pick([[8], [6, 18]]), timezone: random.pick(ZONES), to: some(random, to) }];
 }
 
 /** The default schedules cost several times as much to run, so few seeds have them. */
-function drawSweeps(random) {
-  if (random.chance(0.05)) return { settings: {}, slowestMs: DAY };
+function drawSweeps(areDefault, random) {
+  if (areDefault) return { settings: {}, slowestMs: DAY };
   const often = `*/${random.pick([2, 3])} * * *`;
   const settings = {
     locations: `5 ${often}`,
@@ -99,7 +104,7 @@ function drawFault(random, readers) {
 function drawSteps(random, readers) {
   const steps = [{ afterMs: random.pick([SECOND, HOUR, HOUR]), fault: "backup" }];
   for (let spentMs = 0; spentMs < BUSY_MS; spentMs += steps.at(-1).afterMs) {
-    const afterMs = 1 + random.below(random.pick([2 * SECOND, MINUTE, 20 * MINUTE, 2 * HOUR, 4 * HOUR]));
+    const afterMs = 1 + random.below(random.pick([2 * SECOND, MINUTE, 20 * MINUTE, HOUR, 3 * HOUR]));
     steps.push({
       afterMs,
       ...(random.chance(0.25) ? drawFault(random, readers) : { happening: drawHappening(random) }),
@@ -117,14 +122,27 @@ function drawSteps(random, readers) {
   );
 }
 
+/** It outlasts every delivery. */
+function withLongOutage(random, steps, readers) {
+  const of = random.pick(["provider", ...readers.map(({ name }) => name)]);
+  const meanwhile = Array.from({ length: 8 }, () => drawHappening(random));
+  const outage = { afterMs: HOUR, fault: "longOutage", of, forMs: 7 * DAY, status: 503, meanwhile };
+  return steps.toSpliced(1 + random.below(steps.length / 3), 0, outage);
+}
+
 export function draw(seed) {
   const random = new Random(`plan ${seed}`);
-  const readers = ["ann", "bob", "cat", "dan"].slice(0, 2 + random.below(3)).map((name) => drawReader(random, name));
+  const readers = ["ann", "bob", "cat", "dan", "eve"]
+    .slice(0, 3 + random.below(3))
+    .map((name) => drawReader(random, name));
   const lagMs = random.pick([0, 45 * SECOND, 45 * SECOND]);
+  const hasLongOutage = random.chance(0.25);
+  const steps = drawSteps(random, readers);
   return {
     seed,
     startsAt: Date.parse(random.pick(STARTS)),
-    account: { shops: 1 + random.below(4), reviews: 8 + random.below(20), troubles: random.below(6) },
+    account: { shops: 2 + random.below(3), namesakes: random.pick([0, 2]), reviews: 6 + random.below(14) },
+    past: Array.from({ length: random.below(6) }, () => random.pick(PAST)),
     quirks: {
       listLagMs: lagMs,
       editLagMs: lagMs,
@@ -139,10 +157,12 @@ export function draw(seed) {
       repeat: random.pick([0, 0.3]),
       maxDelayMs: random.pick([SECOND, 10 * SECOND, 20 * MINUTE]),
     },
-    sweeps: drawSweeps(random),
+    sweeps: drawSweeps(!hasLongOutage && random.chance(0.03), random),
     readers,
     sheet: { separator: random.pick([",", ";", "\t"]), hasRowPerShop: random.chance(0.5) },
-    reports: drawReport(random, readers),
-    steps: drawSteps(random, readers),
+    reports: hasLongOutage ? [] : drawReport(random, readers),
+    // The service compiles each report once a minute, and this one's query is long.
+    hasOpenReport: !hasLongOutage && random.chance(0.1),
+    steps: hasLongOutage ? withLongOutage(random, steps, readers) : steps,
   };
 }

@@ -2,241 +2,177 @@
 //
 // Each check yields its complaints: `says`, and the `subject` whose story up to `at` would explain it.
 
+import { MARKER } from "./business.ts";
+import { clockDoubtMs, HOUR, isInHours, MINUTE, stamp } from "./calendar.ts";
 import {
-  afterCalm,
-  clockDoubtMs,
-  DAY,
-  HOUR,
-  isInHours,
-  localTime,
-  MINUTE,
-  termsAt,
-  wallAt,
-  whenClockReached,
-} from "./calendar.ts";
-import { mailboxOf } from "./messages.ts";
+  hasRecovered,
+  historyOf,
+  isAbout,
+  isLost,
+  knownBy,
+  mayBeHistory,
+  mayBeNews,
+  mayBeOpen,
+  mustBeOpen,
+} from "./knowledge.ts";
+import { mailboxOf, shopsNamedIn, starsIn } from "./messages.ts";
+import { everyTroubleIsTold, remindersCome } from "./owed.ts";
+import { eachTickIsServedOnce } from "./reports.ts";
+import { FILTERS, hasShop, rowHasKind, rowsFor, termsAt } from "./terms.ts";
 
-/** A list waits up to five minutes for the one before it, and a destination that was down is tried once a minute. */
-const PROMPT_MS = 15 * MINUTE;
-/** A list of history waits up to an hour for the first reads to end. */
-const HISTORY_MS = HOUR + PROMPT_MS;
-/** Thirty days, less one so that no step of the clock decides a case. */
-const LIFETIME_MS = 29 * DAY;
-
-const CLOSES_AT_ONCE = ["removed_reviews", "profile_changes"];
-const EXPIRES = ["bad_reviews", "refused_posts"];
-/** The tables of the mirror that salvages damage, and the kinds whose records they hold. */
-const TABLE_OF = { bad_reviews: "reviews", removed_reviews: "reviews", profile_changes: "locations" };
-
-export const stamp = (at) => new Date(at).toISOString().slice(5, 19).replace("T", " ");
-const isAbout = (a) => (b) => a.kind === b.kind && a.subject === b.subject;
 const isTaken = ({ status }) => status === 200;
+const alertsIn = (mailbox) => mailbox.items.filter((item) => isTaken(item) && item.kind !== "routine");
+const termsUntil = (reader, at) => reader.terms.filter(({ from }) => from <= at).map(({ terms }) => terms);
 
-function ownsShop(seen, { locations }, shop) {
-  const { storeId } = seen.shops.get(shop);
-  return !locations || locations.some((each) => (each.endsWith("*") ? storeId[0] === each[0] : storeId === each));
-}
-
-function takes(seen, terms, { kind, shops }) {
-  return terms.alerts.includes(kind) && shops.some((shop) => ownsShop(seen, terms, shop));
-}
-
-// What the service can be held to know
-
-/** Whether what the service learnt at `at` was lost by `until`, to a restore or with a damaged page of these tables. */
-function isLost(seen, at, until, tables) {
-  const lostIt = ({ backupAt, table }) => (table ? tables.includes(table) : backupAt <= at);
-  return seen.kills.includes(at) || seen.recoveries.some((each) => each.at >= at && each.at <= until && lostIt(each));
-}
-
-/** The times at which a read showed a state, less those that the service had lost again by `until`. */
-function sightings(seen, state, until, tables) {
-  return (seen.shown.get(state) ?? []).filter((at) => at <= until && !isLost(seen, at, until, tables));
-}
-
-/** Whether the service, on seeing the trouble at `at`, had what it takes to know it for one. */
-function isRecognisable(seen, trouble, at) {
-  const { kind, contrast, datedAt } = trouble;
-  if (at - datedAt < LIFETIME_MS) return true;
-  if (!contrast) return datedAt === undefined;
-  // An old review that comes back is known only by the alerts that it had.
-  if (trouble.resumes && seen.recoveries.some((each) => each.table === "alerts" && each.at >= trouble.resumes))
-    return false;
-  // The earlier state is the only sign that anything changed, and the provider no longer has it.
-  const earlier = sightings(seen, contrast.state, at, [TABLE_OF[kind] ?? "listings"]);
-  return earlier.some((shownAt) => shownAt >= contrast.from && shownAt < (trouble.resumes ?? trouble.at));
-}
-
-/** Whether the first reads of a new database or shop may have been the ones to find it. */
-function mayBeHistory(seen, trouble, until) {
-  return trouble.shops.some((shop) => {
-    const [knownAt = until] = sightings(seen, seen.shops.get(shop).state, until, []);
-    return (trouble.resumes ?? trouble.at) < afterCalm(seen, knownAt, PROMPT_MS, ["provider"]);
-  });
-}
-
-/** By when the reader had to be told of a trouble that a read showed at `shownAt`. Infinity if it need not be. */
-function deadlineFor(seen, reader, trouble, shownAt, mailbox) {
-  const terms = termsAt(reader, shownAt);
-  if (!takes(seen, terms, trouble) || shownAt <= reader.terms[0].from) return Infinity;
-  if (!isRecognisable(seen, trouble, shownAt)) return Infinity;
-
-  // A reader that names store ids waits until the shop is known.
-  const shop = seen.shops.get(trouble.shops.find((each) => ownsShop(seen, terms, each)));
-  const isKept = (at) => !isLost(seen, at, Math.max(at, shownAt), ["locations"]);
-  const knownAt = terms.locations ? ((seen.shown.get(shop.state) ?? []).find(isKept) ?? Infinity) : 0;
-
-  const isHistory = mayBeHistory(seen, trouble, shownAt);
-  const isNewToReader = reader.terms.some(({ from }) => from >= (trouble.resumes ?? trouble.at) && from <= shownAt);
-  // A program gets no history.
-  if (reader.type === "http" && (isHistory || isNewToReader)) return Infinity;
-  const waitMs = terms.only_after ? terms.only_after * HOUR + clockDoubtMs(seen) : 0;
-  const from = Math.max(shownAt + waitMs, knownAt);
-  const isListed = isHistory || isNewToReader;
-  const deadline = afterCalm(seen, from, isListed ? HISTORY_MS : PROMPT_MS, [reader.name, "provider"], (at) =>
-    isInHours(seen, reader, at),
-  );
-
-  // Later sightings have deadlines of their own, under the new terms or in the recovered database.
-  if (reader.terms.some((each) => each.from >= shownAt && each.from <= deadline)) return Infinity;
-  if (isLost(seen, shownAt, deadline, ["alerts", "tellings", "locations", TABLE_OF[trouble.kind]])) return Infinity;
-
-  // With the page goes the only note of who was owed what. What is open is offered again, and what has closed is not.
-  const hasLostTellings = seen.recoveries.some(
-    ({ at, table }) => table === "tellings" && at >= trouble.at && at <= deadline,
-  );
-  const hasDied = mailbox.items.some((item) => isAbout(trouble)(item) && item.status === 400);
-  if (hasDied && reader.type === "http") return Infinity;
-  const expiresAt = EXPIRES.includes(trouble.kind) ? (trouble.resumes ?? trouble.at) + LIFETIME_MS : Infinity;
-  const isStillOpen = !CLOSES_AT_ONCE.includes(trouble.kind) && Math.min(trouble.endedAt, expiresAt) > deadline;
-  return isStillOpen || !(isListed || terms.only_after || hasDied || hasLostTellings) ? deadline : Infinity;
-}
-
-/** A review that comes and goes within a day is told of once. */
-function isRemovedAgain(seen, trouble) {
-  const isJustBefore = ({ at, endedAt }) => at < trouble.at && trouble.at - endedAt < DAY + clockDoubtMs(seen);
-  return trouble.kind === "removed_reviews" && seen.troubles.filter(isAbout(trouble)).some(isJustBefore);
-}
-
-// The checks
-
-/** 1. Whatever went wrong, and stayed so until a read could see it, reaches each reader that takes it. */
-function* everyTroubleIsTold(seen, reader, mailbox) {
-  for (const trouble of seen.troubles.filter((each) => !isRemovedAgain(seen, each))) {
-    const told = mailbox.items.find(
-      (item) => isAbout(trouble)(item) && isTaken(item) && item.at >= (trouble.resumes ?? trouble.at),
-    );
-    // The sweeps must have seen whatever still stands at the end, whether or not they did.
-    const shownAts = [...(seen.shown.get(trouble.state) ?? []), seen.allReadBy].filter(
-      (at) => at >= trouble.at && at < trouble.endedAt,
-    );
-    for (const shownAt of shownAts.filter((at) => !(told?.at <= at))) {
-      const deadline = deadlineFor(seen, reader, trouble, shownAt, mailbox);
-      const mayBeCounted = mailbox.cutAts.some((at) => at >= trouble.at && at <= deadline);
-      if (deadline === Infinity || told?.at <= deadline || mayBeCounted) continue;
-      const says = `was ${told ? `told only at ${stamp(told.at)}` : "never told"} that ${trouble.what} (${trouble.kind})`;
-      yield {
-        subject: trouble.subject,
-        at: deadline,
-        says: `${says}: it could be seen at ${stamp(shownAt)}, and was due by ${stamp(deadline)}`,
-      };
-      break;
+/** Makes a check of each alert that was sent, from a function that says what is wrong with one. */
+function eachAlert(faultOf) {
+  return function* (seen, reader, mailbox) {
+    for (const item of alertsIn(mailbox)) {
+      const fault = faultOf(seen, reader, item, historyOf(seen, item, item.at));
+      const { subject, at, title, text } = item;
+      if (fault) yield { subject, at, says: `got "${title}" at ${stamp(at)}, ${fault}: ${JSON.stringify(text)}` };
     }
-  }
+  };
 }
 
-/** 2. Nobody hears of what did not happen, of a shop or a kind that is not theirs, too early, or outside their hours. */
-function* onlyWhatIsTheirs(seen, reader, mailbox) {
-  for (const item of mailbox.items.filter(isTaken)) {
-    const { at, subject, shops, title } = item;
-    const complaint = (why) => ({ subject, at, says: `got "${title}" at ${stamp(at)}, ${why}` });
-    const trouble = seen.troubles.find((each) => isAbout(item)(each) && each.at <= at);
-    const terms = termsAt(reader, at);
-    // What has been queued for a program is sent, whatever its settings become.
-    const candidates =
-      reader.type === "http" ? reader.terms.filter(({ from }) => from <= at).map((each) => each.terms) : [terms];
-    const isTheirs = (each) => takes(seen, each, trouble) && shops.every((shop) => ownsShop(seen, each, shop));
-    if (!trouble) yield complaint(`which tells of nothing that happened: ${JSON.stringify(item.text)}`);
-    else if (!candidates.some(isTheirs)) yield complaint("which is not theirs");
-    else if (!isInHours(seen, reader, at)) yield complaint("outside their hours");
-    else if (!item.isReminder && at < trouble.at + (terms.only_after ?? 0) * HOUR - clockDoubtMs(seen))
-      yield complaint("sooner than only_after allows");
-  }
+/** Whether the service may have been without the shop's own record, or its listings. */
+const mayLackShop = (seen, trouble, at) => mayBeHistory(seen, trouble, at) || hasRecovered(seen, 0, at);
+
+/** Nobody hears of what did not happen, of a shop or a kind that is not theirs, or outside their hours. */
+const onlyWhatIsTheirs = eachAlert((seen, reader, item, troubles) => {
+  if (troubles.length === 0) return "which tells of nothing that happened at that shop";
+  // What has been queued for an app is sent, whatever its settings become. A filter is tried once, and not at the send.
+  const had = termsUntil(reader, item.at);
+  const passes = ({ filter }) => !filter || troubles.some(FILTERS[filter].may);
+  const takes = (terms) => rowsFor(seen, reader, terms, item).length > 0;
+  if (!(reader.type === "http" ? had : had.slice(-1)).some(takes) || !had.some(passes)) return "which is not theirs";
+  return !isInHours(seen, reader, item.at) && "outside their hours";
+});
+
+/** A reminder, a telling under `only_after` and a list of history are of what is still open. None comes too early. */
+const onlyWhatIsDue = eachAlert((seen, reader, item, troubles) => {
+  const [first] = troubles;
+  if (!first || reader.type === "http") return false;
+  const waitMs = (rowsFor(seen, reader, termsAt(reader, item.at), item)[0]?.only_after ?? 0) * HOUR;
+  const mustStand = item.isReminder || item.isHistory || waitMs > 0;
+  if (mustStand && !troubles.some((each) => mayBeOpen(seen, each, item.at))) return "which was no longer open";
+  const mayBeAsOldAsReview = !first.contrast || mayLackShop(seen, first, item.at);
+  const openedFrom = (mayBeAsOldAsReview && first.datedAt) || first.at;
+  return !item.isReminder && item.at < openedFrom + waitMs - clockDoubtMs(seen) && "sooner than only_after allows";
+});
+
+/** The troubles that the service may take for the latest state. */
+function mayBeLatest(seen, troubles, at) {
+  const known = troubles.findLastIndex((each) => knownBy(seen, each, at) <= at);
+  return troubles.slice(Math.max(0, known));
 }
 
-/** No part of anything that a person gets names another's shop, be it a report, its HTML or its attachment. */
+/** A break is told with the worst cause that stands, and with no reason but its own shop's. */
+function faultInBreak(seen, { level, text, namedShops, saysClosed, at }, troubles) {
+  const reasons = seen.troubles.filter(({ shop }) => namedShops.includes(shop)).map(({ reason }) => reason);
+  if (namedShops.length > 0 && text.match(MARKER)?.some((marker) => !reasons.includes(marker)))
+    return "which gives another shop's reason";
+  if (namedShops.length !== 1) return false;
+  if (troubles.some((each) => each.badness[0] > level && mustBeOpen(seen, each, at))) return "when worse was known";
+  const isTrue = (each) => each.badness[0] === level && (saysClosed || mayBeOpen(seen, each, at));
+  return !troubles.some(isTrue) && "which gives a cause that did not stand";
+}
+
+/** A message names the shop, gives today's stars and words or reason, and says whether the alert has closed. */
+const eachMessageIsTrue = eachAlert((seen, reader, item, troubles) => {
+  const { at, kind, stars, text, saysClosed } = item;
+  if (troubles.length === 0 || reader.type === "http") return false;
+  if (item.namedShops.length === 0 && !mayLackShop(seen, troubles[0], at)) return "which does not say which shop";
+  if (saysClosed && troubles.some((each) => mustBeOpen(seen, each, at))) return "which calls an open alert closed";
+  const canClose = kind !== "removed_reviews" && kind !== "profile_changes";
+  if (canClose && !saysClosed && !troubles.some((each) => mayBeOpen(seen, each, at)))
+    return "which does not say that it has closed";
+  if (item.subject === "connection") return faultInBreak(seen, item, troubles);
+  const isSaid = (each) =>
+    (each.wasRaised && each.endedAt <= at) ||
+    ((each.stars === undefined || each.stars === stars) && text.includes(each.reason ?? ""));
+  return !mayBeLatest(seen, troubles, at).some(isSaid) && "which gives the wrong stars, words or reason";
+});
+
+/** No part of anything that a reader gets names another's shop, be it a report, its HTML or its attachment. */
 function* noOtherShopIsNamed(seen, reader) {
   if (reader.type === "http") return;
   for (const { at, text, otherParts } of seen.attempts.filter((attempt) => attempt.reader === reader.name)) {
     const terms = termsAt(reader, at);
     const [title] = text.split("\n");
-    const other = [...seen.shops].find(
-      ([id, { name }]) => !ownsShop(seen, terms, id) && (text + otherParts).includes(name),
-    );
-    if (other || terms.isTakenOff)
-      yield {
-        subject: title,
-        at,
-        says: `got "${title}" at ${stamp(at)}, ${other ? `which names ${other[1].name}` : "when off the sheet"}`,
-      };
+    const other = shopsNamedIn(`${text}\n${otherParts}`, seen).find((shop) => !hasShop(seen, terms, shop));
+    const fault = other ? `which names ${seen.shops.get(other).word}` : terms.rows.length === 0 && "when off the sheet";
+    if (fault) yield { subject: title, at, says: `got "${title}" at ${stamp(at)}, ${fault}` };
   }
 }
 
-/** Whether the service may have lost its note of sending something at `at`, by the time `until`. */
-function mayRepeat(seen, at, until) {
-  return isLost(seen, at, until, ["alerts", "tellings"]);
+/** Routine changes go only to a reader with no `alerts` key. */
+function* routineIsAskedFor(_seen, reader, mailbox) {
+  for (const { at, title } of mailbox.items.filter((item) => isTaken(item) && item.kind === "routine"))
+    if (!termsUntil(reader, at).some(({ rows }) => rows.some((row) => rowHasKind(reader, row, "routine"))))
+      yield { at, says: `got "${title}" at ${stamp(at)}, which is no alert` };
 }
 
-/** 3. Nobody is told twice, but for a reminder, a kill during the send, or a restore. Nor is anyone reminded twice. */
+/** Whether the service may have lost its note of sending something at `at`, or lists what is open, by `until`. */
+const mayRepeat = (seen, at, until) => isLost(seen, at, until, []) || hasRecovered(seen, at, until);
+
+/** Nobody is told again unless it got worse, but for a kill during the send, a restore or a salvage. */
 function* nobodyIsToldTwice(seen, reader, mailbox) {
-  const taken = mailbox.items.filter((item) => isTaken(item) && item.subject);
+  // What an app gets of a whole account may be owed for any one of its shops.
+  const isCounted = ({ namedShops, isOfWholeAccount }) =>
+    reader.type !== "http" || (namedShops.length > 0 && !isOfWholeAccount);
+  const taken = alertsIn(mailbox).filter((item) => item.subject && isCounted(item));
   for (const [index, item] of taken.entries()) {
     const { at, subject, isReminder } = item;
     const earlier = taken.slice(0, index).filter(isAbout(item));
     const times = earlier.filter((each) => each.isReminder === isReminder && !mayRepeat(seen, each.at, at)).length;
-    const troubles = seen.troubles.filter((each) => isAbout(item)(each) && each.at <= at && !each.resumes);
-    // Only its timestamp shows that a webhook is older than the mend that a read has found. A slow clock hides that.
-    const doubtful = troubles.filter(
-      ({ endedAt }) => subject === "connection" && endedAt <= at && wallAt(seen, endedAt) < endedAt,
-    );
-    if (times > 0 && times >= troubles.length + doubtful.length)
+    const troubles = historyOf(seen, item, at);
+    if (times > 0 && times >= troubles.filter((each) => mayBeNews(seen, each, at)).length)
       yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
-    const waitsMs = reader.terms.map(({ terms }) => (terms.remind_after ?? Infinity) * HOUR - clockDoubtMs(seen));
-    const toldAt = Math.min(earlier[0]?.at ?? Infinity, ...mailbox.cutAts.filter((cutAt) => cutAt >= troubles[0]?.at));
-    if (isReminder && !(at - toldAt >= Math.min(...waitsMs)))
+    if (!isReminder) continue;
+    const rows = termsUntil(reader, at).flatMap((terms) => rowsFor(seen, reader, terms, item));
+    const waitMs = Math.min(...rows.map((row) => row.remind_after ?? Infinity)) * HOUR - clockDoubtMs(seen);
+    const cutAts = mailbox.cuts.map((cut) => cut.at).filter((cutAt) => cutAt >= troubles[0]?.at);
+    if (!(at - Math.min(earlier[0]?.at ?? Infinity, ...cutAts) >= waitMs))
       yield { subject, at, says: `was reminded at ${stamp(at)}, before a reminder was due` };
   }
 }
 
-/** A reader with `remind_after` is reminded of what stays open. */
-function* remindersCome(seen, reader, mailbox) {
-  const { from, terms } = reader.terms.at(-1);
-  if (!terms.remind_after) return;
-  for (const trouble of seen.troubles.filter(
-    ({ kind, endedAt }) => endedAt === Infinity && !CLOSES_AT_ONCE.includes(kind),
-  )) {
-    const items = mailbox.items.filter((item) => isAbout(trouble)(item) && item.at >= (trouble.resumes ?? trouble.at));
-    const told = items.findLast(isTaken);
-    if (!told || told.at < from || items.some(({ isReminder }) => isReminder)) continue;
-    const dueAt = Math.max(
-      told.at + terms.remind_after * HOUR + clockDoubtMs(seen),
-      trouble.resumes ? seen.allReadBy : 0,
-    );
-    const deadline = afterCalm(seen, dueAt, PROMPT_MS, [reader.name], (at) => isInHours(seen, reader, at));
-    const mayHaveExpired = deadline - (trouble.resumes ?? trouble.at) > LIFETIME_MS;
-    if (!mayHaveExpired && !isLost(seen, told.at, deadline, ["alerts", "tellings", TABLE_OF[trouble.kind]]))
-      yield {
-        subject: trouble.subject,
-        at: deadline,
-        says: `was not reminded by ${stamp(deadline)} that ${trouble.what}`,
-      };
+/** An app gets each change or event once, and nothing that the service had an alert for before the app was added. */
+function* appsGetOnlyNews(seen, reader, mailbox) {
+  if (reader.type !== "http") return;
+  const taken = alertsIn(mailbox);
+  const addedAt = reader.terms[0].from;
+  for (const item of taken) {
+    const { at, subject, title, text } = item;
+    const isCopy = (each) => each.attempt !== item.attempt && each.at <= at && each.text === text;
+    const troubles = seen.troubles.filter((each) => each.subject === subject && each.at <= at);
+    const isOld = troubles.every((each) => knownBy(seen, each, at) <= addedAt);
+    if (isOld || taken.slice(0, taken.indexOf(item)).some((each) => isCopy(each) && !mayRepeat(seen, each.at, at)))
+      yield { subject, at, says: `got ${title} at ${stamp(at)}, which was no news` };
+  }
+}
+
+/** A post that is refused at several of a reader's shops makes one message. */
+function* oneCauseMakesOneMessage(seen, reader, mailbox) {
+  const posts = alertsIn(mailbox).filter(({ kind, isReminder }) => kind === "refused_posts" && !isReminder);
+  for (const item of posts) {
+    const { at, subject } = item;
+    const first = posts.find((each) => each.subject === subject);
+    const [trouble] = historyOf(seen, item, at);
+    if (first.attempt === item.attempt || first.shop === item.shop || first.isList || !trouble) continue;
+    const terms = termsAt(reader, trouble.at);
+    const [one, other] = [first, item].map((each) => rowsFor(seen, reader, terms, each)[0]);
+    const isDueTogether = one && one === other && terms === termsAt(reader, at) && !mayLackShop(seen, trouble, at);
+    if (isDueTogether && !mayRepeat(seen, first.at, at))
+      yield { subject, at, says: `got a message for each shop, the second at ${stamp(at)}` };
   }
 }
 
 /** Ten minutes have room for five alerts by themselves and two lists. History and the rest of a long list are extra. */
 function* nobodyIsFlooded(seen, reader, mailbox) {
   if (reader.type === "http") return;
-  const counted = mailbox.items.filter((item) => isTaken(item) && !/^(Continued|Still open)/.test(item.title));
+  const counted = alertsIn(mailbox).filter(({ isHistory, isContinued }) => !isHistory && !isContinued);
   const times = [...new Set(counted.map(({ at }) => at))];
   for (const at of times) {
     const lately = times.filter((each) => each <= at && at - each < 10 * MINUTE && !mayRepeat(seen, each, at));
@@ -244,51 +180,38 @@ function* nobodyIsFlooded(seen, reader, mailbox) {
   }
 }
 
-/** By the service's clock. */
-function ticksOf(seen, { hours, timezone }) {
-  const ticks = [];
-  const stepMs = 30 * MINUTE;
-  for (let at = Math.ceil(seen.startedAt / stepMs) * stepMs; at < wallAt(seen, seen.endedAt); at += stepMs) {
-    const [hour, minute] = localTime(at, timezone).time.split(":").map(Number);
-    if (minute === 0 && hours.includes(hour)) ticks.push(at);
+/** What is open at the end is what is wrong at the provider, once for each shop, and `open_alerts` describes it truly. */
+function* whatIsOpenIsWhatIsWrong(seen) {
+  const at = seen.endedAt;
+  const alerts = seen.openAlerts.map(({ kind, resource_id, location_id, what, url }) => {
+    const [marker] = `${what} ${url}`.match(MARKER) ?? [resource_id];
+    return { kind, shop: location_id, what, subject: seen.subjects.get(marker) ?? "connection" };
+  });
+  for (const alert of alerts) {
+    const troubles = historyOf(seen, alert).filter((each) => mayBeOpen(seen, each, at));
+    const isDescribed = ({ kind, stars, reason }) =>
+      kind === "failing_listings" ? alert.what.includes(reason) : !stars || starsIn(alert.what) === stars;
+    const fault =
+      (troubles.length === 0 && "though it is not wrong") ||
+      (alerts.find(isAbout(alert)) !== alert && "twice") ||
+      (!troubles.some(isDescribed) && "with the wrong stars or reason");
+    if (fault) yield { subject: alert.subject, says: `"${alert.what}" is open at ${alert.shop} in the end, ${fault}` };
   }
-  return ticks;
-}
-
-/** 4. Each tick of a report is served once, with the same exceptions. One run serves all that passed during a stop. */
-function* eachTickIsServedOnce(seen, reader, mailbox) {
-  for (const report of seen.reports.filter(({ to }) => to.includes(reader.name))) {
-    const subject = report.name;
-    const ticks = ticksOf(seen, report);
-    const attempts = mailbox.reports.filter(({ name }) => name === subject);
-    for (const tick of ticks) {
-      const dueAt = whenClockReached(seen, tick);
-      const deadline = afterCalm(seen, dueAt, PROMPT_MS, [reader.name]);
-      // A report that its reader refuses for good is dead, and one on a damaged page is gone.
-      const isServed = attempts.some(
-        ({ ranAt, at, status }) => ranAt >= tick && at <= deadline && [200, 400].includes(status),
-      );
-      const isGone = seen.recoveries.some(({ at, table }) => table === "deliveries" && at >= dueAt && at <= deadline);
-      const isOff = reader.terms.some(
-        ({ from, terms }, index) => terms.isTakenOff && from <= deadline && !(reader.terms[index + 1]?.from < dueAt),
-      );
-      if (!isServed && !isGone && !isOff && deadline < Infinity)
-        yield { subject, says: `had no report for ${stamp(tick)} by ${stamp(deadline)}` };
-    }
-    const runs = attempts.filter(isTaken).map((run) => ({ ...run, tick: ticks.findLast((tick) => tick <= run.ranAt) }));
-    for (const [index, { at, tick }] of runs.entries()) {
-      const isRepeat = runs.slice(0, index).some((each) => each.tick === tick && !isLost(seen, each.at, at, []));
-      if (!tick || isRepeat) yield { subject, says: `got a report at ${stamp(at)} that no tick was waiting for` };
-    }
-  }
+  for (const trouble of seen.troubles.filter((each) => mustBeOpen(seen, each, at) && !alerts.some(isAbout(each))))
+    yield { subject: trouble.subject, says: `no alert is open in the end, though ${trouble.what} at ${trouble.shop}` };
 }
 
 const READER_CHECKS = [
   everyTroubleIsTold,
+  remindersCome,
   onlyWhatIsTheirs,
   noOtherShopIsNamed,
+  routineIsAskedFor,
+  onlyWhatIsDue,
+  eachMessageIsTrue,
   nobodyIsToldTwice,
-  remindersCome,
+  appsGetOnlyNews,
+  oneCauseMakesOneMessage,
   nobodyIsFlooded,
   eachTickIsServedOnce,
 ];
@@ -301,7 +224,7 @@ export function judge(seen) {
   });
   return [
     ...ofReaders,
-    // 5. The mirror ends equal to the provider.
+    ...whatIsOpenIsWhatIsWrong(seen),
     ...seen.wrongInMirror.map((line) => ({
       says: `in the mirror, ${line}`,
       subject: seen.subjects.get(line.split(" ")[1]),

@@ -1,44 +1,83 @@
-// Reads what a destination received as its reader would: which shops, which trouble, and whether it is a reminder.
+// Reads what a destination received as its reader would. No other file of the judge knows how messages are worded.
 
-import { termsAt } from "./calendar.ts";
-import { MARKER } from "./happenings.ts";
+import { MARKER } from "./business.ts";
+import { LEVELS } from "./happenings.ts";
+import { hasShop, rowHasKind, termsAt } from "./terms.ts";
 
-/** The first that fits decides. */
+// In each of these lists, the first that fits decides.
 const KIND_BY_WORDS = [
-  [/Review removed|review removed from/, "removed_reviews"],
-  [/bad review|Review lowered|-star review/, "bad_reviews"],
+  [/review removed/i, "removed_reviews"],
+  [/refused (the post|a reply)|Reply not published/, "refused_posts"],
+  [/bad review|lowered|-star review|★/i, "bad_reviews"],
   [/listing needs attention/, "failing_listings"],
-  [/refused the post/, "refused_posts"],
-  [/signing in again|needs reconnecting|verification failed/, "broken_connections"],
+  [/sign(ing)? in|connect|be reached|cannot reach|verification failed/, "broken_connections"],
   [/changed|Archived|Removed from the account/, "profile_changes"],
 ];
+const LEVEL_BY_WORDS = [
+  [/disconnected|no longer linked/, LEVELS.disconnected],
+  [/sign(ing)? in/, LEVELS.signedOut],
+  [/be reached|cannot reach|connection problem/, LEVELS.unreachable],
+];
+const WORDS = {
+  /** Only an alert says when it began. */
+  alert: /^(• |Since |Seen |Written )/m,
+  row: /^• /m,
+  reminder: /Reminder/,
+  closed: /has since been|a reply already|takes no reply|no longer being watched/,
+  formerValue: /\(was [^)]*\)/g,
+  stars: /(\d)-star|(★+)/,
+  archived: /Archived/,
+  aboutTheShop: /verification/i,
+  cut: /^… and \d+ more/m,
+  summary: /^[\d,]+ routine updates/,
+  history: /^Still open/,
+  continued: /^Continued/,
+  openReport: /^What is still open/,
+  ranAt: /Ran at (\S+Z)/,
+};
 
-function subjectsIn(text, kind, shopNames, { subjects }) {
-  if (kind === "broken_connections" && !/verification/i.test(text)) return ["connection"];
-  const marked = (text.match(MARKER) ?? []).map((marker) => subjects.get(marker));
-  const archived = /Archived/.test(text) ? [`${shopNames[0]} archived`] : [];
-  return [...new Set([...marked, ...archived])];
+const firstFit = (table, text) => table.find(([words]) => words.test(text))?.[1];
+
+export function starsIn(text) {
+  const [, digit, drawn] = WORDS.stars.exec(text) ?? [];
+  return drawn?.length ?? Number(digit);
 }
 
-function itemsInWords(text, seen) {
-  const [title] = text.split("\n");
-  const rows = text.split(/^• /m).slice(1);
-  return (rows.length > 0 ? rows : [text]).flatMap((item) => {
-    const shops = [...seen.shops].filter(([id, { name }]) => item.includes(name) || item.includes(`location ${id}`));
-    const [, kind] = KIND_BY_WORDS.find(([words]) => words.test(item)) ?? [];
-    const names = shops.map(([, { name }]) => name);
-    const subjects = subjectsIn(item.replace(/\(was [^)]*\)/g, ""), kind, names, seen);
-    const common = { kind, shops: shops.map(([id]) => id), isReminder: /Reminder/.test(item), title, text: item };
-    return subjects.length > 0 ? subjects.map((subject) => ({ ...common, subject })) : common;
+export function shopsNamedIn(text, { shops }) {
+  const isNamed = (id, { word, storeId }) => new RegExp(`\\b(${word}|${storeId}|location ${id})\\b`).test(text);
+  return [...shops].filter(([id, shop]) => isNamed(id, shop)).map(([id]) => id);
+}
+
+function subjectsIn(text, kind, { subjects }) {
+  if (kind === "broken_connections" && !WORDS.aboutTheShop.test(text)) return ["connection"];
+  const marked = (text.match(MARKER) ?? []).map((marker) => subjects.get(marker));
+  return [...new Set([...marked, ...(WORDS.archived.test(text) ? ["archived"] : [])])];
+}
+
+function newsInWords(message, seen) {
+  const rows = message.split(WORDS.row).slice(1);
+  return (rows.length > 0 ? rows : [message]).map((whole) => {
+    const text = whole.replace(WORDS.formerValue, "");
+    const kind = WORDS.alert.test(message) ? firstFit(KIND_BY_WORDS, text) : "routine";
+    return {
+      kind,
+      text,
+      subjects: subjectsIn(text, kind, seen),
+      shops: shopsNamedIn(text, seen),
+      stars: starsIn(text),
+      level: firstFit(LEVEL_BY_WORDS, text),
+      isReminder: WORDS.reminder.test(text),
+      saysClosed: WORDS.closed.test(text),
+    };
   });
 }
 
 /** The kinds that a change or an event shows, each with the text that holds its markers. */
-function newsInPayload({ type, data: { record, previous } }) {
+function kindsInPayload({ type, data: { record, previous } }) {
   const [resource, verb] = type.split(".");
-  if (resource.startsWith("connect")) return [["broken_connections", ""]];
+  if (resource.startsWith("connect") || record.site?.name === "Google Maps") return [["broken_connections", ""]];
   if (resource !== "location") {
-    const kind = { review: "bad_reviews", listing: "failing_listings", post: "refused_posts" }[resource];
+    const kind = { review: "bad_reviews", listing: "failing_listings" }[resource] ?? "refused_posts";
     return [[type === "review.deleted" ? "removed_reviews" : kind, JSON.stringify(record)]];
   }
   const { status, message } = record.googleVerificationStatus ?? {};
@@ -53,33 +92,50 @@ function newsInPayload({ type, data: { record, previous } }) {
   ].filter(Boolean);
 }
 
-/** A program gets the whole change, and so also what that shows of kinds that it does not take. Those are left out. */
-function itemsInPayload(text, seen, { alerts }) {
+/** An app gets the whole change, and so also what that shows of kinds that it does not take. Those are left out. */
+function newsInPayload(text, seen, takesKind) {
   const payload = JSON.parse(text);
-  const shops = payload.data.location_id ? [String(payload.data.location_id)] : [];
-  const common = { shops, isReminder: false, title: payload.type, text };
-  const items = newsInPayload(payload).flatMap(([kind, words]) =>
-    subjectsIn(words, kind, [seen.shops.get(shops[0])?.name], seen).map((subject) => ({ ...common, kind, subject })),
-  );
-  const wanted = items.filter(({ kind }) => alerts.includes(kind));
-  return wanted.length > 0 ? wanted : [items[0] ?? common];
+  const { location_id: shop } = payload.data;
+  const isOfWholeAccount = payload.type === "connection.reauth_required";
+  const common = { text, shops: shop ? [String(shop)] : [], isReminder: false, isOfWholeAccount };
+  const all = kindsInPayload(payload).map(([kind, words]) => ({ kind, subjects: subjectsIn(words, kind, seen) }));
+  const wanted = all.filter(({ kind }) => takesKind(kind));
+  return (wanted.length > 0 ? wanted : [all[0] ?? { subjects: [] }]).map((news) => ({ ...common, ...news }));
 }
 
-/** A reader's attempts, sorted into `items` that each tell of one trouble, and `reports`. Each has `at` and `status`.
- * `cutAts` are the times of lists that went past 50, and only counted the rest. */
+/** One item for each subject and shop. News that names no shop stands for all the reader's shops that have its subject. */
+function itemsOf({ subjects, shops, ...news }, seen, terms) {
+  return (subjects.length > 0 ? subjects : [undefined]).flatMap((subject) => {
+    const having = seen.troubles.filter((each) => each.subject === subject && hasShop(seen, terms, each.shop));
+    const implied = shops.length === 0 || news.isOfWholeAccount ? having.map(({ shop }) => shop) : [];
+    const all = [...new Set([...shops, ...implied])];
+    return (all.length > 0 ? all : [undefined]).map((shop) => ({ ...news, subject, shop, namedShops: shops }));
+  });
+}
+
+/**
+ * A reader's attempts, each with `at` and `status`, sorted into `reports` and `items`. An item tells of one trouble at one
+ * shop. `cuts` are the lists and summaries that only counted some of what they stand for.
+ */
 export function mailboxOf(reader, seen) {
-  const mailbox = { items: [], reports: [], cutAts: [] };
-  for (const { at, text, status } of seen.attempts.filter((attempt) => attempt.reader === reader.name)) {
-    const [, ranAt] = /Ran at (\S+Z)/.exec(text) ?? [];
-    const [name] = text.split("\n");
-    if (ranAt || name === "What is still open")
-      mailbox.reports.push({ at, status, name, ranAt: Date.parse(ranAt), text });
-    else {
-      const [listed, counted] = text.split(/^… and \d+ more/m);
-      const items = (reader.type === "http" ? itemsInPayload : itemsInWords)(listed, seen, termsAt(reader, at));
-      if (counted && status === 200) mailbox.cutAts.push(at);
-      mailbox.items.push(...items.map((item) => ({ ...item, at, status })));
+  const mailbox = { items: [], reports: [], cuts: [] };
+  for (const attempt of seen.attempts.filter((each) => each.reader === reader.name)) {
+    const { at, text, status } = attempt;
+    const terms = termsAt(reader, at);
+    const [, ranAt] = WORDS.ranAt.exec(text) ?? [];
+    const title = reader.type === "http" ? JSON.parse(text).type : text.split("\n")[0];
+    if (ranAt || WORDS.openReport.test(text)) {
+      mailbox.reports.push({ at, status, name: title, ranAt: Date.parse(ranAt) });
+      continue;
     }
+    const [listed, counted] = text.split(WORDS.cut);
+    const isRoutine = WORDS.summary.test(text);
+    if ((counted || isRoutine) && status === 200) mailbox.cuts.push({ at, isRoutine });
+    const takesKind = (kind) => terms.rows.some((row) => rowHasKind(reader, row, kind));
+    const news = reader.type === "http" ? newsInPayload(listed, seen, takesKind) : newsInWords(listed, seen);
+    const ofMessage = { attempt, at, status, title, isList: WORDS.row.test(text) };
+    const place = { isHistory: WORDS.history.test(title), isContinued: WORDS.continued.test(title) };
+    for (const each of news) mailbox.items.push(...itemsOf({ ...each, ...ofMessage, ...place }, seen, terms));
   }
   return mailbox;
 }

@@ -16,58 +16,25 @@ import { Receiver } from "../../src/service/receiver.ts";
 import { damage } from "../support/damage.ts";
 import { FakeWorld, fastestFolder, sameThread, useClockInSql } from "../support/fake-world.ts";
 import { QuirkySimulator } from "../support/simulator.ts";
-import { STORE_IDS } from "./draw.ts";
-import { Business, STATE } from "./happenings.ts";
+import { Business } from "./business.ts";
+import { happen } from "./happenings.ts";
+import { secondNameOf, settingsOf, sheetOf } from "./settings.ts";
+import { stateOfEvent, statesIn } from "./states.ts";
 
 const FILES = ["", "-wal", ".inbox", ".inbox-wal"];
 /** After the slowest sweep has run, this leaves time for a night outside a reader's hours. */
 const LAST_WAIT_MS = 18 * HOUR;
-
-function destinationOf({ name, type, terms }) {
-  const inHours = (hours) => hours && `${hours}h`;
-  const address = type === "email" ? { to: [`${name}@example.com`] } : { url: `http://readers.invalid/${name}` };
-  const timing = { remind_after: inHours(terms.remind_after), only_after: inHours(terms.only_after) };
-  return { name, type, ...address, ...terms, ...timing };
-}
-
-const COLUMNS = ["email", "locations", "alerts", "hours", "timezone", "remind_after", "only_after"];
-
-/** A sheet cannot be empty, so it always has someone whose shop does not exist. */
-function sheetOf(people, { separator, hasRowPerShop }) {
-  const rows = people.map(destinationOf).flatMap(({ name, locations = ["all"], ...terms }) =>
-    (hasRowPerShop ? locations : [locations]).map((shops) => ({
-      ...terms,
-      email: `${name}@example.com`,
-      locations: shops,
-    })),
-  );
-  const cellsOf = (row) => COLUMNS.map((column) => `"${row[column] ?? ""}"`);
-  const lines = [COLUMNS, ...[...rows, { email: "nobody@example.com", locations: "X-0" }].map(cellsOf)];
-  return lines.map((cells) => cells.join(separator)).join("\r\n");
-}
-
-/** It names each shop that it can see a row of, in tables that are limited in different ways. */
-const TALLY = `
-  SELECT 'Ran at ' || strftime('%Y-%m-%dT%H:%M:%fZ', 'now') AS ran, group_concat(name, '; ') AS shops
-  FROM main.locations WHERE id IN (
-    SELECT id FROM locations UNION SELECT location_id FROM reviews UNION SELECT location_id FROM changes
-    UNION SELECT location_id FROM post_locations UNION SELECT location_id FROM open_alerts)`;
-
-function reportOf({ name, hours, timezone, to }, readers) {
-  const names = readers
-    .filter((reader) => to.includes(reader.name))
-    .map(({ name, type }) => (type === "person" ? `${name}@example.com` : name));
-  return names.length > 0 ? { name, schedule: `0 ${hours} * * *`, timezone, to: names, query: TALLY } : [];
-}
+/** A week of retries and sweeps would cost more than the rest of a seed. So for most of one, long timers fire this late. */
+const DOZE_MS = 6 * HOUR;
 
 class Run {
   /** All that the judge is given. Times are true ones, whatever the service's clock says. */
   seen = {
-    /** By state, the times at which an answer that held it reached the service. */
+    /** By state, the times at which an answer or a webhook that held it reached the service. */
     shown: new Map(),
     /** Each attempt to send: `at`, `reader`, `text`, a mail's `otherParts`, and the `status` of its answer. */
     attempts: [],
-    /** By name: the `type`, and the `terms` that it has had, each `from` a time. */
+    /** By name: the `type`, and the `terms` that it has had, each `from` a time. A second address `sharesWith` a first. */
     readers: new Map(),
     /** Each `from` and `to` a time, and `of` "service", "provider" or a reader's name. */
     outages: [],
@@ -83,6 +50,7 @@ class Run {
   /** The kill that waits for a "send" or a "read", and what it left on disk once it has come. */
   killDuring = null;
   remains = null;
+  isDozing = false;
 
   constructor(plan, folder) {
     this.plan = plan;
@@ -92,10 +60,12 @@ class Run {
     world.mailer = async () => ({ sendMail: async (mail) => this.takeMail(mail) });
     this.world = world;
     const clock = { ...world.clock, now: () => this.now };
+    world.clock.after = (delayMs, callback) =>
+      clock.after(this.isDozing && delayMs >= 30 * SECOND ? Math.max(delayMs, DOZE_MS) : delayMs, callback);
     const { seed, quirks } = plan;
     this.provider = new QuirkySimulator({ ...world, clock }, { seed, quirks, limits: PLANS.launch });
     this.provider.webhooks.mischief = plan.mischief;
-    this.business = new Business(this.provider.account, clock, STORE_IDS, (line) => this.note(line));
+    this.business = new Business(this.provider.account, clock, (line) => this.note(line));
   }
 
   get now() {
@@ -115,12 +85,22 @@ class Run {
   /** Only the webhooks use a socket, which is the receiver's own. */
   async route(url, init) {
     const { hostname, pathname } = new URL(url);
-    if (url === this.provider.webhooks.url)
-      return sendRequest(url, { ...init, headers: { ...init.headers, connection: "close" } });
+    if (url === this.provider.webhooks.url) return this.postWebhook(url, init);
     if (hostname === "provider.invalid") return this.answerRead(new Request(url, init));
     if (hostname !== "readers.invalid") throw new Error(`nothing in the simulation is at ${url}`);
     const { text = init.body } = JSON.parse(init.body);
-    return new Response(null, { status: this.receive(pathname.slice(1), text) });
+    return new Response(null, { status: this.receive([pathname.slice(1)], text) });
+  }
+
+  show(states) {
+    const { shown } = this.seen;
+    if (!this.remains) for (const state of new Set(states)) shown.set(state, [...(shown.get(state) ?? []), this.now]);
+  }
+
+  async postWebhook(url, init) {
+    const answer = await sendRequest(url, { ...init, headers: { ...init.headers, connection: "close" } });
+    if (answer.status === 200) this.show([stateOfEvent(JSON.parse(init.body))]);
+    return answer;
   }
 
   async answerRead(request) {
@@ -130,25 +110,27 @@ class Run {
     const text = await answer.text();
     if (this.plan.answerMs > 0 && !this.remains) await this.world.delay(request, this.plan.answerMs);
     if (this.killDuring === "read") this.die();
-    const { shown } = this.seen;
-    if (!this.remains && !request.signal.aborted)
-      for (const state of new Set(text.match(STATE))) shown.set(state, [...(shown.get(state) ?? []), this.now]);
+    if (!request.signal.aborted) this.show(statesIn(JSON.parse(text)));
     return new Response(text, answer);
   }
 
   takeMail({ envelope, text, html, attachments }) {
     const otherParts = [html, ...attachments.map(({ content }) => content)].join("\n");
-    const status = this.receive(envelope.to[0].split("@")[0], text, otherParts);
+    const status = this.receive(
+      envelope.to.map((address) => address.split("@")[0]),
+      text,
+      otherParts,
+    );
     if (status === 200) return {};
     const responseCode = { 400: 554, 500: 451, 503: 421 }[status];
     throw Object.assign(new Error("refused"), { responseCode, response: String(responseCode), command: "DATA" });
   }
 
-  receive(reader, text, otherParts = "") {
+  receive(readers, text, otherParts = "") {
     // What a dead process would never have sent does not count.
     if (this.remains) return 503;
-    const status = this.outageOf(reader)?.status ?? 200;
-    this.seen.attempts.push({ at: this.now, reader, text, otherParts, status });
+    const status = this.outageOf(readers[0])?.status ?? 200;
+    for (const reader of readers) this.seen.attempts.push({ at: this.now, reader, text, otherParts, status });
     if (status === 200 && this.killDuring === "send") this.die();
     return status;
   }
@@ -159,9 +141,8 @@ class Run {
     const { plan, provider } = this;
     const readers = [...this.seen.readers.values()]
       .map((reader) => ({ ...reader, terms: reader.terms.at(-1).terms }))
-      .filter(({ terms }) => !terms.isTakenOff);
-    const people = readers.filter(({ type }) => type === "person");
-    writeFileSync(join(this.folder, "people.csv"), sheetOf(people, plan.sheet));
+      .filter(({ terms, sharesWith }) => terms.rows.length > 0 && !sharesWith);
+    writeFileSync(join(this.folder, "people.csv"), sheetOf(readers, plan.sheet));
     const given = {
       database: this.database,
       receiver: { listen: "127.0.0.1:0", secret: provider.secret },
@@ -170,15 +151,21 @@ class Run {
       sweeps: plan.sweeps.settings,
       mail: { url: "smtp://mail.invalid", from: "alerts@example.com" },
       people: { file: "people.csv" },
-      destination: readers.filter((reader) => !people.includes(reader)).map(destinationOf),
-      report: [{ name: "open", to: ["people"] }, ...plan.reports.flatMap((report) => reportOf(report, readers))],
+      ...settingsOf(readers, plan),
     };
     return withSheet({ given: JSON.parse(JSON.stringify(given)), folder: this.folder });
   }
 
-  setReader({ name, type, terms }) {
-    const earlier = this.seen.readers.get(name)?.terms ?? [];
-    this.seen.readers.set(name, { name, type, terms: [...earlier, { from: this.now, terms }] });
+  setReader({ name, type, hasTwoAddresses, terms }) {
+    const { readers } = this.seen;
+    const reader = {
+      name,
+      type,
+      hasTwoAddresses,
+      terms: [...(readers.get(name)?.terms ?? []), { from: this.now, terms }],
+    };
+    readers.set(name, reader);
+    if (hasTwoAddresses) readers.set(secondNameOf(name), { ...reader, name: secondNameOf(name), sharesWith: name });
     this.note(`${name} (${type}) takes ${JSON.stringify(terms)}`);
   }
 
@@ -208,41 +195,53 @@ class Run {
     this.seen.kills.push(this.now);
   }
 
+  /** Lets this time pass, with the happenings spread over it. */
+  async pass(forMs, meanwhile) {
+    const pauseMs = Math.floor(forMs / (meanwhile.length + 1));
+    for (const name of meanwhile) {
+      await this.world.run(pauseMs);
+      happen(this.business, name);
+    }
+    await this.world.run(forMs - pauseMs * meanwhile.length);
+  }
+
   /** Stops the service, does `work` on its files, lets things happen while it is down, and starts it. */
   async interrupt({ downMs, meanwhile }, work = () => {}) {
     this.seen.outages.push({ of: "service", from: this.now, to: this.now + downMs });
     await this.stop();
     work();
-    const pauseMs = Math.floor(downMs / (meanwhile.length + 1));
-    for (const name of meanwhile) {
-      await this.world.run(pauseMs);
-      this.business.happen(name);
-    }
-    await this.world.run(downMs - pauseMs * meanwhile.length);
+    await this.pass(downMs, meanwhile);
     this.note("the service starts", true);
     await this.start();
   }
 
   async play() {
     const { plan, world, business, seen } = this;
-    business.populate(plan.account);
+    business.account.quietly(() => {
+      business.populate(plan.account);
+      for (const name of plan.past) happen(business, name);
+    });
     for (const reader of plan.readers) this.setReader(reader);
     await this.start();
     for (const step of plan.steps) {
       await world.run(step.afterMs);
-      if (step.happening) business.happen(step.happening);
+      if (step.happening) happen(business, step.happening);
       else await FAULTS[step.fault](this, step);
     }
-    const calmFrom = Math.max(this.now, business.busyUntil, ...seen.outages.map(({ to }) => to));
+    // What was planned can plan more.
+    while (business.busyUntil > this.now) await world.run(business.busyUntil - this.now);
+    const calmFrom = Math.max(this.now, ...seen.outages.map(({ to }) => to));
     // The extra hour is for late webhooks, lagging lists and second looks.
     const allReadBy = calmFrom + plan.sweeps.slowestMs + HOUR;
     await world.run(allReadBy + LAST_WAIT_MS - this.now);
     await this.stop();
-    const copy = useAndClose(openReadOnly(this.database), mirrored);
+    const ending = useAndClose(openReadOnly(this.database), (db) => ({
+      wrongInMirror: differences(this.provider.account, mirrored(db)),
+      openAlerts: db.prepare("SELECT kind, resource_id, location_id, what, url FROM open_alerts").all(),
+    }));
     const { troubles, shops, subjects } = business;
-    const times = { startedAt: plan.startsAt, allReadBy, endedAt: this.now };
-    const wrongInMirror = differences(this.provider.account, copy);
-    return { ...seen, ...times, troubles, shops, subjects, reports: plan.reports, wrongInMirror };
+    const times = { startedAt: plan.startsAt, allReadBy, endedAt: this.now, slowestSweepMs: plan.sweeps.slowestMs };
+    return { ...seen, ...times, ...ending, troubles, shops, subjects, plan, reports: plan.reports };
   }
 }
 
@@ -250,13 +249,23 @@ const inWords = (ms) =>
   ms >= DAY ? `${ms / DAY} days` : Math.abs(ms) >= MINUTE ? `${ms / MINUTE} min` : `${ms / SECOND} s`;
 
 function beginOutage(run, of, { forMs, status, only }) {
-  run.seen.outages.push({ of, from: run.now, to: run.now + forMs, status, only });
+  for (const each of [of, secondNameOf(of)])
+    run.seen.outages.push({ of: each, from: run.now, to: run.now + forMs, status, only });
   run.note(`${of} answers ${status}${only ? ` at ${only}` : ""} for ${inWords(forMs)}`, true);
 }
 
 const FAULTS = {
   providerOutage: (run, step) => beginOutage(run, "provider", step),
   readerOutage: (run, step) => beginOutage(run, step.reader, step),
+
+  async longOutage(run, step) {
+    beginOutage(run, step.of, step);
+    run.seen.outages.push({ of: "service", from: run.now, to: run.now + step.forMs });
+    run.isDozing = true;
+    await run.pass(step.forMs - DOZE_MS, step.meanwhile);
+    run.isDozing = false;
+    await run.world.run(DOZE_MS);
+  },
 
   stop(run, step) {
     run.note("the service is stopped", true);
@@ -266,7 +275,7 @@ const FAULTS = {
   async kill(run, step) {
     if (step.during !== "rest") {
       run.killDuring = step.during;
-      run.business.happen("badReview");
+      happen(run.business, "badReview");
       await run.world.run(30 * MINUTE, () => run.remains !== null);
     }
     run.note(`the service is killed${run.remains ? ` during a ${step.during}` : ""}`, true);
@@ -288,8 +297,8 @@ const FAULTS = {
 
   /** A later reload may put them back. */
   async takeOffSheet(run, step) {
-    if (run.seen.readers.get(step.name).type !== "person") return;
-    const reader = { name: step.name, type: "person", terms: { isTakenOff: true, alerts: [], locations: [] } };
+    const reader = { ...run.seen.readers.get(step.name), terms: { rows: [] } };
+    if (reader.type !== "person") return;
     if (step.downMs === 0) return FAULTS.reload(run, { reader });
     run.note("the service is stopped, and the sheet edited", true);
     await run.interrupt(step, () => run.setReader(reader));

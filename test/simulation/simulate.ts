@@ -3,6 +3,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { Command, InvalidArgumentError } from "commander";
+import { RULE_NAMES, rulesReachedIn } from "./reach.ts";
 import { simulate } from "./story.ts";
 
 function wholeNumber(text) {
@@ -10,25 +11,26 @@ function wholeNumber(text) {
   return Number(text);
 }
 
-async function outcomeOf(seed, keepAs) {
+async function outcomeOf(seed, { keep, reach }) {
   try {
-    const { seen, failure } = await simulate(seed, keepAs);
+    const { seen, failure } = await simulate(seed, keep);
     const messages = seen.attempts.filter(({ status }) => status === 200).length;
-    return {
-      hasPassed: !failure,
-      text: failure || `seed ${seed} passes: ${seen.troubles.length} troubles, ${messages} messages`,
-    };
+    const reached = reach ? rulesReachedIn(seen) : RULE_NAMES;
+    const missed = RULE_NAMES.filter((name) => !reached.includes(name)).map((name) => `\n  misses ${name}`);
+    const counts = `${seen.troubles.length} troubles, ${messages} messages`;
+    return { hasPassed: !failure, text: failure || `seed ${seed} passes: ${counts}${missed.join("")}` };
   } catch (error) {
     return { hasPassed: false, text: `seed ${seed} fails: ${error.stack}` };
   }
 }
 
 async function main() {
-  const { seed, count, jobs, keep } = new Command("npm run simulate --")
+  const { seed, count, jobs, ...options } = new Command("npm run simulate --")
     .option("--seed <number>", "the first seed", wholeNumber, 1)
     .option("--count <number>", "how many seeds to run", wholeNumber, 1)
     .option("--jobs <number>", "how many processes to run them in", wholeNumber, 1)
     .option("--keep <file>", "where to copy the database that a seed ends with")
+    .option("--reach", "list the rules that each seed does not put to the test")
     .parse()
     .opts();
   const waiting = Array.from({ length: count }, (_, index) => seed + index);
@@ -38,8 +40,8 @@ async function main() {
   async function work() {
     const child = jobs > 1 ? fork(process.argv[1], ["--child"]) : null;
     for (let next = waiting.shift(); next; next = waiting.shift()) {
-      child?.send([next, keep]);
-      const [{ hasPassed, text }] = child ? await once(child, "message") : [await outcomeOf(next, keep)];
+      child?.send([next, options]);
+      const [{ hasPassed, text }] = child ? await once(child, "message") : [await outcomeOf(next, options)];
       console.log(text);
       if (!hasPassed) failed.push(next);
     }

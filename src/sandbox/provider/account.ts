@@ -207,7 +207,7 @@ export class Account {
     for (const location of post.locationIds) this.announce(event, location, {});
   }
 
-  private announceConnection(
+  announceConnection(
     event: EventType,
     { databaseId }: bakery.SimLocation,
     { connectedAccountId }: bakery.SimConnection,

@@ -1,0 +1,62 @@
+// What a run put to the test. A rule that no message of the run depended on has not been tried, whatever the judge says.
+
+import { DAY } from "./calendar.ts";
+import { KINDS } from "./draw.ts";
+import { historyOf, isAbout, isAsBadAs, knownBy, mayBeNews, mustBeOpen } from "./knowledge.ts";
+import { mailboxOf } from "./messages.ts";
+import { rowsFor, termsAt } from "./terms.ts";
+
+const isToldAgain = ({ item, earlier }) => !item.isReminder && earlier.some(isAbout(item));
+const isWorse = ({ troubles }) => troubles.length > 1 && !isAsBadAs(troubles[0], troubles.at(-1));
+
+/** Each is true of a message that shows the rule at work. */
+const RULES = {
+  ...Object.fromEntries(KINDS.map((kind) => [kind, ({ item }) => item.kind === kind])),
+  "a routine change": ({ item, troubles }) => item.kind === "routine" && troubles.length > 0,
+  "a review that got worse": (sent) => sent.item.kind === "bad_reviews" && isToldAgain(sent) && isWorse(sent),
+  "a break that got worse": (sent) => sent.item.subject === "connection" && isToldAgain(sent) && isWorse(sent),
+  "new words after an answer": ({ troubles }) => troubles.at(-1)?.badness[2] === 1,
+  "a trouble that came back no worse": ({ seen, item }) =>
+    historyOf(seen, item).some(
+      (each) => knownBy(seen, each, each.endedAt) < each.endedAt && !mayBeNews(seen, each, seen.endedAt),
+    ),
+  "an alert that closed before it was told": ({ item, troubles }) =>
+    item.saysClosed && troubles.every(({ endedAt }) => endedAt < item.at),
+  "an alert that outlasted its delivery": ({ seen, reader, item, troubles }) =>
+    seen.outages.some(({ of, to }) => of === reader.name && to <= item.at && to - troubles[0]?.at > 4 * DAY),
+  "an alert that is open in the end": ({ seen, troubles }) =>
+    troubles.some((each) => mustBeOpen(seen, each, seen.endedAt)),
+  "one message for several shops": ({ item }) => !item.isList && item.namedShops.length > 1,
+  "a list": ({ item }) => item.isList,
+  "a list of history": ({ item }) => item.isHistory,
+  "a reminder": ({ item }) => item.isReminder,
+  only_after: ({ row }) => row?.only_after,
+  hours: ({ terms }) => terms.hours,
+  locations: ({ row }) => row?.locations,
+  "match or where": ({ terms }) => terms.filter,
+  "several rows for a person": ({ terms }) => terms.rows.length > 1,
+  "a second address": ({ reader }) => reader.sharesWith,
+  "shops that share a name": ({ item }) => item.text.includes("Kettle ("),
+  "an app": ({ reader }) => reader.type === "http",
+  "a reader that was added": ({ seen, reader }) => reader.terms[0].from > seen.startedAt,
+  "a kill": ({ seen, item }) => seen.kills.some((at) => at < item.at),
+  "a restore": ({ seen, item }) => seen.recoveries.some(({ at, table }) => !table && at < item.at),
+  "a salvage": ({ seen, item }) => seen.recoveries.some(({ at, table }) => table && at < item.at),
+  "a report": ({ reports }) => reports.length > 0,
+};
+
+export const RULE_NAMES = Object.keys(RULES);
+
+export function rulesReachedIn(seen) {
+  const sent = [...seen.readers.values()].flatMap((reader) => {
+    const { items, reports } = mailboxOf(reader, seen);
+    const taken = items.filter(({ status, shop }) => status === 200 && shop);
+    return taken.map((item, index) => {
+      const terms = termsAt(reader, item.at);
+      const [row] = rowsFor(seen, reader, terms, item);
+      const troubles = historyOf(seen, item, item.at);
+      return { seen, reader, item, earlier: taken.slice(0, index), terms, row, troubles, reports };
+    });
+  });
+  return RULE_NAMES.filter((name) => sent.some(RULES[name]));
+}

@@ -1,0 +1,50 @@
+// Which troubles a reader's settings ask for.
+//
+// Terms have `rows`, each with `alerts`, `locations`, `only_after` and `remind_after`. Only a person has several.
+
+const isOfReview = ({ kind }) => kind === "bad_reviews" || kind === "removed_reviews";
+
+/** `match` and `where` are tried on changes, which the judge does not see. So each says what `must` pass, and what `may`. */
+export const FILTERS = {
+  reviews: { settings: { match: ["review.*"] }, must: isOfReview, may: isOfReview },
+  newReviews: {
+    settings: { match: ["review.created"] },
+    must: ({ kind }, first) => kind === "bad_reviews" && !first.contrast,
+    may: isOfReview,
+  },
+  listingsAndPosts: {
+    settings: { match: ["listing.*", "post.*"] },
+    must: ({ kind, what }) => kind === "failing_listings" || what === "a post is refused",
+    may: ({ kind, subject }) => kind === "failing_listings" || kind === "refused_posts" || subject === "connection",
+  },
+  oneStar: {
+    settings: { where: "record ->> 'rating' = 1" },
+    must: ({ stars, resumes }) => stars === 1 && !resumes,
+    may: ({ kind, stars }) => stars === 1 || kind === "removed_reviews",
+  },
+};
+
+export function termsAt(reader, at) {
+  return reader.terms.findLast(({ from }) => from <= at)?.terms ?? reader.terms[0].terms;
+}
+
+function rowHasShop(seen, { locations }, shop) {
+  const { storeId } = seen.shops.get(shop);
+  return !locations || locations.some((each) => (each.endsWith("*") ? storeId[0] === each[0] : storeId === each));
+}
+
+export function hasShop(seen, terms, shop) {
+  return terms.rows.some((row) => rowHasShop(seen, row, shop));
+}
+
+/** With no `alerts`, a destination takes everything, and a person bad reviews. */
+export function rowHasKind({ type }, { alerts }, kind) {
+  return alerts ? alerts.includes(kind) : type !== "person" || kind === "bad_reviews";
+}
+
+/** Of the rows that take the trouble, those that tell soonest. `match` and `where` are not tried. */
+export function rowsFor(seen, reader, terms, { kind, shop }) {
+  const rows = terms.rows.filter((row) => rowHasKind(reader, row, kind) && rowHasShop(seen, row, shop));
+  const soonest = Math.min(...rows.map((row) => row.only_after ?? 0));
+  return rows.filter((row) => (row.only_after ?? 0) === soonest);
+}
