@@ -69,10 +69,9 @@ function mayBeLatest(seen, troubles, at) {
 
 /** A break is told with the worst cause that stands, and with no reason but its own shop's. */
 function faultInBreak(seen, { level, text, namedShops, saysClosed, at }, troubles) {
-  const reasons = seen.troubles.filter(({ shop }) => namedShops.includes(shop)).map(({ reason }) => reason);
-  if (namedShops.length > 0 && text.match(MARKER)?.some((marker) => !reasons.includes(marker)))
+  if (namedShops.length === 0) return false;
+  if (text.match(MARKER)?.some((marker) => !troubles.some(({ reason }) => reason === marker)))
     return "which gives another shop's reason";
-  if (namedShops.length !== 1) return false;
   if (troubles.some((each) => each.badness[0] > level && mustBeOpen(seen, each, at))) return "when worse was known";
   const isTrue = (each) => each.badness[0] === level && (saysClosed || mayBeOpen(seen, each, at));
   return !troubles.some(isTrue) && "which gives a cause that did not stand";

@@ -96,6 +96,10 @@ function disprovedBy(seen, trouble, until) {
 export function overBy(seen, trouble, until) {
   const { state, endState, endedAt, events } = trouble;
   if (events && !state) return disprovedBy(seen, trouble, until);
+  // An archived shop may be in no list, so one that the service has never seen, or has lost, stays unknown.
+  const isShopKept = (at) => !isLost(seen, at, until, ["locations"]);
+  const isArchived = historyOf(seen, { kind: "profile_changes", subject: "archived", shop: trouble.shop }).length > 0;
+  if (isArchived && !timesShown(seen, seen.shops.get(trouble.shop).state).some(isShopKept)) return Infinity;
   const read = digestedBy(seen, firstKept(seen, timesShown(seen, endState), endedAt, until));
   const lastDoubt = Math.max(endedAt, ...seen.recoveries.map(({ at }) => at).filter((at) => at <= until));
   return Math.max(Math.min(read, sweptBy(seen, lastDoubt)), disprovedBy(seen, trouble, until));

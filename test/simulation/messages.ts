@@ -54,21 +54,25 @@ function subjectsIn(text, kind, { subjects }) {
   return [...new Set([...marked, ...(WORDS.archived.test(text) ? ["archived"] : [])])];
 }
 
+/** A message about several shops may give each its own cause. Then this is the shop's part, and otherwise all of it. */
+function partFor(shop, text, seen) {
+  const starts = [...seen.shops].map(([id, { word }]) => [id, text.lastIndexOf(word)]);
+  const [, start] = starts.find(([id]) => id === shop);
+  const part = text.slice(start, Math.min(...starts.map(([, at]) => (at > start ? at : Infinity))));
+  return shopsNamedIn(text, seen).length > 1 && firstFit(LEVEL_BY_WORDS, part) ? part : text;
+}
+
 function newsInWords(message, seen) {
   const rows = message.split(WORDS.row).slice(1);
   return (rows.length > 0 ? rows : [message]).map((whole) => {
     const text = whole.replace(WORDS.formerValue, "");
     const kind = WORDS.alert.test(message) ? firstFit(KIND_BY_WORDS, text) : "routine";
-    return {
-      kind,
-      text,
-      subjects: subjectsIn(text, kind, seen),
-      shops: shopsNamedIn(text, seen),
-      stars: starsIn(text),
-      level: firstFit(LEVEL_BY_WORDS, text),
-      isReminder: WORDS.reminder.test(text),
-      saysClosed: WORDS.closed.test(text),
+    const factsFor = (shop) => {
+      const part = shop ? partFor(shop, text, seen) : text;
+      return { text: part, stars: starsIn(part), level: firstFit(LEVEL_BY_WORDS, part), saysClosed: WORDS.closed.test(part) };
     };
+    const isReminder = WORDS.reminder.test(text);
+    return { kind, subjects: subjectsIn(text, kind, seen), shops: shopsNamedIn(text, seen), isReminder, factsFor };
   });
 }
 
@@ -97,19 +101,19 @@ function newsInPayload(text, seen, takesKind) {
   const payload = JSON.parse(text);
   const { location_id: shop } = payload.data;
   const isOfWholeAccount = payload.type === "connection.reauth_required";
-  const common = { text, shops: shop ? [String(shop)] : [], isReminder: false, isOfWholeAccount };
+  const common = { factsFor: () => ({ text }), shops: shop ? [String(shop)] : [], isReminder: false, isOfWholeAccount };
   const all = kindsInPayload(payload).map(([kind, words]) => ({ kind, subjects: subjectsIn(words, kind, seen) }));
   const wanted = all.filter(({ kind }) => takesKind(kind));
   return (wanted.length > 0 ? wanted : [all[0] ?? { subjects: [] }]).map((news) => ({ ...common, ...news }));
 }
 
 /** One item for each subject and shop. News that names no shop stands for all the reader's shops that have its subject. */
-function itemsOf({ subjects, shops, ...news }, seen, terms) {
+function itemsOf({ subjects, shops, factsFor, ...news }, seen, terms) {
   return (subjects.length > 0 ? subjects : [undefined]).flatMap((subject) => {
     const having = seen.troubles.filter((each) => each.subject === subject && hasShop(seen, terms, each.shop));
     const implied = shops.length === 0 || news.isOfWholeAccount ? having.map(({ shop }) => shop) : [];
     const all = [...new Set([...shops, ...implied])];
-    return (all.length > 0 ? all : [undefined]).map((shop) => ({ ...news, subject, shop, namedShops: shops }));
+    return (all.length > 0 ? all : [undefined]).map((shop) => ({ ...news, ...factsFor(shop), subject, shop, namedShops: shops }));
   });
 }
 

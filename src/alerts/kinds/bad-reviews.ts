@@ -81,7 +81,8 @@ function versionBefore(store: Store, { isFirstLook, previous }: Seen, review: Re
 function newsIn(store: Store, seen: Seen, review: ReviewRow, current?: AlertRow): BadReviewFacts["how"] | null {
   const worst = current?.facts as BadReviewFacts | undefined;
   const before = worst ? { ...worst, rating: worst.fewestStars } : versionBefore(store, seen, review);
-  if (!before) return isRecent(store, review.posted_at) ? "new" : null;
+  if (!current && seen.isFirstLook && isRecent(store, review.posted_at)) return "new";
+  if (!before) return null;
   if (review.rating !== null && review.rating < (before.rating ?? Infinity)) return "lowered";
   if (!before.hadText && wordsOf(recordIn(review))) return "text_added";
   return hasNewWordsAfterAnswer(store, seen, review) ? "added_after_answer" : null;
