@@ -42,6 +42,18 @@ describe("a salvage", () => {
     expect(openKinds(h)).toEqual(["bad_reviews", "failing_listings"]);
   });
 
+  it("that loses the alerts opens one for a bad review that was away meanwhile", async () => {
+    const h = await backfilled(options);
+    const review = h.account.addReview(h.location, { rating: 1 });
+    await h.run(MINUTE);
+    await salvaged(h, "alerts", () => h.account.reviews.remove(review));
+    await h.run(HOUR);
+    expect(h.count("alerts WHERE kind = 'removed_reviews'")).toBe(1);
+    h.account.reviews.add(review);
+    await h.run(HOUR);
+    expect(h.column("SELECT resource_id FROM open_alerts")).toContain(review.id);
+  });
+
   it("that loses an archived shop does not open its alerts again", async () => {
     const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } });
     expect(await told(() => h.account.submit(h.locations[1], SITES[1], "No website."))).toHaveLength(1);
@@ -72,6 +84,20 @@ describe("a salvage", () => {
     await h.run(10 * MINUTE);
     expect(h.differences()).toEqual([]);
   });
+});
+
+it("keeps an unlinked shop's alert open when the account that it has left is mended", async () => {
+  const h = await backfilled();
+  const [connection] = h.account.connections.values();
+  h.account.expire(connection, h.location);
+  await h.run(MINUTE);
+  h.account.listings.get(h.location.databaseId).get(SITES[0].id).connectedAccountId = null;
+  await h.reconcile({ family: "listings" }, MINUTE);
+  Object.assign(connection, { status: "CONNECTED", connectivityIssue: null });
+  await h.reconcile({ family: "connections" }, MINUTE);
+  expect(h.column("SELECT what FROM open_alerts WHERE kind = 'broken_connections'")).toEqual([
+    expect.stringContaining("no longer linked"),
+  ]);
 });
 
 it("sends what was waiting when the service was stopped for longer than a delivery may wait", async () => {

@@ -129,7 +129,11 @@ function* nobodyIsToldTwice(seen, reader, mailbox) {
     if (times > 0 && times >= troubles.filter((each) => mayBeNews(seen, each, at)).length)
       yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
     if (!isReminder) continue;
-    const rows = termsUntil(reader, at).flatMap((terms) => rowsFor(seen, reader, terms, item));
+    // A row that names store ids cannot take a shop that is not known, and then a later row applies.
+    const mayBeAnyRow = troubles.some((each) => mayLackShop(seen, each, at));
+    const rows = termsUntil(reader, at).flatMap((terms) =>
+      mayBeAnyRow ? terms.rows : rowsFor(seen, reader, terms, item),
+    );
     const waitMs = Math.min(...rows.map((row) => row.remind_after ?? Infinity)) * HOUR - clockDoubtMs(seen);
     const cutAts = mailbox.cuts.map((cut) => cut.at).filter((cutAt) => cutAt >= troubles[0]?.at);
     if (!(at - Math.min(earlier[0]?.at ?? Infinity, ...cutAts) >= waitMs))

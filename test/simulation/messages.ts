@@ -56,7 +56,10 @@ function subjectsIn(text, kind, { subjects }) {
 
 /** A message about several shops may give each its own cause. Then this is the shop's part, and otherwise all of it. */
 function partFor(shop, text, seen) {
-  const starts = [...seen.shops].map(([id, { word }]) => [id, text.lastIndexOf(word)]);
+  const starts = [...seen.shops].map(([id, { word }]) => [
+    id,
+    Math.max(text.lastIndexOf(word), text.lastIndexOf(`location ${id}`)),
+  ]);
   const [, start] = starts.find(([id]) => id === shop);
   const part = text.slice(start, Math.min(...starts.map(([, at]) => (at > start ? at : Infinity))));
   return shopsNamedIn(text, seen).length > 1 && firstFit(LEVEL_BY_WORDS, part) ? part : text;
@@ -69,7 +72,12 @@ function newsInWords(message, seen) {
     const kind = WORDS.alert.test(message) ? firstFit(KIND_BY_WORDS, text) : "routine";
     const factsFor = (shop) => {
       const part = shop ? partFor(shop, text, seen) : text;
-      return { text: part, stars: starsIn(part), level: firstFit(LEVEL_BY_WORDS, part), saysClosed: WORDS.closed.test(part) };
+      return {
+        text: part,
+        stars: starsIn(part),
+        level: firstFit(LEVEL_BY_WORDS, part),
+        saysClosed: WORDS.closed.test(part),
+      };
     };
     const isReminder = WORDS.reminder.test(text);
     return { kind, subjects: subjectsIn(text, kind, seen), shops: shopsNamedIn(text, seen), isReminder, factsFor };
@@ -113,7 +121,13 @@ function itemsOf({ subjects, shops, factsFor, ...news }, seen, terms) {
     const having = seen.troubles.filter((each) => each.subject === subject && hasShop(seen, terms, each.shop));
     const implied = shops.length === 0 || news.isOfWholeAccount ? having.map(({ shop }) => shop) : [];
     const all = [...new Set([...shops, ...implied])];
-    return (all.length > 0 ? all : [undefined]).map((shop) => ({ ...news, ...factsFor(shop), subject, shop, namedShops: shops }));
+    return (all.length > 0 ? all : [undefined]).map((shop) => ({
+      ...news,
+      ...factsFor(shop),
+      subject,
+      shop,
+      namedShops: shops,
+    }));
   });
 }
 

@@ -40,7 +40,7 @@ function lastDeath(seen, reader, trouble, items) {
 /** The latest time from which `only_after` can run. An alert keeps its age, and one of history is as old as its review. */
 function openedBy(seen, trouble, shownAt) {
   if (hasRecovered(seen, 0, shownAt)) return shownAt;
-  if (trouble.at === seen.startedAt && trouble.datedAt) return trouble.datedAt;
+  if (trouble.at < seen.startedAt && trouble.datedAt) return trouble.datedAt;
   const before = historyOf(seen, trouble).find((each) => each !== trouble && each.endedAt === trouble.at);
   const wasOpen = before && mustBeOpen(seen, before, trouble.at - 1) && shownAt < expiresFrom(seen, before);
   return wasOpen ? knownBy(seen, before, shownAt) : shownAt;

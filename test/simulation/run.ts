@@ -221,6 +221,9 @@ class Run {
       business.populate(plan.account);
       for (const name of plan.past) happen(business, name);
     });
+    // By then the provider's lists have caught up with the past.
+    await world.run(MINUTE);
+    const startedAt = this.now;
     for (const reader of plan.readers) this.setReader(reader);
     await this.start();
     for (const step of plan.steps) {
@@ -240,7 +243,7 @@ class Run {
       openAlerts: db.prepare("SELECT kind, resource_id, location_id, what, url FROM open_alerts").all(),
     }));
     const { troubles, shops, subjects } = business;
-    const times = { startedAt: plan.startsAt, allReadBy, endedAt: this.now, slowestSweepMs: plan.sweeps.slowestMs };
+    const times = { startedAt, allReadBy, endedAt: this.now, slowestSweepMs: plan.sweeps.slowestMs };
     return { ...seen, ...times, ...ending, troubles, shops, subjects, plan, reports: plan.reports };
   }
 }
