@@ -178,7 +178,7 @@ export function leadOf({ alerts }: AlertItem): AlertRow {
 }
 
 /** Empty if the same is true at every shop. Otherwise a line for each thing that is true, with its shops. */
-export function differencesIn(store: Store, { alerts }: AlertItem): string[] {
+function differencesIn(store: Store, { alerts }: AlertItem): string[] {
   const alike = new Map<string, AlertRow[]>();
   for (const alert of alerts) {
     const words = [alert.what, endingInWords(alert)].filter(Boolean).join(" · ");

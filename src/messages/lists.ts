@@ -7,7 +7,7 @@ import type { Store } from "../db/store.ts";
 import { textOf } from "../lib/json.ts";
 import { localTime } from "../lib/local-time.ts";
 import { counted, numeral } from "../lib/text.ts";
-import { type AlertItem, differencesIn, endingInWords, kindOf, leadOf, someShops, titled, WORDINGS } from "./alerts.ts";
+import { type AlertItem, endingInWords, kindOf, leadOf, someShops, titled, WORDINGS } from "./alerts.ts";
 import { type Message, message, webLink } from "./message.ts";
 import { PLAIN_LINK, rowInLines, splitForChat } from "./reports.ts";
 
@@ -30,12 +30,11 @@ export function byImportance(one: AlertItem, other: AlertItem): number {
 function rowOf(store: Store, item: AlertItem, timezone: string): Cell[] {
   const alert = leadOf(item);
   const { lines, quote, link, since } = WORDINGS[kindOf(alert)].one(store, alert);
-  const differences = differencesIn(store, item);
   const gist = [
     item.isReminder && "Reminder",
-    ...(differences.length > 0
-      ? differences
-      : [alert.what, ...(alert.kind === "profile_changes" ? lines : []), endingInWords(alert)]),
+    alert.what,
+    ...(alert.kind === "profile_changes" ? lines : []),
+    endingInWords(alert),
     textOf(quote)?.trim() && `"${quote}"`,
   ];
   return [

@@ -100,6 +100,23 @@ it("keeps an unlinked shop's alert open when the account that it has left is men
   ]);
 });
 
+it("gives each shop's own cause in a list, however long the causes are", async () => {
+  const { h, chat, told } = await withReaders({ ann: { alerts: ["broken_connections", "bad_reviews"] } });
+  const [connection] = h.account.connections.values();
+  const reasons = ["First", "Second"].map((word) => `${word} reason. ${"Google gave no detail. ".repeat(6)}`);
+  chat.respond = () => 503;
+  await told(() => {
+    for (const [index, shop] of h.locations.entries())
+      h.account.announceConnection("connection.listing_inaccessible", shop, connection, reasons[index]);
+    for (let left = 6; left > 0; left--) h.account.addReview(h.location, { rating: 1 });
+  });
+  chat.respond = null;
+  await h.run(10 * MINUTE);
+  expect(chat.accepted.map(({ body }) => body.message)).toEqual([
+    expect.stringMatching(/First reason.*Second reason/s),
+  ]);
+});
+
 it("sends what was waiting when the service was stopped for longer than a delivery may wait", async () => {
   const { h, chat, told } = await withReaders({ ann: { alerts: ["profile_changes"] } });
   chat.respond = () => 503;

@@ -93,6 +93,15 @@ function itemsOf(store: Store, reader: Destination, waiting: Waiting[]): Item[] 
   return withdrew(store, unwanted) ? null : [...items.values()].sort(byImportance);
 }
 
+/** A row of a list has room for one reason, so shops whose reasons or endings differ get a row each. */
+function rowsOf({ alerts, deliveries, isReminder }: Item): Item[] {
+  const states = alerts.map(({ what, ending }) => `${ending} ${what}`);
+  return [...new Set(states)].map((state) => {
+    const isAlike = (_: unknown, index: number): boolean => states[index] === state;
+    return { alerts: alerts.filter(isAlike), deliveries: deliveries.filter(isAlike), isReminder };
+  });
+}
+
 function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing | null {
   const { name, timezone = "UTC" } = reader;
   const isHistory = purposeOf(next) === "history";
@@ -124,7 +133,8 @@ function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing 
     const item = items.find(({ deliveries }) => deliveries.some(({ id }) => id === next.id)) as Item;
     return { deliveries: item.deliveries, message: () => describeAlert(store, item, timezone), recent: after(1) };
   }
-  const { message, covers } = describeList(store, items, {
+  const rows = items.flatMap(rowsOf).sort(byImportance);
+  const { message, covers } = describeList(store, rows, {
     timezone,
     isHistory,
     isWhole: takesWholeTables(reader),
@@ -132,8 +142,8 @@ function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing 
   });
   const unfinished = { listed: listed + covers, lastId: Math.max(...waiting.map(({ id }) => id)) };
   return {
-    deliveries: items.slice(0, covers).flatMap(({ deliveries }) => deliveries),
+    deliveries: rows.slice(0, covers).flatMap(({ deliveries }) => deliveries),
     message: () => message,
-    recent: { ...after(covers), unfinished: covers < items.length ? unfinished : undefined },
+    recent: { ...after(covers), unfinished: covers < rows.length ? unfinished : undefined },
   };
 }
