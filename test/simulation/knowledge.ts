@@ -54,11 +54,19 @@ export function sightingsOf(seen, trouble) {
     .sort((a, b) => a - b);
 }
 
+/** A mend that a read finds is dated by the service's clock, so a webhook about a later break can seem to be older. */
+function maySeemMended(seen, trouble, at) {
+  const aheadMs = Math.max(0, ...seen.clockSteps.filter((step) => step.at <= at).map(({ offMs }) => offMs));
+  return historyOf(seen, trouble).some(
+    (each) => each.state && each.endedAt <= trouble.at && overBy(seen, each, at) + aheadMs > trouble.at,
+  );
+}
+
 /** Whether the service, on being shown the trouble at `at`, had what it takes to know it for one. */
 export function isRecognisable(seen, trouble, at) {
   const { contrast, datedAt, resumes, neverOpens, events = [] } = trouble;
   if (trouble.isOptional) return false;
-  if (timesShown(seen, ...events).includes(at)) return true;
+  if (timesShown(seen, ...events).includes(at)) return !maySeemMended(seen, trouble, at);
   if (at - datedAt < LIFETIME_MS && !(neverOpens && contrast)) return true;
   if (resumes) return knownBy(seen, resumes, at) <= trouble.at;
   if (!contrast) return datedAt === undefined;
@@ -74,8 +82,8 @@ export function isRecognisable(seen, trouble, at) {
 /** By when the service had an alert for the trouble, which it had not lost by `until`. */
 export function knownBy(seen, trouble, until) {
   const sightings = sightingsOf(seen, trouble).filter((at) => at <= until);
-  const first = firstKept(seen, sightings, 0, until);
-  return first < Infinity && isRecognisable(seen, trouble, first) ? digestedBy(seen, first) : Infinity;
+  const isRecognised = (at) => firstKept(seen, [at], 0, until) === at && isRecognisable(seen, trouble, at);
+  return digestedBy(seen, sightings.find(isRecognised) ?? Infinity);
 }
 
 /** By when a break that webhooks told of could no longer stand on their word. */

@@ -92,9 +92,9 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
   return isStillOpen || !(isListed || row.only_after || hasLostTellings) ? deadline : Infinity;
 }
 
-/** A message from this time on can tell of the trouble. Webhooks and absences give no earliest time but its own. */
+/** A message from this time on can tell of the trouble. Not every trouble has a state that must be read first. */
 function learntFrom(seen, trouble) {
-  if (!trouble.state || trouble.events) return trouble.at;
+  if (!trouble.state || trouble.events || trouble.resumes) return trouble.at;
   return timesShown(seen, trouble.state).find((at) => at >= trouble.at) ?? Infinity;
 }
 

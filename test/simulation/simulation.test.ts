@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { RULE_NAMES, rulesReachedIn } from "./reach.ts";
 import { simulate } from "./story.ts";
 
-const SEEDS = [1, 2, 3];
+const SEEDS = [7, 15, 26];
 
 const runs = new Map();
 
