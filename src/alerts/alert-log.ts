@@ -68,6 +68,19 @@ const insertBlank = prepared((db) =>
     })
     .returning(),
 );
+/** A reader who heard of an alert only once it had closed believes that it is over, so is owed it again if it reopens. */
+const untellEnding = prepared((db) =>
+  db
+    .update(tellings)
+    .set({ told_round: sql`${given("round")} - 1` })
+    .where(
+      and(
+        eq(tellings.alert_id, given("id")),
+        eq(tellings.told_round, given("round")),
+        gt(tellings.told_at, given("closed_at")),
+      ),
+    ),
+);
 const assign = preparedWrite(alerts, (db, assigned) =>
   db
     .update(alerts)
@@ -154,6 +167,8 @@ export function raise(store: Store, seen: Seen, current: AlertRow | undefined, t
   const alert = { ...before, ...values };
   if (seen.row_id === null && isDeepStrictEqual(alert, before)) return;
   updateAlert(store, alert, { ...values, needs_tellings: 1 });
+  if (before.closed_at && !ending)
+    untellEnding(store).run({ id: alert.id, closed_at: before.closed_at, round: before.round });
   if (seen.row_id !== null) {
     const isNews = !isOpen(current) || isWorse || seen.isFirstLook || seen.isOnlyAboutAlert;
     const stream = seen.resource === "event" ? "events" : "changes";

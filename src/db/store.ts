@@ -42,6 +42,7 @@ export class Store {
   readonly steadyTime: SteadyTime;
   readonly committed = new EventEmitter<Record<Announcement, []>>().setMaxListeners(0);
 
+  private writingSinceMs: number | null = null;
   private readonly inodes: string;
   private readonly announced = new Set<Announcement>();
   private readonly transaction: <T>(work: () => T) => T;
@@ -58,9 +59,9 @@ export class Store {
     this.transaction = sqlite.transaction((work: () => unknown) => work()).immediate as typeof this.transaction;
   }
 
-  /** Steady time, for deadlines. */
+  /** Steady time, for deadlines. It stands still in a transaction, so that what happens together falls due together. */
   now(): number {
-    return this.steadyTime.now();
+    return this.writingSinceMs ?? this.steadyTime.now();
   }
 
   /** Wall time, for people. */
@@ -74,7 +75,12 @@ export class Store {
     this.announced.clear();
     const result = this.transaction(() => {
       if (unsavedTime) this.remember("timeline", unsavedTime);
-      return work();
+      this.writingSinceMs = this.now();
+      try {
+        return work();
+      } finally {
+        this.writingSinceMs = null;
+      }
     });
     if (unsavedTime) this.steadyTime.markSaved(unsavedTime);
     for (const topic of [...this.announced]) this.committed.emit(topic);

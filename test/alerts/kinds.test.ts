@@ -206,3 +206,33 @@ it("holds no reviewer's name or words, so that forget reaches a reminder too", a
   ]);
   expect(chat.accepted[0].text).not.toMatch(/Zebedee|Quagmire|reviews.example/);
 });
+
+it("tells of a review that falls again after it was answered and raised", async () => {
+  const { h, told } = await withReaders(only("bad_reviews"));
+  const review = h.account.addReview(h.location, { rating: 1 });
+  await told();
+  await told(() => h.account.reply(review, "Sorry."));
+  await told(() => h.account.editReview(review, { rating: 5 }), 25 * HOUR);
+  expect(await told(() => h.account.editReview(review, { rating: 1 }))).toEqual([
+    "ann: Review lowered at Harbor Street",
+  ]);
+});
+
+it("tells again of a trouble that returns, if its reader last heard that it was put right", async () => {
+  const { h, chat, told } = await withReaders(only("failing_listings"));
+  const fail = () => h.account.submit(h.location, SITES[1], "No website.");
+  chat.respond = () => 503;
+  await told(fail);
+  await told(() => h.account.submit(h.location, SITES[1]));
+  expect(await told(() => (chat.respond = null), 2 * MINUTE)).toHaveLength(1);
+  expect(await told(fail)).toEqual(["ann: Bing listing needs attention at Harbor Street"]);
+});
+
+it("takes back what is owed when a reader's where is narrowed", async () => {
+  const reader = (where) => ({ ann: { alerts: ["bad_reviews"], only_after: "1h", where } });
+  const { h, told, setReaders } = await withReaders(reader("location_id IS NOT NULL"));
+  await told(() => h.locations.map((shop) => h.account.addReview(shop, { rating: 1 })));
+  expect(await told(() => setReaders(reader("location_id = '7002'")), 2 * HOUR)).toEqual([
+    "ann: New bad review at Mill Pond",
+  ]);
+});

@@ -115,8 +115,9 @@ function review(store: Store, seen: Seen): void {
   const ids = [seen.resource_id, ...(row?.deleted_at === null ? copiesOf(store, row) : []).map(({ id }) => id)];
   const [last] = ids.flatMap((id) => alertsAbout(store, kind, id));
   if (row?.deleted_at !== null) closeAlert(store, last, "removed");
-  else if (starsOf(store, row) > MOST_BAD_STARS) closeAlert(store, last, "raised");
-  else follow(store, seen, row, last);
+  else if (starsOf(store, row) <= MOST_BAD_STARS) follow(store, seen, row, last);
+  // Even an alert that an answer has closed ends as raised, so that a later fall is news.
+  else if (last && last.ending !== "raised") closeAlert(store, { ...last, closed_at: null }, "raised");
 }
 
 function reply(store: Store, seen: Seen): void {

@@ -8,9 +8,9 @@ import { duration, numeral } from "../../lib/text.ts";
 import { type Finding, folded, listing, note, ok } from "./finding.ts";
 
 /** Its name, and whatever sets it apart from someone who is told of bad reviews at once. */
-function readerInWords({ name, alerts, only_after, match, where }: Destination): string {
+function readerInWords({ name, alerts, only_after, match, where, rows }: Destination): string {
   const remarks = [
-    alerts && !alerts.includes("bad_reviews") && `only ${alerts.join(", ")}`,
+    alerts && (rows || !alerts.includes("bad_reviews")) && `only ${alerts.join(", ")}`,
     only_after && `after ${duration(only_after)}`,
     (match || where) && "if its filter passes",
   ].filter(Boolean);

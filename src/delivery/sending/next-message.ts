@@ -84,7 +84,7 @@ function itemsOf(store: Store, reader: Destination, waiting: Waiting[]): Item[] 
     // Each change of a profile is a cause of its own.
     const cause = ALERT_KINDS[alert.kind as AlertKindName].closesAtOnce
       ? alert.id
-      : `${delivery.type} ${alert.resource_id}`;
+      : `${delivery.type} ${alert.resource_id} ${alert.facts.site}`;
     const item = items.get(`${cause}`) ?? { alerts: [], deliveries: [], isReminder: purpose === "reminder" };
     items.set(`${cause}`, item);
     item.alerts.push(alert);

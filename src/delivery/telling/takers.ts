@@ -45,7 +45,8 @@ export class Takers {
       const judge = (): ReturnType<AlertFilter["judge"]> =>
         (this.filters.get(name) as AlertFilter).judge(alert, { afterRound, shop });
       const taken = destination.where ? pulse.during(whereTask(name), judge) : judge();
-      if (taken.leftOutBy !== null) return [];
+      if (taken.leftOutBy !== null)
+        return known?.due_ms == null ? [] : () => saveTelling(store, { ...known, due_ms: null });
 
       const isNews = this.isNews(name, alert);
       const telling = known ?? { ...NEVER_TOLD, ...key, is_history: 1 };

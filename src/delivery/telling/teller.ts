@@ -137,7 +137,7 @@ export class Teller {
         this.takers.filters.get(name)?.requireRunnable(),
       );
       if (!runs) store.write(() => startCatchingUp(store, name, tellingsWrittenUntil(store)));
-      if (wasFailing !== !runs) this.catchUp = undefined;
+      if (wasFailing !== this.whereFaults.has(name)) this.catchUp = undefined;
     }
   }
 

@@ -1,4 +1,4 @@
-// The one module that writes `tellings`, apart from retention and an alert that carries on from another. Each write needs
+// The one module that writes `tellings`, apart from retention and two cases in alert-log.ts. Each write needs
 // a transaction.
 
 import { and, eq, exists, gt, inArray, isNotNull, isNull, lte, sql } from "drizzle-orm";
@@ -99,10 +99,11 @@ export function markTold(store: Store, delivery: AlertDelivery): void {
   if (!telling) return;
   const round = delivery.round ?? alertById(store).get({ id: delivery.row_id })?.round ?? 0;
   const told = { told_round: round, is_history: 0, told_at: store.stamp(), told_ms: store.now(), reminded_at: null };
+  if (purposeOf(delivery) === "reminder") telling.reminded_at = store.stamp();
   // A resend leaves the record of an earlier telling as it is.
-  const news = purposeOf(delivery) === "reminder" ? { reminded_at: store.stamp() } : round > telling.told_round && told;
-  // The teller works out whether anything more is owed.
-  saveTelling(store, { ...telling, ...news, due_ms: store.now() });
+  else if (round > telling.told_round) Object.assign(telling, told);
+  // Making it due has the teller work out whether anything more is owed, and when.
+  saveTelling(store, { ...telling, due_ms: store.now() });
   store.announce("tellings");
 }
 
