@@ -3,7 +3,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import type { SQLiteUpdateSetSource } from "drizzle-orm/sqlite-core";
 import { firstRowAwaitingAlerts } from "../db/alert-queue.ts";
-import { among, given, prepared } from "../db/queries.ts";
+import { among, given, placeholders, prepared } from "../db/queries.ts";
 import { type DestinationRow, destinations, type Stream } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { takesOnlyAlerts } from "./destination.ts";
@@ -46,8 +46,10 @@ export function destinationRow(store: Store, name: string): DestinationRow | und
   return byName(store).get({ name });
 }
 
-export function destinationRows({ db }: Store): DestinationRow[] {
-  return db.select().from(destinations).orderBy(destinations.name).all();
+/** All of them, unless `names` are given. */
+export function destinationRows({ db }: Store, names?: string[]): DestinationRow[] {
+  const isWanted = names && among(destinations.name, names);
+  return db.select().from(destinations).where(isWanted).orderBy(destinations.name).all();
 }
 
 /** The first row of the stream that the alerts or some destination have yet to consider, or infinity. */
@@ -59,15 +61,20 @@ export function firstUnconsideredRow(store: Store, stream: Stream): number {
   return Math.min(forAlerts, ...following.map(({ cursor }) => (cursor ?? Infinity) + 1));
 }
 
-/** Stores a destination's settings. It starts after `head`, unless it is already following its stream. */
-export function saveSettings({ db }: Store, settings: StoredSettings, head: number): void {
-  db.insert(destinations)
-    .values({ ...settings, cursor: head })
+const setSettings = prepared((db) => {
+  const settings = placeholders(destinations, "name", "fingerprint", "stream", "filter", "filter_history");
+  return db
+    .insert(destinations)
+    .values({ ...settings, cursor: given("head") })
     .onConflictDoUpdate({
       target: destinations.name,
-      set: { ...settings, cursor: sql`coalesce(${destinations.cursor}, ${head})` },
-    })
-    .run();
+      set: { ...settings, cursor: sql`coalesce(${destinations.cursor}, ${given("head")})` },
+    });
+});
+
+/** Stores a destination's settings. It starts after `head`, unless it is already following its stream. */
+export function saveSettings(store: Store, settings: StoredSettings, head: number): void {
+  setSettings(store).run({ ...settings, filter_history: JSON.stringify(settings.filter_history), head });
 }
 
 /** With null, the destination stops following its stream. */

@@ -92,7 +92,7 @@ export class WorkersThread implements Workers {
       if (existing && versionOf(existing, this.options.migrationsFolder).applied > 0) sqlite = existing;
     } catch {}
     try {
-      for (const each of destination) checkedMatcher(sqlite, each);
+      for (const each of destination.filter(({ where }) => where !== undefined)) checkedMatcher(sqlite, each);
       for (const each of report) checkReport(sqlite, each);
     } finally {
       sqlite.close();

@@ -33,10 +33,10 @@ export class Router {
     destinations: Destination[],
     private readonly options: WorkerTools,
   ) {
-    this.destinations = new Map(destinations.map((destination) => [destination.name, destination]));
-    const worker = options.spawn("routing", () => this.step());
-    const gatherMs = Math.max(GATHER_MS, destinations.length * GATHER_MS_PER_DESTINATION);
     const following = destinations.filter((destination) => !takesOnlyAlerts(destination));
+    this.destinations = new Map(following.map((destination) => [destination.name, destination]));
+    const worker = options.spawn("routing", () => this.step());
+    const gatherMs = Math.max(GATHER_MS, following.length * GATHER_MS_PER_DESTINATION);
     const topics = [...STREAMS.filter((name) => following.some(({ stream }) => stream === name))] as (
       | Stream
       | "alerts"
@@ -52,7 +52,7 @@ export class Router {
 
   private step(): number {
     const { store } = this.options;
-    const followers = destinationRows(store).flatMap((row) => followerOf(row) ?? []);
+    const followers = destinationRows(store, [...this.destinations.keys()]).flatMap((row) => followerOf(row) ?? []);
     // Outside a reader's hours its cursor stays, so nothing is queued that could expire or look late.
     const quietMs = followers.map(({ name }) => {
       const destination = this.destinations.get(name);
