@@ -79,18 +79,19 @@ describe("the destinations on one server", () => {
     },
   );
 
-  it("let a new alert go ahead of everyone's list of history", async () => {
+  it("let a new alert go ahead of everyone's list of history, its own reader's too", async () => {
     const inbox = await mailServer();
     const h = await backfilled();
     h.account.addReview(h.locations[1], { rating: 1 });
     await h.run(MINUTE);
-    const zoe = { name: "zoe", type: "email", to: "zoe@example.com", alerts: ["bad_reviews"], locations: ["KC-1"] };
+    const zoe = { name: "zoe", type: "email", to: "zoe@example.com", alerts: ["bad_reviews"] };
     const others = shops(30, { alerts: ["bad_reviews"], locations: ["KC-2"] });
     await h.restart({ mail: { from: FROM, url: inbox.url }, destination: [...others, zoe] });
     await h.world.run(2 * HOUR, () => inbox.mails.length > 1);
     h.account.addReview(h.location, { rating: 1 });
     await h.run(8 * SECOND);
-    expect(inbox.mails.flatMap(({ recipients }) => recipients)).toContain("zoe@example.com");
+    const toZoe = inbox.mails.find(({ recipients }) => recipients.includes("zoe@example.com"));
+    expect(toZoe.subject).toContain("Harbor Street");
     expect(inbox.mails.length).toBeLessThan(10);
   });
 

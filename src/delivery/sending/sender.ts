@@ -122,22 +122,24 @@ export class Sender {
       if (this.inFlight.size >= capacity) break;
       const waitMs = Math.max(row.paused_until_ms ?? 0, delivery.due_ms) - now;
       if (waitMs > 0) return waitMs;
-      const turnMs = this.joinLine(delivery, only, now);
+      const [alert] = this.isReader && only !== "reports" ? soonest(store, row.name, 1, "alerts", "alert.*") : [];
+      const turnMs = this.joinLine(delivery, alert, now);
       if (turnMs > 0) return turnMs;
       this.line.leave(row.name);
-      const outgoing = nextMessage(store, this.destination, delivery);
+      // A turn that a new alert has won is not spent on history or a reminder, unless a list is half sent.
+      const isOvertaken = delivery.stream === "alerts" && !row.recent_alerts?.unfinished;
+      const first = alert && alert.due_ms <= now && isOvertaken ? alert : delivery;
+      const outgoing = nextMessage(store, this.destination, first);
       if (!outgoing) return 0;
       this.line.takeTurn(now);
-      this.inFlight.set(delivery.id, this.attempt(delivery, outgoing));
+      this.inFlight.set(first.id, this.attempt(first, outgoing));
     }
     return IDLE;
   }
 
   /** New alerts go first, ahead of history and reminders, and reports last. Returns how long until its turn, or until an alert moves it up. */
-  private joinLine(next: Due, only: Sendable | null, now: number): number {
+  private joinLine(next: Due, alert: Due | undefined, now: number): number {
     const { name } = this.destination;
-    const [alert] =
-      this.isReader && only !== "reports" ? soonest(this.options.store, name, 1, "alerts", "alert.*") : [];
     const alertInMs = alert ? alert.due_ms - now : IDLE;
     const rank = alertInMs <= 0 ? 0 : next.stream === "reports" ? 2 : 1;
     const turnMs = this.line.join({ name, rank, deliveryId: next.id, wake: () => this.worker.wake() }, now);
