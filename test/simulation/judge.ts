@@ -87,10 +87,10 @@ const eachMessageIsTrue = eachAlert((seen, reader, item, troubles) => {
   if (canClose && !saysClosed && !troubles.some((each) => mayBeOpen(seen, each, at)))
     return "which does not say that it has closed";
   if (item.subject === "connection") return faultInBreak(seen, item, troubles);
-  const isSaid = (each) =>
-    (each.wasRaised && each.endedAt <= at) ||
-    ((each.stars === undefined || each.stars === stars) && text.includes(each.reason ?? ""));
-  return !mayBeLatest(seen, troubles, at).some(isSaid) && "which gives the wrong stars, words or reason";
+  const latest = mayBeLatest(seen, troubles, at);
+  if (latest.some(({ wasRaised, endedAt }) => wasRaised && endedAt <= at)) return false;
+  if (!latest.some((each) => each.stars === undefined || each.stars === stars)) return "which gives the wrong stars";
+  return !latest.some(({ reason = "" }) => text.includes(reason)) && "which gives the wrong words or reason";
 });
 
 /** No part of anything that a reader gets names another's shop, be it a report, its HTML or its attachment. */
@@ -115,7 +115,7 @@ function* routineIsAskedFor(_seen, reader, mailbox) {
 /** Whether the service may have lost its note of sending something at `at`, or lists what is open, by `until`. */
 const mayRepeat = (seen, at, until) => isLost(seen, at, until, []) || hasRecovered(seen, at, until);
 
-/** Nobody is told again unless it got worse, but for a kill during the send, a restore or a salvage. */
+/** Nobody is told again unless it got worse, or returned after they heard that it was over. A kill or a recovery excuses it. */
 function* nobodyIsToldTwice(seen, reader, mailbox) {
   // What an app gets of a whole account may be owed for any one of its shops.
   const isCounted = ({ namedShops, isOfWholeAccount }) =>
@@ -126,7 +126,9 @@ function* nobodyIsToldTwice(seen, reader, mailbox) {
     const earlier = taken.slice(0, index).filter(isAbout(item));
     const times = earlier.filter((each) => each.isReminder === isReminder && !mayRepeat(seen, each.at, at)).length;
     const troubles = historyOf(seen, item, at);
-    if (times > 0 && times >= troubles.filter((each) => mayBeNews(seen, each, at)).length)
+    const news = troubles.filter((each) => mayBeNews(seen, each, at)).length;
+    const returns = Math.min(troubles.length - news, earlier.filter(({ saysClosed }) => saysClosed).length);
+    if (times > 0 && times >= news + returns)
       yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
     if (!isReminder) continue;
     // A row that names store ids cannot take a shop that is not known, and then a later row applies.

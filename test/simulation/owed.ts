@@ -55,8 +55,9 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
   if (terms.filter && !FILTERS[terms.filter].must(trouble, first)) return Infinity;
 
   // What is no worse than before was news only when its alert began.
-  const newsAt = sharing.findLast((each) => isAsBadAs(each, trouble)).at;
-  const isListed = mayBeHistory(seen, trouble, shownAt) || hasNewTerms(reader, newsAt, shownAt);
+  const news = sharing.findLast((each) => isAsBadAs(each, trouble));
+  const newsAt = news.at;
+  const isListed = mayBeHistory(seen, news, shownAt) || hasNewTerms(reader, newsAt, shownAt);
   const diedAt = lastDeath(seen, reader, trouble, items);
   // An app gets no history, and no second try but by a replay. Nor does a routine change.
   const isSentOnce = reader.type === "http" || trouble.kind === "routine";
@@ -104,7 +105,9 @@ export function* everyTroubleIsTold(seen, reader, mailbox) {
     const items = mailbox.items.filter(isAbout(trouble));
     const sharing = sharingAlert(seen, trouble);
     const since = Math.min(...sharing.filter((each) => isAsBadAs(each, trouble)).map((each) => learntFrom(seen, each)));
-    const told = items.find(({ at, status, isReminder }) => status === 200 && at >= since && !isReminder);
+    // A reader who last heard that it was over is owed its return.
+    const isOutdated = ({ at, saysClosed }) => saysClosed && at < trouble.at && !trouble.neverOpens;
+    const told = items.find((item) => item.status === 200 && item.at >= since && !item.isReminder && !isOutdated(item));
     const cuts = mailbox.cuts.filter(({ at, isRoutine }) => at >= since && isRoutine === (trouble.kind === "routine"));
     const toldAt = Math.min(told?.at ?? Infinity, ...cuts.map(({ at }) => at));
     for (const shownAt of sightingsOf(seen, trouble).filter((at) => at < toldAt)) {
