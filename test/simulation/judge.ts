@@ -10,6 +10,7 @@ import {
   isAbout,
   isLost,
   knownBy,
+  mayBeginAlert,
   mayBeHistory,
   mayBeNews,
   mayBeOpen,
@@ -77,10 +78,8 @@ function faultInBreak(seen, { level, text, namedShops, saysClosed, at }, trouble
   return !troubles.some(isTrue) && "which gives a cause that did not stand";
 }
 
-/** A message names the shop, gives today's stars and words or reason, and says whether the alert has closed. */
-const eachMessageIsTrue = eachAlert((seen, reader, item, troubles) => {
+function faultInMessage(seen, item, troubles) {
   const { at, kind, stars, text, saysClosed } = item;
-  if (troubles.length === 0 || reader.type === "http") return false;
   if (item.namedShops.length === 0 && !mayLackShop(seen, troubles[0], at)) return "which does not say which shop";
   if (saysClosed && troubles.some((each) => mustBeOpen(seen, each, at))) return "which calls an open alert closed";
   const canClose = kind !== "removed_reviews" && kind !== "profile_changes";
@@ -91,6 +90,15 @@ const eachMessageIsTrue = eachAlert((seen, reader, item, troubles) => {
   if (latest.some(({ wasRaised, endedAt }) => wasRaised && endedAt <= at)) return false;
   if (!latest.some((each) => each.stars === undefined || each.stars === stars)) return "which gives the wrong stars";
   return !latest.some(({ reason = "" }) => text.includes(reason)) && "which gives the wrong words or reason";
+}
+
+/** A message names the shop, gives today's stars and words or reason, and says whether the alert has closed. */
+const eachMessageIsTrue = eachAlert((seen, reader, item, troubles) => {
+  if (troubles.length === 0 || reader.type === "http") return false;
+  // A message that has waited long may be of an alert that closed before another opened about the same thing.
+  const isOfEarlierAlert = (trouble, index) =>
+    index > 0 && mayBeginAlert(seen, trouble, item.at) && !faultInMessage(seen, item, troubles.slice(0, index));
+  return !(item.saysClosed && troubles.some(isOfEarlierAlert)) && faultInMessage(seen, item, troubles);
 });
 
 /** No part of anything that a reader gets names another's shop, be it a report, its HTML or its attachment. */

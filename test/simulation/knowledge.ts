@@ -146,6 +146,13 @@ export function sharingAlert(seen, trouble) {
   return [...new Set(sharing)];
 }
 
+/** Whether the trouble may have got an alert of its own by `until`, as all before it had long been over. */
+export function mayBeginAlert(seen, trouble, until) {
+  const closedBy = Math.min(until, knownBy(seen, trouble, until)) - returnMs(trouble) + clockDoubtMs(seen);
+  const earlier = historyOf(seen, trouble).filter(({ at }) => at < trouble.at);
+  return earlier.every((each) => Math.min(each.endedAt, expiresFrom(seen, each)) < closedBy);
+}
+
 /** False if the service must take it, by `until`, for an alert that it already has and that is no worse. */
 export function mayBeNews(seen, trouble, until) {
   if (trouble.kind === "profile_changes") return true;

@@ -2,7 +2,7 @@
 
 import { DAY } from "./calendar.ts";
 import { KINDS } from "./draw.ts";
-import { historyOf, isAbout, isAsBadAs, knownBy, mayBeNews, mustBeOpen } from "./knowledge.ts";
+import { hasRecovered, historyOf, isAbout, isAsBadAs, knownBy, mayBeNews, mustBeOpen } from "./knowledge.ts";
 import { mailboxOf } from "./messages.ts";
 import { rowsFor, termsAt } from "./terms.ts";
 
@@ -22,15 +22,29 @@ const RULES = {
     ),
   "an alert that closed before it was told": ({ item, troubles }) =>
     item.saysClosed && troubles.every(({ endedAt }) => endedAt < item.at),
-  "an alert that outlasted its delivery": ({ seen, reader, item, troubles }) =>
-    seen.outages.some(({ of, to }) => of === reader.name && to <= item.at && to - troubles[0]?.at > 4 * DAY),
+  "an alert that outlasted its delivery": ({ seen, reader, item, troubles, earlier }) =>
+    seen.outages.some(({ of, to }) => of === reader.name && to <= item.at && to - troubles[0]?.at > 4 * DAY) &&
+    !item.isReminder &&
+    !item.isHistory &&
+    !earlier.some(isAbout(item)),
   "an alert that is open in the end": ({ seen, troubles }) =>
     troubles.some((each) => mustBeOpen(seen, each, seen.endedAt)),
-  "one message for several shops": ({ item }) => !item.isList && item.namedShops.length > 1,
+  "one message for several shops": ({ seen, item }) =>
+    item.kind === "refused_posts" &&
+    !item.isList &&
+    item.namedShops.length > 1 &&
+    !hasRecovered(seen, 0, item.at) &&
+    !item.isReminder,
   "a list": ({ item }) => item.isList,
   "a list of history": ({ item }) => item.isHistory,
   "a reminder": ({ item }) => item.isReminder,
   only_after: ({ row }) => row?.only_after,
+  "a worsening under only_after": (sent) =>
+    sent.row?.only_after &&
+    isToldAgain(sent) &&
+    isWorse(sent) &&
+    !sent.item.isHistory &&
+    !hasRecovered(sent.seen, 0, sent.item.at),
   hours: ({ terms }) => terms.hours,
   locations: ({ row }) => row?.locations,
   "match or where": ({ terms }) => terms.filter,
