@@ -77,7 +77,8 @@ const untellEnding = prepared((db) =>
       and(
         eq(tellings.alert_id, given("id")),
         eq(tellings.told_round, given("round")),
-        gt(tellings.told_at, given("closed_at")),
+        isNotNull(tellings.told_at),
+        isNull(tellings.told_ms),
       ),
     ),
 );
@@ -167,8 +168,7 @@ export function raise(store: Store, seen: Seen, current: AlertRow | undefined, t
   const alert = { ...before, ...values };
   if (seen.row_id === null && isDeepStrictEqual(alert, before)) return;
   updateAlert(store, alert, { ...values, needs_tellings: 1 });
-  if (before.closed_at && !ending)
-    untellEnding(store).run({ id: alert.id, closed_at: before.closed_at, round: before.round });
+  if (before.closed_at && !ending) untellEnding(store).run({ id: alert.id, round: before.round });
   if (seen.row_id !== null) {
     const isNews = !isOpen(current) || isWorse || seen.isFirstLook || seen.isOnlyAboutAlert;
     const stream = seen.resource === "event" ? "events" : "changes";

@@ -117,6 +117,17 @@ it("gives each shop's own cause in a list, however long the causes are", async (
   ]);
 });
 
+it("does not tell again of a listing that fails again, though the clock was set back before it was mended", async () => {
+  const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } });
+  const submit = (error) => () => h.account.submit(h.location, SITES[1], error);
+  expect(await told(submit("No website."))).toHaveLength(1);
+  h.world.step(-HOUR);
+  await told(submit(null), 2 * MINUTE);
+  expect(openKinds(h)).not.toContain("failing_listings");
+  expect(await told(submit("No phone."), 2 * MINUTE)).toEqual([]);
+  expect(openKinds(h)).toContain("failing_listings");
+});
+
 it("sends what was waiting when the service was stopped for longer than a delivery may wait", async () => {
   const { h, chat, told } = await withReaders({ ann: { alerts: ["profile_changes"] } });
   chat.respond = () => 503;

@@ -135,15 +135,17 @@ export function mayBeOpen(seen, trouble, at) {
 /** How long after its alert closes a trouble can come back and be the same alert. */
 const returnMs = ({ kind }) => (kind === "bad_reviews" || kind === "removed_reviews" ? 30 * DAY : DAY);
 
-/** The trouble, and the earlier ones that may share its alert. */
+/** The trouble, and the earlier ones that may share its alert, newest first. */
 export function sharingAlert(seen, trouble) {
   const sharing = [trouble];
   if (trouble.kind === "profile_changes") return sharing;
-  for (const earlier of historyOf(seen, trouble, trouble.at).toReversed()) {
-    const { at } = sharing.at(-1);
-    if (overBy(seen, earlier, at) + returnMs(trouble) + clockDoubtMs(seen) > at) sharing.push(earlier);
+  const history = historyOf(seen, trouble, trouble.at);
+  // The loop also visits what it adds, as a long break can join two that are far apart.
+  for (const { at } of sharing) {
+    const isNear = (each) => overBy(seen, each, at) + returnMs(trouble) + clockDoubtMs(seen) > at;
+    sharing.push(...history.filter((each) => !sharing.includes(each) && isNear(each)));
   }
-  return [...new Set(sharing)];
+  return sharing.sort((a, b) => b.at - a.at);
 }
 
 /** Whether the trouble may have got an alert of its own by `until`, as all before it had long been over. */

@@ -4,7 +4,7 @@ import { DAY } from "./calendar.ts";
 import { KINDS } from "./draw.ts";
 import { hasRecovered, historyOf, isAbout, isAsBadAs, knownBy, mayBeNews, mustBeOpen } from "./knowledge.ts";
 import { mailboxOf } from "./messages.ts";
-import { rowsFor, termsAt } from "./terms.ts";
+import { FILTERS, rowsFor, termsAt } from "./terms.ts";
 
 const isToldAgain = ({ item, earlier }) => !item.isReminder && earlier.some(isAbout(item));
 const isWorse = ({ troubles }) => troubles.length > 1 && !isAsBadAs(troubles[0], troubles.at(-1));
@@ -47,7 +47,10 @@ const RULES = {
     !hasRecovered(sent.seen, 0, sent.item.at),
   hours: ({ terms }) => terms.hours,
   locations: ({ row }) => row?.locations,
-  "match or where": ({ terms }) => terms.filter,
+  "an alert that match or where leaves out": ({ seen, reader, terms }) =>
+    reader.type !== "http" &&
+    reader.terms.every((each) => each.terms.filter) &&
+    seen.troubles.some((each) => rowsFor(seen, reader, terms, each).length > 0 && !FILTERS[terms.filter].may(each)),
   "several rows for a person": ({ terms }) => terms.rows.length > 1,
   "a second address": ({ reader }) => reader.sharesWith,
   "shops that share a name": ({ item }) => item.text.includes("Kettle ("),

@@ -126,6 +126,7 @@ export const tellings = sqliteTable(
     delivery_id: integer(),
     /** Of the last round that it was told of. An app has only its delivery. */
     told_at: text(),
+    /** When the wait for a reminder began. Null if the alert had closed by the time that it was told. */
     told_ms: integer(),
     reminded_at: text(),
   },

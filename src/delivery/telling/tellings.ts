@@ -97,8 +97,10 @@ export type AlertDelivery = Pick<DeliveryRow, "destination" | "row_id" | "type">
 export function markTold(store: Store, delivery: AlertDelivery): void {
   const telling = tellingOf(store).get({ destination: delivery.destination, alert_id: delivery.row_id });
   if (!telling) return;
-  const round = delivery.round ?? alertById(store).get({ id: delivery.row_id })?.round ?? 0;
-  const told = { told_round: round, is_history: 0, told_at: store.stamp(), told_ms: store.now(), reminded_at: null };
+  const alert = alertById(store).get({ id: delivery.row_id });
+  const round = delivery.round ?? alert?.round ?? 0;
+  const told_ms = alert?.closed_at ? null : store.now();
+  const told = { told_round: round, is_history: 0, told_at: store.stamp(), told_ms, reminded_at: null };
   if (purposeOf(delivery) === "reminder") telling.reminded_at = store.stamp();
   // A resend leaves the record of an earlier telling as it is.
   else if (round > telling.told_round) Object.assign(telling, told);
