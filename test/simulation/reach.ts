@@ -47,10 +47,15 @@ const RULES = {
     !hasRecovered(sent.seen, 0, sent.item.at),
   hours: ({ terms }) => terms.hours,
   locations: ({ row }) => row?.locations,
-  "an alert that match or where leaves out": ({ seen, reader, terms }) =>
+  "an alert that match or where leaves out": ({ seen, reader, terms, item }) =>
     reader.type !== "http" &&
-    reader.terms.every((each) => each.terms.filter) &&
-    seen.troubles.some((each) => rowsFor(seen, reader, terms, each).length > 0 && !FILTERS[terms.filter].may(each)),
+    reader.terms.every((each) => each.terms.filter || each.from > item.at) &&
+    seen.troubles.some(
+      (each) =>
+        mustBeOpen(seen, each, item.at) &&
+        rowsFor(seen, reader, terms, each).length > 0 &&
+        !FILTERS[terms.filter].may(each),
+    ),
   "several rows for a person": ({ terms }) => terms.rows.length > 1,
   "a second address": ({ reader }) => reader.sharesWith,
   "shops that share a name": ({ item }) => item.text.includes("Kettle ("),
