@@ -6,6 +6,7 @@ import { printTargets } from "./report.ts";
 import { chosenFrom, Site } from "./rig.ts";
 import { abuse } from "./stress/abuse.ts";
 import { alerts } from "./stress/alerts.ts";
+import { crowd } from "./stress/crowd.ts";
 import { exportReviews } from "./stress/export.ts";
 import { forget } from "./stress/forget.ts";
 import { locks } from "./stress/locks.ts";
@@ -50,6 +51,7 @@ const SCENARIOS = {
   alerts,
   "status-page": page,
   people,
+  crowd,
 };
 
 const { positionals } = parseArgs({ allowPositionals: true });

@@ -9,13 +9,22 @@ import { Server, type Site, standIn, until } from "../rig.ts";
 import { record, timed, timeWebhook } from "./measure.ts";
 
 const IDLE_MS = 60 * SECOND;
-const BAD_REVIEWS = 21;
+export const BAD_REVIEWS = 21;
 
 /** A message that the stand-in for the chat service got. */
-interface Message {
+export interface Message {
   storeId: string;
   text: string;
   atMs: number;
+}
+
+/** A chat service on loopback, with a path for each store id. */
+export function chatStandIn(messages: Message[]): Promise<string> {
+  return standIn(async (request) => {
+    const storeId = new URL(request.url).pathname.slice(1);
+    messages.push({ storeId, text: await request.text(), atMs: performance.now() });
+    return new Response("ok");
+  });
 }
 
 /** Upgrades a large database that has a chat for each shop, and waits until the service has caught up. */
@@ -26,11 +35,7 @@ export async function startWithChats(site: Site): Promise<{ server: Server; acco
     return rest.fetch(request);
   });
   const messages: Message[] = [];
-  const chatUrl = await standIn(async (request) => {
-    const storeId = new URL(request.url).pathname.slice(1);
-    messages.push({ storeId, text: await request.text(), atMs: performance.now() });
-    return new Response("ok");
-  });
+  const chatUrl = await chatStandIn(messages);
   const destination = account.listedLocations().map(({ storeId }) => ({
     name: storeId,
     type: "slack",
