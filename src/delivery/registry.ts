@@ -25,22 +25,12 @@ function fingerprintOf(destination: Destination): string {
   return hash("sha256", `${destination.type} ${channelTo(destination).identity}`).slice(0, 6);
 }
 
+/** It names each key that it stores, because a destination also holds secrets. */
 function filterOf(destination: Destination): string {
-  const { role, stream, match, alerts, locations, where, backfill, isPerson, only_after, remind_after, rows } =
-    destination;
-  return JSON.stringify({
-    role,
-    stream,
-    match,
-    alerts,
-    locations,
-    where,
-    backfill,
-    isPerson,
-    only_after,
-    remind_after,
-    rows,
-  } satisfies Filter);
+  const { role, stream, match, where, backfill, isPerson, rows } = destination;
+  const { alerts, locations, only_after, remind_after } = destination;
+  const terms = { alerts, locations, only_after, remind_after };
+  return JSON.stringify({ role, stream, match, where, backfill, isPerson, rows, ...terms } satisfies Filter);
 }
 
 const isSameFilter = (a: string, b: string): boolean => isDeepStrictEqual(JSON.parse(a), JSON.parse(b));
