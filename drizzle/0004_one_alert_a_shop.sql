@@ -29,6 +29,10 @@ ALTER TABLE `destinations` ADD `is_catching_up` integer DEFAULT 0 NOT NULL;--> s
 ALTER TABLE `destinations` ADD `filter_history` text;--> statement-breakpoint
 ALTER TABLE `deliveries` ADD `is_routine` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE `reports` ADD `shops` text;--> statement-breakpoint
+ALTER TABLE `reports` ADD `behind` text;--> statement-breakpoint
+ALTER TABLE `tellings` ADD `is_stand_in` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+ALTER TABLE `sweeps` ADD `read_ms` integer;--> statement-breakpoint
+UPDATE `sweeps` SET `read_ms` = coalesce(`covered_ms`, `started_ms`) WHERE `backfilled`;--> statement-breakpoint
 -- A salvage could keep an alert that can no longer be read. The check against the mirror opens it again.
 DELETE FROM `alerts` WHERE NOT (json_valid(`facts`) AND json_valid(`shops`));--> statement-breakpoint
 UPDATE `alerts` SET `round_ms` = `opened_ms`;--> statement-breakpoint

@@ -38,7 +38,7 @@ new Sqlite(sqlite.name)
   .exec(`INSERT INTO forgotten_reviews VALUES ('long-gone', '2026-03-01T09:00:00.000Z', 'erased', '3fa9');
     INSERT INTO snapshots VALUES (1, '2026-03-01T09:00:00.000Z', 0, 'location.created', '7001', '7001', '{}');
     INSERT INTO problems VALUES (1, '2026-03-01T09:00:00.000Z', 'problem.raised', 'disk_low', 'It is full.', 'Make room.');
-    INSERT INTO reports VALUES (1, '2026-03-01T09:00:00.000Z', 'shops', 'Shops', '["name"]', '[["Harbor Street"]]', NULL);
+    INSERT INTO reports (id, ran_at, name, title, columns, rows) VALUES (1, '2026-03-01T09:00:00.000Z', 'shops', 'Shops', '["name"]', '[["Harbor Street"]]');
     INSERT INTO recommendations VALUES ('long-gone', 0);
     INSERT INTO connection_breaks VALUES ('7001', 'Facebook', '', 'mended', NULL, 1772442000, NULL);
     INSERT INTO alert_queue VALUES (1, 'location', '7001', 'recheck', NULL, 'news');

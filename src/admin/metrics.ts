@@ -1,5 +1,6 @@
 import type { OpenAPIHono } from "@hono/zod-openapi";
 import { Counter, Gauge, Registry } from "prom-client";
+import { seconds } from "../lib/clock.ts";
 import type { Status } from "./status/schema.ts";
 import { hasWorkersFigures } from "./status/stand-in.ts";
 import type { StatusReporter } from "./status/status.ts";
@@ -8,6 +9,10 @@ type Sample = [labels: Record<string, string>, value: number | null];
 
 function unixSeconds(at: string | null): number | null {
   return at === null ? null : Date.parse(at) / 1000;
+}
+
+function secondsBehind({ behind_since, now }: Status): number {
+  return behind_since === null ? 0 : Math.max(1, seconds(Date.parse(now) - Date.parse(behind_since)));
 }
 
 /** The same facts as status, in Prometheus's format. A name that ends in _total is a counter. */
@@ -58,6 +63,11 @@ export function metricsOf(status: Status): Registry {
     "alerts_open",
     "Alerts that are open.",
     by("kind", Object.entries(status.alerts), (entry) => entry),
+  );
+  add(
+    "mirror_behind_seconds",
+    "The age of the mirror's data while it is behind, and otherwise 0.",
+    secondsBehind(status),
   );
   add("last_event_timestamp_seconds", "When the last event arrived.", unixSeconds(receiver.last_event_at));
   add(

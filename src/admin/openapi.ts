@@ -27,6 +27,7 @@ const report = z.object({
   title: z.string(),
   columns: z.array(z.string()),
   rows: z.array(z.record(z.string(), z.union([z.string(), z.number(), z.null()]))),
+  behind_since: z.string().nullable().describe("Null unless the mirror was behind. Then it is the time of its data"),
 });
 const REPORT_TYPE = /^report\./;
 

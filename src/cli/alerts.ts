@@ -41,11 +41,17 @@ export function addAlerts(program: Command): void {
 
   onRun<{ location?: string }>(command, async (options) => {
     const query = new URLSearchParams(options.location === undefined ? {} : { location: options.location });
-    const page = await callAdmin<{ data: ListedAlert[] }>(adminOf(options), `/v1/alerts?${query}`);
+    const page = await callAdmin<{ data: ListedAlert[]; behind: string | null }>(
+      adminOf(options),
+      `/v1/alerts?${query}`,
+    );
     print(
       options,
       page,
-      ...(page.data.length > 0 ? tableLines(page.data.map(cellsOf), HEAD) : ["No alerts are open."]),
+      ...(page.behind ? [page.behind, ""] : []),
+      ...(page.data.length > 0
+        ? tableLines(page.data.map(cellsOf), HEAD)
+        : [page.behind ? "No alerts are known." : "No alerts are open."]),
     );
   });
 }

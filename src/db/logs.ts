@@ -117,9 +117,14 @@ export async function scan(
   return found;
 }
 
-export function appendProblem(store: Store, type: ProblemRow["type"], { code, problem, remedy }: ProblemText): void {
-  store.db.insert(problems).values({ noted_at: store.stamp(), type, code, problem, remedy }).run();
+/** Returns its id. */
+export function appendProblem(store: Store, type: ProblemRow["type"], { code, problem, remedy }: ProblemText): number {
+  const { lastInsertRowid } = store.db
+    .insert(problems)
+    .values({ noted_at: store.stamp(), type, code, problem, remedy })
+    .run();
   store.announce("problems");
+  return Number(lastInsertRowid);
 }
 
 export function problemById({ db }: Store, id: number): ProblemRow | undefined {

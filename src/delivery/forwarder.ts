@@ -2,13 +2,13 @@ import { HOUR } from "../lib/clock.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
 import { type Destination, ignoredSettings, takesAlerts } from "./destination.ts";
-import { type RegistryOptions, register, streamHeads } from "./registry.ts";
+import { register, streamHeads } from "./registry.ts";
 import { Resender } from "./routing/resender.ts";
 import { Router } from "./routing/router.ts";
 import type { Line } from "./sending/line.ts";
 import { expire } from "./sending/queue.ts";
 import { Sender, type SenderOptions } from "./sending/sender.ts";
-import { uncoveredShops, unknownLocations } from "./shops.ts";
+import { uncoveredShops, unknownLocations, withEveryShop } from "./shops.ts";
 import { type DestinationStatus, deliveryProblems, destinationStatuses, duringOutage } from "./status.ts";
 import { Teller } from "./telling/teller.ts";
 
@@ -19,15 +19,22 @@ export class Forwarder {
 
   teller: Teller | null = null;
 
+  /** With a sheet, they are told of a bad review that no reader takes. */
+  private readonly standIns: Destination[];
   private router: Router | null = null;
   private senders: Sender[] = [];
 
   constructor(
     readonly destinations: Destination[],
     private readonly heldBySettings: FaultyEntry[],
-    private readonly options: SenderOptions & RegistryOptions & { hasMirror: boolean; hasSheet: boolean },
+    private readonly options: Omit<SenderOptions, "destinations"> & {
+      stuckIn: string | null;
+      hasMirror: boolean;
+      hasSheet: boolean;
+    },
   ) {
     const { store, log, spawn } = options;
+    this.standIns = options.hasSheet ? withEveryShop(destinations).filter(takesAlerts) : [];
     // Taken now, because registering may have to wait for a lock while events pile up.
     const heads = streamHeads(store);
     const heldNames = heldBySettings.map(({ name }) => name);
@@ -36,13 +43,15 @@ export class Forwarder {
     options.problems.watch(() => this.problems());
     spawn("destinations", () => {
       if (this.router) return heldNames.includes(null) ? HOUR : expire(store, heldNames as string[]);
-      store.write(() => register(options, destinations, heldNames, heads));
+      store.write(() => register({ ...options, standIns: this.standIns }, destinations, heldNames, heads));
       const router = new Router(destinations, options);
       this.router = router;
       this.resender = new Resender(destinations, options);
-      this.teller = new Teller(destinations, options);
+      this.teller = new Teller(destinations, { ...options, standIns: this.standIns });
       const lines = new Map<string, Line>();
-      this.senders = destinations.map((destination) => new Sender(destination, router, lines, options));
+      this.senders = destinations.map(
+        (destination) => new Sender(destination, router, lines, { ...options, destinations }),
+      );
       // After a long stop, what is overdue gets its chance before it expires.
       return HOUR;
     });

@@ -37,7 +37,7 @@ const isSameFilter = (a: string, b: string): boolean => isDeepStrictEqual(JSON.p
 
 /** Where each stream stood. For `alerts` it is a time. */
 type Heads = Record<Filter["stream"] | "alerts", number>;
-export type RegistryOptions = WorkerTools & { stuckIn: string | null };
+type RegistryOptions = WorkerTools & { stuckIn: string | null; standIns: Destination[] };
 
 export function streamHeads(store: Store): Heads {
   return {
@@ -85,12 +85,14 @@ export function register(
   }
   const writtenUntilMs = Math.min(heads.alerts, tellingsWrittenUntil(store));
 
+  let mayHaveFreedShops = false;
   for (const destination of configured) {
     const { name, stream } = destination;
     const [fingerprint = "", filter] = [fingerprints.get(name), filterOf(destination)];
     const row = destinationRow(store, name);
     const changesMode = row && takesOnlyAlerts(JSON.parse(row.filter)) !== takesOnlyAlerts(destination);
     const isNewFilter = !row || row.cursor === null || !isSameFilter(row.filter, filter);
+    mayHaveFreedShops ||= isNewFilter;
     // The new filter also gets the rows that the old one had yet to consider.
     const follower = row?.stream === stream && followerOf(row);
     if (row && (row.stream !== stream || changesMode)) closeStream(context, row, heads);
@@ -117,6 +119,7 @@ export function register(
       continue;
     }
     if (row.cursor !== null) {
+      mayHaveFreedShops = true;
       renew(store, row.name);
       closeStream(context, row, heads);
       updateDestination(store, row.name, { alerts_since_ms: null, is_catching_up: 0 });
@@ -126,6 +129,8 @@ export function register(
     const waiting = waitingFor(store, row.name);
     if (waiting > 0) log.warn({ waiting }, `deliveries are waiting for "${row.name}", which has left the settings`);
   }
+  // What is open at a shop that has lost its readers is now owed to those who stand in for them.
+  if (mayHaveFreedShops) for (const { name } of context.standIns) startCatchingUp(store, name, writtenUntilMs);
 }
 
 /** A new name for a URL that has lost its old one takes over the queue. Of several, the one with the same filter. */

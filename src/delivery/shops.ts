@@ -77,13 +77,21 @@ export function unknownLocations(store: { db: Db }, destinations: Destination[])
   );
 }
 
-/** The live shops whose bad reviews no reader takes, by name. A `where` is taken on trust. */
+/** The live shops whose bad reviews no reader is sure to take, by name. */
 export function uncoveredShops(store: { db: Db }, destinations: Destination[], { isAtOnce = false } = {}): string[] {
   const terms = destinations
-    .filter((each) => each.role === "reader" && takesAlerts(each))
+    .filter((each) => each.role === "reader" && takesAlerts(each) && !each.match && !each.where)
     .flatMap(termsOf)
     .filter(({ alerts, only_after }) => (alerts?.includes("bad_reviews") ?? true) && !(isAtOnce && only_after));
   if (terms.some((each) => !each.locations)) return [];
   const covered = [...new Set(terms.flatMap((each) => each.locations ?? []))];
   return activeShops(store).flatMap((shop) => (isNamedIn(covered, shop) ? [] : (shop.store_id ?? shop.id)));
+}
+
+/** The readers who are told what nobody is set up to hear. */
+export function withEveryShop(destinations: Destination[]): Destination[] {
+  const readers = destinations.filter(
+    ({ role, locations, match, where }) => role === "reader" && !locations && !match && !where,
+  );
+  return readers.some(({ isPerson }) => isPerson) ? readers.filter(({ isPerson }) => isPerson) : readers;
 }

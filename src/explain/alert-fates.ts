@@ -12,6 +12,7 @@ import { AlertFilter } from "../delivery/telling/alert-filter.ts";
 import { purposeOf } from "../delivery/telling/owed.ts";
 import { tellingOf } from "../delivery/telling/tellings.ts";
 import { moment } from "../lib/text.ts";
+import { ASK_AGAIN_MS } from "../mirror/behind.ts";
 import type { Sources } from "./entries.ts";
 import { toldFirst } from "./schema.ts";
 import {
@@ -31,10 +32,13 @@ import {
   waiting,
 } from "./verdicts.ts";
 
-function whyStillOwed(sources: Sources, { destination, is_history, due_ms }: TellingRow): Verdict {
+function whyStillOwed(sources: Sources, { destination, is_history, is_stand_in, due_ms }: TellingRow): Verdict {
   const { store } = sources;
   if (destinationRow(store, destination)?.cursor == null) return waiting(HAS_LEFT);
   if (due_ms === null) return leftOut("alerts", "the alert closed, or its settings changed, before it was due");
+  const behind = due_ms - store.now() <= ASK_AGAIN_MS && sources.freshness.behind();
+  if (behind) return waiting(`it waits for the reads, as ${behind.why}`);
+  if (is_stand_in && due_ms > store.now()) return waiting("it is not yet known who has this shop");
   if (due_ms > store.now()) {
     const reason = "its `only_after` has not passed";
     return waiting(reason, `${reason}. If the alert is still open, it is told ${fromNow(store, due_ms)}`);

@@ -11,6 +11,7 @@ import { counted, shorten } from "../lib/text.ts";
 import type { Pulse } from "../lib/threads.ts";
 import { changeInWords, eventInWords } from "../messages/lookups.ts";
 import type { Message } from "../messages/message.ts";
+import type { Freshness } from "../mirror/behind.ts";
 import { SHAPES } from "../mirror/resources/index.ts";
 import type { Sync } from "../mirror/sync/sync.ts";
 import { isoTimeOf } from "../provider/fields.ts";
@@ -25,6 +26,7 @@ export interface Sources {
   pulse: Pulse;
   /** Null when the mirror is off. */
   sync: Pick<Sync, "pausedUntil"> | null;
+  freshness: Pick<Freshness, "behind">;
   forwarder: Pick<Forwarder, "faults" | "destinations">;
   stopping: AbortSignal;
 }

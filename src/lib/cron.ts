@@ -5,8 +5,8 @@ export const NEVER = Number.POSITIVE_INFINITY;
 /** The times at which a cron pattern fires, in Unix milliseconds. The pattern "off" has none. */
 export class Ticks {
   private readonly cron: Cron | null;
-  /** Working out a tick in a time zone is slow, and the same one is asked for over and over. */
-  private last = { after: Number.NaN, tick: NEVER };
+  /** Working out a tick in a time zone is slow, and the same few are asked for over and over. */
+  private readonly known = new Map<number, number>();
 
   constructor(
     readonly pattern: string,
@@ -23,8 +23,9 @@ export class Ticks {
 
   /** The first tick after this time, or `NEVER`. */
   after(unixMs: number): number {
-    if (this.last.after !== unixMs)
-      this.last = { after: unixMs, tick: this.cron?.nextRun(new Date(unixMs))?.getTime() ?? NEVER };
-    return this.last.tick;
+    const tick = this.known.get(unixMs) ?? this.cron?.nextRun(new Date(unixMs))?.getTime() ?? NEVER;
+    if (this.known.size > 10) this.known.clear();
+    this.known.set(unixMs, tick);
+    return tick;
   }
 }

@@ -238,6 +238,7 @@ const JSON_COLUMNS = new Set([
   "reports.columns",
   "reports.rows",
   "reports.shops",
+  "reports.behind",
 ]);
 
 function copyTables(damaged: Database, fresh: Database, ours: Set<string>): TableOutcome[] {

@@ -25,6 +25,7 @@ import { byline, type Message, message, stars } from "./message.ts";
 export interface AlertItem {
   alerts: AlertRow[];
   isReminder: boolean;
+  remark?: string | undefined;
 }
 
 interface Wording {
@@ -206,5 +207,5 @@ export function describeAlert(store: Store, item: AlertItem, timezone: string): 
   const places = shopsOf(alerts).length > 1 && `Locations: ${someShops(store, alerts, 25)}`;
   const state = isReminder ? "You were told of this before, and it is still open." : endingInWords(alert);
   const body = differences.length > 0 ? [...differences, advice] : [...lines, advice, places];
-  return message(title, [...body, when, state, quote], link, isOpen(alert));
+  return message(title, [...body, when, state, item.remark, quote], link, isOpen(alert));
 }

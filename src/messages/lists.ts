@@ -35,6 +35,7 @@ function rowOf(store: Store, item: AlertItem, timezone: string): Cell[] {
     alert.what,
     ...(alert.kind === "profile_changes" ? lines : []),
     endingInWords(alert),
+    item.remark,
     textOf(quote)?.trim() && `"${quote}"`,
   ];
   return [

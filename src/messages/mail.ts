@@ -72,7 +72,7 @@ function attachmentNote({ rows, filename }: Table): string {
 }
 
 /** The styles are inline, because many mail programs drop a style sheet. */
-function htmlOf({ title, lines, link, urgent, table }: Message, footer: string): string {
+function htmlOf({ title, lines, notice, link, urgent, table }: Message, footer: string): string {
   const paragraphs = lines.map((line) => `<p dir="auto" style="margin:8px 0">${withEntities(line)}</p>`);
   const button =
     "display:inline-block;padding:12px 28px;border-radius:6px;background:#1a56c4;color:#fff;text-decoration:none";
@@ -80,7 +80,7 @@ function htmlOf({ title, lines, link, urgent, table }: Message, footer: string):
 <html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1"></head>
 <body><div style="max-width:600px;margin:auto;padding:8px;font:16px/1.45 system-ui,Arial,sans-serif;overflow-wrap:anywhere">
 <h1 style="font-size:20px;line-height:1.3${urgent ? ";color:#c5221f" : ""}">${withEntities(title)}</h1>
-${table ? tableHtml(table) : paragraphs.join("\n")}
+${table ? (notice ? paragraphs[0] : "") + tableHtml(table) : paragraphs.join("\n")}
 ${link ? `<p style="margin:20px 0">${anchor(link, "Open", button)}</p>` : ""}
 <p style="font-size:13px;color:#70757a">${withEntities(footer)}</p>
 </div></body></html>`;

@@ -7,6 +7,8 @@ import { codeInWords, printable, shorten } from "../lib/text.ts";
 export interface Message {
   title: string;
   lines: string[];
+  /** The first of `lines`, if it warns that the rest may be out of date. */
+  notice?: string;
   link: string | null;
   /** Those of `lines` that are links. They hold no markup, and a service that can should make them clickable. */
   links?: string[];

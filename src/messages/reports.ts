@@ -94,6 +94,6 @@ export function describeReport({ name, title, ran_at, columns, rows }: ReportRow
   return {
     ...message(title, lines, link),
     links: lines.filter((line) => PLAIN_LINK.test(line)),
-    table: { columns, rows, filename },
+    ...(rows.length > 0 && { table: { columns, rows, filename } }),
   };
 }

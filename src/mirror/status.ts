@@ -90,13 +90,6 @@ function sweepStatus(
   };
 }
 
-function stateOf(store: Store, { guard, health, budget }: Sync): MirrorStatus["state"] {
-  if (guard.isOtherAccount) return "other_account";
-  if (health.isKeyRefused) return "key_refused";
-  if (health.outage) return "outage";
-  return budget.pausedUntil > store.now() ? "rate_limited" : "reading";
-}
-
 function repairs({ db }: Store): MirrorStatus["repairs"] {
   const reads_waiting = sql<number>`sum(${reads.error} IS NULL OR ${reads.failures} = 0)`;
   const fields = { location: sql<string>`${reads.repair_of}`, reads_waiting, error: max(reads.error) };
@@ -110,7 +103,7 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: Raise
   const pausedUntil = sync.pausedUntil();
   const example = { kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` };
   return {
-    state: stateOf(store, sync),
+    state: sync.state,
     paused_until: pausedUntil === null ? null : iso(store.steadyTime.toWall(pausedUntil)),
     outage: health.outage && { seconds: seconds(now - health.outage.sinceMs), reason: health.outage.reason },
     budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),

@@ -357,3 +357,36 @@ export const WARNINGS = {
     remedy: `${adviceFor(error) || "Check heartbeat.url and this machine's network. "}It is tried again each minute.`,
   }),
 } satisfies Entries;
+
+export const BLOCKING_READS: string[] = [
+  "key_refused",
+  "other_account",
+  "provider_down",
+] satisfies (keyof typeof PROBLEMS)[];
+
+/** The problems that can stop or delay alerts, and so make silence mean nothing. */
+export const STOPPING_ALERTS: string[] = [
+  ...BLOCKING_READS,
+  ...([
+    "database_damaged",
+    "database_locked",
+    "workers_down",
+    "worker_failing",
+    "cannot_store",
+    "disk_low",
+    "no_secret",
+    "wrong_secret",
+    "no_webhooks",
+    "certificate_unusable",
+    "certificate_expiring",
+    "sweep_failed",
+    "sweep_late",
+    "reads_parked",
+    "unreadable_records",
+    "deletions_held",
+    "destination_held",
+    "destination_disabled",
+    "destination_failing",
+    "deliveries_dead",
+  ] satisfies (keyof typeof PROBLEMS)[]),
+];

@@ -1,5 +1,7 @@
 // The reports that need no query, and what they share with the page.
 
+import type { Table } from "../db/schema.ts";
+
 /** An alert that has been open for longer than this is counted, and not listed. */
 export const LISTED_FOR_DAYS = 30;
 
@@ -81,3 +83,9 @@ export const BUILT_IN_REPORTS: Record<string, { title: string; schedule: string;
       ) ORDER BY is_count, opened_at, id`,
   },
 };
+
+/** A mirror that is behind cannot know that nothing is open. */
+export function withoutAssurances<Result extends Table>(result: Result): Result {
+  const at = result.columns.indexOf("needs_attention");
+  return { ...result, rows: result.rows.map((row) => (row[at] === "Nothing" ? row.with(at, "Not known") : row)) };
+}

@@ -19,6 +19,7 @@ export interface Report {
   to: string[];
   /** It goes to everyone in the sheet too. */
   toPeople: boolean;
+  isBuiltIn: boolean;
 }
 
 export function recipientsOf({ to, toPeople }: Report, destinations: Destination[]): Destination[] {
@@ -117,6 +118,7 @@ export function reportSettings({ destinations, people }: Audience): z.ZodType<Re
         title,
         timezone: zone,
         to: [...new Set(named)],
+        isBuiltIn: builtIn !== undefined,
         toPeople: given.to.some(isEveryone),
       };
     });

@@ -7,6 +7,7 @@ import { deliveryById } from "../db/logs.ts";
 import { COUNT_LIMIT } from "../db/queries.ts";
 import { appendReport, forgetReportedSince, rememberReported } from "../db/report-log.ts";
 import { Schedule } from "../db/schedule.ts";
+import type { Behind } from "../db/schema.ts";
 import type { WorkerTools } from "../db/store.ts";
 import { type Destination, takesWholeTables } from "../delivery/destination.ts";
 import { enqueue, longestWaiting, withdraw } from "../delivery/sending/queue.ts";
@@ -16,7 +17,9 @@ import { OperatorError } from "../lib/errors.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import type { WorkerStep } from "../lib/worker.ts";
 import { splitForChat } from "../messages/reports.ts";
+import { ASK_AGAIN_MS, type Freshness } from "../mirror/behind.ts";
 import { problem } from "../problems/problems.ts";
+import { withoutAssurances } from "./built-in.ts";
 import type { QueryRequest, QueryResult, runQueryBatch } from "./query.ts";
 import { checkReport, namingReport, queryOf, type Report, recipientsOf } from "./report.ts";
 
@@ -26,6 +29,7 @@ export interface ReportTools extends WorkerTools {
   heldDestinations: FaultyEntry[];
   /** For a report that names none. */
   timezone: string;
+  freshness: Freshness;
   ask(requests: QueryRequest[], signal: AbortSignal): Promise<ReturnType<typeof runQueryBatch>>;
 }
 
@@ -73,7 +77,7 @@ export class ScheduledReport {
 
   /** A tick is owed to each destination until its rows are queued, so a failed query or a held destination loses none. */
   readonly step: WorkerStep = async (signal) => {
-    const { store, log } = this.tools;
+    const { store, log, freshness } = this.tools;
     const { schedule, report } = this;
     this.followReaders();
     schedule.startCounting();
@@ -86,6 +90,7 @@ export class ScheduledReport {
     try {
       // A mistake in Monday's report should show on the day that it is made.
       checkReport(store.sqlite, report);
+      if (this.saved().served && freshness.shouldWait()) return ASK_AGAIN_MS;
       await this.serveTick(signal);
     } catch (error) {
       if (signal.aborted || !(error instanceof OperatorError)) throw error;
@@ -189,6 +194,7 @@ export class ScheduledReport {
     let fault: string | undefined;
     while (left.length > 0) {
       const scrubbedBefore = scrubbedCount(store);
+      const behind = this.tools.freshness.behind();
       const results = await ask(
         left.map(({ request }) => request),
         signal,
@@ -205,7 +211,7 @@ export class ScheduledReport {
       const isStored = await store.writeWhenFree(() => {
         // The query may have read a review that has been forgotten since.
         if (scrubbedCount(store) !== scrubbedBefore) return false;
-        for (const { members, result } of answered) if ("rows" in result) this.queue(members, result);
+        for (const { members, result } of answered) if ("rows" in result) this.queue(members, result, behind);
         const done = answered.filter((each) => "rows" in each.result && !hasMore(each));
         onServed(done.flatMap(({ members }) => members.map(({ name }) => name)));
         if (done.length > 0) this.save({ last: { ran_at: store.stamp(), rows } });
@@ -224,8 +230,11 @@ export class ScheduledReport {
     return queued;
   }
 
-  private queue(members: Destination[], { columns, rows, keys, shops }: QueryResult): void {
-    if (rows.length === 0) return;
+  private queue(all: Destination[], result: QueryResult, behind: Behind | null): void {
+    const { columns, rows, keys, shops } = this.report.isBuiltIn && behind ? withoutAssurances(result) : result;
+    // While the mirror is behind, the lack of a built-in report would pass for good news.
+    const members = all.filter(({ role }) => rows.length > 0 || (behind && this.report.isBuiltIn && role === "reader"));
+    if (members.length === 0) return;
     const { store } = this.tools;
     const { name, title, once_per } = this.report;
     // With `once_per` no row may be left out, so a chat gets as many messages as it takes.
@@ -237,6 +246,7 @@ export class ScheduledReport {
         columns,
         rows: part,
         shops: shops ?? null,
+        behind,
       });
       const delivery = {
         stream: "reports",

@@ -67,6 +67,7 @@ export class Observer {
       store: this.store,
       forwarder,
       sync: null,
+      freshness: { behind: () => null },
       pulse: new Pulse(),
       stopping: new AbortController().signal,
     };

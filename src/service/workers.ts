@@ -16,6 +16,7 @@ import { addResendRoute } from "../admin/routes/resend.ts";
 import { heartbeat, ProblemWatch } from "../admin/status/monitors.ts";
 import type { Status } from "../admin/status/schema.ts";
 import { StatusReporter } from "../admin/status/status.ts";
+import { unheardProblems } from "../admin/status/unheard-problems.ts";
 import { watchForAlerts } from "../alerts/watcher.ts";
 import { parseAroundFaults, parseConfig } from "../config/config.ts";
 import { backupFolderIn } from "../config/main-thread.ts";
@@ -29,6 +30,7 @@ import { emptySpill } from "../db/spill.ts";
 import type { Store } from "../db/store.ts";
 import { Forwarder } from "../delivery/forwarder.ts";
 import { checkedMatcher } from "../delivery/routing/filter.ts";
+import { withEveryShop } from "../delivery/shops.ts";
 import type { RunJob } from "../lib/child-process.ts";
 import type { World } from "../lib/http-client.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
@@ -39,6 +41,7 @@ import { describeDatabase, leapIfBehind, setAsideForeignWal } from "../maintenan
 import { DamageCheck } from "../maintenance/damage-check.ts";
 import { Eraser } from "../maintenance/erasure/eraser.ts";
 import { pruner, retentionDoubts } from "../maintenance/retention.ts";
+import { Freshness } from "../mirror/behind.ts";
 import { startMirror } from "../mirror/start.ts";
 import type { Sync } from "../mirror/sync/sync.ts";
 import { type Problem, problem, RaisedProblems } from "../problems/problems.ts";
@@ -148,17 +151,18 @@ export class WorkersThread implements Workers {
     store.committed.on("forgotten", () => erasureResumer.wake());
 
     watchForAlerts(tools);
-    const hasMirror = config.provider.key !== undefined;
+    const mirror = startMirror({ ...tools, provider: config.provider, sweeps, isSandbox });
+    const sync = mirror?.sync ?? null;
+    const freshness = new Freshness(store, sync);
     const forwarder = new Forwarder(destinations, held.destination, {
       ...tools,
       instance: name,
       isSandbox,
       stuckIn,
-      hasMirror,
+      freshness,
+      hasMirror: sync !== null,
       hasSheet: config.sheet !== null,
     });
-    const mirror = startMirror({ ...tools, provider: config.provider, sweeps, isSandbox });
-    const sync = mirror?.sync ?? null;
     const events = new EventLog(store, config.receiver.duplicate_window);
     emptySpill(database, events, pulse, onIncident);
 
@@ -175,9 +179,10 @@ export class WorkersThread implements Workers {
       ...scheduled,
       destinations,
       heldDestinations: held.destination,
+      freshness,
     });
 
-    const parts = { mirror, forwarder, reports, backups, damageCheck };
+    const parts = { mirror, freshness, forwarder, reports, backups, damageCheck };
     const reporter = new StatusReporter({
       name,
       situation: { ...settings, installedAs },
@@ -190,11 +195,13 @@ export class WorkersThread implements Workers {
     });
     if (config.heartbeat.url) spawn("heartbeat", heartbeat(config.heartbeat.url, reporter, tools));
     // A destination whose settings are faulty may turn out to follow problems once they are mended, and must miss none.
-    if (held.destination.length > 0 || destinations.some(({ stream }) => stream === "problems"))
-      spawn("problems", new ProblemWatch(reporter, outage).step);
+    const areProblemsFollowed = destinations.some(({ stream }) => stream === "problems");
+    if (held.destination.length > 0 || areProblemsFollowed) spawn("problems", new ProblemWatch(reporter, outage).step);
+    const standIns = areProblemsFollowed || config.heartbeat.url ? [] : withEveryShop(destinations);
+    if (standIns.length > 0) spawn("unheard problems", unheardProblems(reporter, standIns));
 
     const admin = createAdmin({ damage, log, stopping });
-    const sources = { store, pulse, sync, forwarder, stopping };
+    const sources = { store, pulse, sync, freshness, forwarder, stopping };
     addLogRoutes(admin, store, stopping);
     addAlertRoute(admin, sources);
     addRecordRoutes(admin, store);

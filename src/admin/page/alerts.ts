@@ -49,5 +49,8 @@ export function alertTable(
       whoWasTold(fatesAtTakers(sources, id)),
     ];
   });
-  return table({ head: ["What", ...(namesShops ? ["Shop"] : []), "Since", "Told"], rows }, "Nothing is open.");
+  return table(
+    { head: ["What", ...(namesShops ? ["Shop"] : []), "Since", "Told"], rows },
+    view.behind ? "No alert is known." : "Nothing is open.",
+  );
 }

@@ -17,17 +17,15 @@ import { andMore, type Cell, headerOf, linkToShop, remark, section, table, type 
 
 const ALERTS_SHOWN = 10;
 
-function serviceLine({ problems, warnings, mirror }: Status): Html {
+function serviceLine({ problems, warnings, behind_since }: Status): Html {
   const [first] = [...problems, ...warnings];
-  const style = problems.length > 0 ? "bad" : first ? "warn" : "good";
+  const style = problems.length > 0 ? "bad" : first || behind_since ? "warn" : "good";
   const verdict =
     problems.length > 0
       ? `The service has ${counted(problems.length, "problem")}.`
-      : `The service is working${first ? `, with ${counted(warnings.length, "warning")}` : ""}.`;
-  const isFirstRead = mirror?.sweeps.some(({ backfilled, state }) => !backfilled && state === "running");
-  const detail = first?.problem ?? (isFirstRead ? "It is still reading the account for the first time." : "");
+      : `The service is ${behind_since ? "behind with its reads" : "working"}${first ? `, with ${counted(warnings.length, "warning")}` : ""}.`;
   return html`<section class="wide ${style}">
-    <p><strong>${verdict}</strong> ${detail} ${first && html`<a href="?page=service">What to do</a>`}</p>
+    <p><strong>${verdict}</strong> ${first?.problem} ${first && html`<a href="?page=service">What to do</a>`}</p>
   </section>`;
 }
 
@@ -68,25 +66,26 @@ function weekInWords({ reviews, rating, rating_before, percent_answered }: ShopF
     ${remark([`${percent_answered}% answered`, before].filter(Boolean).join(" · "))}`;
 }
 
-function shopRow(figures: ShopFigures, year: Month[]): Cell[] {
+function shopRow({ behind }: View, figures: ShopFigures, year: Month[]): Cell[] {
   const { shop_id, shop, needs_attention, older } = figures;
 
   return [
     shop_id === null ? shop : linkToShop(shop_id, shop),
-    html`${needs_attention ? html`<span class="failed">${needs_attention}</span>` : html`<span class="faint">Nothing${older ? " new" : ""}</span>`}
+    html`${needs_attention ? html`<span class="failed">${needs_attention}</span>` : html`<span class="faint">${behind ? "Not known" : `Nothing${older ? " new" : ""}`}</span>`}
       ${older ? html`<p class="waiting">${numeral(older)} open for over ${LISTED_FOR_DAYS} days</p>` : null}`,
     sparkline(year) ?? html`<span class="faint">No ratings</span>`,
     weekInWords(figures),
   ];
 }
 
-async function shopSection({ store }: Sources, { now }: View, { mirror }: Status): Promise<Html> {
+async function shopSection({ store }: Sources, view: View, { mirror }: Status): Promise<Html> {
+  const { now } = view;
   const [from] = lastTwelveMonths(now);
   const rows: Cell[][] = [];
   for (const figures of store.sqlite.prepare<[], ShopFigures>(SHOPS_QUERY).all()) {
     // Reads and deliveries share this thread.
     await giveWay();
-    rows.push(shopRow(figures, yearOf(monthsSince(store).all({ shop: figures.shop_id, from }), now)));
+    rows.push(shopRow(view, figures, yearOf(monthsSince(store).all({ shop: figures.shop_id, from }), now)));
   }
   const whenEmpty = mirror ? "No shop has been read yet." : "Shops appear here once there is an API key.";
   const head = ["Shop", "Needs attention", "Rating over 12 months", "Last 7 days"];

@@ -1,8 +1,10 @@
 // The pieces that several pages are made of.
 
 import { html } from "hono/html";
+import type { Behind } from "../../db/schema.ts";
 import { localTime } from "../../lib/local-time.ts";
 import { numeral } from "../../lib/text.ts";
+import { behindInWords } from "../../messages/behind.ts";
 import { webLink } from "../../messages/message.ts";
 import { type Html, withCode } from "./frame.ts";
 
@@ -12,6 +14,7 @@ export interface View {
   name: string;
   timezone: string;
   now: string;
+  behind: Behind | null;
 }
 
 export type Cell = string | Html | Html[] | null;
@@ -22,7 +25,8 @@ export function headerOf(view: View, current?: "shops" | "service"): Html {
     html`<a href="${href}" aria-current="${page === current ? "page" : "false"}">${words}</a>`;
   return html`<h1>${view.name}</h1>
     <nav>${link("shops", "./", "Shops")} ${link("service", "?page=service", "Service")}</nav>
-    <p class="faint drawn">As of ${timeOf(view, view.now)} ${view.timezone === "UTC" ? "" : `(${view.timezone.replaceAll("_", " ")})`}</p>`;
+    <p class="faint drawn">As of ${timeOf(view, view.now)} ${view.timezone === "UTC" ? "" : `(${view.timezone.replaceAll("_", " ")})`}</p>
+    <p class="${view.behind ? "behind drawn" : "drawn"}">${view.behind && behindInWords(view.behind, view.now, view.timezone)}</p>`;
 }
 
 export function timeOf({ timezone }: View, at: string): Html {

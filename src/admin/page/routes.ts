@@ -24,7 +24,12 @@ export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusRepo
   }
 
   async function pageFor(query: Record<string, string>): Promise<HtmlPage> {
-    const view = { name, timezone, now: store.stamp() };
+    const view = {
+      name,
+      timezone,
+      now: store.stamp(),
+      behind: await (async () => sources.freshness.behind())().catch(nullIfDamaged),
+    };
     const asked = Object.entries(query).filter(([key]) => ["id", "event", "change"].includes(key));
     if (asked.length > 0) {
       const { data: question } = questionSchema.safeParse(Object.fromEntries(asked));

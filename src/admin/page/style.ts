@@ -14,6 +14,7 @@ h2 { margin: 0 0 .6rem; font-size: 1rem; }
 p { margin: 0; } .prose p + p { margin-top: .6rem; }
 a { color: var(--accent); } td a { color: inherit; text-decoration-color: var(--accent); }
 .drawn { margin-left: auto; }
+.behind { flex-basis: 100%; margin: .5rem 0 0; padding: .6rem 1rem; border: 2px solid var(--warn); border-radius: 8px; font-weight: 600; }
 .delivered { color: var(--good); } .failed { color: var(--bad); } .waiting { color: var(--warn); }
 .left_out, .not_configured, .unknown { color: var(--faint); }
 ol { margin: 0 0 .6rem; padding: 0; list-style: none; } ol li { padding-left: .75rem; border-left: 2px solid var(--line); }

@@ -7,6 +7,7 @@ import type { Sources } from "../../explain/entries.ts";
 import { locationIdFor } from "../../explain/find.ts";
 import { fateSchema } from "../../explain/schema.ts";
 import { published } from "../../explain/verdicts.ts";
+import { behindInWords } from "../../messages/behind.ts";
 import { answers, locationName } from "./shared.ts";
 
 const text = z.string().nullable();
@@ -38,7 +39,16 @@ export function addAlertRoute(app: OpenAPIHono, sources: Sources): void {
     path: "/v1/alerts",
     summary: "List the open alerts, newest first, and who has been told of each",
     request: { query: z.strictObject({ location: locationName.optional() }) },
-    responses: answers("All that are open", z.object({ data: z.array(alertSchema) })),
+    responses: answers(
+      "All that are open",
+      z.object({
+        data: z.array(alertSchema),
+        behind: z
+          .string()
+          .nullable()
+          .describe("While the mirror is behind, a sentence that says how old its data is and why"),
+      }),
+    ),
   });
   app.openapi(route, async (c) => {
     const data: ListedAlert[] = [];
@@ -51,6 +61,7 @@ export function addAlertRoute(app: OpenAPIHono, sources: Sources): void {
       });
       await giveWay();
     }
-    return c.json({ data }, 200);
+    const behind = sources.freshness.behind();
+    return c.json({ data, behind: behind && behindInWords(behind, store.stamp(), "UTC") }, 200);
   });
 }

@@ -14,8 +14,9 @@ export interface TextTable {
 }
 
 /** "no problems", or "1 problem, 2 warnings". */
-export function verdictInWords({ ok, problems, warnings }: Status): string {
-  const verdict = ok ? "no problems" : counted(problems.length, "problem");
+export function verdictInWords({ ok, problems, warnings, behind_since }: Status): string {
+  const verdict =
+    (ok ? "no problems" : counted(problems.length, "problem")) + (behind_since ? ", the mirror is behind" : "");
   return warnings.length > 0 ? `${verdict}, ${counted(warnings.length, "warning")}` : verdict;
 }
 
@@ -74,6 +75,7 @@ export function overview(status: Status): [string, string][] {
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
+    ["Behind", status.behind_since && `since ${relative(status.behind_since, now)}: ${status.behind_because}`],
     ["Open alerts", alertsInWords(alerts)],
     ["Last event", relative(receiver.last_event_at, now)],
     ["Address verified", relative(receiver.last_handshake_at, now)],

@@ -17,6 +17,11 @@ export const statusSchema = z
     ok: z.boolean(),
     problems: z.array(notice).describe("Each needs a person now, and makes ok false"),
     warnings: z.array(notice).describe("Each is worth a look"),
+    behind_since: z
+      .string()
+      .nullable()
+      .describe("The time of the mirror's data, or of its first read, if it is behind. Otherwise null"),
+    behind_because: z.string().nullable(),
     alerts: z.record(z.string(), z.int()).describe("How many are open, by kind. They do not make ok false"),
     receiver: z.object({
       last_event_at: z.string().nullable(),

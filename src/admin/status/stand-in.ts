@@ -7,6 +7,8 @@ const NO_QUEUE = { size: 0, oldest_seconds: null };
 /** The workers' part of the status before they have ever given one. */
 const UNKNOWN = {
   name: "listingsd",
+  behind_since: null,
+  behind_because: null,
   alerts: {},
   receiver: { last_event_at: null, last_handshake_at: null, events_by_hour: [] },
   queues: { spill: NO_QUEUE, events: NO_QUEUE, reads: NO_QUEUE, deliveries: NO_QUEUE },

@@ -16,6 +16,7 @@ import { VERSION } from "../../lib/version.ts";
 import type { Stall, Worker } from "../../lib/worker.ts";
 import type { Backups } from "../../maintenance/backups.ts";
 import type { DamageCheck } from "../../maintenance/damage-check.ts";
+import type { Freshness } from "../../mirror/behind.ts";
 import { missingWebhooks, provenWrongSecret } from "../../mirror/problems.ts";
 import type { RunningMirror } from "../../mirror/start.ts";
 import { earliestReads } from "../../mirror/sync/requester.ts";
@@ -37,6 +38,7 @@ export interface StatusSources {
   /** Asks the main thread for its part. */
   receiver(): Promise<ReceiverReport>;
   mirror: RunningMirror | null;
+  freshness: Freshness;
   forwarder: Forwarder;
   reports: ReportScheduler;
   backups: Backups | null;
@@ -107,11 +109,14 @@ export class StatusReporter {
   private measure(report: ReceiverReport): Facts {
     const { name, store, mirror, forwarder, reports, backups, damageCheck } = this.sources;
     const destinations = forwarder.statuses();
+    const behind = this.sources.freshness.behind();
     return {
       name,
       version: VERSION,
       now: store.stamp(),
       uptime_seconds: report.uptime_seconds,
+      behind_since: behind?.since ?? null,
+      behind_because: behind?.why ?? null,
       alerts: openByKind(store),
       receiver: {
         last_event_at: lastEventAt(store),

@@ -23,6 +23,7 @@ const PARTS: Record<string, string[]> = {
     "primaryGbpSiteCategoryId",
     "primaryGbpSiteCategoryName",
   ],
+  "store id": ["storeId"],
   "Google status": ["googleVerificationStatus"],
 };
 

@@ -1,9 +1,10 @@
 // Who hears about each shop, and which shops nobody hears about.
 
+import { ALERT_NAMES } from "../../alerts/kinds/index.ts";
 import type { Config } from "../../config/config.ts";
 import type { Db } from "../../db/queries.ts";
 import { type Destination, takesAlerts, termsOf } from "../../delivery/destination.ts";
-import { activeShops, isNamedIn, uncoveredShops, unknownLocations } from "../../delivery/shops.ts";
+import { activeShops, isNamedIn, uncoveredShops, unknownLocations, withEveryShop } from "../../delivery/shops.ts";
 import { duration, numeral } from "../../lib/text.ts";
 import { type Finding, folded, listing, note, ok } from "./finding.ts";
 
@@ -49,6 +50,26 @@ function checkSheet({ sheet, destination }: Config): Finding[] {
   ];
 }
 
+/** What would happen without anyone being told. */
+function checkSilences({ destination, heartbeat }: Config, readers: Destination[], standIns: Destination[]): Finding[] {
+  if (readers.length === 0) return [];
+  const untaken = ALERT_NAMES.filter((kind) => !readers.some(({ alerts }) => alerts?.includes(kind) ?? true));
+  const findings =
+    untaken.length > 0
+      ? [note(`no reader takes ${untaken.join(", ")}: add each that you want to someone's alerts`)]
+      : [];
+  if (heartbeat?.url || destination.some(({ stream }) => stream === "problems")) return findings;
+  const names = standIns.map(({ name }) => name);
+  return [
+    ...findings,
+    names.length > 0
+      ? listing("ok", names, (list) => `a problem that stops alerts is told after an hour to ${list}`)
+      : note(
+          'nobody would hear of a problem that stops alerts: give a reader every shop, add a destination with stream = "problems", or set heartbeat.url',
+        ),
+  ];
+}
+
 export function checkReaders(config: Config, db: Db): Finding[] {
   const { destination: destinations, sheet } = config;
   const readers = destinations
@@ -57,12 +78,26 @@ export function checkReaders(config: Config, db: Db): Finding[] {
   const ofEveryShop = readers.filter((each) => !each.locations).map(readerInWords);
   const byShop = readersByShop(db, readers);
   const unknown = unknownLocations({ db }, destinations).map((fault) => note(`${fault}: check its spelling`));
-  const uncovered = sheet || byShop.length > 0 ? uncoveredShops({ db }, destinations) : [];
+  // Without a sheet, a `match` or `where` may be how the shops are shared out.
+  const areShopsShared = sheet || (byShop.length > 0 && !readers.some(({ match, where }) => match || where));
+  const uncovered = areShopsShared ? uncoveredShops({ db }, destinations) : [];
   const remedy = sheet ? "give each a row in the sheet" : "add each to a destination's locations";
 
-  const findings = [...checkSheet(config), ...folded(unknown, 3, (rest) => `${numeral(rest)} more name no location`)];
+  const standIns = withEveryShop(destinations);
+  const findings = [
+    ...checkSheet(config),
+    ...checkSilences(config, readers, standIns),
+    ...folded(unknown, 3, (rest) => `${numeral(rest)} more name no location`),
+  ];
   if (uncovered.length > 0)
-    findings.push(listing("note", uncovered, (list) => `nobody hears of bad reviews at ${list}: ${remedy}`));
+    findings.push(
+      listing(
+        "note",
+        uncovered,
+        (list) =>
+          `${standIns.length > 0 && sheet ? "only those who have every shop hear" : "nobody hears"} of bad reviews at ${list}: ${remedy}`,
+      ),
+    );
   const late = sheet
     ? uncoveredShops({ db }, destinations, { isAtOnce: true }).filter((shop) => !uncovered.includes(shop))
     : [];

@@ -120,6 +120,8 @@ export const tellings = sqliteTable(
     told_round: integer().notNull().default(0),
     /** The alert is owed in a list of what was open already, and not as news. */
     is_history: integer().notNull().default(0),
+    /** The reader does not take the alert, and is told because it has every shop and nobody else takes it. */
+    is_stand_in: integer().notNull().default(0),
     /** When to queue it. Null while it is queued, and when nothing is owed. */
     due_ms: integer(),
     /** The last that was made for it. */

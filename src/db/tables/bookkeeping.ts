@@ -85,6 +85,8 @@ export const sweeps = sqliteTable("sweeps", {
   backfilled: zero(),
   /** When the last successful run started: everything before then has been seen. */
   covered_ms: integer(),
+  /** The same, but a run counts even if a read failed by a fault of its own. */
+  read_ms: integer(),
   succeeded_at: text(),
   error: text(),
 });

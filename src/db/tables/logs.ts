@@ -11,6 +11,13 @@ export interface Table {
   rows: Cell[][];
 }
 
+/** The mirror is behind. `since` is the time of its data, or when the first reads began, and `why` is a clause. */
+export interface Behind {
+  since: string;
+  why: string;
+  isFirstRead: boolean;
+}
+
 export const EVENT_STATUSES = ["pending", "dispatched", "ignored", "malformed"] as const;
 export const SOURCES = ["webhook", "sweep", "backfill"] as const;
 export const DELIVERY_STATUSES = ["pending", "delivered", "dead"] as const;
@@ -90,6 +97,7 @@ export const reports = sqliteTable("reports", {
   rows: text({ mode: "json" }).$type<Table["rows"]>().notNull(),
   /** The shops that its query was shown. Null for all. */
   shops: text({ mode: "json" }).$type<string[]>(),
+  behind: text({ mode: "json" }).$type<Behind>(),
 });
 
 /** Each record as it was when `resend --state` queued it. It is sent as a change, and so has a change's columns. */

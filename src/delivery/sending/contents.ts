@@ -7,6 +7,7 @@ import type { ChangeRow, DeliveryRow, Sendable } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { stringifyWith } from "../../lib/json.ts";
 import { describeAlert } from "../../messages/alerts.ts";
+import { withNotice } from "../../messages/behind.ts";
 import { changeInWords, eventInWords, shopsOfChange, shopsOfEvent } from "../../messages/lookups.ts";
 import { describeProblem, type Message } from "../../messages/message.ts";
 import { describeReport } from "../../messages/reports.ts";
@@ -20,7 +21,7 @@ export interface Content {
   /** The payload's `data`. Stored JSON goes out exactly as it is. */
   data(): string;
   /** It names only the shops that `isShown` passes. */
-  message(isShown?: (shop: string) => boolean): Message;
+  message(isShown?: (shop: string) => boolean, timezone?: string): Message;
   /** The shops that a change or event concerns. */
   shops?(): string[];
 }
@@ -80,11 +81,11 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
   reports(store, id) {
     const report = reportById(store, id);
     if (!report) return undefined;
-    const { ran_at, title, columns } = report;
+    const { ran_at, title, columns, behind } = report;
     return {
       timestamp: ran_at,
-      data: () => JSON.stringify({ title, columns, rows: objectsIn(report) }),
-      message: () => describeReport(report),
+      data: () => JSON.stringify({ title, columns, rows: objectsIn(report), behind_since: behind?.since ?? null }),
+      message: (_, timezone = "UTC") => withNotice(describeReport(report), behind, store.stamp(), timezone),
     };
   },
 };

@@ -2,19 +2,24 @@
 // changes as a summary.
 
 import { ALERT_KINDS, type AlertKindName } from "../../alerts/kinds/index.ts";
+import type { ProfileFacts } from "../../alerts/kinds/profile-changes.ts";
 import { alertById } from "../../db/logs.ts";
-import type { RecentAlerts } from "../../db/schema.ts";
+import type { AlertRow, RecentAlerts, TellingRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { MINUTE } from "../../lib/clock.ts";
+import { type JsonObject, textOf } from "../../lib/json.ts";
 import { type AlertItem, describeAlert } from "../../messages/alerts.ts";
+import { withNotice } from "../../messages/behind.ts";
 import { describeSummary, SUMMARY_EXAMPLES } from "../../messages/changes.ts";
 import { byImportance, describeList } from "../../messages/lists.ts";
 import type { Message } from "../../messages/message.ts";
+import type { Freshness } from "../../mirror/behind.ts";
 import { type Destination, takesWholeTables } from "../destination.ts";
 import { destinationRow } from "../destination-state.ts";
 import { isNamedIn, shopById } from "../shops.ts";
-import { shopOf, termsFor } from "../telling/alert-filter.ts";
-import { isStillWanted, purposeOf } from "../telling/owed.ts";
+import { termsOfTelling } from "../telling/alert-filter.ts";
+import { isStillWanted, purposeOf, saysStillOpen } from "../telling/owed.ts";
+import { tellingOf } from "../telling/tellings.ts";
 import { contentOf, requiredContent } from "./contents.ts";
 import { longestWaiting, MOST_IN_A_LIST, postpone, type Waiting, withdraw } from "./queue.ts";
 
@@ -34,16 +39,27 @@ export interface Outgoing {
   recent?: RecentAlerts;
 }
 
+export interface MessageSources {
+  store: Store;
+  freshness: Freshness;
+  /** All of them, for a message that says who else is told. */
+  destinations: Destination[];
+}
+
 /** The message that goes for `next`. Null if the queue was changed instead, and has to be looked at again. */
-export function nextMessage(store: Store, destination: Destination, next: Waiting): Outgoing | null {
+export function nextMessage(sources: MessageSources, destination: Destination, next: Waiting): Outgoing | null {
+  const { store } = sources;
   const known = new Map<string, boolean>();
   function isOwn(shop: string): boolean {
     if (!known.has(shop)) known.set(shop, isNamedIn(destination.locations, shopById(store, shop)));
     return known.get(shop) === true;
   }
-  const alone = { deliveries: [next], message: () => requiredContent(store, next).message(isOwn) };
+  const alone = {
+    deliveries: [next],
+    message: () => requiredContent(store, next).message(isOwn, destination.timezone),
+  };
   if (destination.role === "app") return alone;
-  if (next.stream === "alerts") return alertsWith(store, destination, next);
+  if (next.stream === "alerts") return alertsWith(sources, destination, next);
 
   const waiting = next.is_routine ? longestWaiting(store, destination.name, MOST_IN_A_SUMMARY) : [];
   // What follows an urgent message about the same record stays behind it.
@@ -68,16 +84,39 @@ function withdrew(store: Store, unwanted: Waiting[]): boolean {
   return unwanted.length > 0;
 }
 
-type Item = AlertItem & { deliveries: Waiting[] };
+type Item = AlertItem & { deliveries: Waiting[]; saysStillOpen: boolean };
 
-/** Puts the alerts about one record together. Null if some were no longer wanted, and have been taken back. */
-function itemsOf(store: Store, reader: Destination, waiting: Waiting[]): Item[] | null {
+/** What a reader should know of who else is told. */
+function remarkOn(
+  { destinations }: MessageSources,
+  alert: AlertRow,
+  telling: TellingRow | undefined,
+): string | undefined {
+  if (telling?.is_stand_in) return "Nobody else is told of bad reviews at this shop. Give it to someone in the sheet.";
+  const { was = {}, now = {} } = alert.facts as Partial<ProfileFacts>;
+  if (!("storeId" in was)) return undefined;
+  const has = ({ locations }: Destination, { storeId }: JsonObject): boolean =>
+    isNamedIn(locations, { id: alert.resource_id, store_id: textOf(storeId) });
+  const names = destinations.filter((each) => has(each, was) && !has(each, now)).map(({ name }) => name);
+  return names.length > 0
+    ? `No longer told of this shop, until their locations have its new store id: ${names.join(", ")}`
+    : undefined;
+}
+
+/** Puts the alerts about one record together. Null if some are no longer wanted or must wait, and have been taken back. */
+function itemsOf(sources: MessageSources, reader: Destination, waiting: Waiting[]): Item[] | null {
+  const { store, freshness } = sources;
+  let isAwaitingReads: boolean | undefined;
   const items = new Map<string, Item>();
   const unwanted: Waiting[] = [];
   for (const delivery of waiting) {
     const alert = alertById(store).get({ id: delivery.row_id });
     const purpose = purposeOf(delivery);
-    if (!alert || !isStillWanted(termsFor(reader, alert.kind, shopOf(store, alert)), alert, purpose)) {
+    const telling = tellingOf(store).get({ destination: reader.name, alert_id: delivery.row_id });
+    const terms = alert && termsOfTelling(store, reader, alert, telling);
+    const mayWait = terms && purpose !== "history" && saysStillOpen(terms, purpose);
+    if (mayWait) isAwaitingReads ??= freshness.shouldWait();
+    if (!alert || !isStillWanted(terms, alert, purpose) || (mayWait && isAwaitingReads)) {
       unwanted.push(delivery);
       continue;
     }
@@ -85,7 +124,13 @@ function itemsOf(store: Store, reader: Destination, waiting: Waiting[]): Item[] 
     const cause = ALERT_KINDS[alert.kind as AlertKindName].closesAtOnce
       ? alert.id
       : `${delivery.type} ${alert.resource_id} ${alert.facts.site}`;
-    const item = items.get(`${cause}`) ?? { alerts: [], deliveries: [], isReminder: purpose === "reminder" };
+    const item = items.get(`${cause}`) ?? {
+      alerts: [],
+      deliveries: [],
+      isReminder: purpose === "reminder",
+      saysStillOpen: saysStillOpen(terms, purpose),
+      remark: remarkOn(sources, alert, telling),
+    };
     items.set(`${cause}`, item);
     item.alerts.push(alert);
     item.deliveries.push({ ...delivery, round: alert.round });
@@ -94,15 +139,16 @@ function itemsOf(store: Store, reader: Destination, waiting: Waiting[]): Item[] 
 }
 
 /** A row of a list has room for one reason, so shops whose reasons or endings differ get a row each. */
-function rowsOf({ alerts, deliveries, isReminder }: Item): Item[] {
+function rowsOf({ alerts, deliveries, ...rest }: Item): Item[] {
   const states = alerts.map(({ what, ending }) => `${ending} ${what}`);
   return [...new Set(states)].map((state) => {
     const isAlike = (_: unknown, index: number): boolean => states[index] === state;
-    return { alerts: alerts.filter(isAlike), deliveries: deliveries.filter(isAlike), isReminder };
+    return { alerts: alerts.filter(isAlike), deliveries: deliveries.filter(isAlike), ...rest };
   });
 }
 
-function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing | null {
+function alertsWith(sources: MessageSources, reader: Destination, next: Waiting): Outgoing | null {
+  const { store, freshness } = sources;
   const { name, timezone = "UTC" } = reader;
   const isHistory = purposeOf(next) === "history";
   const recent = destinationRow(store, name)?.recent_alerts ?? { toldMs: [], listMs: 0 };
@@ -113,7 +159,7 @@ function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing 
     (each) => each.id <= lastId && (purposeOf(each) === "history") === isHistory,
   );
   if (!waiting.some(({ id }) => id === next.id)) waiting.push(next);
-  const items = itemsOf(store, reader, waiting);
+  const items = itemsOf(sources, reader, waiting);
   if (!items) return null;
 
   const now = store.now();
@@ -129,9 +175,15 @@ function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing 
     toldMs: [...recent.toldMs, ...Array(isHistory ? 0 : told).fill(now)].slice(-MOST_BY_THEMSELVES),
     listMs: isList && !isHistory ? now : recent.listMs,
   });
+  const dated = (told: Message, about: Item[]): Message =>
+    about.some((item) => item.saysStillOpen) ? withNotice(told, freshness.behind(), store.stamp(), timezone) : told;
   if (!isList || (items.length === 1 && !isUnderWay)) {
     const item = items.find(({ deliveries }) => deliveries.some(({ id }) => id === next.id)) as Item;
-    return { deliveries: item.deliveries, message: () => describeAlert(store, item, timezone), recent: after(1) };
+    return {
+      deliveries: item.deliveries,
+      message: () => dated(describeAlert(store, item, timezone), [item]),
+      recent: after(1),
+    };
   }
   const rows = items.flatMap(rowsOf).sort(byImportance);
   const { message, covers } = describeList(store, rows, {
@@ -143,7 +195,7 @@ function alertsWith(store: Store, reader: Destination, next: Waiting): Outgoing 
   const unfinished = { listed: listed + covers, lastId: Math.max(...waiting.map(({ id }) => id)) };
   return {
     deliveries: rows.slice(0, covers).flatMap(({ deliveries }) => deliveries),
-    message: () => message,
+    message: () => dated(message, rows),
     recent: { ...after(covers), unfinished: covers < rows.length ? unfinished : undefined },
   };
 }

@@ -14,7 +14,7 @@ import type { Router } from "../routing/router.ts";
 import { oweDeadNow } from "../telling/tellings.ts";
 import { payloadOf, requiredContent, requireOwnShops, Unsendable } from "./contents.ts";
 import { Line } from "./line.ts";
-import { nextMessage, type Outgoing } from "./next-message.ts";
+import { type MessageSources, nextMessage, type Outgoing } from "./next-message.ts";
 import { afterOutcome, forSeveral, recordOnDelivery } from "./outcomes.ts";
 import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting } from "./queue.ts";
 
@@ -26,7 +26,7 @@ const SOON_ENOUGH_MS = 6 * SECOND;
 /** How long to leave a message that could not be built. Only an upgrade or a repair of its row is likely to help. */
 const REBUILD_AFTER_MS = MINUTE;
 
-export interface SenderOptions extends WorkerTools {
+export interface SenderOptions extends WorkerTools, MessageSources {
   instance: string;
   isSandbox?: boolean | undefined;
 }
@@ -129,7 +129,7 @@ export class Sender {
       // A turn that a new alert has won is not spent on history or a reminder, unless a list is half sent.
       const isOvertaken = delivery.stream === "alerts" && !row.recent_alerts?.unfinished;
       const first = alert && alert.due_ms <= now && isOvertaken ? alert : delivery;
-      const outgoing = nextMessage(store, this.destination, first);
+      const outgoing = nextMessage(this.options, this.destination, first);
       if (!outgoing) return 0;
       this.line.takeTurn(now);
       this.inFlight.set(first.id, this.attempt(first, outgoing));

@@ -3,7 +3,7 @@
 import { evidenceOf } from "../../alerts/alert-log.ts";
 import { asChange, type Snapshot } from "../../db/change-log.ts";
 import { changeById, eventById } from "../../db/logs.ts";
-import type { AlertRow, ChangeRow } from "../../db/schema.ts";
+import type { AlertRow, ChangeRow, TellingRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { isDamage, isLocked } from "../../lib/errors.ts";
 import { rowById } from "../../mirror/records/rows.ts";
@@ -18,13 +18,26 @@ export function shopOf(store: Store, { location_id }: AlertRow): Shop | null {
 }
 
 /** Undefined unless it takes this kind at this shop. Of a person's rows that do, the one that tells soonest applies. */
-export function termsFor(filter: Filter, kind: string, shop: Shop | null): Terms | undefined {
+function termsFor(filter: Filter, kind: string, shop: Shop | null): Terms | undefined {
   const never = Number.MAX_VALUE;
   return termsOf(filter)
     .filter(({ alerts, locations }) => (alerts?.some((each) => each === kind) ?? true) && isNamedIn(locations, shop))
     .sort(
       (a, b) => (a.only_after ?? 0) - (b.only_after ?? 0) || (a.remind_after ?? never) - (b.remind_after ?? never),
     )[0];
+}
+
+/** A reader who stands in for others is told at once, for as long as it has every shop. */
+export function termsOfTelling(
+  store: Store,
+  reader: Filter,
+  alert: AlertRow,
+  telling: TellingRow | undefined,
+): Terms | undefined {
+  if (!telling) return undefined;
+  return (
+    termsFor(reader, alert.kind, shopOf(store, alert)) ?? (telling.is_stand_in && !reader.locations ? {} : undefined)
+  );
 }
 
 /** A change or event that shows an alert. If none does, it is the record as `resend --state` would give it. */

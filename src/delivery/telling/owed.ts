@@ -18,10 +18,15 @@ export function nextPurpose(alert: AlertRow, telling: TellingRow): Purpose | nul
   return telling.told_ms !== null && telling.reminded_at === null ? "reminder" : null;
 }
 
+/** Whether the message would say that the alert is still open, which only an up-to-date mirror can know. */
+export function saysStillOpen(terms: Terms, purpose: Purpose): boolean {
+  return purpose !== "alert" || terms.only_after !== undefined;
+}
+
 /** News is told even if its alert has closed meanwhile. All else needs the alert to be open. */
 export function isStillWanted(terms: Terms | undefined, alert: AlertRow, purpose: Purpose | null): terms is Terms {
   if (!terms || !purpose || (purpose === "reminder" && terms.remind_after === undefined)) return false;
-  return isOpen(alert) || (purpose === "alert" && terms.only_after === undefined && alert.ending !== "moved");
+  return isOpen(alert) || (!saysStillOpen(terms, purpose) && alert.ending !== "moved");
 }
 
 /** Null if nothing is owed as things stand. */

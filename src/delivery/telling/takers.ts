@@ -4,13 +4,18 @@ import { evidenceOf, isOpen } from "../../alerts/alert-log.ts";
 import { changeById, deliveryById, eventById } from "../../db/logs.ts";
 import type { AlertRow, EvidenceRow, TellingRow } from "../../db/schema.ts";
 import type { Store, WorkerTools } from "../../db/store.ts";
+import { HOUR } from "../../lib/clock.ts";
+import { standingOf } from "../../mirror/resources/locations.ts";
 import type { Destination } from "../destination.ts";
 import { destinationRow } from "../destination-state.ts";
 import { queueRows, queueSnapshot, whereTask } from "../routing/fan-out.ts";
 import { isNamedIn, type Shop } from "../shops.ts";
-import { AlertFilter, shopOf, type Taken, termsFor } from "./alert-filter.ts";
+import { AlertFilter, shopOf, type Taken, termsOfTelling } from "./alert-filter.ts";
 import { dueMsOf } from "./owed.ts";
-import { deliveryOfRow, NEVER_TOLD, saveTelling, tellingOf } from "./tellings.ts";
+import { deliveryOfRow, NEVER_TOLD, saveTelling, tellingOf, withdrawTelling } from "./tellings.ts";
+
+/** A shop that is not yet mirrored may turn out to be someone's, by its store id. */
+const UNKNOWN_SHOP_WAIT_MS = HOUR;
 
 /** The destinations that take alerts, for one load of the settings. */
 export class Takers {
@@ -21,7 +26,8 @@ export class Takers {
 
   constructor(
     readonly all: Destination[],
-    private readonly tools: WorkerTools,
+    private readonly whereFaults: ReadonlyMap<string, string>,
+    private readonly tools: WorkerTools & { standIns: Destination[] },
   ) {
     this.filters = new Map(all.map((each) => [each.name, new AlertFilter(tools.store, each)]));
     this.cursorsAtUpgrade = tools.store.recall("cursors_at_upgrade") ?? {};
@@ -32,36 +38,51 @@ export class Takers {
    * so that an owner's slow `where` need not hold the write lock.
    */
   tellingsOf(alert: AlertRow, isMeant: (name: string) => boolean): (() => void)[] {
-    const { store, pulse } = this.tools;
+    const { store, standIns } = this.tools;
     const shop = shopOf(store, alert);
+    if (alert.ending === "moved") return [];
+    const isUnheard =
+      alert.kind === "bad_reviews" && standIns.some(({ name }) => isMeant(name)) && !this.hasReader(alert, shop);
     return this.having(shop).flatMap((destination) => {
       const { name, role } = destination;
-      if (!isMeant(name) || alert.ending === "moved") return [];
+      if (!isMeant(name)) return [];
       const key = { destination: name, alert_id: alert.id };
       const known = tellingOf(store).get(key);
       // An app is sent one row for each round.
       const afterRound = role === "app" ? (known?.told_round ?? 0) : 0;
       if (afterRound >= alert.round) return [];
-      const judge = (): ReturnType<AlertFilter["judge"]> =>
-        (this.filters.get(name) as AlertFilter).judge(alert, { afterRound, shop });
-      const taken = destination.where ? pulse.during(whereTask(name), judge) : judge();
-      if (taken.leftOutBy !== null)
-        return known?.due_ms == null ? [] : () => saveTelling(store, { ...known, due_ms: null });
+      const is_stand_in = Number(isUnheard && standIns.includes(destination));
+      const taken = is_stand_in ? { leftOutBy: null, row: null } : this.judge(destination, alert, shop, afterRound);
+      if (taken.leftOutBy !== null) return known ? () => withdrawTelling(store, known) : [];
 
       const isNews = this.isNews(name, alert);
-      const telling = known ?? { ...NEVER_TOLD, ...key, is_history: 1 };
-      if (role === "app" || taken.failure)
+      const telling = {
+        ...(known ?? { ...NEVER_TOLD, ...key, is_history: 1 }),
+        is_stand_in,
+        ...(isNews && { is_history: 0 }),
+      };
+      if (role === "app" || "failure" in taken)
         return isNews && telling.told_round < alert.round ? () => sendRow(store, alert, telling, taken) : [];
       // What was over before a reader could be told of it is not owed at all.
-      if (!known && !isNews && !isOpen(alert)) return [];
-      const now = store.now();
-      const isQueued = deliveryById(store).get({ id: telling.delivery_id })?.status === "pending";
-      const is_history = isNews ? 0 : telling.is_history;
-      const due_ms = isQueued
-        ? null
-        : dueMsOf(termsFor(destination, alert.kind, shop), alert, { ...telling, is_history }, now);
-      // What is still too young for a reader's `only_after` is news to it when the time comes.
-      return () => saveTelling(store, { ...telling, is_history: (due_ms ?? 0) > now ? 0 : is_history, due_ms });
+      return known || isNews || isOpen(alert) ? () => schedule(store, destination, alert, telling) : [];
+    });
+  }
+
+  private judge(
+    { name, where }: Destination,
+    alert: AlertRow,
+    shop: Shop | null,
+    afterRound = 0,
+  ): ReturnType<AlertFilter["judge"]> {
+    const judge = (): ReturnType<AlertFilter["judge"]> =>
+      (this.filters.get(name) as AlertFilter).judge(alert, { afterRound, shop });
+    return where ? this.tools.pulse.during(whereTask(name), judge) : judge();
+  }
+
+  private hasReader(alert: AlertRow, shop: Shop | null): boolean {
+    return this.having(shop).some((each) => {
+      const taken = each.role === "reader" && !this.whereFaults.has(each.name) && this.judge(each, alert, shop);
+      return taken && taken.leftOutBy === null && !taken.failure;
     });
   }
 
@@ -80,6 +101,17 @@ export class Takers {
     const cursors = alert.round === 1 ? this.cursorsAtUpgrade[name] : undefined;
     return !cursors || !evidenceOf(store, alert).some(({ stream, row_id }) => row_id <= (cursors[stream] ?? 0));
   }
+}
+
+function schedule(store: Store, reader: Destination, alert: AlertRow, telling: TellingRow): void {
+  const now = store.now();
+  const isQueued = deliveryById(store).get({ id: telling.delivery_id })?.status === "pending";
+  const dueMs = isQueued ? null : dueMsOf(termsOfTelling(store, reader, alert, telling), alert, telling, now);
+  // What is still too young for a reader's `only_after` is news to it when the time comes.
+  const is_history = (dueMs ?? 0) > now ? 0 : telling.is_history;
+  const mayFindReader = telling.is_stand_in && standingOf(store, alert.location_id ?? "") === "unknown";
+  const due_ms = dueMs !== null && mayFindReader ? Math.max(dueMs, alert.round_ms + UNKNOWN_SHOP_WAIT_MS) : dueMs;
+  saveTelling(store, { ...telling, is_history, due_ms });
 }
 
 /** One change or event can show many alerts, and is sent once. */

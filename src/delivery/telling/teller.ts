@@ -9,14 +9,15 @@ import { type AlertRow, alerts, type TellingRow } from "../../db/schema.ts";
 import type { Store, WorkerTools } from "../../db/store.ts";
 import { HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
 import { IDLE, startSlice } from "../../lib/worker.ts";
+import { ASK_AGAIN_MS, type Freshness } from "../../mirror/behind.ts";
 import { nextToSettle } from "../../mirror/records/absences.ts";
 import { hasFirstReadsLeft } from "../../mirror/resources/index.ts";
 import { type Destination, quietForMs, takesAlerts } from "../destination.ts";
 import { destinationRows, endCatchingUp, startCatchingUp } from "../destination-state.ts";
 import { RETRY_WHERE_MS, unlessWhereFails, whereTask } from "../routing/fan-out.ts";
 import { enqueue, MOST_IN_A_LIST } from "../sending/queue.ts";
-import { type AlertFilter, shopOf, snapshotOf, termsFor } from "./alert-filter.ts";
-import { dueMsOf, nextPurpose, type Purpose } from "./owed.ts";
+import { type AlertFilter, snapshotOf, termsOfTelling } from "./alert-filter.ts";
+import { dueMsOf, nextPurpose, type Purpose, saysStillOpen } from "./owed.ts";
 import { queueRow, Takers } from "./takers.ts";
 import { dueTellings, firstDueTimes, NEVER_TOLD, saveTelling, tellingOf } from "./tellings.ts";
 
@@ -67,9 +68,9 @@ export class Teller {
 
   constructor(
     destinations: Destination[],
-    private readonly tools: WorkerTools,
+    private readonly tools: WorkerTools & { freshness: Freshness; standIns: Destination[] },
   ) {
-    this.takers = new Takers(destinations.filter(takesAlerts), tools);
+    this.takers = new Takers(destinations.filter(takesAlerts), this.whereFaults, tools);
     this.byName = new Map(this.takers.all.map((each) => [each.name, each]));
     const worker = tools.spawn("telling", () => this.step());
     for (const topic of ["alerts", "tellings"] as const) tools.store.committed.on(topic, () => worker.wake());
@@ -150,7 +151,7 @@ export class Teller {
 
   /** Returns how long until more is due. All that a reader is owed is queued at once, so that it can make one message. */
   private queueWhatIsDue(): number {
-    const { store } = this.tools;
+    const { store, freshness } = this.tools;
     const now = store.now();
     let isFindingHistory: boolean | undefined;
     let restMs = IDLE;
@@ -163,7 +164,10 @@ export class Teller {
         let waitMs = Math.max(dueMs - now, 0) || quietForMs(reader, store.clock);
         if (waitMs === 0 && isHistory && now - dueMs < HISTORY_WAIT_MS) {
           isFindingHistory ??=
-            oldestNotes(store, 1).length > 0 || stalenessOfAlerts(store) !== null || hasFirstReadsLeft(store);
+            oldestNotes(store, 1).length > 0 ||
+            stalenessOfAlerts(store) !== null ||
+            hasFirstReadsLeft(store) ||
+            freshness.behind() !== null;
           if (isFindingHistory || (this.catchUp?.names.has(name) ?? true)) waitMs = LOOK_AGAIN_MS;
         }
         if (waitMs === 0) ready.push({ reader, isHistory });
@@ -171,11 +175,12 @@ export class Teller {
       }
     }
     if (ready.length === 0) return restMs;
+    const isAwaitingReads = freshness.shouldWait();
     const hasTime = startSlice(store.clock);
     store.write(() => {
       for (const { reader, isHistory } of ready.sort((a, b) => Number(a.isHistory) - Number(b.isHistory))) {
         for (const telling of dueTellings(store, reader.name, isHistory, MOST_IN_A_LIST))
-          queueIfDue(store, reader, telling);
+          queueIfDue(store, reader, telling, isAwaitingReads && !isHistory);
         if (!hasTime()) break;
       }
     });
@@ -214,12 +219,16 @@ export class Teller {
 }
 
 /** Time has passed and the settings may have changed, so it works out again what is owed, and when. */
-function queueIfDue(store: Store, reader: Destination, telling: TellingRow): void {
-  const alert = alertById(store).get({ id: telling.alert_id });
+function queueIfDue(store: Store, reader: Destination, telling: TellingRow, isAwaitingReads: boolean): void {
   const now = store.now();
-  const due_ms = alert ? dueMsOf(termsFor(reader, alert.kind, shopOf(store, alert)), alert, telling, now) : null;
-  if (alert && due_ms === now) queueAlert(store, alert, telling, nextPurpose(alert, telling) as Purpose);
-  else saveTelling(store, { ...telling, due_ms });
+  const alert = alertById(store).get({ id: telling.alert_id });
+  const terms = alert && termsOfTelling(store, reader, alert, telling);
+  const purpose = alert && nextPurpose(alert, telling);
+  const due_ms = alert ? dueMsOf(terms, alert, telling, now) : null;
+  if (!terms || !purpose || due_ms !== now) saveTelling(store, { ...telling, due_ms });
+  else if (isAwaitingReads && saysStillOpen(terms, purpose))
+    saveTelling(store, { ...telling, due_ms: now + ASK_AGAIN_MS });
+  else queueAlert(store, alert, telling, purpose);
 }
 
 function queueAlert(store: Store, { id, kind, location_id }: AlertRow, telling: TellingRow, purpose: Purpose): void {

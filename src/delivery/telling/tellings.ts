@@ -19,6 +19,7 @@ import { purposeOf } from "./owed.ts";
 export const NEVER_TOLD = {
   told_round: 0,
   is_history: 0,
+  is_stand_in: 0,
   due_ms: null,
   delivery_id: null,
   told_at: null,
@@ -38,6 +39,13 @@ const save = prepared((db) => {
 
 export function saveTelling(store: Store, telling: TellingRow): void {
   save(store).run(telling);
+}
+
+/** For a reader that no longer takes the alert. What it has been told is remembered. */
+export function withdrawTelling(store: Store, telling: TellingRow): void {
+  const isThis = and(eq(tellings.alert_id, telling.alert_id), eq(tellings.destination, telling.destination));
+  if (telling.told_round === 0) store.db.delete(tellings).where(isThis).run();
+  else saveTelling(store, { ...telling, is_stand_in: 0, due_ms: null });
 }
 
 const isTheirs = and(eq(tellings.destination, given("destination")), isNotNull(tellings.due_ms));

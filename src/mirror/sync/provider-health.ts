@@ -19,6 +19,7 @@ export class ProviderHealth {
   /** Set while no request is getting a proper answer. */
   outage: { sinceMs: number; reason: string } | null = null;
 
+  private readonly startedMs: number;
   private answeredMs = 0;
   /** How many different requests have failed since the last proper answer. */
   private streak = 0;
@@ -26,7 +27,9 @@ export class ProviderHealth {
   constructor(
     private readonly store: Store,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.startedMs = store.now();
+  }
 
   succeeded(): void {
     if (this.isKeyRefused || this.streak >= OUTAGE_AFTER) this.log.info("the provider is answering again");
@@ -48,8 +51,8 @@ export class ProviderHealth {
     if (!["server", "timeout", "unreachable"].includes(error.kind)) return true;
     const othersSucceed = failedMs === null ? this.streak === 0 && this.answeredMs > 0 : this.answeredMs >= failedMs;
     const now = this.store.now();
-    // A request that was failing already says nothing new about the provider.
-    if (failedMs === null || error.kind === "unreachable") this.streak++;
+    // A request that has failed since the start already says nothing new about the provider.
+    if (failedMs === null || failedMs < this.startedMs || error.kind === "unreachable") this.streak++;
     if (this.streak >= OUTAGE_AFTER) {
       this.outage = { sinceMs: this.outage?.sinceMs ?? now, reason: error.message };
       this.readyAt = now + doubling(this.streak - OUTAGE_AFTER + 1, LONGEST_OUTAGE_PAUSE_MS);

@@ -81,7 +81,7 @@ export class SweepPlanner {
     for (const { name, catchesUp } of this.sweeps) if (catchesUp && !this.isOff(name)) this.want(name, atMs);
   }
 
-  private tickAfter(name: string, steadyMs: number): number {
+  tickAfter(name: string, steadyMs: number): number {
     const afterWall = this.store.steadyTime.toWall(steadyMs);
     return steadyMs + (this.ticks.get(name)?.after(afterWall) ?? NEVER) - afterWall;
   }
@@ -104,6 +104,8 @@ interface SweepProgress {
 const isAwaited = and(isNotNull(reads.sweep), eq(reads.sweep, given("name")));
 const countWaiting = counter(reads, and(isAwaited, eq(reads.failures, 0)));
 const countFailing = counter(reads, and(isAwaited, gt(reads.failures, 0)));
+/** The reads that have failed only with all the others, as in an outage. */
+const countBlocked = counter(reads, and(isAwaited, eq(reads.attempts, 0)));
 const healthiestRead = prepared((db) => db.select().from(reads).where(isAwaited).orderBy(reads.failures));
 
 /** Starts each sweep when it is due, and concludes it when its reads are done. A restart interrupts neither. */
@@ -176,6 +178,8 @@ export class Sweeper {
       // A run with failing reads does not count as a success, but it does not delay the next run.
       const { error } = read;
       if (error !== row.error || !row.backfilled) return () => updateSweep(store, row.name, { error, backfilled: 1 });
+      if (row.read_ms !== row.started_ms && !row.flawed && countBlocked(store, row) === 0)
+        return () => updateSweep(store, row.name, { read_ms: row.started_ms });
     }
     return isDue ? () => this.start(sweep) : null;
   }
@@ -203,7 +207,13 @@ export class Sweeper {
 
   private conclude({ name, flawed, backfilled, started_ms }: SweepRow): void {
     const { store, log } = this.context;
-    const success = { succeeded_at: store.stamp(), covered_ms: started_ms, error: null, backfilled: 1 };
+    const success = {
+      succeeded_at: store.stamp(),
+      covered_ms: started_ms,
+      read_ms: started_ms,
+      error: null,
+      backfilled: 1,
+    };
     updateSweep(store, name, { phase: "idle", ...(!flawed && success) });
     if (!flawed && !backfilled) log.info({ sweep: name }, `backfill of ${name} is complete`);
   }

@@ -38,6 +38,9 @@ export class Sync {
 
   readonly secondLookMs: number;
 
+  /** Since when `state` has been other than "reading". */
+  blockedSinceMs: number | null = null;
+
   private readonly context: ReadContext;
   private readonly requester: Requester;
   private readonly worker: Worker;
@@ -64,6 +67,13 @@ export class Sync {
     this.requester = new Requester(this.context, { world, provider, guard: this.guard, health });
     this.worker = spawn("sync", (stopping) => this.step(stopping));
     store.committed.on("reads", () => this.worker.wake());
+  }
+
+  get state(): "reading" | "rate_limited" | "outage" | "key_refused" | "other_account" {
+    if (this.guard.isOtherAccount) return "other_account";
+    if (this.health.isKeyRefused) return "key_refused";
+    if (this.health.outage) return "outage";
+    return this.budget.pausedUntil > this.context.store.now() ? "rate_limited" : "reading";
   }
 
   catchUp(): void {
@@ -104,6 +114,7 @@ export class Sync {
     const sweepDueInMs = this.sweeper.advance();
     if (sweepDueInMs === 0 || settleAbsences(this.mirror, log)) return 0;
     const requestDueInMs = await this.requester.serve(this.guard.allowed(this.kinds), stopping);
+    this.blockedSinceMs = this.state === "reading" ? null : (this.blockedSinceMs ?? store.now());
     return Math.min(sweepDueInMs, requestDueInMs, this.guard.restMs());
   }
 }
