@@ -5,6 +5,7 @@ import { codeOf, isLocked, OperatorError } from "../lib/errors.ts";
 import { counted, printable } from "../lib/text.ts";
 import { exportQuery, previewQuery, ROWS_SHOWN, shownCells } from "../reports/export.ts";
 import { limitsFor, type QueryRequest, type QueryResult, runQuery } from "../reports/query.ts";
+import { timeComparisonIn } from "../reports/time-comparison.ts";
 import { adminOf, define, onRun, say } from "./command.ts";
 import { tableLines } from "./table.ts";
 
@@ -35,6 +36,7 @@ export function addQuery(program: Command): void {
     const { database } = adminOf(options);
     const limits = limitsFor(database);
     const format = options.csv ? "csv" : options.json && "json";
+    for (const doubt of timeComparisonIn(sql)) process.stderr.write(`The query ${printable(doubt)}.\n`);
     try {
       if (format)
         await runInChild(exportQuery, [database, sql, format], { ...limits, prints: true }).catch(explainLock);

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { ALERT_NAMES } from "../alerts/kinds/index.ts";
 import { alertKinds, type Destination, type Terms, TIMING_KEYS } from "../delivery/destination.ts";
+import { mailboxesIn } from "../lib/addresses.ts";
 import { OperatorError } from "../lib/errors.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import * as value from "../lib/setting-values.ts";
@@ -19,8 +20,6 @@ export const peopleSettings = value.table({
   alerts: alertKinds.default(["bad_reviews"]),
   ...TIMING_KEYS,
 });
-
-const ADDRESS = /^[^\s@<>(),;:"]+@[^\s@<>(),;:".]+(\.[^\s@<>(),;:".]+)+$/;
 
 const EVERY_SHOP = /^all( (shops|stores|locations))?$/i;
 
@@ -50,14 +49,10 @@ function listIn(cell = ""): string[] {
   return cell.split(/[,;|\n]/).flatMap((each) => each.trim() || []);
 }
 
-/** Empty unless the whole cell is addresses. A name before one, as a mail program copies it, is passed over. */
+/** Empty unless the whole cell is addresses. One with no dot in its domain is taken for a slip. */
 function addressesIn(cell = ""): string[] {
-  const named = [...cell.matchAll(/<([^<>]*)>/g)].map(([, address = ""]) => address);
-  const isAllNamed = named.length > 0 && !cell.replace(/<[^<>]*>/g, "").includes("@");
-  const addresses = (isAllNamed ? named : cell.split(/[,;\s]+/).filter(Boolean)).map((each) =>
-    each.replace(/^mailto:/i, "").toLowerCase(),
-  );
-  return addresses.every((address) => ADDRESS.test(address)) ? addresses : [];
+  const addresses = mailboxesIn(cell).map(({ address }) => address.toLowerCase());
+  return addresses.every((address) => /@.*\./.test(address)) ? addresses : [];
 }
 
 function locationsIn(cell = ""): string[] | undefined {

@@ -2,7 +2,9 @@
 
 import { isDeepStrictEqual } from "node:util";
 import Papa from "papaparse";
+import { mailboxesIn } from "../lib/addresses.ts";
 import { OperatorError } from "../lib/errors.ts";
+import { cleaned } from "../lib/text.ts";
 
 /** Each column, under the headings that will do for it. The first of them that the sheet has is used. */
 const HEADINGS = {
@@ -32,15 +34,6 @@ export interface SheetTable {
   rows: SheetRow[];
   /** The headings of the columns that are not used. */
   ignored: string[];
-}
-
-/** Copying and pasting leaves no-break spaces, invisible marks and separate accents behind. */
-function cleaned(cell: string): string {
-  return cell
-    .normalize()
-    .replace(/\p{Cf}/gu, "")
-    .replace(/[^\S\n]+/g, " ")
-    .trim();
 }
 
 function spelling(heading: string): string {
@@ -104,7 +97,7 @@ export function tableIn(text: string): SheetTable {
   const isPerson = (cells: string[], index: number): boolean =>
     index > at
       ? !isHeadings(cells) && cells.some(cleaned)
-      : /^\S+@\S+$/.test(cleaned(cells[columns.get("email") ?? 0] ?? ""));
+      : mailboxesIn(cells[columns.get("email") ?? 0] ?? "").length > 0;
   const rows = data.flatMap((cells, index) =>
     isPerson(cells, index) ? rowOf(cells, index + 1, columns, headings.length) : [],
   );

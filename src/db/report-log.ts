@@ -1,9 +1,9 @@
 // The one module that writes `reports` and `reported_keys`. Each write needs a transaction.
 
 import { hash } from "node:crypto";
-import { and, eq, gte, lt, ne, notInArray, or, sql } from "drizzle-orm";
+import { and, eq, gte, lt, or, sql } from "drizzle-orm";
 import { among, type Db, given, placeholders, prepared } from "./queries.ts";
-import { deliveries, type ReportRow, reportedKeys, reports } from "./schema.ts";
+import { type DeliveryRow, type ReportRow, reportedKeys, reports } from "./schema.ts";
 import type { Store } from "./store.ts";
 import type { Cell, Table } from "./tables/logs.ts";
 
@@ -89,26 +89,55 @@ export function eraseReported({ db }: Store, digest: string, successor: string |
   db.delete(reportedKeys).where(eq(reportedKeys.digest, digest)).run();
 }
 
-/** For erasure. Returns the ids of the reports that are left, which some destination has yet to get. */
-export function deleteDeliveredReports({ db }: Store): number[] {
-  const unsent = db
-    .select({ id: deliveries.row_id })
-    .from(deliveries)
-    .where(and(ne(deliveries.status, "delivered").inlineParams(), eq(deliveries.stream, "reports")));
-  db.delete(reports).where(notInArray(reports.id, unsent)).run();
-  const left = db.select({ id: reports.id }).from(reports).all();
-  return left.map(({ id }) => id);
+/** This and what follows are for erasure, and name only the columns that a file of an earlier format has too. */
+function tableOf({ db }: Store, id: number): Table {
+  const found = db.select({ columns: reports.columns, rows: reports.rows }).from(reports).where(eq(reports.id, id));
+  return found.get() ?? { columns: [], rows: [] };
 }
 
-/** It reads no other column, so that it works on a file of an earlier format too. */
-export function rowsOfReport({ db }: Store, id: number): ReportRow["rows"] {
-  return db.select({ rows: reports.rows }).from(reports).where(eq(reports.id, id)).get()?.rows ?? [];
+export function* storedRows(store: Store): Generator<Cell[]> {
+  for (const { id } of store.db.select({ id: reports.id }).from(reports).all()) yield* tableOf(store, id).rows;
 }
 
-/** For erasure, which alone may alter a report. */
-export function rewriteReport(store: Store, id: number, rewrite: (rows: ReportRow["rows"]) => ReportRow["rows"]): void {
-  const rows = rewrite(rowsOfReport(store, id));
-  store.db.update(reports).set({ rows }).where(eq(reports.id, id)).run();
+export function dropReports({ db }: Store): void {
+  db.delete(reports).run();
+}
+
+const owedKey = (report: string): string => `dropped report ${report}`;
+
+/** For a delivery that was taken back. Its rows count as never sent, and its report is to run again for its destination. */
+export function oweReportAgain(
+  store: Store,
+  { destination, type, row_id }: Pick<DeliveryRow, "destination" | "type" | "row_id">,
+): void {
+  const report = type.slice("report.".length);
+  store.remember(owedKey(report), [...new Set([...owedAgain(store, report), destination])]);
+
+  // Before format 4 a key was kept once for everyone, and the upgrade gave those no destination.
+  const isByReader = store.sqlite
+    .prepare("SELECT 1 FROM pragma_table_info('reported_keys') WHERE name = 'destination'")
+    .get();
+  const isTheirs = and(
+    eq(reportedKeys.report, report),
+    isByReader ? among(reportedKeys.destination, [destination, ""]) : undefined,
+  );
+  const { columns, rows } = tableOf(store, row_id);
+  // The settings are not at hand, but the `once_per` column is the one whose every value was remembered.
+  for (const column of columns.keys()) {
+    const digests = [...new Set(rows.map((row) => digestOf(row[column], row)))];
+    const isKey = and(isTheirs, among(reportedKeys.digest, digests));
+    const known = store.db.selectDistinct({ digest: reportedKeys.digest }).from(reportedKeys).where(isKey).all();
+    if (known.length === digests.length) store.db.delete(reportedKeys).where(isKey).run();
+  }
+}
+
+/** The destinations whose waiting report was dropped. */
+export function owedAgain(store: Store, report: string): string[] {
+  return store.recall<string[]>(owedKey(report)) ?? [];
+}
+
+export function clearOwedAgain(store: Store, report: string): void {
+  store.remember(owedKey(report), []);
 }
 
 export function objectsIn({ columns, rows }: Table): Record<string, Cell>[] {

@@ -86,7 +86,7 @@ export class Forwarder {
     const { store, hasMirror, hasSheet } = this.options;
     for (const { name, fault } of this.faults()) yield problem("destination_held", name, fault);
     yield* deliveryProblems(this.ownStatuses(), this.failingLines(), store.now());
-    for (const sentence of unknownLocations(store, this.destinations)) yield warning("unknown_location", sentence);
+    for (const { sentence } of unknownLocations(store, this.destinations)) yield warning("unknown_location", sentence);
     // While someone is held, whose shops they have is not known.
     const uncovered = hasSheet && this.heldBySettings.length === 0 ? uncoveredShops(store, this.destinations) : [];
     if (uncovered.length > 0) yield warning("location_uncovered", uncovered);

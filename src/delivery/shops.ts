@@ -1,16 +1,25 @@
 // A destination's `locations`: which shops they name.
-import { eq, isNull } from "drizzle-orm";
+import { eq, isNull, sql } from "drizzle-orm";
 import { type Db, given, prepared } from "../db/queries.ts";
 import { locations } from "../db/schema.ts";
+import { cleaned } from "../lib/text.ts";
 import { type Destination, takesAlerts, termsOf } from "./destination.ts";
 
 /** One that is not yet mirrored has no store id, and only its number names it. */
 export interface Shop {
   id: string;
   store_id: string | null;
+  /** 1 if another shop's store id differs only in case, so that this one must be spelt exactly. */
+  has_twin?: number;
 }
 
-const SHOP = { id: locations.id, store_id: locations.store_id, archived: locations.archived };
+const SHOP = {
+  id: locations.id,
+  store_id: locations.store_id,
+  archived: locations.archived,
+  has_twin: sql<number>`EXISTS (SELECT 1 FROM locations AS other
+    WHERE other.store_id = locations.store_id COLLATE NOCASE AND other.store_id <> locations.store_id)`,
+};
 const byId = prepared((db) =>
   db
     .select(SHOP)
@@ -42,38 +51,71 @@ const patternOf = (glob: string): string =>
     .replace(/\*+/g, ".*")
     .replaceAll("?", ".");
 
+function matcherOf(values: string[], { ignoresCase }: { ignoresCase: boolean }): (storeId: string) => boolean {
+  const fold = (text: string): string => (ignoresCase ? text.toLowerCase() : text);
+  const spellings = values.flatMap((value) => [value, cleaned(value)]).map(fold);
+  const names = new Set(spellings);
+  const globs = spellings.filter(isGlob).map(patternOf).join("|");
+  const pattern = globs ? new RegExp(`^(?:${globs})$`, "su") : null;
+  return (storeId) => names.has(fold(storeId)) || pattern?.test(fold(storeId)) === true;
+}
+
 /** Each list is parsed once for each load of the settings. */
-const parsed = new WeakMap<string[], { names: Set<string>; globs: RegExp | null }>();
+const parsed = new WeakMap<
+  string[],
+  Record<"exactly" | "inAnyCase", (name: string) => boolean> & { ids: Set<string> }
+>();
 
 /** With no `values`, a destination has every shop, and also what belongs to none. */
 export function isNamedIn(values: string[] | undefined, shop: Shop | null): boolean {
   if (!values || !shop) return !values;
   let list = parsed.get(values);
   if (!list) {
-    const globs = values.filter(isGlob).map(patternOf).join("|");
     list = {
-      names: new Set(values.map((value) => value.toLowerCase())),
-      globs: globs ? new RegExp(`^(?:${globs})$`, "isu") : null,
+      ids: new Set(values),
+      exactly: matcherOf(values, { ignoresCase: false }),
+      inAnyCase: matcherOf(values, { ignoresCase: true }),
     };
     parsed.set(values, list);
   }
-  const { id, store_id } = shop;
-  return (
-    list.names.has(id) ||
-    (store_id !== null && (list.names.has(store_id.toLowerCase()) || list.globs?.test(store_id) === true))
-  );
+  const { id, store_id, has_twin } = shop;
+  return list.ids.has(id) || (store_id !== null && (has_twin ? list.exactly : list.inAnyCase)(store_id));
 }
 
-/** A sentence for each value that names no location. There are none until some location has been mirrored. */
-export function unknownLocations(store: { db: Db }, destinations: Destination[]): string[] {
+/** What is left of a store id after a spreadsheet or a typist has had it: no case, punctuation or leading zeros. */
+const outlineOf = (storeId: string): string =>
+  storeId
+    .toLowerCase()
+    .replace(/(?<!\d)0+(?=\d)/g, "")
+    .replace(/[^\p{L}\p{N}]/gu, "");
+
+/**
+ * Each value that names no location. There are none until some location has been mirrored. A store id that is nearly
+ * right is offered and never assumed, as the value may be that of a shop which has yet to arrive.
+ */
+export function unknownLocations(
+  store: { db: Db },
+  destinations: Destination[],
+): { sentence: string; isMisspelt: boolean }[] {
   const shops = allShops(store);
   if (shops.length === 0) return [];
-  const known = new Set(shops.flatMap((shop) => [shop.id, shop.store_id?.toLowerCase()]));
-  const namesSome = (list: string[]): boolean => shops.some((shop) => isNamedIn(list, shop));
+  const ids = new Set(shops.map(({ id }) => id));
+  const byOutline = new Map<string, Shop[]>();
+  for (const shop of shops) {
+    const outline = outlineOf(shop.store_id ?? "");
+    byOutline.set(outline, [...(byOutline.get(outline) ?? []), shop]);
+  }
   return destinations.flatMap(({ name, locations: values = [] }) =>
-    values
-      .filter((value) => !known.has(value.toLowerCase()) && !(isGlob(value) && namesSome([value])))
-      .map((value) => `"${value}" in the locations of destination "${name}" is no location's number or store id`),
+    values.flatMap((value) => {
+      const list = [value];
+      const alike = byOutline.get(outlineOf(value)) ?? [];
+      if (ids.has(value) || (isGlob(value) ? shops : alike).some((shop) => isNamedIn(list, shop))) return [];
+      const offers = isGlob(value) ? [] : alike.flatMap(({ store_id }) => (store_id ? `"${store_id}"` : []));
+      const fault = `"${value}" in the locations of destination "${name}" is no location's number or store id`;
+      const asText = /^\d+$/.test(value) ? ", and in a spreadsheet format that column as text" : "";
+      const isMisspelt = offers.length > 0;
+      return { sentence: isMisspelt ? `${fault}: write ${offers.join(" or ")}${asText}` : fault, isMisspelt };
+    }),
   );
 }
 

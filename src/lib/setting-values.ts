@@ -4,8 +4,10 @@ import { Cron } from "croner";
 import ms, { type StringValue } from "ms";
 import * as z from "zod";
 import { DAY } from "./clock.ts";
+import { OperatorError } from "./errors.ts";
+import { parseHours } from "./hours.ts";
 import type { Address } from "./http-server.ts";
-import { type Hours, parseHours } from "./local-time.ts";
+import { parseZone } from "./zones.ts";
 
 export const NOT_A_TABLE = "must be a table: put its name in square brackets on a line of its own";
 
@@ -90,10 +92,21 @@ export const cronPattern = text
     'must be a cron pattern that recurs, such as "*/15 * * * *", or "off"',
   );
 
-export const timezone = text.refine(
-  (timeZone) => works(() => new Intl.DateTimeFormat("en", { timeZone })),
-  'must be the name of a time zone, such as "Europe/London"',
-);
+function readBy<Value>(parse: (typed: string) => Value) {
+  return text.transform((typed, context): Value => {
+    try {
+      return parse(typed);
+    } catch (error) {
+      if (!(error instanceof OperatorError)) throw error;
+      context.addIssue(error.message);
+      return z.NEVER;
+    }
+  });
+}
+
+export const timezone = readBy(parseZone);
+
+export const hours = readBy(parseHours);
 
 /** An entry of a list whose settings are wrong. It is "held": it does nothing, and misses nothing, until they are mended. */
 export interface FaultyEntry {
@@ -101,9 +114,3 @@ export interface FaultyEntry {
   name: string | null;
   fault: string;
 }
-
-export const hours = text.transform((value, context): Hours => {
-  const parsed = parseHours(value);
-  if (!parsed) context.addIssue('must be hours such as "08:00-20:00" or "Mon-Sat 08:00-20:00"');
-  return parsed ?? z.NEVER;
-});

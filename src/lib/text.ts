@@ -84,3 +84,12 @@ export function printableJson(value: unknown): string {
     printable(character) === character ? character : escaped(character),
   );
 }
+
+/** Copying and pasting leaves no-break spaces, invisible marks and separate accents behind. */
+export function cleaned(text: string): string {
+  return text
+    .normalize()
+    .replace(/\p{Cf}/gu, "")
+    .replace(/[^\S\n]+/g, " ")
+    .trim();
+}

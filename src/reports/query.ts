@@ -11,9 +11,9 @@ import type { Cell, Table } from "../db/tables/logs.ts";
 import { allShops, isNamedIn } from "../delivery/shops.ts";
 import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
-import { isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
+import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import { fileSize, numeral } from "../lib/text.ts";
-import { hideShops } from "./own-shops.ts";
+import { hideShops, rowidsIn } from "./own-shops.ts";
 
 interface SizeLimit {
   rows: number;
@@ -71,9 +71,19 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
   try {
     const whole = open();
     const store = { db: drizzle(whole) };
-    const limited = requests.some(({ locations }) => locations) ? open() : whole;
-    const show = limited === whole ? undefined : hideShops(limited);
-    const everyShop = show ? allShops(store, { withRemoved: true }) : [];
+    const everyShop = requests.some(({ locations }) => locations) ? allShops(store, { withRemoved: true }) : [];
+    const limited = new Map<string, { sqlite: Database; show: (shops: string[]) => void }>();
+    function showing(shops: string[], sql: string): Database {
+      const rowids = rowidsIn(sql);
+      let connection = limited.get(rowids.join());
+      if (!connection) {
+        const sqlite = open();
+        connection = { sqlite, show: hideShops(sqlite, rowids) };
+        limited.set(rowids.join(), connection);
+      }
+      connection.show(shops);
+      return connection.sqlite;
+    }
     const results: (QueryResult | { fault: string })[] = [];
     const deadline = performance.now() + BATCH.ms;
     let bytes = 0;
@@ -81,12 +91,13 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
       if (results.length > 0 && (performance.now() > deadline || bytes > BATCH.bytes)) break;
       const { locations } = request;
       const shops = locations && everyShop.filter((shop) => isNamedIn(locations, shop)).map(({ id }) => id);
-      if (shops) show?.(shops);
-      const result = answer(shops ? limited : whole, store, request);
+      const result = answer(shops ? showing(shops, request.sql) : whole, store, request);
       results.push(shops && "rows" in result ? { ...result, shops } : result);
       if (requests.length > 1) bytes += JSON.stringify(results.at(-1)).length;
     }
     return results;
+  } catch (error) {
+    throw codeOf(error) === "SQLITE_ERROR" ? blamedOnSql(error) : error;
   } finally {
     for (const sqlite of opened) sqlite.close();
   }

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { scrubbedCount } from "../db/forgotten.ts";
 import { deliveryById } from "../db/logs.ts";
 import { COUNT_LIMIT } from "../db/queries.ts";
-import { appendReport, forgetReportedSince, rememberReported } from "../db/report-log.ts";
+import { appendReport, clearOwedAgain, forgetReportedSince, owedAgain, rememberReported } from "../db/report-log.ts";
 import { Schedule } from "../db/schedule.ts";
 import type { Behind } from "../db/schema.ts";
 import type { WorkerTools } from "../db/store.ts";
@@ -80,6 +80,7 @@ export class ScheduledReport {
     const { store, log, freshness } = this.tools;
     const { schedule, report } = this;
     this.followReaders();
+    this.oweDropped();
     schedule.startCounting();
     if (schedule.waitMs() === 0) {
       store.write(() => {
@@ -150,6 +151,18 @@ export class ScheduledReport {
       this.save({ served, readers });
     });
     this.hasFollowedReaders = true;
+  }
+
+  /** An erasure drops the reports that are waiting, and leaves word of whose they were. */
+  private oweDropped(): void {
+    const { store } = this.tools;
+    const owed = owedAgain(store, this.report.name);
+    if (owed.length === 0) return;
+    const served = this.saved().served ?? this.recipients.map(({ name }) => name);
+    store.write(() => {
+      this.save({ served: served.filter((name) => !owed.includes(name)) });
+      clearOwedAgain(store, this.report.name);
+    });
   }
 
   private async serveTick(signal: AbortSignal): Promise<void> {

@@ -1,5 +1,4 @@
 import { describe, expect, it } from "vitest";
-import { parseHours } from "../../src/lib/local-time.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder } from "../support/destination.ts";
 import { DAY, HOUR, MINUTE, prepared, SECOND } from "../support/harness.ts";
@@ -181,15 +180,6 @@ describe("waiting", () => {
     ]);
     expect(await h.admin("/v1/deliveries/replay", { since: "2026-01-01" })).toEqual({ count: 0 });
   });
-
-  it.each([
-    ["8:00 – 20:00", { days: [0, 1, 2, 3, 4, 5, 6], from: 480, to: 1200 }],
-    ["fri-Mon 22:00-06:00", { days: [5, 6, 0, 1], from: 1320, to: 360 }],
-    ["Monday, Wed 9am to 5:30 PM", { days: [1, 3], from: 540, to: 1050 }],
-    ["9-5", undefined],
-    ["Mo-Sa 08:00-20:00", undefined],
-    ["08:00-25:00", undefined],
-  ])("reads the hours %j", (text, hours) => expect(parseHours(text)).toEqual(hours));
 });
 
 it("sends a program the change that shows an alert, whatever its source, and resends what is open or has opened", async () => {

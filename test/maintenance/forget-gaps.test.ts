@@ -1,7 +1,13 @@
 import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
+import { digestOf, owedAgain } from "../../src/db/report-log.ts";
+import { Store } from "../../src/db/store.ts";
 import { InboxFile } from "../../src/inbox/inbox-file.ts";
+import { systemClock } from "../../src/lib/clock.ts";
 import { forgetWhileStopped } from "../../src/maintenance/erasure/eraser.ts";
+import { scrubReports } from "../../src/maintenance/erasure/reports.ts";
 import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND } from "../support/harness.ts";
@@ -102,21 +108,32 @@ describe("forget, in reports", () => {
     return { h, app, added, send, rows };
   }
 
-  it("empties only the review's own cells, though others say the same", async () => {
-    const query = `SELECT author_name, content, 'A bad review' AS what FROM reviews ORDER BY author_name`;
-    const others = [
+  it.each([
+    ["running", {}],
+    ["running", { once_per: "id" }],
+    ["stopped", { once_per: "id" }],
+  ])("runs a waiting report again, with no part of the review: %s, %o", async (service, settings) => {
+    const query = `SELECT id, substr(author_name, 1, 10), 'Said: ' || substr(content, 1, 8) FROM reviews ORDER BY 2`;
+    const { h, app, added, send, rows } = await reporting({ query, ...settings }, [
+      [AUTHOR, "Gristly pie"],
       ["Al", "Bad"],
-      ["Bo", "Bad coffee"],
-      ["Cy", "Bad, and cold too."],
-      [`${AUTHOR}-Smith`, "Fine"],
-    ];
-    const { h, app, added, send, rows } = await reporting({ query }, [[AUTHOR, "Bad"], ...others]);
+    ]);
     app.respond = () => 500;
     await send();
-    await erase(h, { review: added[0].id });
+    const which = { review: added[0].id, erase: true };
+    if (service === "stopped") {
+      await h.stop();
+      await forgetWhileStopped(h.database, which);
+      await h.start();
+    } else await erase(h, which);
+    expect(tracesIn(h.database, /Quillf|Gristly/)).toEqual([]);
     app.respond = null;
+    await expect.poll(() => h.run(5 * MINUTE).then(rows), { timeout: 10_000 }).not.toEqual([]);
     await h.run(10 * MINUTE);
-    expect(rows()).toEqual(others.toSpliced(3, 0, [null, null]).map((row) => [...row, "A bad review"]));
+    expect(rows()).toEqual([
+      [added[0].id, null, null],
+      [added[1].id, "Al", "Said: Bad"],
+    ]);
   });
 
   it.each([
@@ -137,6 +154,20 @@ describe("forget, in reports", () => {
     expect(tracesIn(h.database, digest)).toEqual([]);
     await send();
     expect(rows().slice(2)).toEqual(isReportKept ? [] : [[null, 1]]);
+  });
+
+  it.each([3, 4])("drops a waiting report from a file of format %i, and leaves it owed", (format) => {
+    const sqlite = new Database(":memory:");
+    sqlite.exec(readFileSync(`test/fixtures/format-${format}.sql`, "utf8"));
+    sqlite.exec(`DELETE FROM reported_keys;
+      INSERT INTO reported_keys (report, digest) VALUES ('all', '${digestOf("waiting")}'), ('all', '${digestOf("sent")}');
+      INSERT INTO reports (id, name, title, ran_at, columns, rows) VALUES (900, 'all', '', '', '["id"]', '[["waiting"]]');
+      INSERT INTO deliveries (created_at, destination, webhook_id, stream, row_id, type, subject, status, queued_ms)
+        VALUES ('', 'app', 'msg', 'reports', 900, 'report.all', 'report all', 'pending', 0)`);
+    const store = new Store(sqlite, systemClock);
+    store.write(() => scrubReports(store, ["r1"]));
+    const left = sqlite.prepare("SELECT digest FROM reported_keys UNION SELECT rows FROM reports").pluck().all();
+    expect([left, owedAgain(store, "all")]).toEqual([[digestOf("sent")], ["app"]]);
   });
 
   it("keeps a key that a namesake still has", async () => {

@@ -1,5 +1,7 @@
 import { writeFileSync } from "node:fs";
+import { drizzle } from "drizzle-orm/better-sqlite3";
 import { expect, it, onTestFinished } from "vitest";
+import { unknownLocations } from "../../src/delivery/shops.ts";
 import { REPORT_LIMIT, runQuery } from "../../src/reports/query.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { recorder } from "../support/destination.ts";
@@ -31,6 +33,36 @@ it("shows a query only some shops, in every table and view, unless it asks for m
   ).toEqual([[h.count("reviews WHERE location_id = '7002'"), 12, 5, "North"]]);
   expect(rows("SELECT kind, store_id FROM open_alerts")).toEqual([["refused_posts", "KC-2"]]);
   expect(rows("SELECT name FROM posts ORDER BY 1")).toEqual([["Opening hours"], ["Pies"]]);
+});
+
+it("limits a query that uses rowid, beside a virtual table whose module is missing", async () => {
+  const h = await backfilled();
+  h.db.unsafeMode().exec(`PRAGMA writable_schema = ON;
+    INSERT INTO sqlite_schema VALUES ('table', 'zip', 'zip', 0, 'CREATE VIRTUAL TABLE zip USING zipfile(a)')`);
+  const rows = (sql) => runQuery({ database: h.database, sql, limit: REPORT_LIMIT, locations: ["KC-2"] }).rows;
+  expect(rows("SELECT l.ROWID, id FROM locations l")).toEqual([
+    [h.value("SELECT rowid FROM locations WHERE id = '7002'"), "7002"],
+  ]);
+  expect(() => rows("SELECT * FROM zip")).toThrow("no such module: zipfile");
+});
+
+it.each([
+  [["KC-2", "kc-2"], "kc-2", ["7002"], undefined],
+  [["KC-2", "kc-2"], "KC-*", ["7001"], undefined],
+  [["KC-2", "kc-2"], "Kc-2", [], 'write "KC-2" or "kc-2"'],
+  [["0042", "43"], "42", [], 'write "0042"'],
+  [["0042", "42"], "42", ["7002"], undefined],
+  [["KC-1", "KC-2"], "kc – 02", [], 'write "KC-2"'],
+  [["KC 1", "KC 2"], "kc\u00a02", ["7002"], undefined],
+])("among the store ids %j, takes %j for %j", async (storeIds, typed, shops, offer) => {
+  const h = await backfilled({ account: { reviews: 0 } });
+  for (const [at, storeId] of storeIds.entries())
+    h.db.prepare("UPDATE locations SET store_id = ? WHERE id = ?").run(storeId, `700${at + 1}`);
+  const locations = [typed];
+  expect(runQuery({ database: h.database, sql: "SELECT 1", limit: REPORT_LIMIT, locations }).shops).toEqual(shops);
+  expect(unknownLocations({ db: drizzle(h.db) }, [{ name: "ann", locations }])).toEqual(
+    offer ? [{ sentence: expect.stringContaining(offer), isMisspelt: true }] : [],
+  );
 });
 
 it("keeps once_per for each reader, and counts what came before a reader as sent to it", async () => {

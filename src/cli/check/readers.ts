@@ -6,7 +6,7 @@ import type { Db } from "../../db/queries.ts";
 import { type Destination, takesAlerts, termsOf } from "../../delivery/destination.ts";
 import { activeShops, isNamedIn, uncoveredShops, unknownLocations, withEveryShop } from "../../delivery/shops.ts";
 import { duration, numeral } from "../../lib/text.ts";
-import { type Finding, folded, listing, note, ok } from "./finding.ts";
+import { type Finding, failure, folded, listing, note, ok } from "./finding.ts";
 
 /** Its name, and whatever sets it apart from someone who is told of bad reviews at once. */
 function readerInWords({ name, alerts, only_after, match, where, rows }: Destination): string {
@@ -77,7 +77,11 @@ export function checkReaders(config: Config, db: Db): Finding[] {
     .flatMap((each) => termsOf(each).map((terms) => ({ ...each, ...terms })));
   const ofEveryShop = readers.filter((each) => !each.locations).map(readerInWords);
   const byShop = readersByShop(db, readers);
-  const unknown = unknownLocations({ db }, destinations).map((fault) => note(`${fault}: check its spelling`));
+  const unknown = unknownLocations({ db }, destinations);
+  const misspelt = unknown.flatMap(({ sentence, isMisspelt }) => (isMisspelt ? failure(sentence) : []));
+  const unheardOf = unknown.flatMap(({ sentence, isMisspelt }) =>
+    isMisspelt ? [] : note(`${sentence}: check its spelling`),
+  );
   // Without a sheet, a `match` or `where` may be how the shops are shared out.
   const areShopsShared = sheet || (byShop.length > 0 && !readers.some(({ match, where }) => match || where));
   const uncovered = areShopsShared ? uncoveredShops({ db }, destinations) : [];
@@ -87,7 +91,8 @@ export function checkReaders(config: Config, db: Db): Finding[] {
   const findings = [
     ...checkSheet(config),
     ...checkSilences(config, readers, standIns),
-    ...folded(unknown, 3, (rest) => `${numeral(rest)} more name no location`),
+    ...misspelt,
+    ...folded(unheardOf, 3, (rest) => `${numeral(rest)} more name no location`),
   ];
   if (uncovered.length > 0)
     findings.push(

@@ -9,6 +9,7 @@ import { WORLD } from "../../lib/http-client.ts";
 import { counted, numeral } from "../../lib/text.ts";
 import { limitsFor, type QueryRequest, runQueryBatch } from "../../reports/query.ts";
 import { namingReport, queryOf, type Report, recipientsOf } from "../../reports/report.ts";
+import { timeComparisonIn } from "../../reports/time-comparison.ts";
 import { queryInChild } from "../query.ts";
 import { type Finding, failure, note, ok, withOkFolded } from "./finding.ts";
 
@@ -86,6 +87,17 @@ function unlimitedByWhere({ report: reports, destination }: Config): Finding[] {
     );
 }
 
+function timeComparisons({ report: reports, destination }: Config): Finding[] {
+  return [
+    ...reports.flatMap(({ name, query }) =>
+      timeComparisonIn(query).map((doubt) => `report "${name}": the query ${doubt}`),
+    ),
+    ...destination.flatMap(({ name, where }) =>
+      timeComparisonIn(where).map((doubt) => `destination "${name}": where ${doubt}`),
+    ),
+  ].map((text) => note(text));
+}
+
 /** Cron takes a day that matches either day field, where people expect it to have to match both. */
 function matchesEitherDay(schedule: string): boolean {
   const { starDOM, starDOW, useAndLogic } = new CronPattern(schedule);
@@ -112,5 +124,6 @@ export async function checkReports(config: Config, awaitsUpgrade: boolean): Prom
     ...withOkFolded(queries, () => `the ${others}reports' queries all run`),
     ...withOkFolded(schedules, (count) => `${numeral(count)} reports are scheduled`),
     ...unlimitedByWhere(config),
+    ...timeComparisons(config),
   ];
 }

@@ -162,7 +162,7 @@ listen = "127.0.0.1:${ports.admin}"
 # from = "Review alerts <alerts@example.com>"
 
 # [people]
-# file = "people.csv"
+# file = "${unit.replace("listingsd", "people")}.csv"
 # remind_after = "24h"
 
 # [[report]]

@@ -243,6 +243,15 @@ export function withdraw(store: Store, delivery: Queued): void {
   if (delivery.stream === "alerts") oweAgain(store, delivery, 0);
 }
 
+/** For erasure. Takes back every report that could still be sent or replayed. It works on a file of any format. */
+export function withdrawReports({ db }: Store): Pick<Queued, "destination" | "type" | "row_id">[] {
+  return db
+    .delete(deliveries)
+    .where(and(ne(deliveries.status, "delivered").inlineParams(), eq(deliveries.stream, "reports")))
+    .returning({ destination: deliveries.destination, type: deliveries.type, row_id: deliveries.row_id })
+    .all();
+}
+
 export function withdrawAll(store: Store, destination: string): void {
   for (const delivery of longestWaiting(store, destination, COUNT_LIMIT)) withdraw(store, delivery);
   dropUntold(store, destination);

@@ -87,7 +87,7 @@ export class Takers {
   }
 
   private having(shop: Shop | null): Destination[] {
-    const key = JSON.stringify([shop?.id, shop?.store_id]);
+    const key = JSON.stringify([shop?.id, shop?.store_id, shop?.has_twin]);
     const found = this.byShop.get(key) ?? this.all.filter(({ locations }) => isNamedIn(locations, shop));
     this.byShop.set(key, found);
     return found;

@@ -1,5 +1,6 @@
 import { unescape as percentDecoded } from "node:querystring";
 import * as z from "zod";
+import { mailboxesIn } from "../../../lib/addresses.ts";
 import { isThisMachine } from "../../../lib/network.ts";
 import * as value from "../../../lib/setting-values.ts";
 
@@ -29,18 +30,21 @@ export const server = value.text.transform((url, context) => {
   };
 });
 
+const EXAMPLES = 'such as "ann@example.com" or "Ann Lee <ann@example.com>"';
 export const mailbox = value.text.transform((text, context) => {
-  const [, name = "", address = text] = /^"?(.*?)"?\s*<(.*)>$/.exec(text) ?? [];
-  if (!/^[^\s@<>(),;:"]+@[^\s@<>(),;:"]+$/.test(address))
-    context.addIssue('must be one address, such as "ann@example.com" or "Ann Lee <ann@example.com>"');
-  return { name, address };
+  const [first, ...others] = mailboxesIn(text);
+  if (!first || others.length > 0) context.addIssue(`must be one address, ${EXAMPLES}`);
+  return first ?? z.NEVER;
 });
 
+const mailboxes = value.text
+  .transform(mailboxesIn)
+  .refine((found) => found.length > 0, `must be one address or several, ${EXAMPLES}`);
+
 const TO = 'must be a list of one or more addresses, such as ["ann@example.com"]';
-export const recipients = z.preprocess(
-  (given) => (typeof given === "string" ? given.split(/(?<=@[^,;]*)[,;]/) : given),
-  z.array(mailbox, TO).min(1, TO),
-);
+export const recipients = z
+  .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(mailboxes, TO).min(1, TO))
+  .transform((lists) => [...new Map(lists.flat().map((each) => [each.address.toLowerCase(), each])).values()]);
 
 const oauth = value.table({
   token_url: value.webUrl.refine(
