@@ -151,4 +151,5 @@ ALTER TABLE `destinations` DROP COLUMN `alert_cursor`;--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `alerts_record` ON `alerts` (`resource_id`,`kind`,`location_id`);--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `alerts_shop` ON `alerts` (`location_id`,`kind`);--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `alerts_needing_tellings` ON `alerts` (`id`) WHERE needs_tellings = 1;--> statement-breakpoint
-CREATE INDEX IF NOT EXISTS `tellings_due` ON `tellings` (`destination`,`is_history`,`due_ms`) WHERE due_ms IS NOT NULL;
+CREATE INDEX IF NOT EXISTS `tellings_due` ON `tellings` (`destination`,`is_history`,`due_ms`) WHERE due_ms IS NOT NULL;--> statement-breakpoint
+CREATE INDEX IF NOT EXISTS `locations_store_id` ON `locations` (store_id COLLATE NOCASE);

@@ -55,7 +55,7 @@ it.each([
   [["KC-1", "KC-2"], "kc – 02", [], 'write "KC-2"'],
   [["KC 1", "KC 2"], "kc\u00a02", ["7002"], undefined],
 ])("among the store ids %j, takes %j for %j", async (storeIds, typed, shops, offer) => {
-  const h = await backfilled({ account: { reviews: 0 } });
+  const h = await backfilled({ account: { locations: 2, reviews: 0 } });
   for (const [at, storeId] of storeIds.entries())
     h.db.prepare("UPDATE locations SET store_id = ? WHERE id = ?").run(storeId, `700${at + 1}`);
   const locations = [typed];

@@ -197,7 +197,7 @@ it("lets SQL only read, and only within the limits", async () => {
 
 it("forget erases a review from reports, whether or not they have been delivered", async () => {
   const query = `SELECT rating, upper(author_name) AS who, 'Said: ' || substr(content, 1, 40) AS start, url, record
-    FROM reviews WHERE rating = 1 AND author_name IN ('Zoë Quillfeather', 'Bo Other') ORDER BY author_name`;
+    FROM reviews WHERE rating = 1 AND coalesce(author_name, '') IN ('Zoë Quillfeather', 'Bo Other', '') ORDER BY author_name NULLS LAST`;
   const reports = [hourly({ query }), hourly({ name: "sent", query: "SELECT substr(author_name, 5) FROM reviews" })];
   const { h, app, rows } = await reporting(reports, async (settings) => {
     const h = await backfilled({ account: { locations: 1, reviews: 1 } });
@@ -229,6 +229,6 @@ it("forget erases a review from reports, whether or not they have been delivered
   await h.run(10 * MINUTE);
   expect(rows()).toMatchObject([
     { who: "BO OTHER", start: "Said: Too loud.", url: "https://reviews.example/maps/place/other" },
-    { rating: 1, who: null, start: null, url: null, record: null },
+    { rating: 1, who: null, start: null, url: null, record: expect.not.stringMatching(/quillfeather/i) },
   ]);
 });

@@ -34,7 +34,10 @@ export const locations = sqliteTable(
     archived: integer().notNull(),
     ...mirrored,
   },
-  (table) => [index("locations_name").on(table.name, table.city, field("street"))],
+  (table) => [
+    index("locations_name").on(table.name, table.city, field("street")),
+    index("locations_store_id").on(sql`store_id COLLATE NOCASE`),
+  ],
 );
 
 export const listings = sqliteTable(
