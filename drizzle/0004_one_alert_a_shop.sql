@@ -152,4 +152,6 @@ CREATE INDEX IF NOT EXISTS `alerts_record` ON `alerts` (`resource_id`,`kind`,`lo
 CREATE INDEX IF NOT EXISTS `alerts_shop` ON `alerts` (`location_id`,`kind`);--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `alerts_needing_tellings` ON `alerts` (`id`) WHERE needs_tellings = 1;--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `tellings_due` ON `tellings` (`destination`,`is_history`,`due_ms`) WHERE due_ms IS NOT NULL;--> statement-breakpoint
-CREATE INDEX IF NOT EXISTS `locations_store_id` ON `locations` (store_id COLLATE NOCASE);
+CREATE INDEX IF NOT EXISTS `locations_store_id` ON `locations` (store_id COLLATE NOCASE);--> statement-breakpoint
+ALTER TABLE `deliveries` ADD `address` text;--> statement-breakpoint
+CREATE INDEX IF NOT EXISTS `deliveries_address` ON `deliveries` (`destination`,`address`) WHERE status = 'pending' AND address IS NOT NULL;

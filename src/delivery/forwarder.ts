@@ -85,7 +85,7 @@ export class Forwarder {
   private *problems(): Generator<Problem> {
     const { store, hasMirror, hasSheet } = this.options;
     for (const { name, fault } of this.faults()) yield problem("destination_held", name, fault);
-    yield* deliveryProblems(this.ownStatuses(), this.failingLines(), store.now());
+    yield* deliveryProblems(store, this.ownStatuses(), this.failingLines());
     for (const { sentence } of unknownLocations(store, this.destinations)) yield warning("unknown_location", sentence);
     // While someone is held, whose shops they have is not known.
     const uncovered = hasSheet && this.heldBySettings.length === 0 ? uncoveredShops(store, this.destinations) : [];

@@ -17,7 +17,7 @@ import {
 } from "./destination-state.ts";
 import { choose, fanOut, followerOf, whereTask } from "./routing/fan-out.ts";
 import { type Matcher, matcherFor } from "./routing/filter.ts";
-import { readdress, restartRetries, waitingFor, withdrawAll } from "./sending/queue.ts";
+import { hurry, readdress, restartRetries, waitingFor, withdrawAll } from "./sending/queue.ts";
 import { tellingsWrittenUntil } from "./telling/teller.ts";
 import { oweListsOfOpen, renameTellings } from "./telling/tellings.ts";
 
@@ -97,6 +97,11 @@ export function register(
     const follower = row?.stream === stream && followerOf(row);
     if (row && (row.stream !== stream || changesMode)) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
+    if (row && destination.type === "email") {
+      // Whatever the mail server refused may have been mended.
+      if (row.paused_until_ms !== null) updateDestination(store, name, { paused_until_ms: null });
+      hurry(store, name);
+    }
     const start = firstHeld.get(name) ?? misnamed?.[1] ?? heads;
     if (isNewFilter || !row.filter_history || row.fingerprint !== fingerprint) {
       const filtered = { ...start, ...(follower && { [stream]: follower.cursor }) };

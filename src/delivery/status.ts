@@ -1,5 +1,6 @@
 import { z } from "@hono/zod-openapi";
 import { and, eq, gt, min } from "drizzle-orm";
+import { deliveryById } from "../db/logs.ts";
 import { counter, given, is, prepared } from "../db/queries.ts";
 import { type DestinationRow, deliveries } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
@@ -9,7 +10,7 @@ import { type Problem, problem, warning } from "../problems/problems.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
 import type { Line, Outage } from "./sending/line.ts";
-import { awaitingRetry, waitingFor } from "./sending/queue.ts";
+import { awaitingRetry, waitingAddresses, waitingFor } from "./sending/queue.ts";
 
 export const queueSchema = z.object({
   size: z.int().describe("Counted up to 100,000"),
@@ -91,13 +92,25 @@ export function duringOutage(
 
 const FAILING_GRACE_MS = 5 * MINUTE;
 
+function isLasting(failingSeconds: number | null): boolean {
+  return (failingSeconds ?? 0) * SECOND >= FAILING_GRACE_MS;
+}
+
 /** Each destination's own problems, and one for each failing server, however many destinations wait for it. */
 export function* deliveryProblems(
+  store: Store,
   statuses: DestinationStatus[],
   lines: Map<string, Line>,
-  now: number,
 ): Generator<Problem> {
-  for (const status of statuses) yield* destinationProblems(status);
+  const now = store.now();
+  for (const status of statuses) {
+    const stalledSeconds = duringOutage(status, lines.get(status.name)?.outage, now)?.failing_seconds ?? -1;
+    // Its server's problem stands for its own, unless that would make a warning of a problem.
+    const isCovered = stalledSeconds >= 0 && (isLasting(stalledSeconds) || !isLasting(status.failing_seconds));
+    yield* destinationProblems(store, status, isCovered);
+  }
+  for (const { destination, error, size } of waitingAddresses(store))
+    yield warning("recipient_refused", destination, error ?? "", size);
   for (const line of new Set(lines.values())) {
     const { server = "", outage } = line;
     const stalled = statuses.filter((status) => lines.get(status.name) === line && duringOutage(status, outage, now));
@@ -111,17 +124,21 @@ export function* deliveryProblems(
   }
 }
 
-function* destinationProblems(destination: DestinationStatus): Generator<Problem> {
+function* destinationProblems(store: Store, destination: DestinationStatus, isCovered: boolean): Generator<Problem> {
   const { name, state, waiting, died_last_day } = destination;
-  const error = destination.last_error ?? "";
+  const [retry] = state === "failing" ? awaitingRetry(store, name, 1) : [];
+  const error = (retry && deliveryById(store).get({ id: retry.id })?.last_error) ?? destination.last_error ?? "";
   const failingMs = (destination.failing_seconds ?? 0) * SECOND;
   if (state === "removed") {
     if (waiting.size > 0) yield problem("destination_removed", name, waiting.size);
     return;
   }
   if (state === "disabled") yield problem("destination_disabled", name, error, waiting.size);
-  else if (failingMs >= FAILING_GRACE_MS) yield problem("destination_failing", name, error, waiting.size, failingMs);
-  else if (state === "failing" || state === "paused")
-    yield warning("destination_failing", name, error, waiting.size, (waiting.oldest_seconds ?? 0) * SECOND);
+  else if (!isCovered && (isLasting(destination.failing_seconds) || state === "failing" || state === "paused")) {
+    const why = retry ? `delivery ${retry.id}: ${error}` : error;
+    yield isLasting(destination.failing_seconds)
+      ? problem("destination_failing", name, why, waiting.size, failingMs)
+      : warning("destination_failing", name, why, waiting.size, (waiting.oldest_seconds ?? 0) * SECOND);
+  }
   if (died_last_day > 0) yield problem("deliveries_dead", name, died_last_day);
 }

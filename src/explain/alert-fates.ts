@@ -28,6 +28,7 @@ import {
   OUTSIDE_HOURS,
   orWhereFailure,
   unknown,
+  unlessMissed,
   type Verdict,
   waiting,
 } from "./verdicts.ts";
@@ -74,7 +75,8 @@ function fateOfTelling(sources: Sources, alert: AlertRow, telling: TellingRow): 
     const text = [`told at ${moment(told_at)} UTC`, reminderInWords(sources, alert, telling, delivery)]
       .filter(Boolean)
       .join(", and ");
-    return { ...fateAt(destination, { outcome: "delivered", reason: null, text }), delivery_id, reminded_at };
+    const told = { ...fateAt(destination, { outcome: "delivered", reason: null, text }), delivery_id, reminded_at };
+    return unlessMissed(sources, { stream: "alerts", row_id: alert.id }, told);
   }
   if (!isOnItsWay && told_round < alert.round) return fateAt(destination, whyStillOwed(sources, telling));
   return delivery ? fateOfDelivery(sources, delivery) : fateAt(destination, unknown("its delivery is no longer kept"));

@@ -6,6 +6,7 @@ import type { Store } from "../db/store.ts";
 import { quietForMs } from "../delivery/destination.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
 import { type FilterPart, WHY_LEFT_OUT } from "../delivery/routing/filter.ts";
+import { keptCopies } from "../delivery/sending/queue.ts";
 import { iso } from "../lib/clock.ts";
 import { isDamage, messageOf } from "../lib/errors.ts";
 import { counted, moment, relative } from "../lib/text.ts";
@@ -94,6 +95,19 @@ export function unknown(text: string): Verdict {
   return { outcome: "unknown", reason: text, text };
 }
 
+/** A mail that has reached only some of a destination's addresses is still waiting, and says for whom. */
+export function unlessMissed(
+  sources: Sources,
+  row: Pick<DeliveryRow, "stream" | "row_id">,
+  fate: FateWithReason,
+): FateWithReason {
+  const copies = keptCopies(sources.store, { ...row, destination: fate.destination });
+  if (copies.length === 0) return fate;
+  const reason = `not yet to ${[...new Set(copies.map(({ address }) => address))].join(", ")}`;
+  const why = copies.map((copy) => whyPending(sources, copy).text).join("; ");
+  return { ...fate, outcome: "waiting", reason, text: `${fate.text}, but ${reason}, ${why}` };
+}
+
 export function fateOfDelivery(sources: Sources, delivery: DeliveryRow): FateWithReason {
   const { id, destination, status, attempts, last_error, finished_at } = delivery;
   const common = { destination, filter: null, delivery_id: id };
@@ -104,7 +118,12 @@ export function fateOfDelivery(sources: Sources, delivery: DeliveryRow): FateWit
     return { ...common, outcome: "failed", reason: last_error, text };
   }
   const tries = attempts > 1 ? `, after ${counted(attempts, "try", "tries")}` : "";
-  return { ...common, outcome: "delivered", reason: null, text: `delivered at ${when}${tries}` };
+  return unlessMissed(sources, delivery, {
+    ...common,
+    outcome: "delivered",
+    reason: null,
+    text: `delivered at ${when}${tries}`,
+  });
 }
 
 export function orWhereFailure(verdict: () => Verdict): Verdict {

@@ -1,8 +1,8 @@
 // Outgoing HTTP requests, with a deadline and a limit on the answer's size.
 
 import { once } from "node:events";
-import type { Transporter } from "nodemailer";
 import { type Clock, SECOND, systemClock } from "./clock.ts";
+import type { Mailer, MailerOptions } from "./mailer.ts";
 import { loginHeader, type RawAnswer, type RequestOptions, sendRequest, withoutLogin } from "./network.ts";
 import { NoAnswer, noAnswerFor } from "./no-answer.ts";
 import { type Randomness, systemRandomness } from "./random.ts";
@@ -14,8 +14,7 @@ export interface World {
   clock: Clock;
   fetch: Fetch;
   random: Randomness;
-  /** The way to a mail server, from nodemailer's options for SMTP. */
-  mailer(options: object): Promise<Pick<Transporter, "sendMail" | "verify">>;
+  mailer(options: MailerOptions): Promise<Mailer>;
 }
 
 export const WORLD: World = {
@@ -23,7 +22,7 @@ export const WORLD: World = {
   fetch: sendRequest,
   random: systemRandomness,
   // The library is loaded on first use, so that it takes no memory where nobody gets mail.
-  mailer: async (options) => (await import("nodemailer")).createTransport(options),
+  mailer: async (options) => (await import("./mailer.ts")).openMailer(options),
 };
 /** For reaching our own service, at whatever address it listens: its token must not go to a proxy. */
 export const NEARBY: World = { ...WORLD, fetch: (url, init) => sendRequest(url, init, "own") };

@@ -328,9 +328,9 @@ export const WARNINGS = {
     problem: `In destination "${name}", ${sentence}.`,
     remedy: `Remove it, and ${RELOAD}.`,
   }),
-  recipient_refused: (name: string, shortfall: string) => ({
-    problem: `The last message to destination "${name}" did not reach everyone: ${shortfall}.`,
-    remedy: `Correct or remove that address, and ${RELOAD}.`,
+  recipient_refused: (name: string, error: string, waiting: number) => ({
+    problem: `An address of destination "${name}" has ${deliveries(waiting)} waiting (${diagnosis(error).reason}).`,
+    remedy: `${adviceFor(error)}They go out by themselves once it is accepted. If the address is wrong, correct or remove it, and ${RELOAD}.`,
     about: name,
   }),
   destination_failing: (name: string, error: string, waiting: number, oldestMs: number, shared?: Shared) => ({

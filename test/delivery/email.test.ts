@@ -3,7 +3,7 @@ import { checkLogin, sendTest } from "../../src/cli/check/destinations.ts";
 import { channelTo, oneDestination } from "../../src/delivery/destination.ts";
 import { WORLD } from "../../src/lib/http-client.ts";
 import { message } from "../../src/messages/message.ts";
-import { inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
+import { backfilled, inboxOnly, MINUTE, SECOND } from "../support/harness.ts";
 import { mailServer, PASSWORD } from "../support/mail.ts";
 
 const [ANN, BOB] = ["ann@example.com", "bob@example.com"];
@@ -30,7 +30,7 @@ async function mailing(list = [{}]) {
   const until = (isDone) => vi.waitUntil(() => h.run(0).then(isDone), { timeout: 5000, interval: 20 });
   const notify = () => h.send({ event: "campaign.sent", count: count++ }).then(() => h.run(200));
   const delivered = (many) => until(() => h.count("deliveries WHERE status = 'delivered'") === many);
-  const failed = () => until(() => h.value("SELECT last_error FROM deliveries"));
+  const failed = () => until(() => h.value("SELECT max(last_error) FROM deliveries"));
   return { h, inbox, notify, delivered, failed };
 }
 
@@ -95,7 +95,7 @@ it("tries again after a 4xx, with the same Message-ID", async () => {
   const { h, inbox, notify, delivered, failed } = await mailing();
   inbox.refuse = (stage) => (stage === "data" && inbox.offered.length === 0 ? "451 4.3.0" : null);
   await notify();
-  expect(await failed()).toBe("SMTP 451 4.3.0");
+  expect(await failed()).toBe("SMTP 451 4.3.0 no, ***");
   await h.run(6 * SECOND);
   await delivered(1);
   expect(inbox.offered.map(({ messageId }) => messageId)).toEqual(Array(2).fill(inbox.mails[0].messageId));
@@ -111,13 +111,13 @@ describe("one recipient of two", () => {
     expect((await h.status()).warnings).toContainEqual(
       expect.objectContaining({
         code: "recipient_refused",
-        problem: expect.stringContaining(`${BOB} (SMTP 550 5.1.1)`),
+        problem: expect.stringContaining(`${BOB}: SMTP 550 5.1.1`),
       }),
     );
     inbox.refuse = null;
+    await h.reload();
     await h.run(MINUTE);
-    await notify();
-    await delivered(2);
+    expect(inbox.mails.map(({ recipients }) => recipients)).toEqual([[ANN], [BOB]]);
     expect(await h.warnings()).not.toContain("recipient_refused");
   });
 
@@ -127,18 +127,54 @@ describe("one recipient of two", () => {
     await notify();
     await failed();
     inbox.refuse = null;
-    await h.run(6 * SECOND);
-    await delivered(1);
+    await h.run(6 * MINUTE);
+    await delivered(2);
     expect(inbox.mails.map(({ recipients }) => recipients)).toEqual([[ANN], [BOB]]);
+  });
+
+  it("who is taken out of the settings is owed nothing more", async () => {
+    const { h, inbox, notify, failed } = await mailing();
+    inbox.refuse = (_, address) => (address === BOB ? "450 4.2.0" : null);
+    await notify();
+    await failed();
+    inbox.refuse = null;
+    await h.reload({ destination: [settings(inbox, { to: [ANN] })] });
+    await h.run(MINUTE);
+    expect([inbox.mails.length, h.column("SELECT status FROM deliveries")]).toEqual([1, ["delivered"]]);
+  });
+
+  it("who is put off gets a list later, over a restart, and is shown as not told until then", async () => {
+    const inbox = await mailServer();
+    const h = await backfilled();
+    await h.restart({ destination: [settings(inbox, { stream: "changes", alerts: ["bad_reviews"] })] });
+    await h.run(10 * MINUTE);
+    inbox.mails.length = 0;
+    inbox.refuse = (_, address) => (address === BOB ? "450 4.2.0" : null);
+    for (let count = 0; count < 8; count++) h.account.addReview(h.location, { rating: 1 });
+    await h.run(7 * MINUTE);
+    const id = h.value("SELECT max(id) FROM alerts WHERE kind = 'bad_reviews'");
+    const fate = async () => (await h.admin("/v1/alerts")).data.find((alert) => alert.id === id).destinations[0];
+    expect(await fate()).toMatchObject({
+      outcome: "waiting",
+      text: expect.stringMatching(/^told .*not yet to bob.*450/),
+    });
+    const toAnn = inbox.mails.splice(0);
+    expect(toAnn.flatMap(({ recipients }) => recipients)).not.toContain(BOB);
+
+    inbox.refuse = null;
+    await h.restart();
+    await h.run(10 * MINUTE);
+    expect(inbox.mails).toMatchObject([{ recipients: [BOB], subject: expect.stringContaining("8") }]);
+    expect(await fate()).toMatchObject({ outcome: "delivered" });
   });
 });
 
 it.each([
-  ["data", "554 5.7.1", "dead", "ok"],
-  ["data", "550 5.4.5", "pending", "paused"],
+  ["data", "554 5.7.1", "pending", "failing"],
+  ["data", "550 5.4.5", "pending", "failing"],
   ["from", "553 5.7.1", "pending", "paused"],
   ["to", "550 5.1.1", "pending", "disabled"],
-  ["to", "450 4.2.0", "pending", "failing"],
+  ["to", "450 4.2.0", "pending", "paused"],
 ])(
   "takes a refusal at %s with %s to leave the delivery %s and the destination %s",
   async (at, reply, status, state) => {
@@ -160,7 +196,7 @@ it("shares one pace among the destinations on a server, across a restart", async
   for (const many of [2, 3]) {
     await h.run(2200);
     await delivered(many - 1);
-    expect(inbox.logins).toHaveLength(many - 1);
+    expect(inbox.greetings).toHaveLength(many - 1);
     await h.run(300);
     await delivered(many);
   }
@@ -195,7 +231,7 @@ describe("check", () => {
   it("names a wrong password without quoting it", async () => {
     const inbox = await mailServer();
     const [{ level, text }] = await checkLogin(parsed(inbox, { url: inbox.url.replace("p#ss", "") }), new Set());
-    expect([level, text]).toEqual(["problem", expect.stringMatching(/SMTP 535.*user or password/)]);
+    expect([level, text]).toEqual(["problem", expect.stringMatching(/SMTP 535.*user and password/)]);
     expect(text).not.toContain("hunter2");
   });
 

@@ -45,8 +45,8 @@ describe("the destinations on one server", () => {
     expect(problems).toMatchObject([
       {
         code: "destination_failing",
-        problem: expect.stringMatching(/mail server 127.0.0.1:.*user or password.*25 deliveries to 25 destinations/),
-        remedy: expect.stringContaining("Correct them in url."),
+        problem: expect.stringMatching(/mail server 127.0.0.1:.*SMTP 535.*25 deliveries to 25 destinations/),
+        remedy: expect.stringContaining("Correct the user and password in url."),
       },
     ]);
     expect(destinations.filter(({ state }) => state === "paused")).toHaveLength(25);
@@ -78,6 +78,45 @@ describe("the destinations on one server", () => {
       expect((await h.status()).problems).toMatchObject([{ problem: expect.stringContaining('"shop0"') }]);
     },
   );
+
+  it("share one login, which ends with QUIT", async () => {
+    const inbox = await mailServer();
+    const { h, notify } = await started({ url: inbox.url }, shops(6));
+    await notify();
+    await h.run(MINUTE);
+    await vi.waitUntil(() => inbox.quits === 1);
+    expect([inbox.mails.length, inbox.logins.length]).toEqual([6, 1]);
+  });
+
+  it("pause together after three mails are refused, raise one problem, and lose none", async () => {
+    const inbox = await mailServer();
+    inbox.refuse = (stage) => (stage === "data" ? "550 Not today" : null);
+    const { h, notify } = await started({ url: inbox.url }, shops(20));
+    await notify();
+    await h.run(6 * MINUTE);
+    expect(inbox.offered.length).toBeLessThan(16);
+    expect(new Set(inbox.offered.map(({ messageId }) => messageId)).size).toBe(inbox.offered.length);
+    expect((await h.status()).problems).toMatchObject([{ problem: expect.stringMatching(/mail server.*Not today/) }]);
+    inbox.refuse = null;
+    await h.reload();
+    await h.run(MINUTE);
+    expect(inbox.mails).toHaveLength(20);
+  });
+
+  it("leave a refused address for five minutes, doubling to an hour", async () => {
+    const inbox = await mailServer();
+    const { h, notify } = await started({ url: inbox.url }, shops(1));
+    const [startMs, minutes] = [h.world.clock.now(), []];
+    inbox.refuse = (stage) => {
+      if (stage !== "to") return null;
+      minutes.push(Math.round((h.world.clock.now() - startMs) / MINUTE));
+      return "550 Unrouteable address";
+    };
+    await notify();
+    await notify();
+    await h.run(200 * MINUTE);
+    expect(minutes).toEqual([0, 5, 15, 35, 75, 135, 195]);
+  });
 
   it("let a new alert go ahead of everyone's list of history, its own reader's too", async () => {
     const inbox = await mailServer();
@@ -121,31 +160,37 @@ describe("the destinations on one server", () => {
 });
 
 it.each([
-  ["login", "535 5.7.139 basic authentication is disabled", /password is turned off.*mail\.oauth/],
-  ["from", "550 5.7.30", /password is turned off.*mail\.oauth/],
-  ["login", "504 5.7.4", /password is turned off/],
+  ["login", "535 5.7.139 basic authentication is disabled", /mail\.oauth/],
+  ["from", "550 5.7.30", /mail\.oauth/],
+  ["login", "504 5.7.4", /mail\.oauth/],
   ["login", "534 5.7.9", /app password/],
-  ["data", "554 5.2.252 SendAsDenied", /refused the sender/],
-  ["data", "554 5.2.0", /refused the sender/],
-  ["data", `554 Email address is not verified: ${FROM}`, /refused the sender/],
-  ["data", "551 5.7.1", /refused the sender/],
-  ["data", "550 5.7.26 Unauthenticated email", /does not trust the domain/],
-  ["to", "550 Sender verify failed", /refused the sender/],
-  ["to", "554 5.7.1 Access denied", /check the address, from, and the login/],
-  ["to", `553 5.7.1 <${FROM}>: Sender address rejected`, /refused the sender/],
-  ["to", "504 5.5.2 Helo command rejected", /this machine or its greeting/],
-])("pauses the server, and names the cause, when at %s it answers %s", async (at, reply, cause) => {
-  const inbox = await mailServer();
-  inbox.refuse = (stage) => (stage === at ? reply : null);
-  const outcome = await channelFor(inbox.url).send(WORLD, LETTER);
-  expect(outcome).toMatchObject({ kind: "unavailable", isServerWide: true, error: expect.stringMatching(cause) });
-  expect(outcome.error).not.toContain("hunter2");
-});
+  ["from", "550 Access denied - Invalid HELO name", /allow this machine/],
+  ["data", "554 5.2.252 SendAsDenied", /change from/],
+  ["data", "550 The from address does not match a verified Sender Identity", /change from/],
+  ["data", `554 Email address is not verified: ${FROM}`, /change from/],
+  ["data", "550 5.7.26 Unauthenticated email", /SPF and DKIM/],
+  ["data", "554 5.2.0 Nein", /no, \*\*\*$/],
+  ["to", "550 Sender verify failed", /change from/],
+  ["to", "550 5.1.1 Sender address rejected: User unknown", /change from/],
+  ["to", "554 5.7.1 Relay access denied", /put a login in url/],
+  ["to", "504 5.5.2 Helo command rejected", /allow this machine/],
+])(
+  "goes by the step, and gives the words and a remedy, when at %s the server answers %s",
+  async (at, reply, remedy) => {
+    const inbox = await mailServer();
+    inbox.refuse = (stage) => (stage === at ? reply : null);
+    const { kind, error } = await channelFor(inbox.url).send(WORLD, LETTER);
+    expect(kind).toBe({ to: "put_off", data: "refused" }[at] ?? "unavailable");
+    expect(error).toContain(reply);
+    expect(error).toMatch(remedy);
+    expect(error).not.toContain("hunter2");
+  },
+);
 
-it("blames only the recipient when it is the recipient who is not verified", async () => {
+it("cuts a server's words short, and leaves out what a terminal would act on and the login in any form", async () => {
   const inbox = await mailServer();
-  inbox.refuse = (stage) => (stage === "data" ? "554 Email address is not verified: ann@example.com" : null);
-  expect(await channelFor(inbox.url).send(WORLD, LETTER)).toMatchObject({ kind: "gone" });
+  inbox.refuse = () => `535 \u202e me@example.com ${btoa(`\0me@example.com\0${PASSWORD}`)} ${"x".repeat(400)}`;
+  expect((await channelFor(inbox.url).send(WORLD, LETTER)).error).toMatch(/^SMTP 535 +\*\*\* \*\*\* x{200,300}…/);
 });
 
 describe("a relay", () => {
@@ -166,7 +211,7 @@ describe("a relay", () => {
   });
 
   it.each([
-    ["wants a login", withoutLogin, /wants a login/],
+    ["wants a login", withoutLogin, /530.*log in/],
     ["does not speak TLS from the start", (url) => url.replace("smtp:", "smtps:"), /whether that port speaks TLS/],
   ])("that %s is said to", async (_, mistyped, cause) => {
     const inbox = await mailServer();

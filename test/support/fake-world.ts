@@ -65,8 +65,11 @@ export class FakeWorld implements World {
   /** Real SMTP, unless a test puts its own mail server here. */
   mailer: World["mailer"] = async (options) => {
     const real = await this.waitedFor(WORLD.mailer(options));
-    const sendMail = (mail: object) => this.waitedFor(real.sendMail(mail));
-    return { sendMail, verify: () => this.waitedFor(real.verify()) } as typeof real;
+    return {
+      ...real,
+      sendMail: (mail) => this.waitedFor(real.sendMail(mail)),
+      verify: () => this.waitedFor(real.verify()),
+    };
   };
 
   /** For a server: takes this long to answer the request, while time goes on for everything else. */

@@ -11,7 +11,16 @@ export const PASSWORD = "p#ss/w@rd hunter2";
  * may give a reply such as "450 4.2.0", and `beforeAccepting` may take its time.
  */
 export async function mailServer({ host = "127.0.0.1", ...options } = {}) {
-  const inbox = { mails: [], offered: [], logins: [], greetings: [], tokens: [], refuse: null, beforeAccepting: null };
+  const inbox = {
+    mails: [],
+    offered: [],
+    logins: [],
+    greetings: [],
+    tokens: [],
+    quits: 0,
+    refuse: null,
+    beforeAccepting: null,
+  };
   const refusal = (stage, address) => {
     const [code, ...words] = inbox.refuse?.(stage, address)?.split(" ") ?? [];
     return code && Object.assign(new Error(`${words.join(" ")} no, ${PASSWORD}`), { responseCode: Number(code) });
@@ -42,6 +51,8 @@ export async function mailServer({ host = "127.0.0.1", ...options } = {}) {
     },
     ...options,
   });
+  // Only its log tells of a QUIT.
+  server.logger.debug = (_, side, line) => (inbox.quits += Number(side === "C:" && line === "QUIT"));
   server.on("error", () => {});
   await once(server.listen(0, host), "listening");
   onTestFinished(() => new Promise((closed) => server.close(closed)));

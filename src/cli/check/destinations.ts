@@ -13,6 +13,7 @@ import { AlertFilter } from "../../delivery/telling/alert-filter.ts";
 import { iso } from "../../lib/clock.ts";
 import { messageOf, OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
+import { diagnosis } from "../../lib/no-answer.ts";
 import { counted, numeral } from "../../lib/text.ts";
 import { message } from "../../messages/message.ts";
 import { CHANGE_TYPES } from "../../mirror/resources/index.ts";
@@ -141,8 +142,9 @@ export async function sendTest(
   if (login && outcome.kind === "unavailable") refused.add(login.key);
   if (outcome.kind !== "delivered")
     return diagnosedFailure(`${about} did not take a test message`, outcome.error, "check its settings");
-  return outcome.shortfall
-    ? failure(`${about} took a test message, but ${outcome.shortfall}: correct that address`)
+  const missed = outcome.missed?.map(({ error }) => diagnosis(error).reason).join(", and ");
+  return missed
+    ? failure(`${about} took a test message, but ${missed}: check that address`)
     : ok(`${about} accepted a test message`);
 }
 
@@ -161,6 +163,7 @@ export async function tryDestinations({ destination: all, name }: Config, chosen
   const findings: Finding[] = [];
   const refused = new Set<string>();
   for (const destination of chosen) findings.push(await sendTest(destination, name, refused));
+  for (const destination of chosen) channelTo(destination).login?.end(WORLD);
   const tried = new Set(chosen.flatMap((destination) => channelTo(destination).login?.key ?? []));
   const logins = await Promise.all(all.map((destination) => checkLogin(destination, tried)));
   return [...findings, ...logins.flat()];

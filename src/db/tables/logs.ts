@@ -135,6 +135,8 @@ export const deliveries = sqliteTable(
     due_ms: integer(),
     /** It tells of nothing that needs anyone, so a reader who has many waiting may get it in a summary. */
     is_routine: integer().notNull().default(0),
+    /** Set on the copy that is kept for one address, when a mail has reached only the destination's others. */
+    address: text(),
   },
   (table) => [
     index("deliveries_due").on(table.destination, table.due_ms).where(sql`due_ms IS NOT NULL`),
@@ -142,6 +144,9 @@ export const deliveries = sqliteTable(
     index("deliveries_age").on(table.destination, table.queued_ms).where(sql`status = 'pending'`),
     index("deliveries_dead").on(table.destination, table.finished_at).where(sql`status = 'dead'`),
 
+    index("deliveries_address")
+      .on(table.destination, table.address)
+      .where(sql`status = 'pending' AND address IS NOT NULL`),
     index("deliveries_unsent").on(table.stream, table.row_id).where(sql`status <> 'delivered'`),
   ],
 );

@@ -3,17 +3,28 @@
 import type * as z from "zod";
 import { SECOND } from "../../lib/clock.ts";
 import type { World } from "../../lib/http-client.ts";
+import { printable, shorten } from "../../lib/text.ts";
 import type { Message } from "../../messages/message.ts";
 
 export const ANSWER_TIMEOUT_MS = 15 * SECOND;
 
+/** An address that a mail server has refused, and how long to leave it. */
+export interface Missed {
+  address: string;
+  error: string;
+  waitMs: number;
+}
+
 export type Outcome =
-  /** `shortfall` says which of several readers will never get it. */
-  | { kind: "delivered"; shortfall?: string | undefined }
+  | { kind: "delivered"; missed?: Missed[] }
+  /** Every address that the mail was for is refused. This is the one that may be tried soonest. */
+  | ({ kind: "put_off" } & Missed)
+  /** A mail server would not take this mail. `waitMs` is the pause, should it take no others either. */
+  | { kind: "refused"; error: string; waitMs: number | null }
   /** The destination's fault, not the delivery's. With `isServerWide`, the others on its server would fail alike. */
   | { kind: "unavailable"; error: string; waitMs: number | null; isServerWide?: boolean }
   /** This delivery is worth trying again later. */
-  | { kind: "failed"; error: string; reachedSome?: boolean }
+  | { kind: "failed"; error: string }
   /** Our own fault, and not the destination's. The delivery waits, and uses up no attempt. */
   | { kind: "unbuilt"; error: string; waitMs: number }
   /** This delivery will never be accepted, or no delivery will. */
@@ -33,6 +44,8 @@ export interface Letter {
   webhookId: string;
   /** The `name` setting. */
   instance: string;
+  /** Set if it is for only one of the destination's addresses. */
+  address?: string | null;
   payload(): string;
   message(): Message;
 }
@@ -61,10 +74,19 @@ export interface Channel {
   ignored?: string[];
   /** What `check` should point out about settings that work as written. */
   notes?: string[];
-  /** One attempt. An error never quotes the answer, which may echo a secret. */
+  /** One attempt. An error gives the answer only as `quoted`, since it may echo a secret. */
   send(world: World, letter: Letter, signal?: AbortSignal): Promise<Outcome>;
+  /** For mail: those who each take or refuse a message by themselves. */
+  addresses?: string[];
+  forgetRefusals?(): void;
   /** A way to try the settings without sending anything. It gives the error, if any. Equal keys get equal answers. */
-  login?: { key: string; attempt(world: World): Promise<string | null> };
+  login?: { key: string; attempt(world: World): Promise<string | null>; end(world: World): void };
+}
+
+/** What the other side said, fit to be stored and shown. */
+export function quoted(words: string, secrets: string[]): string {
+  const longestFirst = secrets.filter(Boolean).sort((a, b) => b.length - a.length);
+  return shorten(printable(longestFirst.reduce((text, secret) => text.replaceAll(secret, "***"), words)).trim(), 300);
 }
 
 /** Infers the type of the settings from `keys`. */

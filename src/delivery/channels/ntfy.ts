@@ -1,7 +1,10 @@
 import { DAY, SECOND } from "../../lib/clock.ts";
+import type { HttpAnswer } from "../../lib/http-client.ts";
+import { objectOf, parseJson, textOf } from "../../lib/json.ts";
+import { withRemedy } from "../../lib/no-answer.ts";
 import { shorten } from "../../lib/text.ts";
 import { MAX_BODY_LENGTH } from "../../messages/markup.ts";
-import { channelType, type Rate } from "./channel.ts";
+import { channelType, type Outcome, quoted, type Rate } from "./channel.ts";
 import { posting, WEB_KEYS } from "./post.ts";
 
 const ANY_SERVER: Rate = { burst: 60, everyMs: 5 * SECOND };
@@ -27,6 +30,30 @@ function splitTopic(topicUrl: string): { server: URL; topic: string } {
   return { server, topic };
 }
 
+/** A wrong login, or a wrong header of the owner's, fails every message alike, and so must cost none. */
+function read(
+  { status, text }: HttpAnswer,
+  brief: string,
+  server: URL,
+  headers: Record<string, string>,
+): Outcome | undefined {
+  const given = [...Object.values(headers), ...server.searchParams.values(), server.password];
+  const secrets = given.flatMap((each) => each.split(" ")).filter((word) => word.length > 3);
+  const cause = quoted(textOf(objectOf(parseJson(text)).error) ?? "", secrets);
+  const error = cause ? `${brief}: ${cause}` : brief;
+  if (status === 401 || status === 403)
+    return {
+      kind: "unavailable",
+      error: withRemedy(error, "give it a token or login that may write to the topic"),
+      waitMs: null,
+    };
+  if (status !== 400) return undefined;
+  const hasOptions = [...Object.keys(headers), ...server.searchParams.keys()].some((name) => !/^auth/.test(name));
+  return hasOptions
+    ? { kind: "failed", error: withRemedy(error, "check its headers, and what follows ? in url") }
+    : { kind: "bad", error };
+}
+
 export const ntfy = channelType({
   role: "reader",
   keys: {
@@ -46,7 +73,8 @@ export const ntfy = channelType({
       // ntfy counts what each address sends, whatever the topic.
       server: server.origin,
       gone: [],
-      bad: [400, 413],
+      bad: [413],
+      read: (answer, error) => read(answer, error, server, settings.headers),
       reserved: ["x-message", "message", "m"],
       // As JSON, because a title in a header cannot hold an emoji. A message may be 4,096 bytes, and its JSON twice that.
       request({ message, instance }) {

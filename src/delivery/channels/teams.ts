@@ -52,6 +52,10 @@ function read({ text }: HttpAnswer, error: string): Outcome | undefined {
 export const teams = channelType({
   role: "reader",
   keys: WEB_KEYS,
-  open: (settings) =>
-    posting(settings, { rates: [WORKFLOW], server: "Teams", gone: [401, 404], bad: [400, 413], request, read }),
+  open: (settings) => ({
+    ...posting(settings, { rates: [WORKFLOW], server: "Teams", gone: [401, 404], bad: [400, 413], request, read }),
+    notes: new URL(settings.url).hostname.endsWith(".logic.azure.com")
+      ? ["has a URL on logic.azure.com, and Microsoft has retired those: copy the new one from the workflow"]
+      : [],
+  }),
 });

@@ -7,12 +7,19 @@ import { pauseMs } from "./outcomes.ts";
 /** A try that has had no answer for this long no longer holds up the next. */
 const LONGEST_TRY_MS = MINUTE;
 
+/** With this many mails refused in a row, each for the first time, the trouble is taken to be the server's. */
+const REFUSALS_FOR_OUTAGE = 3;
+
 /** A destination that has something to send now. */
 export interface Place {
   name: string;
   /** The lowest goes first, and of equals the one whose delivery is oldest. */
   rank: number;
   deliveryId: number;
+  /** Its message or its address has been refused before. */
+  wasRefused: boolean;
+  /** When its message was last put back, or 0. */
+  triedMs: number;
   wake(): void;
 }
 
@@ -29,11 +36,8 @@ export class Line {
   outage: Outage | null = null;
 
   private readonly places = new Map<string, Place>();
-  /** When each destination last met a failure of the server, unless it has got through since. */
-  private readonly refusedAtMs = new Map<string, number>();
-  /** Those who met it again straight after another got through. The trouble is their own. */
-  private readonly troubled = new Set<string>();
-  private hasJustDelivered = false;
+  /** When each message was first refused, since one was last taken. */
+  private refusalsMs: number[] = [];
   private tryEndsMs = 0;
 
   constructor(
@@ -70,38 +74,34 @@ export class Line {
     if (this.outage) this.outage.pausedUntilMs = 0;
   }
 
-  /** Takes in how an attempt ended, and gives the outcome back with the blame where it belongs. */
-  judge(name: string, outcome: Outcome, now: number): Outcome {
+  /** Takes in how an attempt ended. */
+  hear(outcome: Outcome, wasRefused: boolean, now: number): void {
     this.tryEndsMs = 0;
-    if (outcome.kind === "unbuilt") return outcome;
-    if (outcome.kind !== "unavailable" || !outcome.isServerWide) {
-      this.outage = null;
-      this.hasJustDelivered ||= outcome.kind === "delivered";
-      this.refusedAtMs.delete(name);
-      this.troubled.delete(name);
-      return outcome;
-    }
+    if (outcome.kind === "unbuilt") return;
+    if (outcome.kind === "delivered") this.refusalsMs = [];
+    const isRefusal = outcome.kind === "refused" || outcome.kind === "put_off";
+    if (isRefusal && !wasRefused) this.refusalsMs.push(now);
 
-    if (!this.troubled.has(name)) {
-      if (this.hasJustDelivered && this.refusedAtMs.has(name)) this.troubled.add(name);
-      this.hasJustDelivered = false;
-    }
-    this.refusedAtMs.set(name, now);
-    if (this.troubled.has(name)) return { ...outcome, isServerWide: false };
-
-    const { sinceMs = now, failures: before = 0, pausedUntilMs = 0 } = this.outage ?? {};
-    // Attempts that were in flight together count as one failure.
-    const failures = pausedUntilMs > now ? before : before + 1;
-    const untilMs = Math.max(pausedUntilMs, now + pauseMs(outcome.waitMs, failures));
-    this.outage = { error: outcome.error, sinceMs, failures, pausedUntilMs: untilMs };
-    return outcome;
+    if (outcome.kind === "unavailable" && outcome.isServerWide) this.pause(outcome.error, outcome.waitMs, now);
+    else if (this.refusalsMs.length < REFUSALS_FOR_OUTAGE) this.outage = null;
+    else if (isRefusal) this.pause(outcome.error, outcome.kind === "refused" ? outcome.waitMs : null, now);
   }
 
-  /** In an outage the tries go round, so that one recipient's trouble cannot pass for the server's for long. */
+  private pause(error: string, waitMs: number | null, now: number): void {
+    const startMs = this.refusalsMs.at(-REFUSALS_FOR_OUTAGE) ?? now;
+    const { sinceMs = startMs, failures: before = 0, pausedUntilMs = 0 } = this.outage ?? {};
+    // Attempts that were in flight together count as one failure.
+    const failures = pausedUntilMs > now ? before : before + 1;
+    const untilMs = Math.max(pausedUntilMs, now + pauseMs(waitMs, failures));
+    this.outage = { error, sinceMs, failures, pausedUntilMs: untilMs };
+  }
+
+  /** In an outage, what has not been refused goes first and the tries go round, so that no one mail keeps it going. */
   private first(): Place | undefined {
-    const triedAt = ({ name }: Place): number => (this.outage && this.refusedAtMs.get(name)) ?? 0;
     const inOrder = (a: Place, b: Place): number =>
-      triedAt(a) - triedAt(b) || a.rank - b.rank || a.deliveryId - b.deliveryId;
+      (this.outage && (Number(a.wasRefused) - Number(b.wasRefused) || a.triedMs - b.triedMs)) ||
+      a.rank - b.rank ||
+      a.deliveryId - b.deliveryId;
     let first: Place | undefined;
     for (const place of this.places.values()) if (!first || inOrder(place, first) < 0) first = place;
     return first;

@@ -21,7 +21,7 @@ import { termsOfTelling } from "../telling/alert-filter.ts";
 import { isStillWanted, purposeOf, saysStillOpen } from "../telling/owed.ts";
 import { tellingOf } from "../telling/tellings.ts";
 import { contentOf, requiredContent } from "./contents.ts";
-import { longestWaiting, MOST_IN_A_LIST, postpone, type Waiting, withdraw } from "./queue.ts";
+import { longestWaiting, MOST_IN_A_LIST, postpone, sharingMailWith, type Waiting, withdraw } from "./queue.ts";
 
 /** With more than this waiting, or this many lately, alerts go as a list. */
 const MOST_BY_THEMSELVES = 5;
@@ -61,7 +61,7 @@ export function nextMessage(sources: MessageSources, destination: Destination, n
   if (destination.role === "app") return alone;
   if (next.stream === "alerts") return alertsWith(sources, destination, next);
 
-  const waiting = next.is_routine ? longestWaiting(store, destination.name, MOST_IN_A_SUMMARY) : [];
+  const waiting = next.is_routine ? waitingWith(store, destination, next, MOST_IN_A_SUMMARY) : [];
   // What follows an urgent message about the same record stays behind it.
   const urgentSubjects = new Set<string>();
   const routine = waiting.filter(({ is_routine, subject }) => {
@@ -77,6 +77,16 @@ export function nextMessage(sources: MessageSources, destination: Destination, n
   const examples = (): Message[] =>
     deliveries.slice(0, SUMMARY_EXAMPLES).flatMap((each) => contentOf(store, each)?.message(isOwn) ?? []);
   return { deliveries, message: () => describeSummary(deliveries, examples()) };
+}
+
+function waitingWith(
+  store: Store,
+  { name, type }: Destination,
+  next: Waiting,
+  limit: number,
+  stream?: "alerts",
+): Waiting[] {
+  return longestWaiting(store, name, limit, stream, type === "email" ? sharingMailWith(next) : undefined);
 }
 
 function withdrew(store: Store, unwanted: Waiting[]): boolean {
@@ -155,7 +165,7 @@ function alertsWith(sources: MessageSources, reader: Destination, next: Waiting)
   // What comes while a list is being sent is no part of it.
   const { listed = 0, lastId = Infinity } =
     recent.unfinished && next.id <= recent.unfinished.lastId ? recent.unfinished : {};
-  const waiting = longestWaiting(store, name, MOST_IN_A_LIST, "alerts").filter(
+  const waiting = waitingWith(store, reader, next, MOST_IN_A_LIST, "alerts").filter(
     (each) => each.id <= lastId && (purposeOf(each) === "history") === isHistory,
   );
   if (!waiting.some(({ id }) => id === next.id)) waiting.push(next);

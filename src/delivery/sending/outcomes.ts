@@ -1,28 +1,42 @@
 import type { DestinationRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { doubling, HOUR, MINUTE } from "../../lib/clock.ts";
+import { DAY, doubling, HOUR, MINUTE } from "../../lib/clock.ts";
 import type { Outcome } from "../channels/channel.ts";
-import { countAttempt, finish, postpone, retryLater, type Waiting } from "./queue.ts";
+import { countAttempt, finish, keepFor, postpone, putOff, retryLater, type Waiting } from "./queue.ts";
 
 const LONGEST_PAUSE_MS = MINUTE;
 const LONGEST_ASKED_PAUSE_MS = HOUR;
 
-/** A list or a summary has no retry schedule of its own, so its failure is waited out like an outage. */
+/** In a chat, a list or a summary has no retry schedule of its own, so its failure is waited out like an outage. */
 export function forSeveral(outcome: Outcome): Outcome {
-  if (outcome.kind !== "failed") return outcome;
-  const { error, reachedSome } = outcome;
-  // The next try would be another list, and those who have this one would get it over and over.
-  return reachedSome ? { kind: "delivered", shortfall: error } : { kind: "unavailable", error, waitMs: null };
+  return outcome.kind === "failed" ? { kind: "unavailable", error: outcome.error, waitMs: null } : outcome;
 }
 
-export function recordOnDelivery(store: Store, delivery: Waiting, outcome: Outcome): void {
-  if (outcome.kind === "unavailable" || outcome.kind === "gone" || outcome.kind === "unbuilt") {
-    postpone(store, delivery, outcome.error, outcome.kind === "unbuilt" ? outcome.waitMs : undefined);
-    return;
+/** `deliveries` are all that the message held, and `first` is the one whose turn it was. */
+export function recordOnDeliveries(store: Store, first: Waiting, deliveries: Waiting[], outcome: Outcome): void {
+  switch (outcome.kind) {
+    case "delivered":
+    case "bad":
+      for (const delivery of deliveries) {
+        countAttempt(store, delivery);
+        finish(store, delivery, outcome.kind === "bad" ? outcome.error : null);
+      }
+      for (const missed of (outcome.kind === "delivered" && outcome.missed) || []) {
+        for (const delivery of deliveries) keepFor(store, missed.address, delivery);
+        putOff(store, first.destination, missed);
+      }
+      break;
+    case "failed":
+    case "refused":
+      for (const delivery of deliveries) {
+        countAttempt(store, delivery);
+        retryLater(store, delivery, outcome.error, outcome.kind === "refused" ? DAY : undefined);
+      }
+      break;
+    default:
+      if (outcome.kind === "put_off" && first.address) putOff(store, first.destination, outcome);
+      else postpone(store, first, outcome.error, outcome.kind === "unbuilt" ? outcome.waitMs : undefined);
   }
-  countAttempt(store, delivery);
-  if (outcome.kind === "failed") retryLater(store, delivery, outcome.error);
-  else finish(store, delivery, outcome.kind === "delivered" ? null : outcome.error);
 }
 
 /** What the other side asked for, or else longer after each failure in a row. */
@@ -42,7 +56,8 @@ export function afterOutcome(store: Store, row: DestinationRow, outcome: Outcome
   }
   const failing = { ...row, last_error: outcome.error, failing_since_ms: row.failing_since_ms ?? now };
   if (outcome.kind === "gone") return { ...failing, disabled: 1 };
-  if (outcome.kind !== "unavailable") return { ...failing, failures: isPaused ? row.failures : 0 };
+  if (outcome.kind !== "unavailable" && outcome.kind !== "put_off")
+    return { ...failing, failures: isPaused ? row.failures : 0 };
 
   // Attempts that were in flight together count as one failure.
   const failures = isPaused ? row.failures : row.failures + 1;

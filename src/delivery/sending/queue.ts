@@ -3,6 +3,7 @@
 import {
   and,
   between,
+  count,
   eq,
   exists,
   gt,
@@ -11,6 +12,7 @@ import {
   isNull,
   like,
   lte,
+  max,
   min,
   ne,
   not,
@@ -22,6 +24,7 @@ import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../../db/que
 import { type DeliveryRow, deliveries, destinations, type Sendable } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
+import type { Missed } from "../channels/channel.ts";
 import { dropUntold, markTold, oweAgain } from "../telling/tellings.ts";
 
 /** The Standard Webhooks schedule. */
@@ -38,10 +41,11 @@ export const NOT_BUILT = "the message could not be built";
 export type NewDelivery = Pick<
   DeliveryRow,
   "destination" | "stream" | "row_id" | "type" | "location_id" | "subject"
-> & { webhook_id?: string | undefined; isRoutine?: boolean };
+> & { webhook_id?: string | undefined; isRoutine?: boolean; address?: string };
 type Queued = Pick<DeliveryRow, "id" | "destination" | "subject" | "stream" | "row_id" | "type"> & {
   /** For an alert, the round that it was in when its message was built. */
   round?: number;
+  address?: string | null;
 };
 /** What it takes to describe a delivery and to record its outcome. */
 export type Waiting = Queued & Pick<DeliveryRow, "attempts" | "location_id" | "webhook_id" | "is_routine">;
@@ -64,6 +68,7 @@ const WAITING_COLUMNS = {
   location_id: deliveries.location_id,
   webhook_id: deliveries.webhook_id,
   is_routine: deliveries.is_routine,
+  address: deliveries.address,
 };
 const HAS_ID = eq(deliveries.id, given("id"));
 const IS_PENDING = is(deliveries.status, "pending");
@@ -89,6 +94,7 @@ const insertPending = prepared((db) =>
     location_id: given("location_id"),
     subject: given("subject"),
     is_routine: given("is_routine"),
+    address: given("address"),
     status: "pending",
     queued_ms: given("now"),
     due_ms: dueUnlessBlocked(db),
@@ -158,6 +164,7 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
   const { lastInsertRowid } = insertPending(store).run({
     ...delivery,
     webhook_id,
+    address: delivery.address ?? null,
     is_routine: Number(delivery.isRoutine === true),
     stamp: store.stamp(),
     now: store.now(),
@@ -165,6 +172,58 @@ export function enqueue(store: Store, delivery: NewDelivery): Queued {
   store.announce("deliveries");
   wakeSender(store, delivery.destination);
   return { ...delivery, id: Number(lastInsertRowid) };
+}
+
+/** Keeps a delivery for an address that it has missed. The copy has a subject of its own, and so holds up nobody else. */
+export function keepFor(store: Store, address: string, delivery: Waiting): void {
+  enqueue(store, {
+    ...delivery,
+    address,
+    subject: `${delivery.subject} ${address}`,
+    isRoutine: delivery.is_routine === 1,
+  });
+}
+
+const IS_KEPT = and(IS_PENDING, isNotNull(deliveries.address));
+
+/** Puts off all that is kept for one address. */
+export function putOff(store: Store, destination: string, { address, error, waitMs }: Missed): void {
+  store.db
+    .update(deliveries)
+    .set({
+      last_error: error,
+      due_ms: sql`iif(${deliveries.due_ms} IS NULL, NULL, ${Math.ceil(store.now() + waitMs)})`,
+    })
+    .where(and(IS_KEPT, eq(deliveries.destination, destination), eq(deliveries.address, address)))
+    .run();
+}
+
+/** Each address for which something is kept, and why. */
+export function waitingAddresses({ db }: Store): { destination: string; error: string | null; size: number }[] {
+  return db
+    .select({ destination: deliveries.destination, error: max(deliveries.last_error), size: count() })
+    .from(deliveries)
+    .where(IS_KEPT)
+    .groupBy(deliveries.destination, deliveries.address)
+    .all();
+}
+
+/** The copies of a row that have yet to reach their addresses. */
+export function keptCopies(
+  { db }: Store,
+  { destination, stream, row_id }: Pick<Queued, "destination" | "stream" | "row_id">,
+): DeliveryRow[] {
+  const isOfRow = and(
+    eq(deliveries.destination, destination),
+    eq(deliveries.stream, stream),
+    eq(deliveries.row_id, row_id),
+  );
+  return db.select().from(deliveries).where(and(IS_KEPT, isOfRow)).all();
+}
+
+/** Whether its fate is the destination's telling of an alert. A copy for one address comes after that. */
+function isTelling({ stream, address }: Queued): boolean {
+  return stream === "alerts" && !address;
 }
 
 /** The deliveries that are not waiting for another, soonest first. With a `stream` or a glob of types, only those. */
@@ -179,14 +238,25 @@ export function soonest(
 }
 
 /** A destination's pending deliveries, blocked ones too, in the order that they were queued. */
-export function longestWaiting({ db }: Store, destination: string, limit: number, stream?: Sendable): Waiting[] {
+export function longestWaiting(
+  { db }: Store,
+  destination: string,
+  limit: number,
+  stream?: Sendable,
+  only?: SQL,
+): Waiting[] {
   return db
     .select(WAITING_COLUMNS)
     .from(deliveries)
-    .where(and(IS_PENDING, eq(deliveries.destination, destination), stream && eq(deliveries.stream, stream)))
+    .where(and(IS_PENDING, eq(deliveries.destination, destination), stream && eq(deliveries.stream, stream), only))
     .orderBy(deliveries.queued_ms, deliveries.id)
     .limit(limit)
     .all();
+}
+
+/** What may share a mail with `next`: it is for the same addresses, and what was refused does not spoil what was not. */
+export function sharingMailWith({ address = null, attempts }: Waiting): SQL {
+  return sql`${deliveries.address} IS ${address} AND (${deliveries.attempts} > 0) = ${Number(attempts > 0)}`;
 }
 
 const failedBefore = prepared((db) =>
@@ -231,7 +301,7 @@ export function finish(store: Store, delivery: Queued, error: string | null, ret
   const status = error === null ? "delivered" : "dead";
   setFinished(store).run({ id, status, error, stamp: store.stamp() });
   releaseNext(store).run({ destination, subject });
-  if (delivery.stream !== "alerts") return;
+  if (!isTelling(delivery)) return;
   if (error === null) markTold(store, delivery);
   else oweAgain(store, delivery, retryMs);
 }
@@ -240,7 +310,7 @@ export function finish(store: Store, delivery: Queued, error: string | null, ret
 export function withdraw(store: Store, delivery: Queued): void {
   store.db.delete(deliveries).where(eq(deliveries.id, delivery.id)).run();
   releaseNext(store).run(delivery);
-  if (delivery.stream === "alerts") oweAgain(store, delivery, 0);
+  if (isTelling(delivery)) oweAgain(store, delivery, 0);
 }
 
 /** For erasure. Takes back every report that could still be sent or replayed. It works on a file of any format. */
@@ -261,9 +331,9 @@ export function countAttempt(store: Store, { id }: Queued): void {
   addAttempt(store).run({ id });
 }
 
-/** Call after `countAttempt`, with the row as it was before. */
-export function retryLater(store: Store, delivery: Waiting, error: string): void {
-  const waitMs = RETRY_WAITS_MS[delivery.attempts];
+/** Call after `countAttempt`, with the row as it was before. When the schedule ends it dies, unless given `thenMs`. */
+export function retryLater(store: Store, delivery: Waiting, error: string, thenMs?: number): void {
+  const waitMs = RETRY_WAITS_MS[delivery.attempts] ?? thenMs;
   if (waitMs === undefined) finish(store, delivery, error);
   else postpone(store, delivery, error, Math.round(waitMs * (0.9 + 0.2 * store.random.next())));
 }
@@ -277,7 +347,7 @@ export function postpone(store: Store, { id }: Queued, error: string | null, wai
 export function replay(store: Store, delivery: Queued): void {
   const { id, destination, subject, stream } = delivery;
   setPendingAgain(store).run({ id, destination, subject, stream, now: store.now() });
-  if (stream === "alerts") oweAgain(store, delivery, null);
+  if (isTelling(delivery)) oweAgain(store, delivery, null);
   wakeSender(store, destination);
 }
 
@@ -340,6 +410,8 @@ const overdueBatch = prepared((db) =>
         sql`${destinations.name} NOT IN (SELECT value FROM json_each(${given("held")}))`,
         IS_PENDING,
         lte(deliveries.queued_ms, given("cutoff")),
+        // Nothing would owe an address its copy again.
+        or(isNull(deliveries.address), isNull(destinations.cursor)),
         sql`${deliveries.last_error} GLOB ${`${NOT_BUILT}*`} IS NOT TRUE`,
       ),
     )

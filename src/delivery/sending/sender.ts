@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from "../../lib/clock.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { IDLE, type Worker } from "../../lib/worker.ts";
 import { markedAsTest } from "../../messages/message.ts";
-import { problem, warning } from "../../problems/problems.ts";
+import { problem } from "../../problems/problems.ts";
 import type { Channel, Letter, Outcome } from "../channels/channel.ts";
 import { channelTo, type Destination, quietForMs } from "../destination.ts";
 import { destinationRow, saveHealth, updateDestination } from "../destination-state.ts";
@@ -15,8 +15,8 @@ import { oweDeadNow } from "../telling/tellings.ts";
 import { payloadOf, requiredContent, requireOwnShops, Unsendable } from "./contents.ts";
 import { Line } from "./line.ts";
 import { type MessageSources, nextMessage, type Outgoing } from "./next-message.ts";
-import { afterOutcome, forSeveral, recordOnDelivery } from "./outcomes.ts";
-import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting } from "./queue.ts";
+import { afterOutcome, forSeveral, recordOnDeliveries } from "./outcomes.ts";
+import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting, withdraw } from "./queue.ts";
 
 const APP_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
@@ -31,6 +31,10 @@ export interface SenderOptions extends WorkerTools, MessageSources {
   isSandbox?: boolean | undefined;
 }
 
+function wasRefused({ attempts, address }: Waiting, { failures }: DestinationRow): boolean {
+  return attempts > 0 || Boolean(address) || failures > 0;
+}
+
 /** Feeds one destination. Each has its own worker, so a slow or dead one delays nothing else. */
 export class Sender {
   private readonly worker: Worker;
@@ -42,7 +46,7 @@ export class Sender {
   private readonly cutOff = new AbortController();
   /** By the id of the first delivery in each attempt, until its outcome is stored. */
   private readonly inFlight = new Map<number, Promise<void>>();
-  private answered: { id: number; outcome: Outcome; deliveries: Waiting[]; recent: RecentAlerts | undefined }[] = [];
+  private answered: { first: Due; outcome: Outcome; deliveries: Waiting[]; recent: RecentAlerts | undefined }[] = [];
 
   constructor(
     readonly destination: Destination,
@@ -60,7 +64,10 @@ export class Sender {
     setMaxListeners(APP_IN_FLIGHT, this.cutOff.signal);
     this.worker = options.spawn(`"${destination.name}" delivery`, () => this.step());
     options.store.committed.on(`due:${destination.name}`, () => this.worker.wake());
-    options.store.committed.on(`resumed:${destination.name}`, () => this.line.endPause());
+    options.store.committed.on(`resumed:${destination.name}`, () => {
+      this.line.endPause();
+      this.channel.forgetRefusals?.();
+    });
   }
 
   /** Whether a message to a person is on its way. */
@@ -74,6 +81,7 @@ export class Sender {
     await this.worker.stop();
     await Promise.race([Promise.all(this.inFlight.values()), delay(graceMs, null, { ref: false })]);
     this.cutOff.abort();
+    this.channel.login?.end(this.options.world);
     try {
       this.record();
     } catch {
@@ -123,31 +131,43 @@ export class Sender {
       const waitMs = Math.max(row.paused_until_ms ?? 0, delivery.due_ms) - now;
       if (waitMs > 0) return waitMs;
       const [alert] = this.isReader && only !== "reports" ? soonest(store, row.name, 1, "alerts", "alert.*") : [];
-      const turnMs = this.joinLine(delivery, alert, now);
+      const turnMs = this.joinLine(delivery, alert, row, now);
       if (turnMs > 0) return turnMs;
       this.line.leave(row.name);
       // A turn that a new alert has won is not spent on history or a reminder, unless a list is half sent.
       const isOvertaken = delivery.stream === "alerts" && !row.recent_alerts?.unfinished;
       const first = alert && alert.due_ms <= now && isOvertaken ? alert : delivery;
+      if (first.address && !this.channel.addresses?.includes(first.address)) {
+        // It was kept for an address that has left the settings.
+        store.write(() => withdraw(store, first));
+        return 0;
+      }
       const outgoing = nextMessage(this.options, this.destination, first);
       if (!outgoing) return 0;
       this.line.takeTurn(now);
-      this.inFlight.set(first.id, this.attempt(first, outgoing));
+      this.inFlight.set(first.id, this.attempt(first, outgoing, wasRefused(first, row)));
     }
     return IDLE;
   }
 
   /** New alerts go first, ahead of history and reminders, and reports last. Returns how long until its turn, or until an alert moves it up. */
-  private joinLine(next: Due, alert: Due | undefined, now: number): number {
+  private joinLine(next: Due, alert: Due | undefined, row: DestinationRow, now: number): number {
     const { name } = this.destination;
     const alertInMs = alert ? alert.due_ms - now : IDLE;
     const rank = alertInMs <= 0 ? 0 : next.stream === "reports" ? 2 : 1;
-    const turnMs = this.line.join({ name, rank, deliveryId: next.id, wake: () => this.worker.wake() }, now);
+    const place = {
+      name,
+      rank,
+      deliveryId: next.id,
+      wasRefused: wasRefused(next, row),
+      triedMs: Math.max(next.due_ms, 0),
+    };
+    const turnMs = this.line.join({ ...place, wake: () => this.worker.wake() }, now);
     return alertInMs > 0 ? Math.min(turnMs, alertInMs) : turnMs;
   }
 
-  private async attempt(first: Due, outgoing: Outgoing): Promise<void> {
-    const { store, world, instance, log, problems, isSandbox } = this.options;
+  private async attempt(first: Due, outgoing: Outgoing, isRetry: boolean): Promise<void> {
+    const { store, world, instance, log, isSandbox } = this.options;
     const { name } = this.destination;
     const { deliveries, recent } = outgoing;
     const isOfSeveral = deliveries.length > 1 || deliveries[0]?.id !== first.id;
@@ -158,6 +178,7 @@ export class Sender {
         // Mail programs hide a repeated id, so a list that has grown needs a new one.
         webhookId: isOfSeveral ? `${deliveries[0]?.webhook_id}-${deliveries.length}` : first.webhook_id,
         instance,
+        address: first.address ?? null,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),
         message: () => (isSandbox ? markedAsTest(outgoing.message()) : outgoing.message()),
       };
@@ -167,19 +188,15 @@ export class Sender {
       outcome = this.notBuilt(error);
     }
     if (this.cutOff.signal.aborted) return;
-    outcome = this.line.judge(name, outcome, store.now());
+    this.line.hear(outcome, isRetry, store.now());
     if (outcome.kind === "delivered") {
-      const { shortfall } = outcome;
-      if (shortfall) {
-        problems.raise(warning("recipient_refused", name, shortfall));
-        log.warn({ reason: shortfall }, `a delivery to "${name}" did not reach everyone`);
-      } else problems.clear("recipient_refused", name);
+      for (const { error } of outcome.missed ?? [])
+        log.warn({ reason: error }, `a delivery to "${name}" did not reach everyone`);
     } else {
-      if (outcome.kind !== "failed" || !outcome.reachedSome) this.line.pace.giveBackTurn(store.now());
+      this.line.pace.giveBackTurn(store.now());
       log.warn({ reason: outcome.error }, `a delivery to "${name}" failed`);
     }
-    const isFinal = outcome.kind === "delivered" || outcome.kind === "bad";
-    this.answered.push({ id: first.id, outcome, deliveries: isFinal ? deliveries : [first], recent });
+    this.answered.push({ first, outcome, deliveries, recent });
     this.worker.wake();
   }
 
@@ -215,14 +232,16 @@ export class Sender {
     if (this.answered.length === 0) return;
     store.write(() => {
       let row = this.row();
-      for (const { outcome, deliveries, recent } of this.answered) {
+      for (const { first, outcome, deliveries, recent } of this.answered) {
+        recordOnDeliveries(store, first, deliveries, outcome);
+        // What becomes of one address's copy says nothing of the destination.
+        if (first.address && outcome.kind !== "gone") continue;
         if (outcome.kind === "delivered" && recent) updateDestination(store, row.name, { recent_alerts: recent });
-        for (const delivery of deliveries) recordOnDelivery(store, delivery, outcome);
         if (outcome.kind === "delivered" && row.failing_since_ms !== null) this.hurryRetries();
         row = afterOutcome(store, row, outcome);
       }
       saveHealth(store, { ...row, rates: this.line.pace.saved() });
     });
-    for (const { id } of this.answered.splice(0)) this.inFlight.delete(id);
+    for (const { first } of this.answered.splice(0)) this.inFlight.delete(first.id);
   }
 }

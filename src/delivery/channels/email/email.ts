@@ -1,11 +1,20 @@
 import { domainToASCII } from "node:url";
 import type { NodemailerError } from "nodemailer";
-import { MINUTE, SECOND } from "../../../lib/clock.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../../lib/clock.ts";
 import type { World } from "../../../lib/http-client.ts";
-import { isThisMachine, trust } from "../../../lib/network.ts";
+import type { Mailer, MailerOptions } from "../../../lib/mailer.ts";
 import { mailOf } from "../../../messages/mail.ts";
-import { ANSWER_TIMEOUT_MS, type Channel, channelType, type Letter, type Outcome, type Rate } from "../channel.ts";
-import { type Failure, isTemporary, outcomeOf, refusedRecipients } from "./refusals.ts";
+import {
+  ANSWER_TIMEOUT_MS,
+  type Channel,
+  channelType,
+  type Letter,
+  type Missed,
+  type Outcome,
+  type Rate,
+} from "../channel.ts";
+import { inWords, isNoSuchAddress, outcomeOf, REFUSAL_PAUSE_MS } from "./refusals.ts";
+import { endSessions, keepSession, takeSession } from "./sessions.ts";
 import { type Account, type Mailbox, mailbox, recipients, server } from "./settings.ts";
 import { dropToken, keptToken, newToken } from "./token.ts";
 
@@ -16,92 +25,113 @@ const END_OF_MAIL_TIMEOUT_MS = 10 * MINUTE;
 const TLS_PORT = 465;
 const STARTTLS_PORTS = [25, 587];
 
-type Transport = Awaited<ReturnType<World["mailer"]>>;
-
-/** nodemailer's options. */
-function connectionTo({ url, from, oauth }: Account, accessToken: string | undefined): object {
+function connectionTo(
+  { url, from, oauth }: Account,
+  accessToken: string | undefined,
+  socketTimeout: number,
+): MailerOptions {
   const { host, port, secure } = url;
-  const auth = oauth ? { type: "OAuth2", user: oauth.user ?? from.address, accessToken } : url.auth;
-  // A mail server on this machine seldom has a certificate for that name, and nobody can come between.
-  const needsTrust = (auth !== undefined || secure) && !isThisMachine(host);
   return {
     host,
     port,
-    auth,
+    auth: oauth ? { user: oauth.user ?? from.address, accessToken } : url.auth,
     // Some relays refuse the default, which is [127.0.0.1] on a machine whose name has no dot.
     name: domainToASCII(from.address.split("@")[1] ?? ""),
     // A well-known port says how TLS begins, whichever scheme was typed.
     secure: port === TLS_PORT || (secure && !STARTTLS_PORTS.includes(port)),
-    // Otherwise the login goes in the clear to a server that offers no STARTTLS.
-    requireTLS: needsTrust || secure,
-    // With smtp:// and no login to guard, any encryption is better than the none that would also be accepted.
-    opportunisticTLS: true,
-    tls: needsTrust ? trust() : { rejectUnauthorized: false },
-    dnsTimeout: ANSWER_TIMEOUT_MS,
-    connectionTimeout: ANSWER_TIMEOUT_MS,
+    requireTLS: secure,
     greetingTimeout: ANSWER_TIMEOUT_MS,
+    socketTimeout,
   };
 }
 
 function open({ to, ...account }: Account & { to: Mailbox[] }): Channel {
   const { url, from, oauth } = account;
-  const everyone = to.map(({ address }) => address);
+  const everyone = [...new Set(to.map(({ address }) => address))];
   const place = `${url.host}:${url.port}`;
-  /** For each mail that has reached only some of its recipients, those whom the server asked us to try later. */
-  const deferred = new Map<string, string[]>();
+  const key = JSON.stringify([url, oauth]);
+  /** The addresses that were refused when last tried. They are not stored, so a reload tries each at once. */
+  const refused = new Map<string, { error: string; times: number; untilMs: number; isUnknown: boolean }>();
 
-  /** Gets a token if one is needed, and judges any refusal that `use` meets. */
+  /** Logs in, unless a login has been kept, and judges any refusal that `use` meets. */
   async function withServer(
     world: World,
     { socketTimeout, signal }: { socketTimeout: number; signal?: AbortSignal | undefined },
-    use: (transport: Transport) => Promise<Outcome>,
+    use: (mailer: Mailer, token: string | undefined) => Promise<Outcome>,
   ): Promise<Outcome> {
-    const kept = oauth && keptToken(world, oauth);
+    const session = takeSession(world, key);
+    const kept = session?.token ?? (oauth && keptToken(world, oauth));
     const token = oauth && (kept ?? (await newToken(world, oauth, signal)));
     if (typeof token === "object") return token;
-    const transport = await world.mailer({ ...connectionTo(account, token), socketTimeout });
-    return use(transport).catch((error: NodemailerError): Failure => {
-      const failure = outcomeOf(error, account, everyone);
-      if (!oauth || error.code !== "EAUTH") return failure;
-      dropToken(oauth);
-      // A kept token may have been revoked, so a new one is tried soon.
-      return kept && failure.kind === "unavailable" ? { ...failure, waitMs: null } : failure;
+    const mailer = session?.mailer ?? (await world.mailer(connectionTo(account, token, socketTimeout)));
+    const outcome = await use(mailer, token).catch((error: NodemailerError): Outcome => {
+      const failure = outcomeOf(error, account, token);
+      const isOfLogin = error.code === "EAUTH";
+      if (oauth && isOfLogin) dropToken(oauth);
+      // A kept token may have been revoked, and a kept login may have had its share of mails, so a new one is tried soon.
+      return (isOfLogin ? kept : session) && failure.kind === "unavailable" ? { ...failure, waitMs: null } : failure;
+    });
+    if (signal?.aborted || (outcome.kind === "unavailable" && outcome.isServerWide)) mailer.close?.();
+    else keepSession(world, key, { mailer, token });
+    return outcome;
+  }
+
+  function noteRefusal(refusal: NodemailerError, token: string | undefined, now: number): void {
+    const { recipient = "" } = refusal;
+    const times = refused.get(recipient)?.times ?? 0;
+    const isUnknown = isNoSuchAddress(refusal);
+    refused.set(recipient, {
+      error: `the server refused ${recipient}: ${inWords(refusal, account, token)}`,
+      times: times + 1,
+      untilMs: now + (isUnknown ? DAY : Math.min(REFUSAL_PAUSE_MS * 2 ** times, HOUR)),
+      isUnknown,
     });
   }
 
+  /** What became of a mail for these addresses, given which of them stand refused. */
+  function outcomeFor(addresses: string[], now: number): Outcome {
+    const missed = addresses.flatMap((address): Missed[] => {
+      const refusal = refused.get(address);
+      return refusal ? [{ address, error: refusal.error, waitMs: refusal.untilMs - now }] : [];
+    });
+    const [soonest] = missed.toSorted((a, b) => a.waitMs - b.waitMs);
+    if (!soonest || missed.length < addresses.length) return { kind: "delivered", missed };
+    const isGone = everyone.every((address) => refused.get(address)?.isUnknown);
+    return isGone ? { kind: "gone", error: soonest.error } : { kind: "put_off", ...soonest };
+  }
+
   async function send(world: World, letter: Letter, signal?: AbortSignal): Promise<Outcome> {
-    const owed = deferred.get(letter.webhookId);
+    const { clock } = world;
+    const addresses = letter.address ? [letter.address] : everyone;
+    const asked = addresses.filter((address) => (refused.get(address)?.untilMs ?? 0) <= clock.monotonic());
+    if (asked.length === 0) return outcomeFor(addresses, clock.monotonic());
     const mail = {
       ...mailOf(letter.message(), letter.instance),
       from,
       to,
       messageId: `<${letter.webhookId}@${from.address.split("@")[1]}>`,
       headers: { "Auto-Submitted": "auto-generated" },
-      envelope: { from: from.address, to: owed ?? everyone },
+      envelope: { from: from.address, to: asked },
       signal,
     };
-    return withServer(world, { socketTimeout: END_OF_MAIL_TIMEOUT_MS, signal }, async (transport) => {
-      const sent = await transport.sendMail(mail).catch((error: NodemailerError) => {
-        // The others have the mail already, so a refusal of all who are left is still a refusal of only some.
-        if (owed && error.rejectedErrors) return error;
+    return withServer(world, { socketTimeout: END_OF_MAIL_TIMEOUT_MS, signal }, async (mailer, token) => {
+      const { rejectedErrors = [] } = await mailer.sendMail(mail).catch((error: NodemailerError) => {
+        if (error.rejectedErrors?.length === asked.length) return error;
         throw error;
       });
-      const refused: NodemailerError[] = sent.rejectedErrors ?? [];
-      const later = refused.filter(isTemporary).map(({ recipient = "" }) => recipient);
-      if (later.length > 0) {
-        deferred.set(letter.webhookId, later);
-        return { kind: "failed", error: refusedRecipients(refused), reachedSome: true };
-      }
-      deferred.delete(letter.webhookId);
-      return { kind: "delivered", shortfall: refused.length > 0 ? refusedRecipients(refused) : undefined };
+      for (const address of asked)
+        if (!rejectedErrors.some(({ recipient }) => recipient === address)) refused.delete(address);
+      for (const refusal of rejectedErrors) noteRefusal(refusal, token, clock.monotonic());
+      return outcomeFor(addresses, clock.monotonic());
     });
   }
 
   async function whyNoLogin(world: World): Promise<string | null> {
-    const outcome = await withServer(world, { socketTimeout: ANSWER_TIMEOUT_MS }, async (transport) => {
-      await transport.verify();
+    const outcome = await withServer(world, { socketTimeout: ANSWER_TIMEOUT_MS }, async (mailer) => {
+      await mailer.verify();
       return { kind: "delivered" };
     });
+    endSessions(world, key);
     return outcome.kind === "delivered" ? null : outcome.error;
   }
 
@@ -112,7 +142,9 @@ function open({ to, ...account }: Account & { to: Mailbox[] }): Channel {
     rates: [SERVER],
     server: place,
     send,
-    login: { key: JSON.stringify([url, oauth]), attempt: whyNoLogin },
+    addresses: everyone,
+    forgetRefusals: () => refused.clear(),
+    login: { key, attempt: whyNoLogin, end: (world) => endSessions(world, key) },
   };
 }
 
