@@ -114,7 +114,7 @@ export function unknownLocations(
       const fault = `"${value}" in the locations of destination "${name}" is no location's number or store id`;
       const asText = /^\d+$/.test(value) ? ", and in a spreadsheet format that column as text" : "";
       const isMisspelt = offers.length > 0;
-      return { sentence: isMisspelt ? `${fault}: write ${offers.join(" or ")}${asText}` : fault, isMisspelt };
+      return { sentence: isMisspelt ? `${fault}: write ${offers.sort().join(" or ")}${asText}` : fault, isMisspelt };
     }),
   );
 }

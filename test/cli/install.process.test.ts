@@ -9,6 +9,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { expect, it } from "vitest";
+import { layoutOf } from "../../src/cli/install/layout.ts";
+import { settingsFile } from "../../src/cli/install/templates.ts";
 import { loadConfig } from "../../src/config/config.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { BINARY, finished, LISTINGSD } from "../support/process.ts";
@@ -109,6 +111,11 @@ it.skipIf(lacks("systemd-analyze"))("writes units that systemd verifies, and sco
   });
   const { stdout } = await finished(["systemd-analyze", "security", "--offline=true", service]);
   expect(Number(/exposure level for .*: ([\d.]+)/.exec(stdout)[1])).toBeLessThanOrEqual(2);
+});
+
+it("suggests a sheet of its own for each instance", () => {
+  const sheetOf = (name) => /file = "(.*)"/.exec(settingsFile(layoutOf(name), { receiver: 1, admin: 2 }))[1];
+  expect([undefined, "north", "south"].map(sheetOf)).toEqual(["people.csv", "people-north.csv", "people-south.csv"]);
 });
 
 it("takes a sheet beside the settings, and refuses one that the unit hides, even behind a link", async () => {
