@@ -44,7 +44,7 @@ describe("a schedule", () => {
       ["report.utc", "2026-03-02T10:30:00.000Z"],
       ["report.shops", "2026-03-02T11:00:00.000Z"],
     ]);
-    expect(app.accepted[1].body.data).toEqual({ title: "shops", columns: ["n"], rows: [{ n: 1 }] });
+    expect(app.accepted[1].body.data).toEqual({ title: "shops", columns: ["n"], rows: [{ n: 1 }], behind_since: null });
   });
 
   it("makes up for days of being off with one report, which a crash neither loses nor repeats", async () => {
@@ -148,7 +148,7 @@ describe("a fault", () => {
     expect([app.accepted.length, await h.problems()]).toEqual([1, ["destination_held"]]);
     await h.reload({ destination: [...destination, late] });
     await h.run(SECOND);
-    expect(chat.accepted).toHaveLength(1);
+    expect(chat.accepted.filter(({ body }) => body.type === "report.shops")).toHaveLength(1);
   });
 
   it("that shows only in the data is a problem until a later try works", async () => {
