@@ -23,7 +23,7 @@ export const SECRET = "bench-secret";
 const TOKEN = "bench-token";
 /** LISTINGSD_BENCH_BINARY names a packaged binary to measure in place of the source. */
 export const BINARY = process.env.LISTINGSD_BENCH_BINARY;
-const LISTINGSD = BINARY ? [resolve(BINARY)] : [process.execPath, resolve("bin/listingsd.js")];
+export const LISTINGSD = BINARY ? [resolve(BINARY)] : [process.execPath, resolve("bin/listingsd.js")];
 
 const LOCATIONS = 4;
 const random = new Random("bench");

@@ -21,6 +21,8 @@ interface List<Row> {
   example: string;
   options: Option[];
   head: string[];
+  /** The most characters in a cell. */
+  widest?: number;
   cells(row: Row): unknown[];
 }
 
@@ -79,10 +81,12 @@ const DELIVERIES: List<z.infer<typeof deliverySchema>> = {
   ],
   head: ["id", "queued (UTC)", "destination", "type", "status", "attempts", "last error"],
   cells: (d) => [d.id, moment(d.created_at), d.destination, d.type, d.status, d.attempts, d.last_error],
+  // A server often gives its reason last.
+  widest: 400,
 };
 
 function linesOf<Row>(list: List<Row>, rows: Row[]): string[] {
-  const cells = rows.map((row) => list.cells(row).map((cell) => shorten(String(cell ?? "-"), 70)));
+  const cells = rows.map((row) => list.cells(row).map((cell) => shorten(String(cell ?? "-"), list.widest ?? 70)));
   return tableLines(cells, list.head);
 }
 

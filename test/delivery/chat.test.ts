@@ -1,4 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { checkSettings } from "../../src/cli/check/destinations.ts";
+import { oneDestination } from "../../src/delivery/destination.ts";
 import { SHAPE_NAMES } from "../../src/mirror/resources/index.ts";
 import { EVENT_TYPES } from "../../src/provider/events.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
@@ -183,6 +185,34 @@ it("keeps to ntfy's burst, and then to one in 5 s", async () => {
   expect(chat.accepted).toHaveLength(60);
   await h.run(HOUR);
   expect([chat.accepted.length, busiest(chat.accepted.slice(60), 5 * SECOND)]).toEqual([75, 1]);
+});
+
+it.each([
+  [403, {}, "pending"],
+  [400, { "x-delay": "soon" }, "pending"],
+  [400, {}, "dead"],
+])(
+  "gives ntfy's cause for a %i without the token, and with the headers %j leaves the message %s",
+  async (status, more, fate) => {
+    const { h, chat } = await chatting("ntfy", {
+      stream: "events",
+      headers: { authorization: "Bearer tk_hunter2", ...more },
+    });
+    chat.respond = () => Response.json({ error: "not with tk_hunter2" }, { status });
+    await h.send({ event: "campaign.sent" });
+    await h.run(MINUTE);
+    expect(h.all("SELECT status, last_error FROM deliveries")).toEqual([
+      { status: fate, last_error: expect.stringContaining(": not with ***") },
+    ]);
+  },
+);
+
+it.each([
+  ["prod-1.westus.logic.azure.com", [{ text: expect.stringContaining("retired") }]],
+  ["example.environment.api.powerplatform.com", []],
+])("says whether a Teams URL on %s has been retired", (host, findings) => {
+  const teams = oneDestination.parse({ name: "team", type: "teams", url: `https://${host}/workflows/1` });
+  expect(checkSettings(teams)).toMatchObject(findings);
 });
 
 it("waits as long as Discord's fractional retry_after", async () => {

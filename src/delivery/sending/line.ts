@@ -10,6 +10,9 @@ const LONGEST_TRY_MS = MINUTE;
 /** With this many mails refused in a row, each for the first time, the trouble is taken to be the server's. */
 const REFUSALS_FOR_OUTAGE = 3;
 
+/** An outage counts from the failures that led up to it, unless they ended longer ago than this. */
+const LONGEST_LULL_MS = 5 * MINUTE;
+
 /** A destination that has something to send now. */
 export interface Place {
   name: string;
@@ -36,8 +39,8 @@ export class Line {
   outage: Outage | null = null;
 
   private readonly places = new Map<string, Place>();
-  /** When each message was first refused, since one was last taken. */
-  private refusalsMs: number[] = [];
+  /** Since a message was last taken: how many were refused for the first time, and when the failures began and last came. */
+  private spell: { refusals: number; sinceMs: number; lastMs: number } | null = null;
   private tryEndsMs = 0;
 
   constructor(
@@ -78,18 +81,24 @@ export class Line {
   hear(outcome: Outcome, wasRefused: boolean, now: number): void {
     this.tryEndsMs = 0;
     if (outcome.kind === "unbuilt") return;
-    if (outcome.kind === "delivered") this.refusalsMs = [];
+    if (outcome.kind === "delivered") {
+      this.spell = this.outage = null;
+      return;
+    }
+    const spell = this.spell ?? { refusals: 0, sinceMs: now, lastMs: now };
+    if (!this.outage && now - spell.lastMs > LONGEST_LULL_MS) spell.sinceMs = now;
     const isRefusal = outcome.kind === "refused" || outcome.kind === "put_off";
-    if (isRefusal && !wasRefused) this.refusalsMs.push(now);
+    if (isRefusal && !wasRefused) spell.refusals++;
+    this.spell = { ...spell, lastMs: now };
 
-    if (outcome.kind === "unavailable" && outcome.isServerWide) this.pause(outcome.error, outcome.waitMs, now);
-    else if (this.refusalsMs.length < REFUSALS_FOR_OUTAGE) this.outage = null;
-    else if (isRefusal) this.pause(outcome.error, outcome.kind === "refused" ? outcome.waitMs : null, now);
+    const isWidespread = spell.refusals >= REFUSALS_FOR_OUTAGE;
+    if ((outcome.kind === "unavailable" && outcome.isServerWide) || (isRefusal && isWidespread))
+      this.pause(outcome.error, outcome.kind === "put_off" ? null : outcome.waitMs, spell.sinceMs, now);
+    else if (!isWidespread) this.outage = null;
   }
 
-  private pause(error: string, waitMs: number | null, now: number): void {
-    const startMs = this.refusalsMs.at(-REFUSALS_FOR_OUTAGE) ?? now;
-    const { sinceMs = startMs, failures: before = 0, pausedUntilMs = 0 } = this.outage ?? {};
+  private pause(error: string, waitMs: number | null, sinceMs: number, now: number): void {
+    const { failures: before = 0, pausedUntilMs = 0 } = this.outage ?? {};
     // Attempts that were in flight together count as one failure.
     const failures = pausedUntilMs > now ? before : before + 1;
     const untilMs = Math.max(pausedUntilMs, now + pauseMs(waitMs, failures));
