@@ -97,8 +97,8 @@ export function register(
     const follower = row?.stream === stream && followerOf(row);
     if (row && (row.stream !== stream || changesMode)) closeStream(context, row, heads);
     if (row && row.fingerprint !== fingerprint) forgetFailures(store, name);
-    if (row && destination.type === "email") {
-      // Whatever the mail server refused may have been mended.
+    if (row && (destination.type === "email" || destination.type === "ntfy")) {
+      // What their servers refuse is often a login or an address, which may have been mended.
       if (row.paused_until_ms !== null) updateDestination(store, name, { paused_until_ms: null });
       hurry(store, name);
     }
