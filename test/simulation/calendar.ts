@@ -1,6 +1,6 @@
 // The judge's sense of time: what the service's clock read, and when nothing stood in the way of a message.
 
-import { termsAt } from "./terms.ts";
+import { isMailed, termsAt } from "./terms.ts";
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
@@ -57,17 +57,23 @@ export function isInHours(seen, reader, at) {
   return from < to ? time >= from && time < to && !(days && weekday === 0) : time >= from || time < to;
 }
 
+/** How long after an outage the next try may come. */
+function shadowMs({ of, from, to, status, refusal }) {
+  if (of === "provider") return status === 401 ? 15 * MINUTE : 0;
+  if (refusal?.command === "DATA") return to - from > DAY ? DAY : RETRY_SHADOW_MS;
+  if (refusal) return refusal.command === "RCPT TO" ? HOUR : 5 * MINUTE;
+  return status === 400 || status === 500 ? RETRY_SHADOW_MS : 0;
+}
+
 /**
  * The end of the first stretch of this length, from `from` on, with no outage of the service or of the `others`, and
  * all through which `isOpen` holds. Infinity if the run ends first.
  */
 export function afterCalm(seen, from, lengthMs, others, isOpen = (_at) => true) {
+  const needsMail = others.some((name) => isMailed(seen.readers.get(name)));
   const outages = seen.outages
-    .filter(({ of }) => of === "service" || others.includes(of))
-    .map(({ of, from, to, status }) => {
-      const isRetried = of !== "provider" && (status === 400 || status === 500);
-      return { from, to: to + (isRetried ? RETRY_SHADOW_MS : 0) };
-    });
+    .filter(({ of }) => of === "service" || others.includes(of) || (of === "mail" && needsMail))
+    .map((outage) => ({ from: outage.from, to: outage.to + shadowMs(outage) }));
   let start = from;
   for (let at = from; at < seen.endedAt; at += SLOT_MS) {
     const outage = outages.find((each) => each.from <= at + SLOT_MS && each.to >= at);

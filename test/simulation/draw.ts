@@ -22,6 +22,8 @@ const ZONES = ["UTC", "America/New_York", "Europe/London", "Asia/Kolkata"];
 const HOURS = ["08:00-20:00", "Mon-Sat 08:00-20:00", "22:00-06:00"];
 const PAST = ["lateBadReview", "lateBadReview", "badReview", "failListing", "breakAccount", "suspend", "refusePost"];
 const DAMAGEABLE = ["reviews", "reviews", "locations", "listings", "changes", "alerts", "tellings", "deliveries"];
+export const SMTP_COMMANDS = ["CONN", "AUTH PLAIN", "MAIL FROM", "RCPT TO", "DATA"];
+const REFUSAL_WORDS = ["tenant", "embargo", "abgelehnt", "politique", "gate", "ledger", "withheld", "rule 7", "<b>"];
 
 const maybe = (random, chance, choices) => (random.chance(chance) ? random.pick(choices) : undefined);
 const some = (random, choices) => [...new Set([random.pick(choices), ...choices.filter(() => random.chance(0.5))])];
@@ -59,8 +61,9 @@ function drawReport(random, readers) {
 
 /** The default schedules cost several times as much to run, so few seeds have them. */
 function drawSweeps(areDefault, random) {
-  if (areDefault) return { settings: {}, slowestMs: DAY };
-  const often = `*/${random.pick([2, 3])} * * *`;
+  if (areDefault) return { settings: {}, quickestMs: 15 * MINUTE, slowestMs: DAY };
+  const hours = random.pick([2, 3]);
+  const often = `*/${hours} * * *`;
   const settings = {
     locations: `5 ${often}`,
     connections: `5 ${often}`,
@@ -71,7 +74,7 @@ function drawSweeps(areDefault, random) {
     reviews_full: "45 */6 * * *",
     stats: "55 */6 * * *",
   };
-  return { settings, slowestMs: 6 * HOUR };
+  return { settings, quickestMs: hours * HOUR, slowestMs: 6 * HOUR };
 }
 
 const drawHappening = (random) =>
@@ -130,6 +133,29 @@ function withLongOutage(random, steps, readers) {
   return steps.toSpliced(1 + random.below(steps.length / 3), 0, outage);
 }
 
+/** No server is known to use these words, so the service cannot have learnt them. */
+function drawRefusal(random, commands) {
+  const words = Array.from({ length: 4 }, () => random.pick(REFUSAL_WORDS)).join(" ");
+  const code = random.pick(["421", "450 4.7.1", "451", "452 4.5.3", "550", "550 5.7.1", "552", "554 5.6.0", "571"]);
+  return { command: random.pick(commands), response: `${code} ${words}` };
+}
+
+/** Adds a refused key and a mail server that refuses everyone, and says how the server refuses one reader. */
+function withRefusals(random, steps) {
+  const added = [
+    { fault: "providerOutage", status: 401, forMs: random.pick([30 * MINUTE, 3 * HOUR, 9 * HOUR, 9 * HOUR]) },
+    { fault: "mailOutage", forMs: random.pick([2 * MINUTE, 30 * MINUTE, 4 * HOUR]) },
+  ];
+  const all = [...steps];
+  for (const step of added)
+    if (random.chance(0.5)) all.splice(random.below(all.length * 0.7), 0, { afterMs: 0, ...step });
+  return all.map((step) => {
+    if (step.fault === "mailOutage") return { ...step, refusal: drawRefusal(random, SMTP_COMMANDS) };
+    if (step.fault !== "readerOutage" && step.fault !== "longOutage") return step;
+    return { ...step, refusal: drawRefusal(random, ["RCPT TO", "DATA"]), isOfOneAddress: random.chance(0.5) };
+  });
+}
+
 export function draw(seed) {
   const random = new Random(`plan ${seed}`);
   const readers = ["ann", "bob", "cat", "dan", "eve"]
@@ -138,7 +164,7 @@ export function draw(seed) {
   const lagMs = random.pick([0, 45 * SECOND, 45 * SECOND]);
   const hasLongOutage = random.chance(0.25);
   const steps = drawSteps(random, readers);
-  return {
+  const plan = {
     seed,
     startsAt: Date.parse(random.pick(STARTS)),
     account: { shops: 2 + random.below(3), namesakes: random.pick([0, 2]), reviews: 6 + random.below(14) },
@@ -165,4 +191,5 @@ export function draw(seed) {
     hasOpenReport: !hasLongOutage && random.chance(0.1),
     steps: hasLongOutage ? withLongOutage(random, steps, readers) : steps,
   };
+  return { ...plan, steps: withRefusals(random, plan.steps) };
 }

@@ -19,7 +19,8 @@ import {
 import { mailboxOf, shopsNamedIn, starsIn } from "./messages.ts";
 import { everyTroubleIsTold, remindersCome } from "./owed.ts";
 import { eachTickIsServedOnce } from "./reports.ts";
-import { FILTERS, hasShop, rowHasKind, rowsFor, termsAt } from "./terms.ts";
+import { aRefusedKeyIsTold, oldDataGivesItsAge, problemsAreToldSparingly, untakenReviewsAreTold } from "./silence.ts";
+import { FILTERS, hasEveryShop, hasShop, isUntaken, rowHasKind, rowsFor, settingsBetween, termsAt } from "./terms.ts";
 
 const isTaken = ({ status }) => status === 200;
 const alertsIn = (mailbox) => mailbox.items.filter((item) => isTaken(item) && item.kind !== "routine");
@@ -39,6 +40,16 @@ function eachAlert(faultOf) {
 /** Whether the service may have been without the shop's own record, or its listings. */
 const mayLackShop = (seen, trouble, at) => mayBeHistory(seen, trouble, at) || hasRecovered(seen, 0, at);
 
+/** A bad review that no reader takes falls to those who have every shop. */
+function mayFallTo(seen, reader, item, troubles) {
+  const isLeft = (at) =>
+    troubles.some(
+      (each) => isUntaken(seen, each, at, ({ must }) => must(each, troubles[0])) || mayLackShop(seen, each, at),
+    );
+  const times = settingsBetween(seen, troubles[0].at, item.at);
+  return item.kind === "bad_reviews" && times.some((at) => hasEveryShop(seen, reader, at) && isLeft(at));
+}
+
 /** Nobody hears of what did not happen, of a shop or a kind that is not theirs, or outside their hours. */
 const onlyWhatIsTheirs = eachAlert((seen, reader, item, troubles) => {
   if (troubles.length === 0) return "which tells of nothing that happened at that shop";
@@ -46,7 +57,8 @@ const onlyWhatIsTheirs = eachAlert((seen, reader, item, troubles) => {
   const had = termsUntil(reader, item.at);
   const passes = ({ filter }) => !filter || troubles.some(FILTERS[filter].may);
   const takes = (terms) => rowsFor(seen, reader, terms, item).length > 0;
-  if (!(reader.type === "http" ? had : had.slice(-1)).some(takes) || !had.some(passes)) return "which is not theirs";
+  const isTheirs = (reader.type === "http" ? had : had.slice(-1)).some(takes) && had.some(passes);
+  if (!isTheirs && !mayFallTo(seen, reader, item, troubles)) return "which is not theirs";
   return !isInHours(seen, reader, item.at) && "outside their hours";
 });
 
@@ -227,6 +239,10 @@ const READER_CHECKS = [
   oneCauseMakesOneMessage,
   nobodyIsFlooded,
   eachTickIsServedOnce,
+  oldDataGivesItsAge,
+  problemsAreToldSparingly,
+  aRefusedKeyIsTold,
+  untakenReviewsAreTold,
 ];
 
 export function judge(seen) {

@@ -34,6 +34,10 @@ const WORDS = {
   continued: /^Continued/,
   openReport: /^What is still open/,
   ranAt: /Ran at (\S+Z)/,
+  age: /^This may be out of date:.*\d:\d\d.*\n?/m,
+  untaken: /Nobody else is told of bad reviews at this shop\./,
+  problem: /^(Problem|Cleared): /,
+  refusedKey: /^Problem: key refused/i,
 };
 
 const firstFit = (table, text) => table.find(([words]) => words.test(text))?.[1];
@@ -80,7 +84,8 @@ function newsInWords(message, seen) {
       };
     };
     const isReminder = WORDS.reminder.test(text);
-    return { kind, subjects: subjectsIn(text, kind, seen), shops: shopsNamedIn(text, seen), isReminder, factsFor };
+    const flags = { isReminder, saysUntaken: WORDS.untaken.test(message) };
+    return { kind, subjects: subjectsIn(text, kind, seen), shops: shopsNamedIn(text, seen), ...flags, factsFor };
   });
 }
 
@@ -132,18 +137,24 @@ function itemsOf({ subjects, shops, factsFor, ...news }, seen, terms) {
 }
 
 /**
- * A reader's attempts, each with `at` and `status`, sorted into `reports` and `items`. An item tells of one trouble at one
+ * A reader's attempts, each with `at` and `status`, sorted into `reports`, `problems` and `items`. An item tells of one trouble at one
  * shop. `cuts` are the lists and summaries that only counted some of what they stand for.
  */
 export function mailboxOf(reader, seen) {
-  const mailbox = { items: [], reports: [], cuts: [] };
+  const mailbox = { items: [], reports: [], problems: [], cuts: [] };
   for (const attempt of seen.attempts.filter((each) => each.reader === reader.name)) {
-    const { at, text, status } = attempt;
+    const { at, status, lastReadAt } = attempt;
+    const text = attempt.text.replace(WORDS.age, "");
+    const common = { at, status, lastReadAt, givesAge: text !== attempt.text };
     const terms = termsAt(reader, at);
     const [, ranAt] = WORDS.ranAt.exec(text) ?? [];
     const title = reader.type === "http" ? JSON.parse(text).type : text.split("\n")[0];
+    if (WORDS.problem.test(title)) {
+      mailbox.problems.push({ ...common, name: title, isOfKey: WORDS.refusedKey.test(title) });
+      continue;
+    }
     if (ranAt || WORDS.openReport.test(text)) {
-      mailbox.reports.push({ at, status, name: title, ranAt: Date.parse(ranAt) });
+      mailbox.reports.push({ ...common, name: title, ranAt: Date.parse(ranAt) });
       continue;
     }
     const [listed, counted] = text.split(WORDS.cut);
@@ -151,7 +162,7 @@ export function mailboxOf(reader, seen) {
     if ((counted || isRoutine) && status === 200) mailbox.cuts.push({ at, isRoutine });
     const takesKind = (kind) => terms.rows.some((row) => rowHasKind(reader, row, kind));
     const news = reader.type === "http" ? newsInPayload(listed, seen, takesKind) : newsInWords(listed, seen);
-    const ofMessage = { attempt, at, status, title, isList: WORDS.row.test(text) };
+    const ofMessage = { ...common, attempt, title, isList: WORDS.row.test(text) };
     const place = { isHistory: WORDS.history.test(title), isContinued: WORDS.continued.test(title) };
     for (const each of news) mailbox.items.push(...itemsOf({ ...each, ...ofMessage, ...place }, seen, terms));
   }

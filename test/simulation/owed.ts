@@ -19,6 +19,7 @@ import {
   tableOf,
   timesShown,
 } from "./knowledge.ts";
+import { afterReads } from "./silence.ts";
 import { FILTERS, rowsFor, termsAt } from "./terms.ts";
 
 /** A list of history waits up to an hour for the first reads to end. */
@@ -71,7 +72,8 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
   // A telling whose delivery died is tried again daily.
   const from = Math.max(shownAt, agedAt, knownAt, diedAt + DAY + clockDoubtMs(seen));
   const isOpen = (at) => isInHours(seen, reader, at);
-  const deadline = afterCalm(seen, from, isListed ? HISTORY_MS : PROMPT_MS, [reader.name, "provider"], isOpen);
+  const after = row.only_after ? afterReads : afterCalm;
+  const deadline = after(seen, from, isListed ? HISTORY_MS : PROMPT_MS, [reader.name, "provider"], isOpen);
 
   // Later sightings have deadlines of their own, under the new terms or in the recovered database.
   if (hasNewTerms(reader, shownAt, deadline)) return Infinity;
@@ -128,7 +130,7 @@ export function* remindersCome(seen, reader, mailbox) {
     const rows = told.shop ? rowsFor(seen, reader, termsAt(reader, told.at), told) : [];
     if (rows.length === 0 || rows.some((row) => !row.remind_after)) continue;
     const dueAt = told.at + Math.max(...rows.map((row) => row.remind_after)) * HOUR + clockDoubtMs(seen);
-    const deadline = afterCalm(seen, dueAt, PROMPT_MS, [reader.name], (at) => isInHours(seen, reader, at));
+    const deadline = afterReads(seen, dueAt, PROMPT_MS, [reader.name], (at) => isInHours(seen, reader, at));
     const trouble = historyOf(seen, told, told.at).find((each) => mustBeOpen(seen, each, deadline));
     if (!trouble || hasNewTerms(reader, told.at, deadline) || hasRecovered(seen, told.at, deadline)) continue;
     // A worsening starts the wait again.

@@ -4,10 +4,21 @@ import { DAY } from "./calendar.ts";
 import { KINDS } from "./draw.ts";
 import { hasRecovered, historyOf, isAbout, isAsBadAs, knownBy, mayBeNews, mustBeOpen } from "./knowledge.ts";
 import { mailboxOf } from "./messages.ts";
-import { FILTERS, rowsFor, termsAt } from "./terms.ts";
+import { mustBeBehind } from "./silence.ts";
+import { FILTERS, isMailed, rowsFor, termsAt } from "./terms.ts";
 
 const isToldAgain = ({ item, earlier }) => !item.isReminder && earlier.some(isAbout(item));
 const isWorse = ({ troubles }) => troubles.length > 1 && !isAsBadAs(troubles[0], troubles.at(-1));
+
+function wasRefusedAt({ seen, reader, item, items }, commands) {
+  const isRefused = ({ of, from, to, refusal }) =>
+    [reader.name, "mail"].includes(of) &&
+    commands.includes(refusal?.command) &&
+    items.some(
+      (each) => isAbout(item)(each) && each.status !== 200 && each.at >= from && each.at < Math.min(to, item.at),
+    );
+  return isMailed(reader) && seen.outages.some(isRefused);
+}
 
 /** Each is true of a message that shows the rule at work. */
 const RULES = {
@@ -65,19 +76,25 @@ const RULES = {
   "a restore": ({ seen, item }) => seen.recoveries.some(({ at, table }) => !table && at < item.at),
   "a salvage": ({ seen, item }) => seen.recoveries.some(({ at, table }) => table && at < item.at),
   "a report": ({ reports }) => reports.length > 0,
+  "a message that gives the age of its data": ({ seen, item }) => item.givesAge && mustBeBehind(seen, item),
+  "a refused key": ({ problems }) => problems.some(({ isOfKey }) => isOfKey),
+  "a bad review that no reader takes": ({ item }) => item.saysUntaken,
+  "a mail that was refused before RCPT": (sent) => wasRefusedAt(sent, ["CONN", "AUTH PLAIN", "MAIL FROM"]),
+  "a mail that was refused at RCPT": (sent) => wasRefusedAt(sent, ["RCPT TO"]),
+  "a mail that was refused at DATA": (sent) => wasRefusedAt(sent, ["DATA"]),
 };
 
 export const RULE_NAMES = Object.keys(RULES);
 
 export function rulesReachedIn(seen) {
   const sent = [...seen.readers.values()].flatMap((reader) => {
-    const { items, reports } = mailboxOf(reader, seen);
+    const { items, reports, problems } = mailboxOf(reader, seen);
     const taken = items.filter(({ status, shop }) => status === 200 && shop);
     return taken.map((item, index) => {
       const terms = termsAt(reader, item.at);
       const [row] = rowsFor(seen, reader, terms, item);
       const troubles = historyOf(seen, item, item.at);
-      return { seen, reader, item, earlier: taken.slice(0, index), terms, row, troubles, reports };
+      return { seen, reader, item, earlier: taken.slice(0, index), terms, row, troubles, items, reports, problems };
     });
   });
   return RULE_NAMES.filter((name) => sent.some(RULES[name]));

@@ -1,7 +1,8 @@
 // Judges the scheduled reports that a reader received.
 
-import { afterCalm, localTime, MINUTE, stamp, wallAt, whenClockReached } from "./calendar.ts";
+import { localTime, MINUTE, stamp, wallAt, whenClockReached } from "./calendar.ts";
 import { isLost, PROMPT_MS } from "./knowledge.ts";
+import { afterReads } from "./silence.ts";
 
 /** By the service's clock. */
 function ticksOf(seen, { hours, timezone }) {
@@ -22,7 +23,7 @@ export function* eachTickIsServedOnce(seen, reader, mailbox) {
     const attempts = mailbox.reports.filter(({ name }) => name === subject);
     for (const tick of ticks) {
       const dueAt = whenClockReached(seen, tick);
-      const deadline = afterCalm(seen, dueAt, PROMPT_MS, [reader.name]);
+      const deadline = afterReads(seen, dueAt, PROMPT_MS, [reader.name]);
       // A report that its reader refuses for good is dead, and one on a damaged page is gone.
       const isServed = attempts.some(
         ({ ranAt, at, status }) => ranAt >= tick && at <= deadline && [200, 400].includes(status),

@@ -17,9 +17,11 @@ import { damage } from "../support/damage.ts";
 import { FakeWorld, fastestFolder, sameThread, useClockInSql } from "../support/fake-world.ts";
 import { QuirkySimulator } from "../support/simulator.ts";
 import { Business } from "./business.ts";
+import { SMTP_COMMANDS } from "./draw.ts";
 import { happen } from "./happenings.ts";
 import { secondNameOf, settingsOf, sheetOf } from "./settings.ts";
 import { stateOfEvent, statesIn } from "./states.ts";
+import { isMailed } from "./terms.ts";
 
 const FILES = ["", "-wal", ".inbox", ".inbox-wal"];
 /** After the slowest sweep has run, this leaves time for a night outside a reader's hours. */
@@ -27,16 +29,22 @@ const LAST_WAIT_MS = 18 * HOUR;
 /** A week of retries and sweeps would cost more than the rest of a seed. So for most of one, long timers fire this late. */
 const DOZE_MS = 6 * HOUR;
 
+function smtpError({ command, response }, recipient = undefined) {
+  const code = { CONN: "EPROTOCOL", "AUTH PLAIN": "EAUTH", DATA: "EMESSAGE" }[command] ?? "EENVELOPE";
+  const responseCode = Number.parseInt(response, 10);
+  return Object.assign(new Error(`Refused: ${response}`), { code, command, response, responseCode, recipient });
+}
+
 class Run {
   /** All that the judge is given. Times are true ones, whatever the service's clock says. */
   seen = {
     /** By state, the times at which an answer or a webhook that held it reached the service. */
     shown: new Map(),
-    /** Each attempt to send: `at`, `reader`, `text`, a mail's `otherParts`, and the `status` of its answer. */
+    /** Each attempt to send: `at`, `reader`, `text`, a mail's `otherParts`, and the `status` of its answer, and `lastReadAt`. */
     attempts: [],
     /** By name: the `type`, and the `terms` that it has had, each `from` a time. A second address `sharesWith` a first. */
     readers: new Map(),
-    /** Each `from` and `to` a time, and `of` "service", "provider" or a reader's name. */
+    /** Each `from` and `to` a time, and `of` "service", "provider", "mail" or a reader's name. A mail server's has a `refusal`. */
     outages: [],
     kills: [],
     /** Each `at` a time: a restore to `backupAt`, or a salvage that lost rows of `table`. */
@@ -51,6 +59,8 @@ class Run {
   killDuring = null;
   remains = null;
   isDozing = false;
+  /** When the provider last answered a read. */
+  lastReadAt = Infinity;
 
   constructor(plan, folder) {
     this.plan = plan;
@@ -89,7 +99,9 @@ class Run {
     if (hostname === "provider.invalid") return this.answerRead(new Request(url, init));
     if (hostname !== "readers.invalid") throw new Error(`nothing in the simulation is at ${url}`);
     const { text = init.body } = JSON.parse(init.body);
-    return new Response(null, { status: this.receive([pathname.slice(1)], text) });
+    const reader = pathname.slice(1);
+    const status = this.outageOf(reader)?.status ?? 200;
+    return new Response(null, { status: this.receive([[reader, status]], text) ? status : 503 });
   }
 
   show(states) {
@@ -105,34 +117,46 @@ class Run {
 
   async answerRead(request) {
     const outage = this.outageOf("provider", new URL(request.url).pathname);
-    if (outage) return new Response(null, { status: outage.status, headers: { "retry-after": "60" } });
+    if (outage?.status === 401) request.headers.set("authorization", "API revoked");
+    else if (outage) return new Response(null, { status: outage.status, headers: { "retry-after": "60" } });
     const answer = await this.provider.rest.fetch(request);
     const text = await answer.text();
     if (this.plan.answerMs > 0 && !this.remains) await this.world.delay(request, this.plan.answerMs);
     if (this.killDuring === "read") this.die();
+    if (answer.ok) this.lastReadAt = this.now;
     if (!request.signal.aborted) this.show(statesIn(JSON.parse(text)));
     return new Response(text, answer);
   }
 
+  /** Answers as nodemailer does. A refusal at an earlier step hides any at a later one. */
   takeMail({ envelope, text, html, attachments }) {
     const otherParts = [html, ...attachments.map(({ content }) => content)].join("\n");
-    const status = this.receive(
-      envelope.to.map((address) => address.split("@")[0]),
-      text,
-      otherParts,
-    );
-    if (status === 200) return {};
-    const responseCode = { 400: 554, 500: 451, 503: 421 }[status];
-    throw Object.assign(new Error("refused"), { responseCode, response: String(responseCode), command: "DATA" });
+    const nameOf = (address) => address.split("@")[0];
+    const refusalOf = (address) => {
+      const refusals = ["mail", nameOf(address)].flatMap((name) => this.outageOf(name)?.refusal ?? []);
+      return refusals.sort((a, b) => SMTP_COMMANDS.indexOf(a.command) - SMTP_COMMANDS.indexOf(b.command))[0];
+    };
+    const errors = envelope.to.filter(refusalOf).map((recipient) => smtpError(refusalOf(recipient), recipient));
+    const rejectedErrors = errors.filter(({ command }) => command === "RCPT TO");
+    const rejected = rejectedErrors.map(({ recipient }) => recipient);
+    const accepted = envelope.to.filter((address) => !rejected.includes(address));
+    const ofAll = errors.find(({ command }) => command !== "RCPT TO");
+    const statusOf = (address) => (ofAll || rejected.includes(address) ? 503 : 200);
+    const answers = envelope.to.map((address) => [nameOf(address), statusOf(address)]);
+    if (!this.receive(answers, text, otherParts)) throw smtpError({ command: "CONN", response: "421 closing" });
+    if (ofAll) throw Object.assign(ofAll, { recipient: undefined });
+    if (accepted.length === 0) throw Object.assign(smtpError(errors[0]), { rejected, rejectedErrors });
+    return { accepted, rejected, rejectedErrors };
   }
 
-  receive(readers, text, otherParts = "") {
-    // What a dead process would never have sent does not count.
-    if (this.remains) return 503;
-    const status = this.outageOf(readers[0])?.status ?? 200;
-    for (const reader of readers) this.seen.attempts.push({ at: this.now, reader, text, otherParts, status });
-    if (status === 200 && this.killDuring === "send") this.die();
-    return status;
+  /** Notes the status that each reader answers with. False if the process is dead, and would never have sent it. */
+  receive(answers, text, otherParts = "") {
+    if (this.remains) return false;
+    const { now: at, lastReadAt } = this;
+    for (const [reader, status] of answers)
+      this.seen.attempts.push({ at, reader, text, otherParts, status, lastReadAt });
+    if (answers.some(([, status]) => status === 200) && this.killDuring === "send") this.die();
+    return true;
   }
 
   // The service
@@ -173,7 +197,9 @@ class Run {
     const { world } = this;
     const write = (line) => {
       const { level, msg, err, reason } = JSON.parse(line);
-      if (level === "error" && !this.remains)
+      const isOfRefusedKey =
+        msg.includes("refuses the API key") && this.seen.outages.some(({ status }) => status === 401);
+      if (level === "error" && !this.remains && !isOfRefusedKey)
         this.seen.errors.push({ at: this.now, text: `${msg} ${err?.message ?? reason ?? ""}` });
     };
     const readSettings = () => this.settings();
@@ -243,7 +269,8 @@ class Run {
       openAlerts: db.prepare("SELECT kind, resource_id, location_id, what, url FROM open_alerts").all(),
     }));
     const { troubles, shops, subjects } = business;
-    const times = { startedAt, allReadBy, endedAt: this.now, slowestSweepMs: plan.sweeps.slowestMs };
+    const { quickestMs: quickestSweepMs, slowestMs: slowestSweepMs } = plan.sweeps;
+    const times = { startedAt, allReadBy, endedAt: this.now, quickestSweepMs, slowestSweepMs };
     return { ...seen, ...times, ...ending, troubles, shops, subjects, plan, reports: plan.reports };
   }
 }
@@ -251,14 +278,18 @@ class Run {
 const inWords = (ms) =>
   ms >= DAY ? `${ms / DAY} days` : Math.abs(ms) >= MINUTE ? `${ms / MINUTE} min` : `${ms / SECOND} s`;
 
-function beginOutage(run, of, { forMs, status, only }) {
-  for (const each of [of, secondNameOf(of)])
-    run.seen.outages.push({ of: each, from: run.now, to: run.now + forMs, status, only });
-  run.note(`${of} answers ${status}${only ? ` at ${only}` : ""} for ${inWords(forMs)}`, true);
+function beginOutage(run, of, { forMs, status, only, refusal, isOfOneAddress }) {
+  const isMail = of === "mail" || isMailed(run.seen.readers.get(of));
+  const how = isMail ? { refusal } : { status, only };
+  const names = isMail && isOfOneAddress && refusal.command === "RCPT TO" ? [of] : [of, secondNameOf(of)];
+  for (const each of names) run.seen.outages.push({ of: each, from: run.now, to: run.now + forMs, ...how });
+  const answer = isMail ? `"${refusal.response}" to ${refusal.command}` : `${status}${only ? ` at ${only}` : ""}`;
+  run.note(`${names[0]} answers ${answer} for ${inWords(forMs)}`, true);
 }
 
 const FAULTS = {
   providerOutage: (run, step) => beginOutage(run, "provider", step),
+  mailOutage: (run, step) => beginOutage(run, "mail", step),
   readerOutage: (run, step) => beginOutage(run, step.reader, step),
 
   async longOutage(run, step) {

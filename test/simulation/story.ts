@@ -15,8 +15,8 @@ function storyOf(seen, { reader, subject, at: until = Infinity }) {
       line.startsWith(`${seen.readers.get(reader)?.sharesWith ?? reader} `) ||
       / opens, |archived/.test(line),
   );
-  const { items = [], reports = [] } = reader ? mailboxOf(seen.readers.get(reader), seen) : {};
-  const received = [...items, ...reports]
+  const { items = [], reports = [], problems = [] } = reader ? mailboxOf(seen.readers.get(reader), seen) : {};
+  const received = [...items, ...reports, ...problems]
     .filter((each) => (each.subject ?? each.name) === subject)
     .filter(({ status }, index, all) => status === 200 || status !== all[index - 1]?.status)
     .map(({ at, status, title, name, shop = "" }) => ({

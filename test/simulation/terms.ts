@@ -24,6 +24,8 @@ export const FILTERS = {
   },
 };
 
+export const isMailed = (reader) => reader?.type === "email" || reader?.type === "person";
+
 export function termsAt(reader, at) {
   return reader.terms.findLast(({ from }) => from <= at)?.terms ?? reader.terms[0].terms;
 }
@@ -47,4 +49,33 @@ export function rowsFor(seen, reader, terms, { kind, shop }) {
   const rows = terms.rows.filter((row) => rowHasKind(reader, row, kind) && rowHasShop(seen, row, shop));
   const soonest = Math.min(...rows.map((row) => row.only_after ?? 0));
   return rows.filter((row) => (row.only_after ?? 0) === soonest);
+}
+
+/** The readers that are in the settings at this time, each with its terms. */
+function readersAt(seen, at) {
+  return [...seen.readers.values()]
+    .filter(({ type, terms }) => type !== "http" && terms[0].from <= at)
+    .map((reader) => ({ reader, terms: termsAt(reader, at) }));
+}
+
+/** A time under each version of the settings that held in this span. */
+export function settingsBetween(seen, from, until) {
+  const changes = [...seen.readers.values()].flatMap(({ terms }) => terms.map((each) => each.from));
+  return [Math.max(from, seen.startedAt), ...changes.filter((at) => at > from && at <= until)];
+}
+
+/** Those who hear what nobody is set up to hear: the people with all shops, or else the readers with nothing to limit them. */
+export function hasEveryShop(seen, reader, at) {
+  const unlimited = readersAt(seen, at)
+    .filter(({ terms }) => !terms.filter && terms.rows.some((row) => !row.locations))
+    .map((each) => each.reader);
+  const people = unlimited.filter(({ type }) => type === "person");
+  return (people.length > 0 ? people : unlimited).includes(reader);
+}
+
+/** Whether no reader takes the trouble. `passes` says whether a filter lets it through. */
+export function isUntaken(seen, trouble, at, passes) {
+  const takes = ({ reader, terms }) =>
+    rowsFor(seen, reader, terms, trouble).length > 0 && (!terms.filter || passes(FILTERS[terms.filter]));
+  return trouble.kind === "bad_reviews" && !readersAt(seen, at).some(takes);
 }
