@@ -143,17 +143,26 @@ function drawRefusal(random, commands) {
 /** Adds a refused key and a mail server that refuses everyone, and says how the server refuses one reader. */
 function withRefusals(random, steps) {
   const added = [
-    { fault: "providerOutage", status: 401, forMs: random.pick([30 * MINUTE, 3 * HOUR, 9 * HOUR, 9 * HOUR]) },
-    { fault: "mailOutage", forMs: random.pick([2 * MINUTE, 30 * MINUTE, 4 * HOUR]) },
+    { fault: "providerOutage", status: 401, forMs: random.pick([30 * MINUTE, 3 * HOUR, 9 * HOUR, 16 * HOUR]) },
+    { fault: "mailOutage", forMs: random.pick([2 * MINUTE, HOUR, 4 * HOUR, 4 * HOUR]) },
   ];
   const all = [...steps];
-  for (const step of added)
-    if (random.chance(0.5)) all.splice(random.below(all.length * 0.7), 0, { afterMs: 0, ...step });
+  for (const step of added.filter(() => random.chance(0.7))) {
+    // Each begins with a bad review, so that there is something to refuse, or to be reminded of.
+    const review = random.pick(all.filter(({ happening }) => happening === "badReview").slice(0, 4));
+    if (review) all.splice(all.indexOf(review) + 1, 0, { afterMs: 0, ...step });
+  }
   return all.map((step) => {
     if (step.fault === "mailOutage") return { ...step, refusal: drawRefusal(random, SMTP_COMMANDS) };
     if (step.fault !== "readerOutage" && step.fault !== "longOutage") return step;
     return { ...step, refusal: drawRefusal(random, ["RCPT TO", "DATA"]), isOfOneAddress: random.chance(0.5) };
   });
+}
+
+/** With every reader changed so, the bad reviews of some shops are likely to be nobody's. */
+function withUntakenReviews(reader) {
+  const narrowed = (row) => (row.locations ? row : { ...row, alerts: KINDS.filter((kind) => kind !== "bad_reviews") });
+  return { ...reader, terms: { ...reader.terms, rows: reader.terms.rows.map(narrowed) } };
 }
 
 export function draw(seed) {
@@ -191,5 +200,6 @@ export function draw(seed) {
     hasOpenReport: !hasLongOutage && random.chance(0.1),
     steps: hasLongOutage ? withLongOutage(random, steps, readers) : steps,
   };
-  return { ...plan, steps: withRefusals(random, plan.steps) };
+  const refusing = { ...plan, steps: withRefusals(random, plan.steps) };
+  return random.chance(0.2) ? { ...refusing, readers: readers.map(withUntakenReviews) } : refusing;
 }
