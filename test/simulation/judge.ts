@@ -213,7 +213,10 @@ function* whatIsOpenIsWhatIsWrong(seen) {
     return { kind, shop: location_id, what, subject: seen.subjects.get(marker) ?? "connection" };
   });
   for (const alert of alerts) {
-    const troubles = historyOf(seen, alert).filter((each) => mayBeOpen(seen, each, at));
+    // An account that is broken, and no longer linked to any shop, has an alert of its own.
+    const ofUnlinked = seen.troubles.filter(({ cause, isOptional }) => cause === "account" && isOptional);
+    const isOfAccount = alert.shop === null && alert.subject === "connection";
+    const troubles = (isOfAccount ? ofUnlinked : historyOf(seen, alert)).filter((each) => mayBeOpen(seen, each, at));
     const isDescribed = ({ kind, stars, reason }) =>
       kind === "failing_listings" ? alert.what.includes(reason) : !stars || starsIn(alert.what) === stars;
     const fault =
