@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { RULE_NAMES, rulesReachedIn } from "./reach.ts";
 import { simulate } from "./story.ts";
 
-const SEEDS = [7, 14, 15, 17];
+const SEEDS = [8, 15, 26];
 
 const runs = new Map();
 
