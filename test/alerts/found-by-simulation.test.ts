@@ -54,6 +54,15 @@ describe("a salvage", () => {
     expect(h.column("SELECT resource_id FROM open_alerts")).toContain(review.id);
   });
 
+  it("that loses the tellings does not list an alert that still waits to be sent", async () => {
+    const { h, chat, told } = await withReaders({ ann: { alerts: ["bad_reviews"] } }, options);
+    chat.respond = () => 503;
+    await told(() => h.account.addReview(h.location, { rating: 1 }), MINUTE);
+    await told(() => salvaged(h, "tellings"), 10 * MINUTE);
+    chat.respond = null;
+    expect(await told(() => {}, 10 * MINUTE)).toEqual([expect.stringMatching(/^ann: (?!Still open)/)]);
+  });
+
   it("that loses an archived shop does not open its alerts again", async () => {
     const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } });
     expect(await told(() => h.account.submit(h.locations[1], SITES[1], "No website."))).toHaveLength(1);

@@ -1,7 +1,7 @@
 // Decides who is owed an alert. Running it again on the same alert tells nobody twice, so it runs whenever it might matter.
 
 import { evidenceOf, isOpen } from "../../alerts/alert-log.ts";
-import { changeById, deliveryById, eventById } from "../../db/logs.ts";
+import { changeById, eventById } from "../../db/logs.ts";
 import type { AlertRow, EvidenceRow, TellingRow } from "../../db/schema.ts";
 import type { Store, WorkerTools } from "../../db/store.ts";
 import { HOUR } from "../../lib/clock.ts";
@@ -12,7 +12,7 @@ import { queueRows, queueSnapshot, whereTask } from "../routing/fan-out.ts";
 import { isNamedIn, type Shop } from "../shops.ts";
 import { AlertFilter, shopOf, type Taken, termsOfTelling } from "./alert-filter.ts";
 import { dueMsOf } from "./owed.ts";
-import { deliveryOfRow, NEVER_TOLD, saveTelling, tellingOf, withdrawTelling } from "./tellings.ts";
+import { deliveryOfRow, isWaitingInQueue, NEVER_TOLD, saveTelling, tellingOf, withdrawTelling } from "./tellings.ts";
 
 /** A shop that is not yet mirrored may turn out to be someone's, by its store id. */
 const UNKNOWN_SHOP_WAIT_MS = HOUR;
@@ -105,7 +105,7 @@ export class Takers {
 
 function schedule(store: Store, reader: Destination, alert: AlertRow, telling: TellingRow): void {
   const now = store.now();
-  const isQueued = deliveryById(store).get({ id: telling.delivery_id })?.status === "pending";
+  const isQueued = isWaitingInQueue(store, telling);
   const dueMs = isQueued ? null : dueMsOf(termsOfTelling(store, reader, alert, telling), alert, telling, now);
   // What is still too young for a reader's `only_after` is news to it when the time comes.
   const is_history = (dueMs ?? 0) > now ? 0 : telling.is_history;

@@ -19,7 +19,7 @@ import { enqueue, MOST_IN_A_LIST } from "../sending/queue.ts";
 import { type AlertFilter, snapshotOf, termsOfTelling } from "./alert-filter.ts";
 import { dueMsOf, nextPurpose, type Purpose, saysStillOpen } from "./owed.ts";
 import { queueRow, Takers } from "./takers.ts";
-import { dueTellings, firstDueTimes, NEVER_TOLD, saveTelling, tellingOf } from "./tellings.ts";
+import { dueTellings, firstDueTimes, NEVER_TOLD, saveTelling, subjectOfAlert, tellingOf } from "./tellings.ts";
 
 const ALERTS_IN_A_SLICE = 500;
 const TELLINGS_IN_A_SLICE = 2000;
@@ -239,7 +239,7 @@ function queueAlert(store: Store, { id, kind, location_id }: AlertRow, telling: 
     row_id: id,
     type: `${purpose}.${kind}`,
     location_id,
-    subject: `alert ${id}`,
+    subject: subjectOfAlert(id),
   });
   saveTelling(store, { ...telling, due_ms: null, delivery_id: delivery.id });
 }

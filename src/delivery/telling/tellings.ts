@@ -48,6 +48,23 @@ export function withdrawTelling(store: Store, telling: TellingRow): void {
   else saveTelling(store, { ...telling, is_stand_in: 0, due_ms: null });
 }
 
+export function subjectOfAlert(id: number): string {
+  return `alert ${id}`;
+}
+
+const pendingAbout = prepared((db) => {
+  const isAbout = and(eq(deliveries.destination, given("destination")), eq(deliveries.subject, given("subject")));
+  return db
+    .select({ id: deliveries.id })
+    .from(deliveries)
+    .where(and(is(deliveries.status, "pending"), isAbout));
+});
+
+/** It asks the queue, because a delivery can outlive a telling that a salvage has lost. */
+export function isWaitingInQueue(store: Store, { destination, alert_id }: TellingRow): boolean {
+  return pendingAbout(store).get({ destination, subject: subjectOfAlert(alert_id) }) !== undefined;
+}
+
 const isTheirs = and(eq(tellings.destination, given("destination")), isNotNull(tellings.due_ms));
 
 const firstDue = prepared((db) => {
