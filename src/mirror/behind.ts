@@ -59,7 +59,7 @@ export function whyBehind(store: Store, planner: SweepPlanner, reading?: Reading
   if (reading && reading.state !== "reading") return behind(WHY_BLOCKED[reading.state]);
   if (isFirstRead && !unread.some(({ row }) => row?.error))
     return behind("listingsd is still reading the account for the first time");
-  if (!reading) return behind("the service is stopped, or cannot read the provider");
+  if (!reading) return behind("the provider has not been read lately, and `listingsd status` says why");
   return behind(
     (late?.dueMs ?? now) < reading.startedMs
       ? "the service was stopped, and is catching up"
@@ -76,7 +76,7 @@ interface Wait {
 export class Freshness {
   private readonly startedMs: number;
   private wait: Wait | undefined;
-  private hasWaited = false;
+  private isWaiting = false;
 
   /** With no `sync` there is no API key, and so no mirror to be behind. */
   constructor(
@@ -100,8 +100,8 @@ export class Freshness {
     const behind = this.behind();
     if (!behind) {
       // The alerts have yet to take in what the last of those reads found.
-      this.hasWaited &&= oldestNotes(store, 1).length > 0;
-      return this.hasWaited;
+      this.isWaiting &&= oldestNotes(store, 1).length > 0;
+      return this.isWaiting;
     }
     const now = store.now();
     const isSameSpell = this.wait && store.steadyTime.toWall(this.wait.askedMs) >= Date.parse(behind.since);
@@ -111,7 +111,7 @@ export class Freshness {
       this.wait = { waitedMs: waitedMs + (now - askedMs <= 3 * ASK_AGAIN_MS ? now - askedMs : 0), askedMs: now };
       store.write(() => store.remember("wait_for_reads", this.wait));
     }
-    this.hasWaited = (this.wait?.waitedMs ?? 0) < LONGEST_WAIT_MS;
-    return this.hasWaited;
+    this.isWaiting = (this.wait?.waitedMs ?? 0) < LONGEST_WAIT_MS;
+    return this.isWaiting;
   }
 }

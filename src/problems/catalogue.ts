@@ -342,7 +342,7 @@ export const WARNINGS = {
     remedy: `Set provider.key to a Read key, or give it stream = "events". Then ${RELOAD}.`,
   }),
   location_uncovered: (shops: string[]) => ({
-    problem: `Nobody is told of bad reviews at ${shops.slice(0, 5).join(", ")}${shops.length > 5 ? ` and ${counted(shops.length - 5, "more shop")}` : ""}.`,
+    problem: `No reader takes the bad reviews at ${shops.slice(0, 5).join(", ")}${shops.length > 5 ? ` and ${counted(shops.length - 5, "more shop")}` : ""}.`,
     remedy: `Add ${shops.length > 1 ? "them" : "it"} to someone's locations in the sheet, and ${RELOAD}.`,
   }),
   unknown_location: (sentence: string) => ({
@@ -364,7 +364,7 @@ export const BLOCKING_READS: string[] = [
   "provider_down",
 ] satisfies (keyof typeof PROBLEMS)[];
 
-/** The problems that can stop or delay alerts, and so make silence mean nothing. */
+/** The problems that can stop or delay alerts or reports, and so make silence mean nothing. */
 export const STOPPING_ALERTS: string[] = [
   ...BLOCKING_READS,
   ...([
@@ -388,5 +388,7 @@ export const STOPPING_ALERTS: string[] = [
     "destination_disabled",
     "destination_failing",
     "deliveries_dead",
+    "report_held",
+    "report_failing",
   ] satisfies (keyof typeof PROBLEMS)[]),
 ];

@@ -71,7 +71,8 @@ export class ScheduledReport {
 
   status(): z.infer<typeof reportStatusSchema> {
     const { ran_at = null, rows = null } = this.saved().last ?? {};
-    const dueAt = this.schedule.dueAt();
+    // A tick that waits for the reads, or for someone who is held, is still to come.
+    const dueAt = this.saved().served ? this.tools.store.clock.now() : this.schedule.dueAt();
     return { name: this.report.name, ran_at, rows, next_at: dueAt === NEVER ? null : iso(dueAt), error: this.error };
   }
 

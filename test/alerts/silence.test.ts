@@ -33,7 +33,7 @@ async function withRecipe({ beforeReportMs = 5 * DAY, locations = 3, ...more } =
       .splice(0)
       .map(({ recipients, subject, text }) => ({ to: recipients[0].split("@")[0], subject, text }));
   }
-  return { h, mailed };
+  return { h, server, mailed };
 }
 
 const mail = (to, subject, text = "") => ({
@@ -110,6 +110,15 @@ describe("the owner is told once, within two hours,", () => {
     );
     expect(mails).toEqual([mail("owner", "", "No website."), mail("owner", "", "Too small.")]);
   });
+});
+
+it("tells the owner of each manager whose mailbox is gone", async () => {
+  const { h, server, mailed } = await withRecipe();
+  server.refuse = (stage, address) => (stage === "to" && /^(harbor|bay|south)/.test(address) ? "550 5.1.1" : null);
+  const owners = async (shop, waitMs) =>
+    (await mailed(() => h.account.addReview(shop, { rating: 1 }), waitMs)).filter(({ to }) => to === "owner");
+  expect(await owners(h.locations[0], 26 * HOUR)).toEqual([mail("owner", "Problem", "harbor@")]);
+  expect(await owners(h.locations[2], 2 * HOUR)).toEqual([mail("owner", "Problem", "bay@")]);
 });
 
 it("leaves problems to a heartbeat", async () => {

@@ -25,14 +25,16 @@ interface Watched {
   /** When readers were last told of it. */
   toldMs: number | null;
   /** What they were told and who, until they have been told of its end. */
-  told: { notice: ProblemText; names: string[] } | null;
+  told: { notice: ProblemText; names: string[]; abouts: (string | null)[] } | null;
 }
 
-/** While nothing can be read, late sweeps and failing reads are the same news. */
+/** While nothing can be read, these are the same news. */
+const FOLLOW_FROM_BLOCKED_READS = ["sweep_failed", "sweep_late", "reads_parked"];
+
 function worthTelling(all: Problem[]): Problem[] {
   const problems = all.filter(({ level, code }) => level === "problem" && STOPPING_ALERTS.includes(code));
   const isBlocked = problems.some(({ code }) => BLOCKING_READS.includes(code));
-  return problems.filter(({ code }) => !(isBlocked && /^(sweep|reads)_/.test(code)));
+  return problems.filter(({ code }) => !(isBlocked && FOLLOW_FROM_BLOCKED_READS.includes(code)));
 }
 
 export function unheardProblems(reporter: StatusReporter, readers: Destination[]): WorkerStep {
@@ -53,16 +55,26 @@ export function unheardProblems(reporter: StatusReporter, readers: Destination[]
     }
     const lastedMs = watched.lastedMs + (watched.missed > 0 ? 0 : Math.min(now - watched.lookedMs, LOOK_EVERY_MS));
     const seen = { ...watched, lastedMs, missed: 0, lookedMs: now };
-    if (watched.told || lastedMs < TELL_AFTER_MS || now - (watched.toldMs ?? -Infinity) < DAY) return seen;
+    // One manager whose mailbox is gone for good must not hide the next.
+    const untold = problems.filter(({ about = null }) => !watched.told?.abouts.includes(about));
+    // A disk that goes on filling would soon leave no room to store the message.
+    const hasLasted = lastedMs >= TELL_AFTER_MS || problems[0]?.code === "disk_low";
+    if (untold.length === 0 || !hasLasted || now - (watched.toldMs ?? -Infinity) < DAY) return seen;
     // Word that a reader cannot be reached would get to that reader only once it was over.
     const isAbout = (each: Destination): boolean =>
-      problems.every(({ about }) => about === each.name || (about && about === channelTo(each).server));
+      untold.every(({ about }) => about === each.name || (about && about === channelTo(each).server));
     const names = readers.filter((each) => !isAbout(each)).map(({ name }) => name);
-    const [{ code, problem, remedy }] = problems as [Problem];
+    const [{ code, problem, remedy }] = untold as [Problem];
     const more = problems.length > 1 ? ` \`listingsd status\` lists ${problems.length - 1} more like it.` : "";
-    const notice = { code, problem, remedy: remedyIn(situation, { problem, remedy: remedy + more }) };
+    const notice = {
+      code,
+      problem: `${problem} Until this is mended, alerts may be late or missing.`,
+      remedy: remedyIn(situation, { problem, remedy: remedy + more }),
+    };
     if (names.length > 0) tell("problem.raised", notice, names);
-    return names.length > 0 ? { ...seen, toldMs: now, told: { notice, names } } : seen;
+    return names.length > 0
+      ? { ...seen, toldMs: now, told: { notice, names, abouts: problems.map(({ about = null }) => about) } }
+      : seen;
   }
 
   return async () => {

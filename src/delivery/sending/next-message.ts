@@ -102,7 +102,8 @@ function remarkOn(
   alert: AlertRow,
   telling: TellingRow | undefined,
 ): string | undefined {
-  if (telling?.is_stand_in) return "Nobody else is told of bad reviews at this shop. Give it to someone in the sheet.";
+  if (telling?.is_stand_in)
+    return "Nobody else is told of bad reviews at this shop. Give it to someone in the sheet who can be reached.";
   const { was = {}, now = {} } = alert.facts as Partial<ProfileFacts>;
   if (!("storeId" in was)) return undefined;
   const has = ({ locations }: Destination, { storeId }: JsonObject): boolean =>

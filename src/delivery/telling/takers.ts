@@ -81,7 +81,11 @@ export class Takers {
 
   private hasReader(alert: AlertRow, shop: Shop | null): boolean {
     return this.having(shop).some((each) => {
-      const taken = each.role === "reader" && !this.whereFaults.has(each.name) && this.judge(each, alert, shop);
+      const taken =
+        each.role === "reader" &&
+        !this.whereFaults.has(each.name) &&
+        !destinationRow(this.tools.store, each.name)?.disabled &&
+        this.judge(each, alert, shop);
       return taken && taken.leftOutBy === null && !taken.failure;
     });
   }

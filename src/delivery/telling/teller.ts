@@ -110,11 +110,11 @@ export class Teller {
   private catchUpFurther(): boolean {
     const { store } = this.tools;
     if (!this.catchUp) {
-      const behind = destinationRows(store).filter(
+      const rows = destinationRows(store).filter(
         ({ name, is_catching_up }) => is_catching_up && this.byName.has(name) && !this.whereFaults.has(name),
       );
-      const sinceMs = Math.min(...behind.map(({ alerts_since_ms }) => alerts_since_ms ?? 0));
-      this.catchUp = { names: new Set(behind.map(({ name }) => name)), sinceMs, afterId: 0 };
+      const sinceMs = Math.min(...rows.map(({ alerts_since_ms }) => alerts_since_ms ?? 0));
+      this.catchUp = { names: new Set(rows.map(({ name }) => name)), sinceMs, afterId: 0 };
     }
     const { catchUp } = this;
     if (catchUp.names.size === 0) return false;

@@ -14,7 +14,7 @@ export const REFUSAL_PAUSE_MS = 5 * MINUTE;
 
 const ALLOWANCE_SPENT = /^5\d\d[ -]5\.4\.5\b/;
 const NO_SUCH_ADDRESS =
-  /^5(?!.*\bsender\b)(\d\d[ -]5\.(1\.([1236]|10)|2\.1)\b|.*(user unknown|unknown user|no such (user|mailbox)))/is;
+  /^5(?!.*\bsender\b)(\d\d[ -]5\.1\.([1236]|10)\b|.*(user unknown|unknown user|no such (user|mailbox)))/is;
 
 /** The first row that matches applies. */
 const REMEDIES: [RegExp, string][] = [
