@@ -63,6 +63,14 @@ describe("a salvage", () => {
     expect(await told(() => {}, 10 * MINUTE)).toEqual([expect.stringMatching(/^ann: (?!Still open)/)]);
   });
 
+  it("that loses the alerts still tells a reader of new reviews when one gets worse", async () => {
+    const { h, told } = await withReaders({ ann: { alerts: ["bad_reviews"], match: ["review.created"] } }, options);
+    const review = h.account.addReview(h.location, { rating: 2 });
+    expect(await told()).toHaveLength(1);
+    await told(() => salvaged(h, "alerts"), 10 * MINUTE);
+    expect(await told(() => h.account.editReview(review, { rating: 1 }), 20 * MINUTE)).toHaveLength(1);
+  });
+
   it("that loses an archived shop does not open its alerts again", async () => {
     const { h, told } = await withReaders({ ann: { alerts: ["failing_listings"] } });
     expect(await told(() => h.account.submit(h.locations[1], SITES[1], "No website."))).toHaveLength(1);

@@ -96,12 +96,14 @@ export class AlertFilter {
       // A `where` is written for the columns of `changes`.
       .filter(({ stream, round }) => round > afterRound && !(stream === "events" && filter.where))
       .sort((a, b) => b.round - a.round || b.is_news - a.is_news)
-      .flatMap(({ stream, row_id: id }) => {
+      .flatMap(({ stream, row_id: id, round }) => {
         const row = (stream === "events" ? eventById : changeById)(store).get({ id });
-        return row ? { stream, id, shop: row.location_id } : [];
+        return row ? { stream, id, round, shop: row.location_id } : [];
       });
-    const snapshot = rows.length === 0 && snapshotOf(store, alert);
-    if (snapshot) return [{ stream: "snapshots", snapshot }];
+    // A reader who took the alert by its record, as no row shows it opening, must still take it once it is worse.
+    const needsRecord = filter.role === "reader" ? !rows.some(({ round }) => round === 1) : rows.length === 0;
+    const snapshot = needsRecord && snapshotOf(store, alert);
+    if (snapshot) return [...rows, { stream: "snapshots", snapshot }];
     // An event about a whole account names one of its shops, which may not be this app's.
     return rows.filter(
       ({ shop }) => filter.role === "reader" || !shop || isNamedIn(filter.locations, shopById(store, shop)),
