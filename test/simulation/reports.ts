@@ -2,7 +2,7 @@
 
 import { localTime, MINUTE, stamp, wallAt, whenClockReached } from "./calendar.ts";
 import { isLost, PROMPT_MS } from "./knowledge.ts";
-import { afterReads } from "./silence.ts";
+import { afterReads, WAIT_FOR_READS_MS } from "./silence.ts";
 
 /** By the service's clock. */
 function ticksOf(seen, { hours, timezone }) {
@@ -15,12 +15,21 @@ function ticksOf(seen, { hours, timezone }) {
   return ticks;
 }
 
+/** The clock may be set back while a report waits for the reads, and the run still serves the tick that had come. */
+function latestReadingBy(seen, { at, ranAt }) {
+  const earlier = seen.clockSteps.filter((step) => step.at <= at && step.at + step.offMs <= ranAt);
+  const isDuringWait = (step) => ranAt - step.offMs - step.at <= WAIT_FOR_READS_MS && at >= ranAt - step.offMs;
+  return Math.max(ranAt, ...earlier.filter(isDuringWait).map((step) => wallAt(seen, step.at)));
+}
+
 /** Each tick of a report is served once, but for a kill or a restore. One run serves all that passed during a stop. */
 export function* eachTickIsServedOnce(seen, reader, mailbox) {
   for (const report of seen.reports.filter(({ to }) => to.includes(reader.sharesWith ?? reader.name))) {
     const subject = report.name;
     const ticks = ticksOf(seen, report);
-    const attempts = mailbox.reports.filter(({ name }) => name === subject);
+    const attempts = mailbox.reports
+      .filter(({ name }) => name === subject)
+      .map((run) => ({ ...run, ranAt: latestReadingBy(seen, run) }));
     for (const tick of ticks) {
       const dueAt = whenClockReached(seen, tick);
       const deadline = afterReads(seen, dueAt, PROMPT_MS, [reader.name]);

@@ -5,7 +5,7 @@ import { hasRecovered, isAbout, isLost, knownBy, mayBeHistory, mayBeNews, mustBe
 import { hasEveryShop, isUntaken, rowsFor, settingsBetween, termsAt } from "./terms.ts";
 
 /** How long the running service holds back what needs a true mirror. */
-const WAIT_FOR_READS_MS = 2 * HOUR;
+export const WAIT_FOR_READS_MS = 2 * HOUR;
 const CATCH_UP_MS = 30 * MINUTE;
 
 /** A stop, an outage or a refused key has let nothing be read for so long that a sweep must be an hour overdue. */
