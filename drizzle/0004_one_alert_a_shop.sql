@@ -16,6 +16,8 @@ CREATE TABLE `recommendations` (
 CREATE INDEX IF NOT EXISTS `locations_name` ON `locations` (`name`,`city`,CASE WHEN json_valid(record) THEN json_extract(record, '$.street') END);--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `listings_account` ON `listings` (CASE WHEN json_valid(record) THEN json_extract(record, '$.connectedAccountId') END) WHERE deleted_at IS NULL;--> statement-breakpoint
 CREATE INDEX IF NOT EXISTS `reviews_site_id` ON `reviews` (CASE WHEN json_valid(record) THEN json_extract(record, '$.interactionId') END);--> statement-breakpoint
+CREATE INDEX IF NOT EXISTS `review_responses_refused` ON `review_responses` (`review_id`) WHERE status = 'FAILED';--> statement-breakpoint
+ALTER TABLE `reports` ADD `digest` text;--> statement-breakpoint
 ALTER TABLE `alerts` ADD `round` integer DEFAULT 1 NOT NULL;--> statement-breakpoint
 ALTER TABLE `alerts` ADD `round_ms` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE `alerts` ADD `needs_tellings` integer DEFAULT 0 NOT NULL;--> statement-breakpoint

@@ -42,3 +42,11 @@ export function localTime(at: string | number, timezone: string): string {
   const { weekday, day, month, year, hour, minute, timeZoneName } = partsOf(new Date(at).getTime(), timezone);
   return `${weekday} ${day} ${month} ${year}, ${hour}:${minute} ${timeZoneName}`;
 }
+
+const MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec";
+
+/** "2026-03-02". */
+export function localDate(unixMs: number, timezone: string): string {
+  const { day = "", month = "", year } = partsOf(unixMs, timezone);
+  return `${year}-${String(MONTHS.indexOf(month) / 3 + 1).padStart(2, "0")}-${day.padStart(2, "0")}`;
+}

@@ -239,6 +239,7 @@ const JSON_COLUMNS = new Set([
   "reports.rows",
   "reports.shops",
   "reports.behind",
+  "reports.digest",
 ]);
 
 function copyTables(damaged: Database, fresh: Database, ours: Set<string>): TableOutcome[] {

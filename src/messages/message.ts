@@ -3,6 +3,13 @@ import type { Table } from "../db/tables/logs.ts";
 import { isObject, textOf } from "../lib/json.ts";
 import { codeInWords, printable, shorten } from "../lib/text.ts";
 
+/** One part of a mail that is laid out. */
+export type Block = { heading?: string } & (
+  | { paragraphs: string[] }
+  | { items: { text: string; detail?: string | undefined; link?: string | null; linkText?: string }[] }
+  | { columns: string[]; rows: string[][] }
+);
+
 /** What to tell a person. Every part is plain text, and each service escapes it in its own way. */
 export interface Message {
   title: string;
@@ -10,6 +17,12 @@ export interface Message {
   /** The first of `lines`, if it warns that the rest may be out of date. */
   notice?: string;
   link: string | null;
+  /** What the link's button says. */
+  linkText?: string;
+  /** What a mail program shows beside the subject. */
+  preview?: string;
+  /** A mail shows these in place of `lines`. */
+  blocks?: Block[];
   /** Those of `lines` that are links. They hold no markup, and a service that can should make them clickable. */
   links?: string[];
   /** Something is wrong, and someone should act. */

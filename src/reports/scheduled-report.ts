@@ -261,6 +261,7 @@ export class ScheduledReport {
         rows: part,
         shops: shops ?? null,
         behind,
+        digest: null,
       });
       const delivery = {
         stream: "reports",

@@ -98,6 +98,8 @@ export const reports = sqliteTable("reports", {
   /** The shops that its query was shown. Null for all. */
   shops: text({ mode: "json" }).$type<string[]>(),
   behind: text({ mode: "json" }).$type<Behind>(),
+  /** For a built-in report: the facts from which its message is worded. */
+  digest: text({ mode: "json" }),
 });
 
 /** Each record as it was when `resend --state` queued it. It is sent as a change, and so has a change's columns. */

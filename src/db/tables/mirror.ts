@@ -103,6 +103,7 @@ export const reviewResponses = sqliteTable(
   },
   (table) => [
     index("review_responses_review").on(table.review_id, table.deleted_at),
+    index("review_responses_refused").on(table.review_id).where(sql`status = 'FAILED'`),
     index("review_responses_location").on(table.location_id, table.deleted_at),
   ],
 );
