@@ -44,6 +44,8 @@ export interface Config extends Omit<z.output<typeof sections>, "mail" | "people
   /** The `[[destination]]`s, and then the people in the sheet. */
   destination: Destination[];
   report: Report[];
+  /** The zone that people see, on the page and in messages. Schedules keep to `sweeps.timezone`. */
+  timezone: string;
   /** Null if the settings name no sheet. */
   sheet: { path: string; ignoredColumns: string[] } | null;
 }
@@ -155,12 +157,15 @@ function parse(settings: Settings): { config: Config | null; held: Held; faults:
   if (!main) return { config: null, held, faults };
 
   const { mail: _mail, people: _people, ...rest } = withPathsResolved(main, settings.folder);
+  const timezone = (objectOf(given.sweeps).timezone === undefined && usual?.timezone) || main.sweeps.timezone;
   const config: Config = {
     ...rest,
+    timezone,
     backup: { ...main.backup, folder: backupFolderIn(settings) },
     destination: [...destinations, ...(people?.destinations ?? [])].map((each) => ({
       ...each,
-      timezone: each.timezone ?? main.sweeps.timezone,
+      // A destination's `hours` are a schedule too.
+      timezone: each.timezone ?? (each.hours ? main.sweeps.timezone : timezone),
     })),
     report,
     sheet: sheet ? { path: sheet.path, ignoredColumns: people?.ignoredColumns ?? [] } : null,

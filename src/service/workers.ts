@@ -213,7 +213,7 @@ export class WorkersThread implements Workers {
     addExplainRoute(admin, sources, installedAs);
     addDocument(admin);
     addMetrics(admin, reporter);
-    addPage(admin, sources, reporter, config.sweeps.timezone);
+    addPage(admin, sources, reporter, config.timezone);
 
     this.running = { events, sync, forwarder, reporter, admin };
     this.publishStatus();
