@@ -6,6 +6,7 @@ import { codeInWords, printable, shorten } from "../lib/text.ts";
 /** One part of a mail that is laid out. */
 export type Block = { heading?: string } & (
   | { paragraphs: string[] }
+  | { quote: string }
   | { items: { text: string; detail?: string | undefined; link?: string | null; linkText?: string }[] }
   | { columns: string[]; rows: string[][] }
 );
@@ -19,6 +20,11 @@ export interface Message {
   link: string | null;
   /** What the link's button says. */
   linkText?: string;
+  /** A mail has these two in place of the title. */
+  subject?: string;
+  heading?: string;
+  /** The id of the message whose thread a mail joins. */
+  follows?: string | undefined;
   /** What a mail program shows beside the subject. */
   preview?: string;
   /** A mail shows these in place of `lines`. */
@@ -53,7 +59,8 @@ export function message(title: string, lines: unknown[], link: unknown = null, u
 
 /** The mark goes first in the title, which every type of destination shows and none cuts from the start. */
 export function markedAsTest(told: Message): Message {
-  return { ...told, title: `[Test] ${told.title}` };
+  const { title, subject = title, heading = title } = told;
+  return { ...told, title: `[Test] ${title}`, subject: `[Test] ${subject}`, heading: `[Test] ${heading}` };
 }
 
 export function stars(rating: unknown): string {

@@ -3,14 +3,23 @@
 import { isObject, type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import { capitalised, codeInWords } from "../lib/text.ts";
 
-const SITES = ["Google", "Facebook", "Yelp", "Tripadvisor", "LinkedIn", "Pinterest", "Twitter", "Apple"];
+const SITES = [
+  ...["Google", "Facebook", "Yelp", "Tripadvisor", "LinkedIn", "Pinterest", "Twitter", "Apple"],
+  ...["Bing", "Instagram", "Trustpilot", "Foursquare", "OpenTable"],
+];
+/** Captures the "google" of "maps.google.com" and of "google.co.uk". */
+const HOST = /^(?:[\w-]+\.)*?([\w-]+)\.(?:com?\.[a-z]{2}|[a-z]{2,})$/i;
 
-/** One spelling for an event's "google", an account's "GoogleAccount" and a listing's "Google Maps". */
+/**
+ * One spelling for an event's "google", an account's "GoogleAccount", a listing's "Google Maps" and a review's
+ * "maps.google.com". A host that is not known stays a host.
+ */
 export function siteOf(name: unknown): string {
-  const words = codeInWords(textOf(name) ?? "").replace(/ ?account$/, "");
-  return (
-    SITES.find((site) => words.replaceAll(" ", "").includes(site.toLowerCase())) ?? capitalised(words || "directory")
-  );
+  const given = textOf(name)?.trim() ?? "";
+  const [host, owner] = HOST.exec(given) ?? [];
+  const words = owner?.toLowerCase() ?? codeInWords(given).replace(/ ?account$/, "");
+  const known = SITES.find((site) => new RegExp(`(^| )${[...site].join(" ?")}( |$)`, "i").test(words));
+  return known ?? host?.replace(/^www\./, "") ?? capitalised(words || "directory");
 }
 
 /** The severity is how much is taken away: 0 is nothing, 1 some of the shops, 2 the sign-in, and 3 the connection itself. */

@@ -105,12 +105,16 @@ function open({ to, ...account }: Account & { to: Mailbox[] }): Channel {
     const addresses = letter.address ? [letter.address] : everyone;
     const asked = addresses.filter((address) => (refused.get(address)?.untilMs ?? 0) <= clock.monotonic());
     if (asked.length === 0) return outcomeFor(addresses, clock.monotonic());
+    const told = letter.message();
+    const inFull = (id: string): string => `<${id}@${from.address.split("@")[1]}>`;
     const mail = {
-      ...mailOf(letter.message(), letter.instance),
+      ...mailOf(told, letter.instance),
       from,
       to,
-      messageId: `<${letter.webhookId}@${from.address.split("@")[1]}>`,
-      headers: { "Auto-Submitted": "auto-generated" },
+      messageId: inFull(letter.webhookId),
+      ...(told.follows && { inReplyTo: inFull(told.follows), references: inFull(told.follows) }),
+      // Outlook and Exchange go by the second when they decide on an out-of-office reply.
+      headers: { "Auto-Submitted": "auto-generated", "X-Auto-Response-Suppress": "All" },
       envelope: { from: from.address, to: asked },
       signal,
     };
