@@ -17,8 +17,7 @@ import { whyBehind } from "../mirror/behind.ts";
 import { SWEEPS } from "../mirror/resources/index.ts";
 import { loadSweeps } from "../mirror/sync/sweep-state.ts";
 import { SweepPlanner } from "../mirror/sync/sweeper.ts";
-import { withoutAssurances } from "../reports/built-in.ts";
-import { namingReport, noSuchReport, queryOf } from "../reports/report.ts";
+import { namingReport, noSuchReport, queryOf, runAt } from "../reports/report.ts";
 import { adminOf, define, onRun, print, type Shared, settingsOf } from "./command.ts";
 import { queryInChild, rowLines } from "./query.ts";
 
@@ -45,15 +44,16 @@ async function printReport(options: Shared, name: string): Promise<void> {
     throw new OperatorError(fault ?? noSuchReport(name, config.report));
   }
   const behind = behindIn(config);
-  const found = await queryInChild(queryOf(wanted, config.database)).catch((error) => {
+  const when = runAt(WORLD.clock.now(), config.sweeps.timezone, behind !== null);
+  const answer = await queryInChild(queryOf(wanted, config.database, when)).catch((error) => {
     throw namingReport(wanted, error);
   });
-  const answer = behind && wanted.isBuiltIn ? withoutAssurances(found) : found;
   const notice = behind
     ? [behindInWords(behind, iso(WORLD.clock.now()), wanted.timezone ?? config.sweeps.timezone), ""]
     : [];
   const { title, once_per } = wanted;
-  const heading = once_per ? `${title} (without the rows that were sent before)` : title;
+  const dates = answer.digest?.period ? `, ${answer.digest.period.name}` : "";
+  const heading = once_per ? `${title} (without the rows that were sent before)` : title + dates;
   const value = { title, columns: answer.columns, rows: objectsIn(answer), behind_since: behind?.since ?? null };
   print(options, value, ...notice, heading, "", ...rowLines(answer, answer.rowsLeft));
 }

@@ -68,7 +68,7 @@ export function shopsOfEvent(store: { db: Db }, { location_id, body }: EventRow)
 }
 
 /** The mirror's copy of the review that has this id, or that the reply with this id answers. It has the review's link. */
-export function reviewFor(store: Store, id: string): JsonObject {
+export function reviewFor(store: { db: Db }, id: string): JsonObject {
   return objectOf(parseJson(reviewAbout(store).get({ id })?.json ?? ""));
 }
 

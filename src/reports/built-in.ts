@@ -1,91 +1,178 @@
-// The reports that need no query, and what they share with the page.
+// The reports that need no query. An app gets their rows, and a reader a message that is worded from their digest.
 
-import type { Table } from "../db/schema.ts";
+import type { Db } from "../db/queries.ts";
+import type { Cell, Table } from "../db/schema.ts";
+import { allShops } from "../delivery/shops.ts";
+import { countsInWords, type OpenTrouble, openTroubles } from "../figures/open.ts";
+import { daysUpTo, monthBefore, type Period } from "../figures/periods.ts";
+import {
+  type Figures,
+  figuresOf,
+  hoursToAnswer,
+  median,
+  percentAnswered,
+  ratingOf,
+  totalOf,
+} from "../figures/reviews.ts";
+import { counted } from "../lib/text.ts";
+import type { Attention, Digest, PeriodFigures } from "../messages/built-in-reports.ts";
+import { placeOf, reviewFor } from "../messages/lookups.ts";
+import { wordsOf } from "../mirror/resources/reviews/records.ts";
 
-/** An alert that has been open for longer than this is counted, and not listed. */
-export const LISTED_FOR_DAYS = 30;
-
-const OPEN_BY_SHOP =
-  "SELECT id, kind, resource_id, what, url, opened_at, days, location_id AS shop_id FROM open_alerts";
-
-/** A chain's shops often share a name, so each is given with its store id, or else its town and number. */
-const SHOP_NAME = `coalesce(
-  l.name || ' (' || coalesce(nullif(l.store_id, ''), concat_ws(', ', nullif(l.city, ''), l.id)) || ')',
-  'Location ' || shop_id,
-  'The account')`;
-
-const countOf = (kind: string, one: string, many: string): string =>
-  `nullif(sum(kind = '${kind}' AND days <= ${LISTED_FOR_DAYS}), 0) || iif(sum(kind = '${kind}' AND days <= ${LISTED_FOR_DAYS}) = 1, ' ${one}', ' ${many}')`;
-
-export interface ShopFigures {
-  /** Null for the account itself, which has a row only while an alert touches no shop. */
-  shop_id: string | null;
-  shop: string;
-  needs_attention: string | null;
-  older: number | null;
-  /** These are of the last seven days. */
-  reviews: number | null;
-  rating: number | null;
-  rating_before: number | null;
-  percent_answered: number | null;
+interface BuiltIn {
+  title: string;
+  schedule: string;
+  /** For a report of figures. `ago` is 1 for the period that ends before the tick, and 2 for the one before that. */
+  period?: { unit: "week" | "month"; at(tickMs: number, timezone: string, ago: number): Period };
 }
 
-/** Every live shop, with those that need attention first. */
-export const SHOPS_QUERY = `
-  WITH attention AS (
-    SELECT shop_id,
-      sum(days <= ${LISTED_FOR_DAYS}) AS open,
-      sum(kind = 'broken_connections' AND days <= ${LISTED_FOR_DAYS}) AS broken,
-      nullif(sum(days > ${LISTED_FOR_DAYS}), 0) AS older,
-      nullif(concat_ws(', ',
-        ${countOf("broken_connections", "broken connection", "broken connections")},
-        ${countOf("bad_reviews", "unanswered bad review", "unanswered bad reviews")},
-        ${countOf("failing_listings", "failing listing", "failing listings")},
-        ${countOf("refused_posts", "refused post or reply", "refused posts or replies")}), '') AS needs_attention
-    FROM (${OPEN_BY_SHOP}) GROUP BY shop_id
-  ), shops AS (
-    SELECT id AS shop_id FROM locations WHERE deleted_at IS NULL AND NOT archived UNION SELECT shop_id FROM attention
-  )
-  SELECT shop_id, ${SHOP_NAME} AS shop, needs_attention, coalesce(open, 0) AS open, older,
-    w.reviews, w.rating, w.rating_before, w.bad_reviews, w.percent_answered
-  FROM (SELECT s.shop_id, needs_attention, open, broken, older FROM shops s LEFT JOIN attention a ON a.shop_id IS s.shop_id)
-  LEFT JOIN locations l ON l.id = shop_id
-  LEFT JOIN weekly_summary w ON w.location_id = shop_id
-  ORDER BY coalesce(broken, 0) > 0 DESC, open DESC, older DESC, w.bad_reviews DESC, shop`;
-
-export const BUILT_IN_REPORTS: Record<string, { title: string; schedule: string; query: string }> = {
+export const BUILT_IN_REPORTS: Record<string, BuiltIn> = {
   weekly: {
-    title: "Last week by shop",
+    title: "Weekly report",
     schedule: "0 8 * * MON",
-    query: `
-      SELECT shop, coalesce(needs_attention, 'Nothing') AS needs_attention, reviews AS new_reviews, rating,
-        rating_before AS rating_the_week_before, nullif(bad_reviews, 0) AS bad_reviews, percent_answered,
-        older AS open_for_over_${LISTED_FOR_DAYS}_days
-      FROM (${SHOPS_QUERY})`,
+    period: { unit: "week", at: (tickMs, timezone, ago) => daysUpTo(tickMs, timezone, 7, 7 * ago - 6) },
   },
-  open: {
-    title: "What is still open",
-    schedule: "0 8 * * MON-FRI",
-    query: `
-      WITH open AS (
-        SELECT o.*, ${SHOP_NAME} AS shop, nullif(trim(r.content), '') AS review
-        FROM (${OPEN_BY_SHOP}) o
-        LEFT JOIN locations l ON l.id = shop_id
-        LEFT JOIN reviews r ON o.kind = 'bad_reviews' AND r.id = o.resource_id
-      )
-      SELECT shop, what, days_open, link FROM (
-        SELECT iif(count(*) > 3, count(*) || ' shops', group_concat(shop, '; ')) AS shop,
-          what || coalesce(': "' || review || '"', '') AS what, days AS days_open, url AS link, 0 AS is_count, opened_at, min(id) AS id
-        FROM open WHERE days <= ${LISTED_FOR_DAYS} GROUP BY resource_id, what
-        UNION ALL
-        SELECT 'Older', count(DISTINCT id) || ' more, open for over ${LISTED_FOR_DAYS} days', NULL, NULL, 1, NULL, NULL
-        FROM open WHERE days > ${LISTED_FOR_DAYS} HAVING count(*) > 0
-      ) ORDER BY is_count, opened_at, id`,
-  },
+  monthly: { title: "Monthly report", schedule: "0 8 1 * *", period: { unit: "month", at: monthBefore } },
+  open: { title: "What is still open", schedule: "0 8 * * MON-FRI" },
 };
 
-/** A mirror that is behind cannot know that nothing is open. */
-export function withoutAssurances<Result extends Table>(result: Result): Result {
-  const at = result.columns.indexOf("needs_attention");
-  return { ...result, rows: result.rows.map((row) => (row[at] === "Nothing" ? row.with(at, "Not known") : row)) };
+/** One run of a built-in report. */
+export interface BuiltInRun {
+  name: string;
+  timezone: string;
+  /** When it was due, which decides its period however late it is run. */
+  tickMs: number;
+  nowMs: number;
+  isBehind: boolean;
 }
+
+/** A message has room for only so much. The rows have everything. */
+const MOST_IN_DIGEST = { open: 50, shops: 100 };
+const MOST_SHOPS_NAMED = 3;
+
+export function columnsOf(name: string): string[] {
+  const unit = BUILT_IN_REPORTS[name]?.period?.unit;
+  if (!unit) return ["shop", "what", "days_open", "link"];
+  const first = `shop needs_attention new_reviews rating rating_the_${unit}_before bad_reviews percent_answered`;
+  return `${first} open_for_over_30_days reviews_the_${unit}_before median_hours_to_answer location_id store_id first_day last_day`.split(
+    " ",
+  );
+}
+
+/** An account or a post that troubles many shops alike is one item. */
+function attentionTo(store: { db: Db }, troubles: OpenTrouble[]): Attention[] {
+  const byCause = new Map<string, OpenTrouble[]>();
+  for (const each of troubles) {
+    const cause = `${each.resource_id} ${each.what}`;
+    byCause.set(cause, [...(byCause.get(cause) ?? []), each]);
+  }
+  return [...byCause.values()].map((same) => {
+    const [{ kind, resource_id, what, days, url }] = same as [OpenTrouble];
+    const places = same
+      .slice(0, MOST_SHOPS_NAMED)
+      .map(({ location_id }) => (location_id ? placeOf(store, location_id) : "The account"));
+    const review = kind === "bad_reviews" ? reviewFor(store, resource_id) : undefined;
+    const shop = same.length > MOST_SHOPS_NAMED ? counted(same.length, "shop") : places.join("; ");
+    return { shop, what, days, link: url, ...(review && { review: { words: wordsOf(review), site: review.source } }) };
+  });
+}
+
+interface Measured {
+  figures: Figures;
+  before: Figures;
+  hours: number[];
+}
+
+function summed(name: string, all: Measured[]): PeriodFigures {
+  const [figures, before] = [totalOf(all.map((each) => each.figures)), totalOf(all.map((each) => each.before))];
+  return { name, figures, before, medianHours: median(all.flatMap(({ hours }) => hours)) };
+}
+
+const rounded = (value: number | null): Cell => value && Math.round(value * 100) / 100;
+
+/** Returns a function that gives the report for some shops, or for all. Each shop is measured once, however many get it. */
+export function builtInReport(
+  store: { db: Db },
+  run: BuiltInRun,
+): (only: string[] | undefined) => Table & { digest: Digest } {
+  const { name, timezone, tickMs, nowMs, isBehind } = run;
+  const { period: rule } = BUILT_IN_REPORTS[name] as BuiltIn;
+  const [period, earlier] = rule ? [1, 2].map((ago) => rule.at(tickMs, timezone, ago)) : [];
+  const everyTrouble = openTroubles(store, nowMs);
+  const [everyShop, live] = [allShops(store, { withRemoved: true }), new Set(allShops(store).map(({ id }) => id))];
+  const measured = new Map<string, Measured>();
+
+  return (only) => {
+    const own = only && new Set<string | null>(only);
+    const troubles = everyTrouble.filter(({ location_id }) => own?.has(location_id) ?? true);
+    const attention = attentionTo(store, troubles);
+    const columns = columnsOf(name);
+    const open = { first: attention.slice(0, MOST_IN_DIGEST.open), count: attention.length, isKnown: !isBehind };
+    if (!rule || !period || !earlier) {
+      const rows = attention.map(({ shop, what, review, days, link }) => [
+        shop,
+        review?.words ? `${what}: "${review.words}"` : what,
+        days,
+        link,
+      ]);
+      return { columns, rows, digest: { open } };
+    }
+
+    const shops = everyShop
+      .filter(({ id }) => own?.has(id) ?? true)
+      .flatMap(({ id, store_id, archived }) => {
+        const found = measured.get(id) ?? {
+          figures: figuresOf(store, id, period),
+          before: figuresOf(store, id, earlier),
+          hours: hoursToAnswer(store, id, period),
+        };
+        measured.set(id, found);
+        // A shop that has closed stays for as long as it has reviews in these periods, so that their totals do not change.
+        const isShown = (live.has(id) && !archived) || found.figures.reviews + found.before.reviews > 0;
+        return isShown ? { id, store_id, found, ...summed(placeOf(store, id), [found]) } : [];
+      });
+    const rankOf = new Map(troubles.map(({ location_id }, index) => [location_id, index] as const).reverse());
+    const { compare } = new Intl.Collator("en", { numeric: true });
+    shops.sort(
+      (a, b) =>
+        (rankOf.get(a.id) ?? troubles.length) - (rankOf.get(b.id) ?? troubles.length) || compare(a.name, b.name),
+    );
+
+    function rowOf(
+      id: string | null,
+      storeId: string | null,
+      { name, figures, before, medianHours }: PeriodFigures,
+    ): Cell[] {
+      const here = troubles.filter(({ location_id }) => location_id === id);
+      const needs = countsInWords(here) || (isBehind ? "Not known" : "Nothing");
+      const older = here.filter(({ days }) => days > 30).length || null;
+      const ratings = [rounded(ratingOf(figures)), rounded(ratingOf(before))];
+      const more = [
+        before.reviews,
+        rounded(medianHours),
+        id,
+        storeId,
+        period?.firstDay ?? null,
+        period?.lastDay ?? null,
+      ];
+      return [name, needs, figures.reviews, ...ratings, figures.bad || null, percentAnswered(figures), older, ...more];
+    }
+    const listed = new Set<string | null>(shops.map(({ id }) => id));
+    const elsewhere = [...rankOf.keys()].filter((id) => !listed.has(id));
+    const rows = [
+      ...elsewhere.map((id) => rowOf(id, null, summed(id ? placeOf(store, id) : "The account", []))),
+      ...shops.map((shop) => rowOf(shop.id, shop.store_id, shop)),
+    ];
+    const first = shops.slice(0, MOST_IN_DIGEST.shops).map(({ id, store_id, found, ...shop }) => shop);
+    const total = summed(
+      "All",
+      shops.map(({ found }) => found),
+    );
+    return {
+      columns,
+      rows,
+      digest: { open, period: { name: period.name, unit: rule.unit, total, shops: { first, count: shops.length } } },
+    };
+  };
+}
+export * from "./shops-query.ts";

@@ -13,6 +13,8 @@ import type { JobLimits } from "../lib/child-process.ts";
 import { SECOND } from "../lib/clock.ts";
 import { codeOf, isDamage, isLocked, messageOf, OperatorError } from "../lib/errors.ts";
 import { fileSize, numeral } from "../lib/text.ts";
+import type { Digest } from "../messages/built-in-reports.ts";
+import { type BuiltInRun, builtInReport } from "./built-in.ts";
 import { hideShops, rowidsIn } from "./own-shops.ts";
 
 interface SizeLimit {
@@ -34,6 +36,8 @@ export interface QueryRequest {
   /** Null to ask an empty database. */
   database: string | null;
   sql: string;
+  /** Run in place of `sql`. */
+  builtIn?: BuiltInRun | undefined;
   limit: SizeLimit;
   /** Leaves out the rows whose value in this column the report has sent before. */
   oncePer?: (Recipient & { column: string }) | undefined;
@@ -47,6 +51,7 @@ export interface QueryResult extends Table {
   rowsLeft: number;
   /** The shops that it was shown, unless that was all of them. */
   shops?: string[] | undefined;
+  digest?: Digest;
 }
 
 /** A batch that has taken this long, or found this much, leaves the rest for another process. */
@@ -84,6 +89,12 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
       connection.show(shops);
       return connection.sqlite;
     }
+    const builtIns = new Map<string, ReturnType<typeof builtInReport>>();
+    function builtInFor(run: BuiltInRun): ReturnType<typeof builtInReport> {
+      const report = builtIns.get(JSON.stringify(run)) ?? builtInReport(store, run);
+      builtIns.set(JSON.stringify(run), report);
+      return report;
+    }
     const results: (QueryResult | { fault: string })[] = [];
     const deadline = performance.now() + BATCH.ms;
     let bytes = 0;
@@ -91,7 +102,11 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
       if (results.length > 0 && (performance.now() > deadline || bytes > BATCH.bytes)) break;
       const { locations } = request;
       const shops = locations && everyShop.filter((shop) => isNamedIn(locations, shop)).map(({ id }) => id);
-      const result = answer(shops ? showing(shops, request.sql) : whole, store, request);
+      const result = answer(store, request, () => {
+        if (request.builtIn) return builtInFor(request.builtIn)(shops);
+        const compiled = compile(shops ? showing(shops, request.sql) : whole, request.sql, request.oncePer?.column);
+        return { columns: compiled.columns, rows: rowsOf(compiled) };
+      });
       results.push(shops && "rows" in result ? { ...result, shops } : result);
       if (requests.length > 1) bytes += JSON.stringify(results.at(-1)).length;
     }
@@ -104,17 +119,18 @@ export function runQueryBatch(requests: QueryRequest[]): (QueryResult | { fault:
 }
 
 function answer(
-  sqlite: Database,
   store: { db: Db },
-  { sql, limit, oncePer }: QueryRequest,
+  { limit, oncePer }: QueryRequest,
+  run: () => { columns: string[]; rows: Iterable<Cell[]>; digest?: Digest },
 ): QueryResult | { fault: string } {
   try {
-    const compiled = compile(sqlite, sql, oncePer?.column);
-    const { columns } = compiled;
-    if (!oncePer) return { columns, rows: allRows(compiled, limit), keys: [], rowsLeft: 0 };
+    const { columns, rows, digest } = run();
+    if (!oncePer) return { columns, rows: allRows(rows, limit), keys: [], rowsLeft: 0, ...(digest && { digest }) };
+    // A digest is of every row, so a report that sends only some goes as a table.
+    requireColumn(columns, oncePer.column);
     return {
       columns,
-      ...newRows(compiled, limit, columns.indexOf(oncePer.column), (key) => wasReported(store, oncePer, key)),
+      ...newRows(rows, limit, columns.indexOf(oncePer.column), (key) => wasReported(store, oncePer, key)),
     };
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;
@@ -152,10 +168,10 @@ function tooLarge({ rows, bytes }: SizeLimit, remedy: string): OperatorError {
   return new OperatorError(`it gives more than the limit of ${numeral(rows)} rows or ${fileSize(bytes)}: ${remedy}`);
 }
 
-function allRows(compiled: Compiled, limit: SizeLimit): Cell[][] {
+function allRows(all: Iterable<Cell[]>, limit: SizeLimit): Cell[][] {
   const fits = roomWithin(limit);
   const rows: Cell[][] = [];
-  for (const row of rowsOf(compiled)) {
+  for (const row of all) {
     if (!fits(row)) throw tooLarge(limit, "narrow it with WHERE or LIMIT, or select less of each row");
     rows.push(row);
   }
@@ -164,7 +180,7 @@ function allRows(compiled: Compiled, limit: SizeLimit): Cell[][] {
 
 /** As many of the rows that were never sent as fit. Those that share a key go together, as the key is then used up. */
 function newRows(
-  compiled: Compiled,
+  all: Iterable<Cell[]>,
   limit: SizeLimit,
   keyColumn: number,
   wasSent: (key: string) => boolean,
@@ -173,7 +189,7 @@ function newRows(
   const taken: { key: string; row: Cell[] }[] = [];
   const postponed = new Set<string>();
   let found = 0;
-  for (const row of rowsOf(compiled)) {
+  for (const row of all) {
     const key = digestOf(row[keyColumn], row);
     if (wasSent(key)) continue;
     found++;
@@ -213,9 +229,13 @@ export function compile(sqlite: Database, sql: string, oncePer?: string): Compil
   }
   if (!statement.readonly) throw new OperatorError(ONLY_READS);
   const columns = distinct(statement.columns().map(({ name }) => name));
+  requireColumn(columns, oncePer);
+  return { statement: statement.raw().safeIntegers(), columns };
+}
+
+export function requireColumn(columns: string[], oncePer: string | undefined): void {
   if (oncePer !== undefined && !columns.includes(oncePer))
     throw new OperatorError(`once_per must be one of its columns: ${columns.join(", ")}`);
-  return { statement: statement.raw().safeIntegers(), columns };
 }
 
 /** A lock or damage is no fault of the query, and is left as it is. */

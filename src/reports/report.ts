@@ -4,8 +4,8 @@ import type { Destination } from "../delivery/destination.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import * as value from "../lib/setting-values.ts";
 import { cronPattern, timezone } from "../lib/setting-values.ts";
-import { BUILT_IN_REPORTS } from "./built-in.ts";
-import { compile, type QueryRequest, REPORT_LIMIT } from "./query.ts";
+import { BUILT_IN_REPORTS, type BuiltInRun, columnsOf } from "./built-in.ts";
+import { compile, type QueryRequest, REPORT_LIMIT, requireColumn } from "./query.ts";
 
 /** One `[[report]]` of the settings. */
 export interface Report {
@@ -13,6 +13,7 @@ export interface Report {
   title: string;
   schedule: string;
   timezone?: string | undefined;
+  /** Empty for a built-in report. */
   query: string;
   once_per?: string | undefined;
   /** Destinations by name, and people by address. */
@@ -26,10 +27,16 @@ export function recipientsOf({ to, toPeople }: Report, destinations: Destination
   return destinations.filter(({ name, isPerson }) => to.includes(name) || (toPeople && isPerson));
 }
 
+/** For a report that is run at this time, and not for a tick of its schedule. */
+export function runAt(nowMs: number, timezone: string, isBehind = false): Omit<BuiltInRun, "name"> {
+  return { tickMs: nowMs, nowMs, timezone, isBehind };
+}
+
 /** With no `reader`, the query sees every shop, and leaves out what has been sent to anyone. */
 export function queryOf(
-  { name, query, once_per }: Report,
+  { name, query, once_per, isBuiltIn, timezone }: Report,
   database: string | null,
+  when: Omit<BuiltInRun, "name">,
   reader: Pick<Destination, "name" | "locations"> & { addedMs: number } = {
     name: "",
     addedMs: Number.MAX_SAFE_INTEGER,
@@ -39,7 +46,8 @@ export function queryOf(
     once_per === undefined
       ? undefined
       : { report: name, column: once_per, destination: reader.name, addedMs: reader.addedMs };
-  return { database, sql: query, limit: REPORT_LIMIT, oncePer, locations: reader.locations };
+  const builtIn = isBuiltIn ? { ...when, name, timezone: timezone ?? when.timezone } : undefined;
+  return { database, sql: query, builtIn, limit: REPORT_LIMIT, oncePer, locations: reader.locations };
 }
 
 /** The same error, with the report's name if its query is at fault. */
@@ -51,7 +59,8 @@ export function namingReport({ name }: Report, error: unknown): unknown {
 /** Finds the mistakes that show without running the query. */
 export function checkReport(sqlite: Database, report: Report): void {
   try {
-    compile(sqlite, report.query, report.once_per);
+    if (report.isBuiltIn) requireColumn(columnsOf(report.name), report.once_per);
+    else compile(sqlite, report.query, report.once_per);
   } catch (error) {
     throw namingReport(report, error);
   }
@@ -101,10 +110,10 @@ export function reportSettings({ destinations, people }: Audience): z.ZodType<Re
           : undefined;
       const { query = "", schedule = "", title = given.name } = { ...builtIn, ...given };
       const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
-      if (!query)
+      if (!query && !builtIn)
         refuse(
           "query",
-          `is missing: add it, or name the report ${Object.keys(BUILT_IN_REPORTS).join(" or ")} to get a built-in one`,
+          `is missing: add it, or name the report one of ${Object.keys(BUILT_IN_REPORTS).join(", ")} to get a built-in one`,
         );
       if (!schedule) refuse("schedule", "is missing: add it");
       const named = given.to

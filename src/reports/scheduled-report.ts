@@ -19,9 +19,9 @@ import type { WorkerStep } from "../lib/worker.ts";
 import { splitForChat } from "../messages/reports.ts";
 import { ASK_AGAIN_MS, type Freshness } from "../mirror/behind.ts";
 import { problem } from "../problems/problems.ts";
-import { withoutAssurances } from "./built-in.ts";
+import { BUILT_IN_REPORTS } from "./built-in.ts";
 import type { QueryRequest, QueryResult, runQueryBatch } from "./query.ts";
-import { checkReport, namingReport, queryOf, type Report, recipientsOf } from "./report.ts";
+import { checkReport, namingReport, queryOf, type Report, recipientsOf, runAt } from "./report.ts";
 
 export interface ReportTools extends WorkerTools {
   destinations: Destination[];
@@ -41,10 +41,15 @@ export const reportStatusSchema = z.object({
   error: z.string().nullable(),
 });
 
+/** After a longer stop, the older periods would only be in the way. */
+const MOST_PERIODS_MADE_UP = 5;
+
 /** What is stored of a report between runs. */
 interface Saved {
   /** Those who have had the last tick, while someone else is still owed it. Otherwise null. */
   served: string[] | null;
+  /** When that tick was. */
+  tickMs?: number;
   /** When each destination was added, and the shops that it has. */
   readers: Record<string, { addedMs: number; locations?: string[] | undefined }>;
   last: { ran_at: string; rows: number } | null;
@@ -53,6 +58,7 @@ interface Saved {
 export class ScheduledReport {
   readonly recipients: Destination[];
 
+  private readonly ticks: Ticks;
   private readonly schedule: Schedule;
   private error: string | null = null;
   private failures = 0;
@@ -63,8 +69,8 @@ export class ScheduledReport {
     readonly report: Report,
     private readonly tools: ReportTools,
   ) {
-    const ticks = new Ticks(report.schedule, report.timezone ?? tools.timezone);
-    this.schedule = new Schedule(tools.store, `report ${report.name}`, ticks);
+    this.ticks = new Ticks(report.schedule, report.timezone ?? tools.timezone);
+    this.schedule = new Schedule(tools.store, `report ${report.name}`, this.ticks);
     this.recipients = recipientsOf(report, tools.destinations);
     tools.problems.watch(() => (this.error ? [problem("report_failing", report.name, this.error)] : []));
   }
@@ -83,12 +89,7 @@ export class ScheduledReport {
     this.followReaders();
     this.oweDropped();
     schedule.startCounting();
-    if (schedule.waitMs() === 0) {
-      store.write(() => {
-        schedule.markServed(store.clock.now());
-        this.save({ served: [] });
-      });
-    }
+    if (schedule.waitMs() === 0) store.write(() => this.takeTick());
     try {
       // A mistake in Monday's report should show on the day that it is made.
       checkReport(store.sqlite, report);
@@ -105,10 +106,24 @@ export class ScheduledReport {
     return schedule.waitMs(MINUTE);
   };
 
+  /** One run makes up for any number of ticks, except that each period of figures gets a report, in turn. */
+  private takeTick(): void {
+    const { schedule, report } = this;
+    const now = this.tools.store.clock.now();
+    const hasPeriods = report.isBuiltIn && BUILT_IN_REPORTS[report.name]?.period !== undefined;
+    const { served } = this.saved();
+    if (hasPeriods && served && this.recipients.some(({ name }) => !served.includes(name))) return;
+    const missed = hasPeriods ? [schedule.dueAt()] : [now];
+    for (let tick = this.ticks.after(missed[0] ?? now); tick <= now; tick = this.ticks.after(tick)) missed.push(tick);
+    const tickMs = missed.at(-MOST_PERIODS_MADE_UP) ?? (missed[0] as number);
+    schedule.markServed(tickMs);
+    this.save({ served: [], tickMs });
+  }
+
   /** Besides its schedule. Resolves to the number of rows queued. */
   sendNow(signal: AbortSignal): Promise<number> {
     this.followReaders();
-    return this.inTurn(this.recipients, signal, () => {});
+    return this.inTurn(this.recipients, undefined, signal, () => {});
   }
 
   private saved(): Saved {
@@ -167,16 +182,23 @@ export class ScheduledReport {
   }
 
   private async serveTick(signal: AbortSignal): Promise<void> {
-    const { served } = this.saved();
+    const { served, tickMs } = this.saved();
     if (!served) return;
     const owed = this.recipients.filter(({ name }) => !served.includes(name));
-    await this.inTurn(owed, signal, (names) => this.save({ served: [...(this.saved().served ?? []), ...names] }));
+    await this.inTurn(owed, tickMs, signal, (names) =>
+      this.save({ served: [...(this.saved().served ?? []), ...names] }),
+    );
     if (this.heldNames().length === 0) this.tools.store.write(() => this.save({ served: null }));
   }
 
   /** Runs take turns, as two at once would both find the same rows to be new. */
-  private inTurn(recipients: Destination[], signal: AbortSignal, onServed: (names: string[]) => void): Promise<number> {
-    const run = this.lastRun.then(() => this.run(recipients, signal, onServed));
+  private inTurn(
+    recipients: Destination[],
+    tickMs: number | undefined,
+    signal: AbortSignal,
+    onServed: (names: string[]) => void,
+  ): Promise<number> {
+    const run = this.lastRun.then(() => this.run(recipients, tickMs, signal, onServed));
     this.lastRun = run.catch(() => {});
     return run;
   }
@@ -184,12 +206,15 @@ export class ScheduledReport {
   /** `onServed` is called in the transaction that stores the last of those destinations' rows. */
   private async run(
     recipients: Destination[],
+    tickMs: number | undefined,
     signal: AbortSignal,
     onServed: (names: string[]) => void,
   ): Promise<number> {
     const { store, log, ask } = this.tools;
     const { report } = this;
     const { readers } = this.saved();
+    const behind = this.tools.freshness.behind();
+    const when = { ...runAt(store.clock.now(), this.tools.timezone, behind !== null), ...(tickMs && { tickMs }) };
     // Those with the same shops share a query, unless each has its own `once_per` values.
     const groups = new Map<string, Destination[]>();
     for (const each of recipients) {
@@ -198,7 +223,7 @@ export class ScheduledReport {
     }
     const left = [...groups.values()].map((members) => {
       const { name, locations } = members[0] as Destination;
-      const request = queryOf(report, store.path, { name, locations, addedMs: readers[name]?.addedMs ?? 0 });
+      const request = queryOf(report, store.path, when, { name, locations, addedMs: readers[name]?.addedMs ?? 0 });
       return { members, request, rowsLeft: Number.POSITIVE_INFINITY };
     });
 
@@ -208,7 +233,6 @@ export class ScheduledReport {
     let fault: string | undefined;
     while (left.length > 0) {
       const scrubbedBefore = scrubbedCount(store);
-      const behind = this.tools.freshness.behind();
       const results = await ask(
         left.map(({ request }) => request),
         signal,
@@ -245,7 +269,7 @@ export class ScheduledReport {
   }
 
   private queue(all: Destination[], result: QueryResult, behind: Behind | null): void {
-    const { columns, rows, keys, shops } = this.report.isBuiltIn && behind ? withoutAssurances(result) : result;
+    const { columns, rows, keys, shops, digest = null } = result;
     // While the mirror is behind, the lack of a built-in report would pass for good news.
     const members = all.filter(({ role }) => rows.length > 0 || (behind && this.report.isBuiltIn && role === "reader"));
     if (members.length === 0) return;
@@ -261,7 +285,7 @@ export class ScheduledReport {
         rows: part,
         shops: shops ?? null,
         behind,
-        digest: null,
+        digest,
       });
       const delivery = {
         stream: "reports",

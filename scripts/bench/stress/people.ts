@@ -58,7 +58,7 @@ export async function people(site: Site): Promise<void> {
     await timed(() => site.ask("/v1/reports/weekly/send", "POST")),
     10 * SECOND,
   );
-  await until(() => mails.some((mail) => mail.includes("Last week by shop")), "the first report");
+  await until(() => mails.some((mail) => mail.includes("Weekly report")), "the first report");
   const delays: number[] = [];
   for (const shop of shops.slice(-BAD_REVIEWS)) {
     const content = `Burnt${shop.databaseId}`;

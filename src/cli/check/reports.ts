@@ -8,7 +8,7 @@ import { messageOf, OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
 import { counted, numeral } from "../../lib/text.ts";
 import { limitsFor, type QueryRequest, runQueryBatch } from "../../reports/query.ts";
-import { namingReport, queryOf, type Report, recipientsOf } from "../../reports/report.ts";
+import { namingReport, queryOf, type Report, recipientsOf, runAt } from "../../reports/report.ts";
 import { timeComparisonIn } from "../../reports/time-comparison.ts";
 import { queryInChild } from "../query.ts";
 import { type Finding, failure, note, ok, withOkFolded } from "./finding.ts";
@@ -64,11 +64,14 @@ function findingOf({ report, reader }: Trial, answer: Answer): Finding {
   return ok(`report "${report.name}" would send ${rows} now${reader ? ` to ${reader.name}, of its own shops` : ""}`);
 }
 
-async function tryQueries({ report: reports, destination, database }: Config): Promise<Finding[]> {
+async function tryQueries({ report: reports, destination, database, sweeps }: Config): Promise<Finding[]> {
   const trials = reports.flatMap((report) => trialsOf(report, destination));
   const path = existsSync(database) ? database : null;
   const answers = await answersTo(
-    trials.map(({ report, reader }) => ({ ...queryOf(report, path), locations: reader?.locations })),
+    trials.map(({ report, reader }) => ({
+      ...queryOf(report, path, runAt(WORLD.clock.now(), sweeps.timezone)),
+      locations: reader?.locations,
+    })),
   );
   const findings = trials.map((trial, index) => findingOf(trial, answers[index] as Answer));
   // A query that is simply wrong fails in the same words both ways.

@@ -3,11 +3,12 @@
 import { asChange, snapshotById } from "../../db/change-log.ts";
 import { alertById, changeById, eventById, problemById } from "../../db/logs.ts";
 import { objectsIn, reportById } from "../../db/report-log.ts";
-import type { ChangeRow, DeliveryRow, Sendable } from "../../db/schema.ts";
+import type { ChangeRow, DeliveryRow, ReportRow, Sendable } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { stringifyWith } from "../../lib/json.ts";
 import { describeAlert } from "../../messages/alerts.ts";
 import { withNotice } from "../../messages/behind.ts";
+import { type Digest, describeDigest } from "../../messages/built-in-reports.ts";
 import { changeInWords, eventInWords, shopsOfChange, shopsOfEvent } from "../../messages/lookups.ts";
 import { describeProblem, type Message } from "../../messages/message.ts";
 import { describeReport } from "../../messages/reports.ts";
@@ -34,6 +35,11 @@ function contentOfChange(store: Store, change: ChangeRow): Content {
     message: (isShown) => changeInWords(store, change, isShown),
     shops: () => shopsOfChange(store, change),
   };
+}
+
+function reportInWords(report: ReportRow): Message {
+  const asRows = describeReport(report);
+  return report.digest ? describeDigest(report.title, report.digest as Digest, asRows.table) : asRows;
 }
 
 const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefined> = {
@@ -85,7 +91,7 @@ const CONTENTS: Record<Sendable, (store: Store, id: number) => Content | undefin
     return {
       timestamp: ran_at,
       data: () => JSON.stringify({ title, columns, rows: objectsIn(report), behind_since: behind?.since ?? null }),
-      message: (_, timezone = "UTC") => withNotice(describeReport(report), behind, store.stamp(), timezone),
+      message: (_, timezone = "UTC") => withNotice(reportInWords(report), behind, store.stamp(), timezone),
     };
   },
 };
