@@ -55,7 +55,7 @@ it("reads what it missed in a stop before it sends a reminder or a report", asyn
   const mails = await mailed(() => h.start(), 10 * MINUTE);
   expect(mails.filter(({ subject }) => subject.includes("Harbor Street") && /review/i.test(subject))).toEqual([]);
   expect(mails.filter(({ to }) => to === "owner")).toMatchObject([
-    { text: expect.stringMatching(/Mill Pond.*Depot Square/s) },
+    { text: expect.stringMatching(/Needs attention.*Mill Pond: 1-star review/s) },
   ]);
   expect(mails.filter(({ text }) => text.includes("out of date"))).toEqual([]);
 });

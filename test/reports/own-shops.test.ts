@@ -135,15 +135,15 @@ it("sends each person the built-in reports of their own shops, with those that n
 
   const monday = await mails(3 * HOUR);
   expect(Object.keys(monday).sort()).toEqual([
-    "harbor@example.com Last week by shop",
-    "owner@example.com Last week by shop",
+    "harbor@example.com Weekly report, 23 February – 1 March 2026",
+    "owner@example.com Weekly report, 23 February – 1 March 2026",
     "owner@example.com What is still open",
   ]);
-  expect(monday["harbor@example.com Last week by shop"]).not.toContain("Mill");
-  expect(monday["owner@example.com Last week by shop"]).toMatch(
-    /Mill Pond \(KC-2\).*1 unanswered bad review, 1 failing listing.*Harbor Street/s,
+  expect(monday["harbor@example.com Weekly report, 23 February – 1 March 2026"]).not.toContain("Mill");
+  expect(monday["owner@example.com Weekly report, 23 February – 1 March 2026"]).toMatch(
+    /Mill Pond: 1-star review.*Mill Pond: Bing listing.*Harbor Street/s,
   );
-  expect(monday["owner@example.com What is still open"]).toContain('1-star review on maps.google.com: "Cold."');
+  expect(monday["owner@example.com What is still open"]).toMatch(/1-star review on .*“Cold.”/s);
   expect((await h.status()).reports[0]).toMatchObject({ ran_at: "2026-03-02T13:00:00.000Z", rows: 3 });
 
   h.world.step(31 * DAY);
@@ -151,7 +151,7 @@ it("sends each person the built-in reports of their own shops, with those that n
   await mails(HOUR);
   h.world.step(DAY);
   expect((await mails(HOUR))["owner@example.com What is still open"]).toMatch(
-    /^What is still open\s+• Older\s+What: 1 more, open for over 30 days/,
+    /Bing listing needs attention.*Open for 32 days/s,
   );
 });
 
@@ -180,8 +180,8 @@ it("sends nothing more to someone taken off the sheet, and holds those whom a fa
   edit("a@example.com,all");
   await h.reload();
   expect(Object.keys(await mails(MINUTE)).sort()).toEqual([
-    "a@example.com Last week by shop",
     "a@example.com New bad review at Kettle & Crumb Mill Pond",
+    "a@example.com Weekly report, 23 February – 1 March 2026",
   ]);
 });
 
