@@ -6,6 +6,7 @@ import { countOf, exists } from "../db/queries.ts";
 import { absences, alertQueue, type DeliveryRow, deliveries, events, reads, sweeps } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
 import type { Destination } from "../delivery/destination.ts";
+import { destinationRow } from "../delivery/destination-state.ts";
 import { type Entry, entriesIn, type Sources } from "../explain/entries.ts";
 import { fatesOf } from "../explain/fates.ts";
 import { type FateWithReason, fateOfDelivery } from "../explain/verdicts.ts";
@@ -87,6 +88,11 @@ export class Observer {
         !exists(store, alertQueue) &&
         !exists(store, absences, eq(absences.state, "confirmed")),
     );
+  }
+
+  /** Whether every destination in the settings has its place in the logs, so that what happens next is news to it. */
+  hasRegistered(): boolean {
+    return this.destinations().every(({ name }) => destinationRow(this.store, name));
   }
 
   /** Returns a function that gives the events and changes logged since it was last called, or else since now. */

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { Hono } from "hono";
 import { bearerAuth } from "hono/bearer-auth";
+import { callAdmin } from "../admin/client.ts";
 import { type Config, parseConfig } from "../config/config.ts";
 import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import { withSecrets } from "../config/secrets.ts";
@@ -9,7 +10,7 @@ import { DEFAULT_TYPE } from "../delivery/channels/index.ts";
 import { messageOf } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { isObject, objectOf } from "../lib/json.ts";
-import { type LocalService, type Narrate, startLocalService } from "./local-service.ts";
+import { type LocalService, type Narrate, startLocalService, until } from "./local-service.ts";
 import { openLocations } from "./locations.ts";
 import { narrator, Observer } from "./observer.ts";
 import type { SimLocation } from "./provider/bakery.ts";
@@ -50,6 +51,11 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
   return { ...withSheet({ given: withSecrets(given, environment), folder: dirname(path ?? ".") }), folder };
 }
 
+/** For while the shops' past is played out, which must be news to no one. */
+function withNobodyToTell({ given: { destination, report, mail, people, ...given }, folder }: Settings): Settings {
+  return { given, folder };
+}
+
 /** High enough that neither the service nor an app that reads the simulated account has to wait. */
 const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 
@@ -71,7 +77,7 @@ function createControl(triggers: Triggers, token: string): Hono {
 }
 
 export interface Sandbox extends LocalService {
-  /** The locations that it began with. The first is the one that a trigger uses by default. */
+  /** The open locations that it began with. The first is the one that a trigger uses by default. */
   locations: SimLocation[];
   token: string;
 }
@@ -80,10 +86,11 @@ export interface Sandbox extends LocalService {
 export async function startSandbox(config: Config, ownSettings: () => Settings, narrate: Narrate): Promise<Sandbox> {
   const simulator = new Simulator(WORLD, { seed: 1, limits: LIMITS });
   const named = config.destination.flatMap(({ locations = [] }) => locations);
-  const locations = openLocations(simulator.account, named, WORLD.clock.now());
-  let destinations = config.destination;
+  const { locations, moveOn } = openLocations(simulator.account, named, WORLD.clock.now());
+  let destinations: Config["destination"] = [];
+  let isPastOver = false;
   const readSettings = (): Settings => {
-    const settings = ownSettings();
+    const settings = isPastOver ? ownSettings() : withNobodyToTell(ownSettings());
     destinations = parseConfig(settings).destination;
     return settings;
   };
@@ -101,6 +108,12 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
     const observer = new Observer(local.sqlite, () => destinations);
     const triggers = new Triggers(simulator, observer, admin, locations);
     await triggers.settled();
+    moveOn();
+    await callAdmin(admin, "/v1/reconcile", { family: "reviews" });
+    await triggers.settled();
+    isPastOver = true;
+    await local.service.reload();
+    await until(() => observer.hasRegistered());
     const control = await serveLocally(createControl(triggers, token).fetch);
     process.once("exit", saveAddress(control.url, token));
 
@@ -110,7 +123,7 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
       clearInterval(narration);
       await narrateNews().finally(control.close).finally(local.stop);
     };
-    return { ...local, locations, token, stop };
+    return { ...local, locations: locations.filter(({ archived }) => !archived), token, stop };
   } catch (error) {
     await local.stop();
     throw error;

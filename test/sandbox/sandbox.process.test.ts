@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
 import { Webhook } from "standardwebhooks";
 import { expect, it } from "vitest";
@@ -124,11 +125,11 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
 
   const [aimed] = /LISTINGSD_DB=.*TOKEN=\S+/.exec(running.stdout);
   const listed = await finished(["sh", "-c", `${aimed} "$@" alerts --location 1800289`, "sh", ...LISTINGSD], { env });
-  expect(listed.stdout).toMatch(/TOLD +OWED.*1-star review.* north, owner +- /s);
+  expect(listed.stdout).toMatch(/TOLD +REMINDED +OWED.*1-star review.* north, owner +- +- /s);
 
   const [, provider, key] = /Provider +(\S+\/api\/v4), with the key (\S+)/.exec(running.stdout);
   const locations = await fetch(`${provider}/locations`, { headers: { authorization: `API ${key}` } });
-  expect((await locations.json()).data.allLocations.edges).toHaveLength(5);
+  expect((await locations.json()).data.allLocations.edges).toHaveLength(7);
   const [, admin, token] = /Admin +(\S+), with the token (\S+)/.exec(running.stdout);
   await fetch(`${admin}v1/reports/count/send`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
   await eventually(() => chat.accepted[1]?.body.text).toMatch(/^\[.?Test\].* count/);
@@ -189,4 +190,31 @@ it("leads to a first mail by the README's settings and trigger", async () => {
 
   await run(...trigger.split(" "));
   await eventually(() => inbox.mails.map((mail) => mail.subject)).toEqual([subject]);
+});
+
+it("has a past with what owners look for, and tells nobody of it", async () => {
+  const chat = await recorder();
+  const destination = [
+    { name: "alerts", type: "slack", url: chat.url, alerts: ALERT_NAMES },
+    { name: "everything", type: "slack", url: chat.url },
+  ];
+  const { run, sandbox } = user(stringify({ destination }));
+  const [, database] = /LISTINGSD_DB='(.*?)'/.exec((await sandbox()).stdout);
+  const db = new Sqlite(database, { readonly: true });
+  const count = (rows) => db.prepare(`SELECT count(*) FROM ${rows}`).pluck().get();
+  const ago = (days) => `strftime('%FT%T', 'now', '-${days} days')`;
+  expect({
+    unanswered: count(`reviews WHERE rating <= 2 AND NOT responded AND posted_at BETWEEN ${ago(41)} AND ${ago(39)}`),
+    edited: count("changes WHERE type = 'review.updated' AND previous ->> 'rating' = 2"),
+    removed: count("reviews WHERE deleted_at IS NOT NULL"),
+    refused: count("review_responses WHERE status = 'FAILED'"),
+    quiet: count(`(SELECT 1 FROM reviews GROUP BY location_id HAVING max(posted_at) < ${ago(120)})`),
+    archived: count("locations WHERE archived"),
+    sharedNames: count("(SELECT 1 FROM locations GROUP BY name HAVING count(*) = 2)"),
+    open: count("open_alerts"),
+  }).toEqual({ unanswered: 2, edited: 2, removed: 2, refused: 2, quiet: 1, archived: 1, sharedNames: 1, open: 0 });
+  db.close();
+
+  await run("trigger", "bad_reviews", "--set", "content=Stale scones.");
+  expect(chat.accepted.map(({ body }) => body.text)).toEqual(Array(2).fill(expect.stringContaining("Stale scones.")));
 });
