@@ -8,8 +8,8 @@ import { given, prepared } from "../db/queries.ts";
 import { type AlertRow, type DeliveryRow, type DestinationRow, type TellingRow, tellings } from "../db/schema.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
 import { whereTask } from "../delivery/routing/fan-out.ts";
-import { AlertFilter } from "../delivery/telling/alert-filter.ts";
-import { purposeOf } from "../delivery/telling/owed.ts";
+import { AlertFilter, termsOfTelling } from "../delivery/telling/alert-filter.ts";
+import { dueMsOf, purposeOf } from "../delivery/telling/owed.ts";
 import { tellingOf } from "../delivery/telling/tellings.ts";
 import { moment } from "../lib/text.ts";
 import { ASK_AGAIN_MS } from "../mirror/behind.ts";
@@ -33,10 +33,19 @@ import {
   waiting,
 } from "./verdicts.ts";
 
-function whyStillOwed(sources: Sources, { destination, is_history, is_stand_in, due_ms }: TellingRow): Verdict {
-  const { store } = sources;
+function whyStillOwed(sources: Sources, alert: AlertRow, telling: TellingRow): Verdict {
+  const { store, forwarder } = sources;
+  const { destination, is_history, is_stand_in, due_ms } = telling;
+  // A telling keeps its time when the alert closes, and is only dropped once that time comes.
+  const reader = forwarder.destinations.find(({ name }) => name === destination);
+  const isDropped =
+    due_ms === null ||
+    (reader &&
+      !isOpen(alert) &&
+      dueMsOf(termsOfTelling(store, reader, alert, telling), alert, telling, store.now()) === null);
+  if (isDropped)
+    return leftOut("alerts", `${isOpen(alert) ? "its settings changed" : "the alert closed"} before it was due`);
   if (destinationRow(store, destination)?.cursor == null) return waiting(HAS_LEFT);
-  if (due_ms === null) return leftOut("alerts", "the alert closed, or its settings changed, before it was due");
   const behind = due_ms - store.now() <= ASK_AGAIN_MS && sources.freshness.behind();
   if (behind) return waiting(`it waits for the reads, as ${behind.why}`);
   if (is_stand_in && due_ms > store.now()) return waiting("it is not yet known who has this shop");
@@ -78,7 +87,7 @@ function fateOfTelling(sources: Sources, alert: AlertRow, telling: TellingRow): 
     const told = { ...fateAt(destination, { outcome: "delivered", reason: null, text }), delivery_id, reminded_at };
     return unlessMissed(sources, { stream: "alerts", row_id: alert.id }, told);
   }
-  if (!isOnItsWay && told_round < alert.round) return fateAt(destination, whyStillOwed(sources, telling));
+  if (!isOnItsWay && told_round < alert.round) return fateAt(destination, whyStillOwed(sources, alert, telling));
   return delivery ? fateOfDelivery(sources, delivery) : fateAt(destination, unknown("its delivery is no longer kept"));
 }
 

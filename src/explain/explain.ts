@@ -14,8 +14,9 @@ import {
 import type { Store } from "../db/store.ts";
 import { DAY, HOUR } from "../lib/clock.ts";
 import { Refusal } from "../lib/errors.ts";
-import { counted, forInstance, moment } from "../lib/text.ts";
+import { counted, moment } from "../lib/text.ts";
 import { KEY_MISSING } from "../mirror/sync/sync.ts";
+import { commandsFor } from "../problems/problems.ts";
 import { knownType } from "../provider/events.ts";
 import { alertSteps } from "./alert-steps.ts";
 import { type Entry, entriesIn, type Sources } from "./entries.ts";
@@ -139,7 +140,7 @@ export async function explain(sources: Sources, question: Question, installedAs?
   notes.push(...notesOnOtherDestinations(destinations, steps));
 
   for (const each of [...steps.filter(({ kind }) => kind === "read"), ...steps.flatMap((step) => step.destinations)])
-    each.text = forInstance(installedAs, each.text);
+    each.text = commandsFor(installedAs, each.text);
   return { about: topic.name, steps, notes };
 }
 

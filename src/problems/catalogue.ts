@@ -15,9 +15,11 @@ type Entries = Record<string, (...facts: never[]) => Wording>;
 
 const RELOAD = "run `listingsd reload`";
 
+/** Ends a problem's sentence, and is left out while one of `REFUSING_WEBHOOKS` makes it untrue. */
+export const WEBHOOKS_KEPT = " Webhooks are still being kept.";
+
 const deliveries = (count: number): string => counted(count, "delivery", "deliveries");
 
-/** The remedy that a network error brings with it, as a sentence to go before ours. */
 /** A mail server that fails, and how many destinations wait for it. */
 interface Shared {
   server: string;
@@ -32,6 +34,7 @@ function whatWaits(waiting: number, shared?: Shared): string {
   return `${deliveries(waiting)}${shared ? ` to ${counted(shared.destinations, "destination")}` : ""} waiting`;
 }
 
+/** The remedy that a network error brings with it, as a sentence to go before ours. */
 function adviceFor(error: string): string {
   const { remedy } = diagnosis(error);
   return remedy && `${capitalised(remedy)}. `;
@@ -54,7 +57,7 @@ export const PROBLEMS = {
   // The database and the workers
 
   database_damaged: (detail: string, newestBackup: string | null) => ({
-    problem: `The database is damaged (${detail}). The service goes on keeping webhooks.`,
+    problem: `The database is damaged (${detail}).${WEBHOOKS_KEPT}`,
     remedy:
       "Stop the service and its socket. Then run `listingsd restore --salvage` to keep all that can be read, or go back to " +
       `${newestBackup ? "the" : "your"} newest backup with \`listingsd restore ${newestBackup ?? "FILE"}\`.`,
@@ -66,7 +69,7 @@ export const PROBLEMS = {
   workers_down: (down: WorkersDown) =>
     "cause" in down
       ? {
-          problem: `Nothing is being read or sent, because the workers' thread is down: ${down.reason}. Webhooks are still being kept, with ${counted(down.backlog, "event")} waiting.`,
+          problem: `Nothing is being read or sent, with ${counted(down.backlog, "event")} waiting, because the workers' thread is down: ${down.reason}.${WEBHOOKS_KEPT}`,
           remedy: WORKERS_REMEDIES[down.cause],
         }
       : {
@@ -187,7 +190,11 @@ export const PROBLEMS = {
   // Destinations and reports
 
   destination_held: (name: string | null, fault: string) => ({
-    problem: `A destination is held, and is sent nothing until this is mended: ${fault}. It will miss nothing, and the others go on.`,
+    // A fault with no name, as in `[mail]` or the whole sheet, may hold everyone.
+    problem:
+      name === null
+        ? `Everyone who depends on this is held, and is sent nothing until it is mended: ${fault}. They will miss nothing.`
+        : `A destination is held, and is sent nothing until this is mended: ${fault}. It will miss nothing, and the others go on.`,
     remedy: `Mend that, and ${RELOAD}.`,
     about: name ?? undefined,
   }),
@@ -357,6 +364,8 @@ export const WARNINGS = {
     remedy: `${adviceFor(error) || "Check heartbeat.url and this machine's network. "}It is tried again each minute.`,
   }),
 } satisfies Entries;
+
+export const REFUSING_WEBHOOKS: string[] = ["no_secret", "cannot_store"] satisfies (keyof typeof PROBLEMS)[];
 
 export const BLOCKING_READS: string[] = [
   "key_refused",

@@ -1,8 +1,9 @@
 // Makes problems and warnings from the catalogue, and holds those that are now raised.
 
+import { isAbsolute } from "node:path";
 import type { Clock } from "../lib/clock.ts";
-import { forInstance } from "../lib/text.ts";
-import { PROBLEMS, WARNINGS, type Wording } from "./catalogue.ts";
+import { forInstance, shellWord } from "../lib/text.ts";
+import { PROBLEMS, REFUSING_WEBHOOKS, WARNINGS, WEBHOOKS_KEPT, type Wording } from "./catalogue.ts";
 
 export type ProblemCode = keyof typeof PROBLEMS | keyof typeof WARNINGS;
 
@@ -50,18 +51,27 @@ export function inWords({ problem, remedy }: ProblemText): string {
 
 /** How the service was started, which decides what a remedy must say. */
 export interface Situation {
+  /** The name of its instance, or the path of settings that commands would not find by themselves. */
   installedAs: string | undefined;
   /** The variable behind each key that did not come from the file. */
   overridden?: Record<string, string> | undefined;
   lacksFile?: boolean | undefined;
 }
 
+/** Aims the commands in a text at this service. */
+export function commandsFor(installedAs: Situation["installedAs"], text: string): string {
+  if (!installedAs || !isAbsolute(installedAs)) return forInstance(installedAs, text);
+  return text
+    .replace("run `systemctl restart listingsd`", "restart the service")
+    .replace(/`listingsd (?!install|--)/g, (start) => `${start}--config ${shellWord(installedAs)} `);
+}
+
 const SETTING = /\b(receiver|provider|backup|admin)\.\w+/;
 
 /** The catalogue's remedies say to edit the settings file and reload. This adds what to do where that would not work. */
 export function remedyIn({ installedAs, overridden = {}, lacksFile }: Situation, wording: Wording): string {
-  const remedy = forInstance(installedAs, wording.remedy);
-  const key = /reload/.test(remedy) && SETTING.exec(`${remedy} ${wording.problem}`)?.[0];
+  const remedy = commandsFor(installedAs, wording.remedy);
+  const key = /reload/.test(wording.remedy) && SETTING.exec(`${wording.remedy} ${wording.problem}`)?.[0];
   if (!key) return remedy;
   const variable = overridden[key];
   if (variable?.endsWith("_FILE"))
@@ -75,11 +85,18 @@ export function remedyIn({ installedAs, overridden = {}, lacksFile }: Situation,
 
 /** Sorts them by level and in the catalogue's order. */
 export function verdictOf(all: Problem[], situation: Situation): Verdict {
+  const areRefused = all.some(({ code }) => REFUSING_WEBHOOKS.includes(code));
+  const sentenceOf = (text: string): string =>
+    commandsFor(situation.installedAs, areRefused ? text.replace(WEBHOOKS_KEPT, "") : text);
   const textsOf = (wanted: Problem["level"], order: string[]): ProblemText[] =>
     all
       .filter(({ level }) => level === wanted)
       .sort((a, b) => order.indexOf(a.code) - order.indexOf(b.code))
-      .map(({ code, problem, remedy }) => ({ code, problem, remedy: remedyIn(situation, { problem, remedy }) }));
+      .map(({ code, problem, remedy }) => ({
+        code,
+        problem: sentenceOf(problem),
+        remedy: remedyIn(situation, { problem, remedy }),
+      }));
   const problems = textsOf("problem", Object.keys(PROBLEMS));
   return { ok: problems.length === 0, problems, warnings: textsOf("warning", Object.keys(WARNINGS)) };
 }

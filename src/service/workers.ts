@@ -185,6 +185,7 @@ export class WorkersThread implements Workers {
     const parts = { mirror, freshness, forwarder, reports, backups, damageCheck };
     const reporter = new StatusReporter({
       name,
+      timezone: config.timezone,
       situation: { ...settings, installedAs },
       store,
       problems,

@@ -3,6 +3,7 @@
 import { and, gte, ne, sql } from "drizzle-orm";
 import { eventById, idBefore } from "../../db/logs.ts";
 import { changes, type DeliveryRow } from "../../db/schema.ts";
+import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import { type Entry, entriesIn, type Sources } from "../../explain/entries.ts";
 import { owedReads } from "../../explain/explain.ts";
 import { carries, deliveriesOf } from "../../explain/fates.ts";
@@ -13,6 +14,8 @@ const MAX_SEARCHED = 50_000;
 
 export interface Item extends Entry {
   deliveries: DeliveryRow[];
+  /** The readers who are owed an alert that it opened. Outside their hours, for one, they have no delivery yet. */
+  owedTo: string[];
 }
 
 /** Each list is newest first. */
@@ -64,6 +67,10 @@ export async function activityOf(sources: Sources): Promise<Activity> {
   const withDeliveries = <Each extends Entry>(entry: Each): Each & Item => ({
     ...entry,
     deliveries: sent.filter((delivery) => carries(delivery, entry)),
+    owedTo: entry.alertIds
+      .flatMap((id) => fatesAtTakers(sources, id))
+      .filter(({ outcome, delivery_id }) => outcome === "waiting" && delivery_id === null)
+      .map(({ destination }) => destination),
   });
   return {
     changes: changed.map(withDeliveries),

@@ -92,9 +92,10 @@ function linkToStory({ log, id, title, text, remark }: Item): Html {
   return html`<a href="?${log === "events" ? "event" : "change"}=${id}">${title}</a>${text.slice(title.length)}${remark && html` <p class="faint">${remark}</p>`}`;
 }
 
-function outcomes({ deliveries }: Item): Html[] {
+function outcomes({ deliveries, owedTo }: Item): Html[] {
   return Object.entries(OUTCOMES).flatMap(([status, { style, words }]) => {
     const names = new Set(deliveries.filter((each) => each.status === status).map((each) => each.destination));
+    if (status === "pending") for (const name of owedTo) names.add(name);
     return names.size > 0 ? html`<p class="${style}">${words} ${someNames([...names])}</p>` : [];
   });
 }
@@ -103,7 +104,9 @@ function changeTable(items: Item[], now: string): Html {
   const rows = items.map((item) => [
     relative(item.at, now),
     linkToStory(item),
-    item.deliveries.length > 0 ? html`${outcomes(item)}` : html`<span class="faint">No delivery</span>`,
+    item.deliveries.length + item.owedTo.length > 0
+      ? html`${outcomes(item)}`
+      : html`<span class="faint">No delivery</span>`,
   ]);
   return table({ head: ["When", "Change", "Sent on"], rows }, "None yet.");
 }

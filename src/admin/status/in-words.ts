@@ -1,7 +1,9 @@
 // Status in words, for both the page and the terminal.
 
 import type { QueueStatus } from "../../delivery/status.ts";
+import { someNames } from "../../explain/schema.ts";
 import { SECOND } from "../../lib/clock.ts";
+import { localTime } from "../../lib/local-time.ts";
 import { diagnosis } from "../../lib/no-answer.ts";
 import { counted, duration, fileSize, numeral, relative } from "../../lib/text.ts";
 import type { MirrorStatus, SweepStatus } from "../../mirror/status.ts";
@@ -31,10 +33,13 @@ const QUEUES: Record<keyof Status["queues"], string> = {
   deliveries: "messages to send",
 };
 
-function waitingInWords(queues: Status["queues"]): string {
+function waitingInWords({ queues, destinations }: Status): string {
   const names = Object.keys(QUEUES) as (keyof typeof QUEUES)[];
   const busy = names.filter((name) => queues[name].size > 0);
-  return busy.map((name) => `${QUEUES[name]}: ${queueInWords(queues[name])}`).join(" · ") || "nothing";
+  const parts = busy.map((name) => `${QUEUES[name]}: ${queueInWords(queues[name])}`);
+  const held = destinations.reduce((sum, { alerts_awaiting_hours }) => sum + (alerts_awaiting_hours ?? 0), 0);
+  if (held > 0) parts.push(`alerts to send when their readers' hours begin: ${numeral(held)}`);
+  return parts.join(" · ") || "nothing";
 }
 
 export function progressInWords(sweep: SweepStatus): string {
@@ -60,8 +65,9 @@ function stateInWords({ state, paused_until }: MirrorStatus, now: string): strin
   return `${state.replaceAll("_", " ")}${paused_until ? `, next request ${relative(paused_until, now)}` : ""}`;
 }
 
-function backupInWords({ last, next_at }: NonNullable<Status["backup"]>, now: string): string {
+function backupInWords({ last, is_missing, next_at }: NonNullable<Status["backup"]>, now: string): string {
   const next = next_at === null ? "schedule off" : `next ${nextInWords(next_at, now)}`;
+  if (last && is_missing) return `the last one is gone: ${last.file}, made ${relative(last.at, now)} · ${next}`;
   return `${last ? `${relative(last.at, now)} · ${last.file} · ${fileSize(last.bytes)}` : "none yet"} · ${next}`;
 }
 
@@ -71,7 +77,7 @@ function alertsInWords(alerts: Status["alerts"]): string {
 }
 
 export function overview(status: Status): [string, string][] {
-  const { alerts, receiver, queues, mirror, heartbeat, backup, storage, now } = status;
+  const { alerts, receiver, mirror, heartbeat, backup, storage, now } = status;
   const rejections = Object.entries(receiver.rejections).filter(([, count]) => count > 0);
   const { database_bytes, wal_bytes, free_bytes } = storage;
   const rows: [string, string | null][] = [
@@ -84,7 +90,7 @@ export function overview(status: Status): [string, string][] {
       rejections.map(([reason, count]) => `${numeral(count)} ${reason.replaceAll("_", " ")}`).join(", ") || "none",
     ],
     ["Certificate", receiver.certificate_expires_at && `expires ${relative(receiver.certificate_expires_at, now)}`],
-    ["Waiting", waitingInWords(queues)],
+    ["Waiting", waitingInWords(status)],
     ["Mirror", mirror ? stateInWords(mirror, now) : KEY_MISSING],
     ["Caught by sweeps", mirror && caughtInWords(mirror)],
     [
@@ -114,26 +120,45 @@ export function sweepTable({ mirror, now }: Status): TextTable {
   return { head: ["Sweep", "State", "Last success", "Next"], rows };
 }
 
+function standingOf({ state, last_error, alerts_awaiting_hours }: Status["destinations"][number]): string {
+  if (state === "held") return "held, for a fault in its settings";
+  if (state === "ok") return alerts_awaiting_hours === null ? state : "outside its hours";
+  return last_error ? `${state}: ${diagnosis(last_error).reason}` : state;
+}
+
+function backlogOf({ waiting, alerts_awaiting_hours: held }: Status["destinations"][number]): string {
+  if (!held) return queueInWords(waiting);
+  return `${counted(held, "alert")}${waiting.size > 0 ? `, and in the queue ${queueInWords(waiting)}` : ""}`;
+}
+
 export function destinationTable({ destinations, now }: Status): TextTable {
-  const rows = destinations.map(({ name, state, waiting, dead, delivered_at, last_error }) => [
-    name,
-    state === "held"
-      ? "held, for a fault in its settings"
-      : state === "ok" || !last_error
-        ? state
-        : `${state}: ${diagnosis(last_error).reason}`,
-    queueInWords(waiting),
-    numeral(dead),
-    relative(delivered_at, now),
+  const rows = destinations.map((each) => [
+    each.name,
+    standingOf(each),
+    backlogOf(each),
+    numeral(each.dead),
+    relative(each.delivered_at, now),
   ]);
   return { head: ["Destination", "State", "Waiting", "Given up", "Last delivery"], rows };
 }
 
-export function reportTable({ reports, now }: Status): TextTable {
-  const rows = reports.map(({ name, ran_at, rows, next_at, error }) => [
-    name,
-    error ? "failing" : rows === null ? "never" : `${relative(ran_at, now)}, ${counted(rows, "row")}`,
-    nextInWords(next_at, now),
-  ]);
+function lastRunInWords(
+  { error, ran_at, rows, waiting_for, failed_for }: Status["reports"][number],
+  now: string,
+): string {
+  const run = error ? "failing" : rows === null ? "never" : `${relative(ran_at, now)}, ${counted(rows, "row")}`;
+  return [
+    run,
+    ...(failed_for.length > 0 ? [`given up for ${someNames(failed_for)}`] : []),
+    ...(waiting_for.length > 0 ? [`not yet delivered to ${someNames(waiting_for)}`] : []),
+  ].join(" · ");
+}
+
+export function reportTable({ reports, now, timezone }: Status): TextTable {
+  const rows = reports.map((report) => {
+    const { name, next_at } = report;
+    const date = next_at && next_at > now ? `${localTime(next_at, timezone)}, ` : "";
+    return [name, lastRunInWords(report, now), date + nextInWords(next_at, now)];
+  });
   return { head: ["Report", "Last run", "Next"], rows };
 }

@@ -13,6 +13,7 @@ export const statusSchema = z
     name: z.string(),
     version: z.string(),
     now: z.string(),
+    timezone: z.string().describe("The zone that people see. Every time here is in UTC"),
     uptime_seconds: z.int(),
     ok: z.boolean(),
     problems: z.array(notice).describe("Each needs a person now, and makes ok false"),
@@ -39,13 +40,25 @@ export const statusSchema = z
       deliveries: queueSchema,
     }),
     mirror: mirrorSchema.nullable().describe("Null when there is no API key, and so the mirror is off"),
-    destinations: z.array(destinationSchema),
-    reports: z.array(reportStatusSchema),
+    destinations: z.array(
+      destinationSchema.extend({
+        alerts_awaiting_hours: z.int().nullable().describe("Not yet queued. Null unless it is outside its hours"),
+      }),
+    ),
+    reports: z.array(
+      reportStatusSchema.extend({
+        waiting_for: z.array(z.string()).describe("The destinations that it is queued for, and has yet to reach"),
+        failed_for: z.array(z.string()).describe("Those for which it was given up since its last run"),
+      }),
+    ),
     heartbeat: z
       .object({ accepted_at: z.string().nullable(), error: z.string().nullable() })
       .nullable()
       .describe("Since the start. Null with no URL"),
-    backup: backupSchema.nullable().describe("Null without backup.folder"),
+    backup: backupSchema
+      .extend({ is_missing: z.boolean().describe("The last good copy is no longer there") })
+      .nullable()
+      .describe("Null without backup.folder"),
     storage: z.object({
       database_bytes: z.int(),
       wal_bytes: z.int(),

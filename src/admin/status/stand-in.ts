@@ -7,6 +7,7 @@ const NO_QUEUE = { size: 0, oldest_seconds: null };
 /** The workers' part of the status before they have ever given one. */
 const UNKNOWN = {
   name: "listingsd",
+  timezone: "UTC",
   behind_since: null,
   behind_because: null,
   alerts: {},

@@ -23,6 +23,7 @@ import { earliestReads } from "../../mirror/sync/requester.ts";
 import type { ReadKind } from "../../mirror/sync/resource.ts";
 import { type Problem, problem, type RaisedProblems, type Situation, verdictOf } from "../../problems/problems.ts";
 import type { ReportScheduler } from "../../reports/scheduler.ts";
+import { alertsAwaitingHours, BackupLookout, whoLacksReport } from "./as-it-is.ts";
 import type { Facts, ReceiverReport, Status } from "./schema.ts";
 import { standInStatus } from "./stand-in.ts";
 
@@ -30,6 +31,7 @@ const STALL_GRACE_MS = 5 * SECOND;
 
 export interface StatusSources {
   name: string;
+  timezone: string;
   situation: Situation;
   store: Store;
   problems: RaisedProblems;
@@ -57,8 +59,11 @@ export class StatusReporter {
   heartbeat: Status["heartbeat"] = null;
   /** For when damage keeps a new one from being worked out. */
   private last: Status | null = null;
+  private readonly lookout: BackupLookout;
 
-  constructor(readonly sources: StatusSources) {}
+  constructor(readonly sources: StatusSources) {
+    this.lookout = new BackupLookout(sources.store.clock);
+  }
 
   /** Cheaper than `status`, for those who look all the time. */
   async examine(): Promise<Examination> {
@@ -70,12 +75,14 @@ export class StatusReporter {
   }
 
   async status(): Promise<Status> {
-    const { name, situation, store } = this.sources;
+    const { name, situation, store, backups, damage } = this.sources;
+    const lastBackup = damage.orElse(() => backups?.status().last?.file, undefined);
+    const missingBackup = lastBackup ? await this.lookout.missing(lastBackup) : null;
     const report = await this.sources.receiver();
     const now = store.stamp();
     return this.orOnDamage(
       () => {
-        const facts = this.measure(report);
+        const facts = this.measure(report, missingBackup);
         this.last = { ...verdictOf(this.problems(report), situation), ...facts };
         return this.last;
       },
@@ -106,14 +113,19 @@ export class StatusReporter {
     ].filter((each) => each !== null);
   }
 
-  private measure(report: ReceiverReport): Facts {
-    const { name, store, mirror, forwarder, reports, backups, damageCheck } = this.sources;
-    const destinations = forwarder.statuses();
+  private measure(report: ReceiverReport, missingBackup: string | null): Facts {
+    const { name, timezone, store, mirror, forwarder, reports, backups, damageCheck } = this.sources;
+    const configured = new Map(forwarder.destinations.map((each) => [each.name, each]));
+    const destinations = forwarder
+      .statuses()
+      .map((each) => ({ ...each, alerts_awaiting_hours: alertsAwaitingHours(store, configured.get(each.name)) }));
+    const backup = backups?.status();
     const behind = this.sources.freshness.behind();
     return {
       name,
       version: VERSION,
       now: store.stamp(),
+      timezone,
       uptime_seconds: report.uptime_seconds,
       behind_since: behind?.since ?? null,
       behind_because: behind?.why ?? null,
@@ -135,9 +147,9 @@ export class StatusReporter {
       },
       mirror: mirror?.status() ?? null,
       destinations,
-      reports: reports.statuses(),
+      reports: reports.statuses().map((each) => ({ ...each, ...whoLacksReport(store, each) })),
       heartbeat: this.heartbeat,
-      backup: backups?.status() ?? null,
+      backup: backup ? { ...backup, is_missing: backup.last?.file === missingBackup } : null,
       storage: {
         ...diskUse(store.path),
         sqlite_version: store.db.get<{ version: string }>(sql`SELECT sqlite_version() AS version`).version,

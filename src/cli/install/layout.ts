@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { createServer } from "node:net";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { codeOf, OperatorError } from "../../lib/errors.ts";
 
 export const BINARY = "/usr/local/bin/listingsd";
@@ -46,6 +46,13 @@ export function layoutOf(name: string | undefined): Layout {
 /** The name of the instance whose settings these are, if it has one. */
 export function nameOfInstance(settingsPath = ""): string | undefined {
   return dirname(settingsPath) === SETTINGS_FOLDER ? SETTINGS_FILE.exec(basename(settingsPath))?.[1] : undefined;
+}
+
+/** What a command needs to find the service with these settings: its `--name`, or if it is not installed, its `--config`. */
+export function nameOrPathOf(settingsPath: string | undefined): string | undefined {
+  const path = settingsPath && resolve(settingsPath);
+  const name = nameOfInstance(path);
+  return path === layoutOf(name).settings ? name : path;
 }
 
 export interface Instance {

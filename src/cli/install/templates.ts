@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import type { Config } from "../../config/config.ts";
 import { type Address, hostAndPort } from "../../lib/http-server.ts";
+import { timezone } from "../../lib/setting-values.ts";
 import { BINARY, type Layout } from "./layout.ts";
 
 const GENERATED = "# Written by `listingsd install`, which replaces it. Make changes with `systemctl edit`.";
@@ -107,6 +108,11 @@ WantedBy=multi-user.target
 `;
 }
 
+/** UTC if the machine's zone is not one that the settings take, such as `EST`. */
+function machineZone(): string {
+  return timezone.safeParse(Intl.DateTimeFormat().resolvedOptions().timeZone).data ?? "UTC";
+}
+
 export function settingsFile({ unit, database }: Layout, ports: { receiver: number; admin: number }): string {
   return `# Settings of ${unit}. After an edit, run \`listingsd check\` and then \`listingsd reload\`.
 # A setting that is commented out shows its default, or an example.
@@ -139,7 +145,8 @@ listen = "127.0.0.1:${ports.admin}"
 [sweeps]
 # Each is a cron pattern, or "off".
 # reviews_full = "20 3 * * *"
-# timezone = "UTC"
+# The zone of schedules, the page and messages. It was this machine's when this file was written.
+timezone = "${machineZone()}"
 
 [heartbeat]
 # Fetched each minute while there is no problem, for a service that raises the alarm when it stops.
