@@ -51,9 +51,14 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
   return { ...withSheet({ given: withSecrets(given, environment), folder: dirname(path ?? ".") }), folder };
 }
 
-/** For while the shops' past is played out, which must be news to no one. */
-function withNobodyToTell({ given: { destination, report, mail, people, ...given }, folder }: Settings): Settings {
-  return { given, folder };
+/** For while the shops' past is played out, which must be news to no one. Those who are sent the history stay. */
+function withNobodyToAlert(settings: Settings): Settings {
+  const { destination, report, people, ...given } = settings.given;
+  const parsed = parseConfig(settings).destination;
+  const takesHistory = (_: unknown, index: number): boolean =>
+    parsed[index]?.backfill === true && parsed[index].alerts === undefined;
+  const staying = Array.isArray(destination) ? destination.filter(takesHistory) : [];
+  return { given: { ...given, destination: staying }, folder: settings.folder };
 }
 
 /** High enough that neither the service nor an app that reads the simulated account has to wait. */
@@ -90,7 +95,7 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
   let destinations: Config["destination"] = [];
   let isPastOver = false;
   const readSettings = (): Settings => {
-    const settings = isPastOver ? ownSettings() : withNobodyToTell(ownSettings());
+    const settings = isPastOver ? ownSettings() : withNobodyToAlert(ownSettings());
     destinations = parseConfig(settings).destination;
     return settings;
   };
