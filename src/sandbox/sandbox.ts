@@ -55,9 +55,7 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
 function withNobodyToAlert(settings: Settings): Settings {
   const { destination, report, people, ...given } = settings.given;
   const parsed = parseConfig(settings).destination;
-  const takesHistory = (_: unknown, index: number): boolean =>
-    parsed[index]?.backfill === true && parsed[index].alerts === undefined;
-  const staying = Array.isArray(destination) ? destination.filter(takesHistory) : [];
+  const staying = Array.isArray(destination) ? destination.filter((_, index) => parsed[index]?.backfill) : [];
   return { given: { ...given, destination: staying }, folder: settings.folder };
 }
 
