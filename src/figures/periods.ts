@@ -65,3 +65,8 @@ export function monthBefore(unixMs: number, timezone: string, monthsAgo: number)
 export function lastMonths(unixMs: number, timezone: string, count: number): Period[] {
   return Array.from({ length: count }, (_, index) => monthBefore(unixMs, timezone, count - 1 - index));
 }
+
+/** From one date to another, such as "2026-03-02". Both are in the period. */
+export function daysFrom(firstDay: string, lastDay: string, timezone: string): Period {
+  return between(Date.parse(firstDay), Date.parse(lastDay) + DAY, timezone);
+}

@@ -49,6 +49,18 @@ export function figuresOf(store: { db: Db }, shop: string, { from, to }: Pick<Pe
   return counts(store).get({ shop, from, to }) as Figures;
 }
 
+const unanswered = prepared((db) =>
+  db
+    .select({ count: count() })
+    .from(reviews)
+    .where(and(eq(reviews.location_id, given("shop")), isNull(reviews.deleted_at), sql`NOT ${isAnswered}`)),
+);
+
+/** However old they are. */
+export function unansweredAt(store: { db: Db }, shop: string): number {
+  return unanswered(store).get({ shop })?.count ?? 0;
+}
+
 export function totalOf(all: Figures[]): Figures {
   const sum = (key: keyof Figures): number => all.reduce((total, each) => total + each[key], 0);
   return {

@@ -1,30 +1,23 @@
-// What is open, worst first, and who was told of it.
+// What is open, worst first however old, and who was told of it.
 
 import { html } from "hono/html";
-import { byKind } from "../../alerts/kinds/index.ts";
-import type { OpenAlert } from "../../alerts/open.ts";
-import { fatesAtTakers } from "../../explain/alert-fates.ts";
-import type { Sources } from "../../explain/entries.ts";
 import { someNames } from "../../explain/schema.ts";
-import { type FateWithReason, HAS_LEFT } from "../../explain/verdicts.ts";
-import { textOf } from "../../lib/json.ts";
-import { shorten } from "../../lib/text.ts";
-import { placeOf, reviewFor } from "../../messages/lookups.ts";
-import type { Html } from "./frame.ts";
-import { linkToShop, linkToStory, remark, table, timeOf, type View } from "./parts.ts";
+import type { FateWithReason } from "../../explain/verdicts.ts";
+import { countsInWords, type OpenTrouble } from "../../figures/open.ts";
+import { codeInWords, relative, shorten } from "../../lib/text.ts";
+import type { Address } from "./address.ts";
+import type { Html, HtmlPage } from "./frame.ts";
+import { andMore, pager, partOf, rangeOf, withCount } from "./lists.ts";
+import { linkTo, linkToShop, linkToStory, pageOf, remark, section, table, titleOf, type View } from "./parts.ts";
+import type { Shop } from "./queries.ts";
 
 const QUOTED_LENGTH = 140;
-
-/** By kind, as in a list that a reader is sent, and then the newest first. */
-export function worstFirst(a: OpenAlert, b: OpenAlert): number {
-  return byKind(a, b) || b.id - a.id;
-}
+const WORST = { offset: 0, limit: 10 };
 
 const OUTCOMES = { delivered: "", waiting: "Not yet: ", failed: "Failed: " };
 
 /** Only the names. When and why are in the alert's story. */
-function whoWasTold(all: FateWithReason[]): Html[] {
-  const fates = all.filter(({ reason }) => reason !== HAS_LEFT);
+function whoWasTold(fates: FateWithReason[]): Html[] {
   const lines = Object.entries(OUTCOMES).flatMap(([outcome, label]) => {
     const names = fates.filter((fate) => fate.outcome === outcome).map(({ destination }) => destination);
     return names.length > 0 ? html`<p class="${outcome}">${label}${someNames(names)}</p>` : [];
@@ -32,25 +25,49 @@ function whoWasTold(all: FateWithReason[]): Html[] {
   return lines.length > 0 ? lines : [remark("Nobody")];
 }
 
-export function alertTable(
-  sources: Sources,
-  view: View,
-  alerts: OpenAlert[],
-  { namesShops }: { namesShops: boolean },
-): Html {
-  const { store } = sources;
-  const rows = alerts.map(({ id, kind, resource_id, what, location_id, opened_at }) => {
-    const quote = kind === "bad_reviews" && textOf(reviewFor(store, resource_id).content)?.trim();
-
+function alertTable({ queries, now, behind }: View, troubles: OpenTrouble[], shop: Shop | undefined): Html {
+  const rows = troubles.map((trouble) => {
+    const { resource_id, what, location_id, opened_at } = trouble;
+    const quote = shorten(queries.quoteOf(trouble).replaceAll("\n", " · "), QUOTED_LENGTH);
     return [
-      html`${linkToStory(resource_id, what)}${quote ? html`<p class="faint quote" dir="auto">“${shorten(quote, QUOTED_LENGTH)}”</p>` : null}`,
-      ...(namesShops ? [location_id ? linkToShop(location_id, placeOf(store, location_id)) : "The account"] : []),
-      timeOf(view, opened_at),
-      whoWasTold(fatesAtTakers(sources, id)),
+      html`${linkToStory(resource_id, what)}${quote ? html`<p class="faint quote" dir="auto">“${quote}”</p>` : null}`,
+      ...(shop ? [] : [location_id ? linkToShop(location_id, queries.placeOf(location_id)) : "The account"]),
+      html`<time datetime="${opened_at}">${relative(opened_at, now)}</time>`,
+      whoWasTold(queries.fatesOf(trouble)),
     ];
   });
-  return table(
-    { head: ["What", ...(namesShops ? ["Shop"] : []), "Since", "Told"], rows },
-    view.behind ? "No alert is known." : "Nothing is open.",
+  const head = ["What", ...(shop ? [] : ["Shop"]), "Opened", "Told"];
+  return table({ head, rows }, behind ? "No alert is known." : "Nothing is open.");
+}
+
+/** Such as "1 broken connection, 2 unanswered bad reviews", where each leads to its rows. */
+export function linkedCounts(troubles: OpenTrouble[], shop?: Shop): Html[] {
+  return [...new Set(troubles.map(({ kind }) => kind))].map((kind, index) => {
+    const words = countsInWords(troubles.filter((each) => each.kind === kind));
+    return html`${index > 0 ? ", " : ""}${linkTo({ page: "alerts", shop: shop?.id, kind: kind as Address["kind"] }, words)}`;
+  });
+}
+
+export function openSection(view: View, troubles: OpenTrouble[], shop?: Shop): Html {
+  const part = partOf(troubles, WORST);
+  return section(
+    withCount("What is open", part.total),
+    part.total > WORST.limit ? html`<p class="lead">${linkedCounts(troubles, shop)}</p>` : null,
+    alertTable(view, part.rows, shop),
+    andMore(part, { page: "alerts", shop: shop?.id }),
   );
+}
+
+export function alertsPage(view: View, address: Address, shop: Shop | undefined): HtmlPage {
+  const all = view.queries.troubles(shop);
+  const { kind } = address;
+  const { rows, total } = partOf(kind ? all.filter((each) => each.kind === kind) : all, rangeOf(address));
+  const heading = kind ? `What is open: ${codeInWords(kind)}` : "What is open";
+  const list = section(
+    withCount(heading, total),
+    all.length > 0 ? html`<p class="lead">${linkedCounts(all, shop)}</p>` : null,
+    rows.length > 0 || all.length === 0 ? alertTable(view, rows, shop) : remark("None here."),
+    pager(address, total),
+  );
+  return pageOf(view, heading, html`${shop && titleOf(shop)}${list}`, { current: "alerts" });
 }

@@ -11,7 +11,7 @@ export type Html = ReturnType<typeof html>;
 
 /**
  * Keeps an open tab up to date. Reloading would lose the reader's place, so it replaces only the parts that have changed,
- * and leaves alone one that is in use. A hidden tab asks for nothing.
+ * and marks one that it leaves alone for being in use. The time and the verdict are never left alone. A hidden tab asks for nothing.
  */
 const REFRESH = `
 setInterval(async () => {
@@ -26,10 +26,15 @@ setInterval(async () => {
   document.title = fresh.title;
   if (now.length !== next.length) return document.body.replaceWith(fresh.body);
   now.forEach((part, index) => {
-    const links = (within) => [...within.querySelectorAll("a, summary")];
+    const all = (within, what) => [...within.querySelectorAll(what)];
+    const links = (within) => all(within, "a, summary, button");
     const focused = links(part).find((each) => each === document.activeElement);
-    const isInUse = part.querySelector("details[open]") || (getSelection().type === "Range" && getSelection().containsNode(part, true));
-    if (isInUse || part.isEqualNode(next[index])) return;
+    all(next[index], "details").forEach((each, at) => { each.open = all(part, "details")[at]?.open; });
+    part.classList.remove("held");
+    if (part.isEqualNode(next[index])) return;
+    const isSelected = getSelection().type === "Range" && getSelection().containsNode(part, true);
+    const isTypedIn = part.querySelector("input:focus, select:focus") || all(part, "input").some((each) => each.value !== each.defaultValue);
+    if ((isSelected || isTypedIn) && !part.matches(".drawn, .verdict, .notices")) return part.classList.add("held");
     part.replaceWith(next[index]);
     if (focused) links(next[index]).find((each) => each.href === focused.href)?.focus({ preventScroll: true });
   });
@@ -101,7 +106,7 @@ export function signInPage(): HtmlPage {
       <p>The token is in a file beside the database, whose name ends in <code>.token</code>. On an installed service, this prints it:</p>
       <p><code>sudo cat /var/lib/listingsd/listingsd.db.token</code></p>
       <p>If <code>admin.token</code> or <code>LISTINGSD_ADMIN_TOKEN</code> is set, use that instead.</p>
-      <p><a href="./">Sign in</a></p>`,
+      <p><a href="">Sign in</a></p>`,
   );
 }
 
@@ -109,7 +114,7 @@ export function refusalPage(reason: string, { isLive = false } = {}): HtmlPage {
   const sentence = capitalised(reason);
   return notice(
     "This cannot be shown",
-    html`<p>${withCode(sentence)}</p><p><a href="./">Back to the shops</a></p>`,
+    html`<p>${withCode(sentence)}</p><p><a href="?page=shops">Back to the shops</a></p>`,
     isLive,
   );
 }

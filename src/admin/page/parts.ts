@@ -3,10 +3,11 @@
 import { html } from "hono/html";
 import type { Behind } from "../../db/schema.ts";
 import { localTime } from "../../lib/local-time.ts";
-import { numeral } from "../../lib/text.ts";
 import { behindInWords } from "../../messages/behind.ts";
 import { webLink } from "../../messages/message.ts";
-import { type Html, withCode } from "./frame.ts";
+import { type Address, hrefOf } from "./address.ts";
+import { type Html, type HtmlPage, withCode } from "./frame.ts";
+import type { Queries, Shop } from "./queries.ts";
 
 /** What every page needs to know. */
 export interface View {
@@ -15,18 +16,45 @@ export interface View {
   timezone: string;
   now: string;
   behind: Behind | null;
+  queries: Queries;
 }
 
 export type Cell = string | Html | Html[] | null;
 
+const TABS = { front: "Home", alerts: "Alerts", reviews: "Reviews", shops: "Shops", service: "Service" };
+type Tab = keyof typeof TABS;
+
 /** The time is there so that a tab which was left open does not pass for the present. */
-export function headerOf(view: View, current?: "shops" | "service"): Html {
-  const link = (page: string, href: string, words: string): Html =>
-    html`<a href="${href}" aria-current="${page === current ? "page" : "false"}">${words}</a>`;
+export function headerOf(view: View, current?: Tab): Html {
+  const links = (Object.keys(TABS) as Tab[]).map(
+    (tab) =>
+      html`<a href="${hrefOf(tab === "front" ? {} : { page: tab })}" aria-current="${tab === current ? "page" : "false"}">${TABS[tab]}</a> `,
+  );
   return html`<h1>${view.name}</h1>
-    <nav>${link("shops", "./", "Shops")} ${link("service", "?page=service", "Service")}</nav>
+    <nav>${links}</nav>
     <p class="faint drawn">As of ${timeOf(view, view.now)} ${view.timezone === "UTC" ? "" : `(${view.timezone.replaceAll("_", " ")})`}</p>
     <p class="${view.behind ? "behind drawn" : "drawn"}">${view.behind && behindInWords(view.behind, view.now, view.timezone)}</p>`;
+}
+
+export function pageOf(
+  view: View,
+  title: string,
+  main: Html,
+  { current, isLive = true }: { current?: Tab; isLive?: boolean } = {},
+): HtmlPage {
+  return { title: `${view.name}: ${title}`, header: headerOf(view, current), main, isLive };
+}
+
+/** "Store KC-1 · 1 Harbor Street, Portland · Archived". */
+export function factsOf({ store_id, street, city, phone, archived, deleted_at }: Shop): string {
+  const standing = deleted_at ? "Removed from the account" : archived && "Archived";
+  const facts = [store_id && `Store ${store_id}`, [street, city].filter(Boolean).join(", "), phone, standing];
+  return facts.filter(Boolean).join(" · ");
+}
+
+/** Heads a page that is about one shop. */
+export function titleOf(shop: Shop, { isLink = true } = {}): Html {
+  return html`<div class="wide title"><h2>${isLink ? linkToShop(shop.id, shop.place) : shop.place}</h2>${remark(factsOf(shop))}</div>`;
 }
 
 export function timeOf({ timezone }: View, at: string): Html {
@@ -48,11 +76,6 @@ export function remark(text: string | Html): Html {
   return html`<p class="faint">${text}</p>`;
 }
 
-/** Ends a list that may have been cut. */
-export function andMore(count: number, where: string): Html | null {
-  return count > 0 ? html`<p class="faint more">And ${numeral(count)} more. ${withCode(where)}</p>` : null;
-}
-
 /** On a phone each row becomes a block, and each cell is labelled with its heading. */
 export function table({ head, rows }: { head: string[]; rows: Cell[][] }, whenEmpty = "None."): Html {
   if (rows.length === 0) return remark(whenEmpty);
@@ -63,8 +86,12 @@ export function table({ head, rows }: { head: string[]; rows: Cell[][] }, whenEm
   </table>`;
 }
 
+export function linkTo(address: Address, words: string): Html {
+  return html`<a href="${hrefOf(address)}">${words}</a>`;
+}
+
 export function linkToShop(id: string, name: string): Html {
-  return html`<a href="?shop=${encodeURIComponent(id)}">${name}</a>`;
+  return linkTo({ shop: id }, name);
 }
 
 export function linkToStory(id: string, words: string): Html {

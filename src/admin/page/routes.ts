@@ -1,16 +1,18 @@
 import type { OpenAPIHono } from "@hono/zod-openapi";
 import type { Sources } from "../../explain/entries.ts";
 import { explain } from "../../explain/explain.ts";
-import { find, locationIdFor } from "../../explain/find.ts";
+import { find } from "../../explain/find.ts";
 import { questionSchema } from "../../explain/schema.ts";
 import { Refusal } from "../../lib/errors.ts";
 import type { StatusReporter } from "../status/status.ts";
 import { activityOf } from "./activity.ts";
+import { addressIn } from "./address.ts";
 import { type HtmlPage, respond } from "./frame.ts";
 import { businessOf, frontPage } from "./front.ts";
+import { Queries } from "./queries.ts";
 import { servicePage } from "./service.ts";
-import { shopPage } from "./shop.ts";
 import { storyPage } from "./story.ts";
+import { viewAt } from "./views.ts";
 
 /** Every page is a query on `/`, because that is the only path where a browser's sign-in is accepted. */
 export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusReporter, timezone: string): void {
@@ -29,6 +31,7 @@ export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusRepo
       timezone,
       now: store.stamp(),
       behind: await (async () => sources.freshness.behind())().catch(nullIfDamaged),
+      queries: new Queries(sources, null),
     };
     const asked = Object.entries(query).filter(([key]) => ["id", "event", "change"].includes(key));
     if (asked.length > 0) {
@@ -37,14 +40,16 @@ export function addPage(app: OpenAPIHono, sources: Sources, reporter: StatusRepo
       const { topic } = await find(sources, question);
       return storyPage(store, view, topic, await explain(sources, question, situation.installedAs));
     }
-    const shop = locationIdFor(store, query.shop);
-    if (shop) return shopPage(sources, view, shop);
-    if (query.page === "service") {
+    const address = addressIn(query);
+    if (address.page === "service") {
       const activity = await activityOf(sources).catch(nullIfDamaged);
       return servicePage(view, await reporter.status(), activity);
     }
+    const page = await viewAt(view, address);
+    if (page) return page;
     const status = await reporter.status();
-    const business = await businessOf(sources, view, status).catch(nullIfDamaged);
+    const whenNoShops = status.mirror ? "No shop has been read yet." : "Shops appear here once there is an API key.";
+    const business = await businessOf(view, whenNoShops).catch(nullIfDamaged);
     return frontPage(view, business ? status : await reporter.status(), business);
   }
 

@@ -2,7 +2,7 @@
 
 import { desc, eq } from "drizzle-orm";
 import { html } from "hono/html";
-import { alerts, reviews } from "../../db/schema.ts";
+import { alerts } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { type Fate, fateLines, type Story, type StoryStep } from "../../explain/schema.ts";
 import type { Topic } from "../../explain/topics.ts";
@@ -35,7 +35,7 @@ function stepItem(view: View, step: StoryStep): Html {
 /** A heading in words, and the record itself if it is a review. An id means nothing to the owner of a shop. */
 function subjectOf(store: Store, view: View, { record, name }: Topic): { title: string; body: Html | null } {
   const { resource, id = "" } = record ?? {};
-  const review = resource === "review" ? store.db.select().from(reviews).where(eq(reviews.id, id)).get() : undefined;
+  const review = resource === "review" ? view.queries.review(id) : undefined;
   const ofRecord = store.db.select().from(alerts).where(eq(alerts.resource_id, id)).orderBy(desc(alerts.id)).all();
   const [alert] = ofRecord;
   // A listing's id begins with its shop's number.
@@ -48,7 +48,7 @@ function subjectOf(store: Store, view: View, { record, name }: Topic): { title: 
   const title = ownShop
     ? `${kind} of ${placeOf(store, ownShop)}`
     : (alert?.what ?? (resource ? kind : `The story of ${name}`));
-  const card = review && reviewCard(store, view, review, { hasStoryLink: false });
+  const card = review && reviewCard(view, review, { hasStoryLink: false });
   return { title, body: card || links.length > 0 ? html`${card}${links}` : null };
 }
 

@@ -27,10 +27,25 @@ section { padding: 1rem; background: var(--card); border: 1px solid var(--line);
 .faint, th, dt { color: var(--faint); font-weight: normal; }
 ul { margin: 0; padding: 0; list-style: none; } li + li { margin-top: .6rem; }
 code { padding: 0 .25em; background: var(--paper); border-radius: 4px; color: var(--ink); }
-nav a { margin-right: .75rem; padding: .4rem 0; } nav [aria-current=page] { color: var(--ink); font-weight: 600; text-decoration: none; }
+nav { display: flex; flex-wrap: wrap; gap: 0 .85rem; } nav a { padding: .5rem 0; } nav [aria-current=page] { color: var(--ink); font-weight: 600; text-decoration: none; }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; }
 .unreachable { display: none; }
 .stale .unreachable { display: block; position: sticky; top: 0; padding: .5rem; background: var(--bad); color: var(--card); }
+.held::before { content: "This part is out of date. It is not refreshed while you select or type in it."; display: block;
+  margin-bottom: .5rem; color: var(--warn); font-weight: 600; }
+.pager { justify-content: space-between; align-items: baseline; border-top: 1px solid var(--line); }
+.lead { margin-bottom: .6rem; } .at a, .title a { color: inherit; text-decoration-color: var(--accent); }
+form { display: flex; flex-wrap: wrap; gap: .6rem; align-items: end; } .shops form { margin-bottom: .75rem; }
+label { flex: 1 1 7.5rem; min-width: 0; color: var(--faint); font-size: .87rem; } label.search { flex: 2 1 15rem; }
+label > *, button { display: block; width: 100%; height: 2.5rem; padding: 0 .4rem; font: inherit; font-size: 1rem; color: var(--ink);
+  background: var(--card); border: 1px solid var(--faint); border-radius: 6px; text-overflow: ellipsis; }
+.date > * { padding: 0 .2rem; font-size: .87rem; }
+.tick { flex: none; display: flex; gap: .35rem; align-items: center; height: 2.5rem; color: var(--ink); font-size: inherit; }
+.tick > * { width: 1.15rem; height: 1.15rem; margin: 0; }
+button { width: auto; padding: 0 1.25rem; border: 0; background: var(--accent); color: var(--card); font-weight: 600; cursor: pointer; }
+.tiles { display: flex; flex-wrap: wrap; gap: .6rem 3rem; margin-bottom: .6rem; } .tiles b { font-size: 1.5rem; }
+h3 { margin: 0; color: var(--faint); font-size: inherit; font-weight: normal; } b { white-space: nowrap; }
+.wide .figures td { overflow-wrap: normal; } .figures tr > :last-child { padding-right: 0; }
 .notices { display: grid; gap: 1rem; }
 .title h2 { margin: 0; font-size: 1.5rem; }
 .good strong { color: var(--good); } .bad strong { color: var(--bad); } .warn strong { color: var(--warn); }
@@ -44,11 +59,11 @@ svg { fill: var(--accent); }
 svg line { stroke: var(--accent); stroke-width: 2; stroke-linecap: round; }
 svg text { fill: var(--faint); font-size: 11px; text-anchor: middle; } svg .rating { fill: var(--ink); }
 svg .rule { stroke: var(--line); stroke-width: 1; } svg .bar { stroke-width: 4%; stroke-linecap: butt; opacity: .35; }
+svg line.unsure { stroke-width: 1; stroke-dasharray: 2 3; } circle.unsure { fill: var(--card); stroke: var(--accent); }
 .hours { display: block; width: 100%; height: 6rem; border-bottom: 1px solid var(--line); }
 .year { display: block; width: 100%; height: 232px; }
 .spark { width: 120px; height: 38px; margin-right: .4rem; vertical-align: middle; background: var(--paper); border-radius: 4px; }
-.shops td { vertical-align: middle; } .spark + span { white-space: nowrap; }
-.shops th:nth-child(3) { width: 13.5rem; }
+.shops td { vertical-align: middle; }
 .ends { display: flex; justify-content: space-between; gap: 1rem; }
 meter { display: block; width: 100%; margin-bottom: .35rem; }
 dl { display: grid; grid-template-columns: auto 1fr; gap: .35rem 1rem; margin: 0; } dd { margin: 0; } dt { white-space: nowrap; }
@@ -65,9 +80,10 @@ th { white-space: nowrap; }
   section > table thead { display: none; }
   section > table tr { display: block; padding: .5rem 0; border-top: 1px solid var(--line); }
   section > table td { display: block; padding: 0; border: 0; }
-  .shops td:nth-child(3)::before { content: "12 months: "; }
+  body { padding: .75rem .5rem; } section { padding: .75rem; } header, .title { padding: 0 .25rem; } main { gap: .6rem; }
+  .figures { font-size: .8rem; } .figures th, .figures td { padding-right: .4rem; } svg text { font-size: 10px; }
   section > table td:first-child { font-weight: 600; } td .faint { font-weight: normal; }
   section > table td + td::before { content: attr(data-label) ": "; color: var(--faint); }
   td + td p { display: inline; } td + td p:not(:first-child)::before, .shops td + td p::before { content: " · "; }
-  .drawn { margin-left: 0; }
+  .drawn { margin-left: 0; } .pager { margin-top: .25rem; }
 }`;
