@@ -4,6 +4,7 @@ import { recorder } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
 import { useClockInSql } from "../support/fake-world.ts";
 import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND, TOKEN } from "../support/harness.ts";
+import { sectionIn, troubledChain, wordsIn } from "../support/page.ts";
 import { lacks, pathOf } from "../support/programs.ts";
 import { withReaders } from "../support/readers.ts";
 
@@ -35,8 +36,8 @@ it.skipIf(lacks("chromium"))(
       await page.getByRole("heading", { name: headings.at(-1) }).waitFor();
       expect(await page.locator("h2").allTextContents()).toEqual(headings);
       expect(await page.locator("main").textContent()).toContain("<img src=x onerror=");
-      expect(await page.locator("img, body script, form, [href^=javascript]").count()).toBe(0);
-      for (const width of [360, 705, 760, 820, 1000, 1200]) {
+      expect(await page.locator("img, body script, [href^=javascript]").count()).toBe(0);
+      for (const width of [320, 705, 760, 820, 1000, 1200]) {
         await page.setViewportSize({ width, height: 400 });
         expect([width, await page.evaluate(overflowing)]).toEqual([width, 0]);
       }
@@ -44,7 +45,7 @@ it.skipIf(lacks("chromium"))(
 
     await page.goto(h.service.urls.admin);
     expect(await page.title()).toBe("listingsd: 1 problem");
-    await expectPage(["What is open (1)", "Shops (2)"]);
+    await expectPage(["What is open (1)", "Ratings of all shops", "Shops (2)"]);
     for (const [colorScheme, paper] of [
       ["light", "rgb(244, 246, 248)"],
       ["dark", "rgb(18, 22, 28)"],
@@ -54,7 +55,7 @@ it.skipIf(lacks("chromium"))(
     }
 
     // A refresh brings news, and leaves the keyboard where it was.
-    await page.getByRole("link", { name: "Harbor Street (KC-1)" }).focus();
+    await page.getByRole("link", { name: "Harbor Street" }).last().focus();
     h.account.addReview(h.location, { rating: 2 });
     await h.run(MINUTE);
     await page.clock.runFor(30 * SECOND);
@@ -62,15 +63,23 @@ it.skipIf(lacks("chromium"))(
     await page.keyboard.press("Enter");
     await expectPage([
       "Kettle & Crumb Harbor Street",
-      "What is open",
-      "Rating and reviews by month",
-      "Who hears about this shop",
-      "Listings",
+      "What is open (2)",
+      "Ratings",
       "Latest reviews",
+      "Listings",
+      "Who hears about this shop",
       "Removed reviews",
       "Edited reviews",
       "Earlier values of the profile",
     ]);
+
+    // What is selected stays, and says so when it has fallen behind. The rest goes on.
+    await page.locator(".quote").first().selectText();
+    h.account.addReview(h.location, { rating: 2, content: "A third." });
+    await h.run(MINUTE);
+    await page.clock.runFor(30 * SECOND);
+    await page.locator("article", { hasText: "A third." }).waitFor();
+    expect(await page.locator(".held h2").allTextContents()).toEqual(["What is open (2)"]);
 
     await page.getByRole("link", { name: "1-star review" }).click();
     await expectPage(["A review of Kettle & Crumb Harbor Street", "What happened"]);
@@ -90,19 +99,51 @@ it.skipIf(lacks("chromium"))(
     ]);
     expect(await page.locator("svg rect").count()).toBe(24);
     expect([[...new Set(loaded)], complaints]).toEqual([[h.service.urls.admin], []]);
+
+    await page.goto(h.service.urls.admin);
+    await page.locator(".verdict").selectText();
+    app.respond = null;
+    await h.admin("/v1/destinations/app/enable", {});
+    await h.run(MINUTE);
+    await page.clock.runFor(30 * SECOND);
+    await page.getByText("The service is working").waitFor();
+
+    const { h: chain, bad } = await troubledChain();
+    await page.setViewportSize({ width: 320, height: 600 });
+    const lists = [
+      "alerts",
+      "reviews",
+      "shops",
+      "service",
+      "edits&shop=KC-1",
+      "profile&shop=KC-1",
+      "reviews&shop=KC-1&removed=1",
+    ];
+    for (const query of [
+      "",
+      "shop=KC-1",
+      `id=${bad[0].id}`,
+      `shop=${"x".repeat(80)}`,
+      ...lists.map((list) => `page=${list}`),
+    ]) {
+      await page.goto(`${chain.service.urls.admin}/?${query}`);
+      await page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true; })");
+      expect([query, await page.evaluate(overflowing)]).toEqual([query, 0]);
+    }
+    await page.getByLabel("Removed").uncheck();
+    await page.getByLabel("Words or author").fill("stale");
+    await page.getByRole("button", { name: "Show" }).click();
+    await page.getByRole("heading", { name: "Reviews (1)", exact: true }).waitFor();
+
+    const stranger = await browser.newPage();
+    await stranger.setContent(await (await h.fetchAdmin("/?shop=KC-1", undefined, {})).text());
+    expect(await stranger.getByRole("link", { name: "Sign in" }).getAttribute("href")).toBe("");
   },
 );
 
 const SERVICE = "/?page=service";
 const htmlOf = async (h, path = SERVICE) => (await h.fetchAdmin(path)).text();
-const wordsIn = (html) =>
-  html
-    .replace(/<head>.*<\/head>|<[^>]+>/gs, " ")
-    .replaceAll("&quot;", '"')
-    .replaceAll("&amp;", "&")
-    .replace(/\s+/g, " ");
-const sectionOf = async (h, heading, path = SERVICE) =>
-  (await htmlOf(h, path)).split("<section").find((part) => part.includes(`<h2>${heading}`));
+const sectionOf = async (h, heading, path = SERVICE) => sectionIn(await htmlOf(h, path), heading);
 
 async function withAlerts() {
   const chat = await recorder();
@@ -251,14 +292,14 @@ it("shows a shop's figures as the views give them, who hears of it, and what has
 
   const shop = wordsIn(await htmlOf(h, "/?shop=kc-1"));
   expect(shop).toMatch(/As of Mon 2 Mar 2026, 19:\d\d GMT\+9 \(Asia\/Tokyo\)/);
-  expect(shop).toMatch(/Who hears .* ann Bad reviews If still open after 2 days Listings/);
+  expect(shop).toMatch(/Who hears .* ann Bad reviews If still open after 2 days Removed/);
   expect(shop).toMatch(/Latest reviews .*Less fine.*We will do better.*Removed reviews .*Gone soon/);
   expect(shop).toMatch(/Edited reviews .*Text: Less fine. It was: Fine. Earlier values .*Phone: 2075550000 \(was /);
   expect(shop).not.toContain("bob");
   const rating = h.value("SELECT rating FROM monthly_ratings WHERE store_id = 'KC-1' AND month = '2026-03'");
-  expect(shop).toContain(`Mar 2026 ${rating.toFixed(2)} 1 0 100%`);
+  expect(shop).toContain(`March 2026 ${rating.toFixed(1)} ★ from 1 review 0 100%`);
   expect(wordsIn(await htmlOf(h, "/"))).toMatch(
-    /Mill Pond \(KC-1\) Nothing Rating by month: .*Mar 3\.0 .* 1 review, 3\.0 ★ 100% answered .*Mill Pond \(KC-2\)/,
+    /Mill Pond \(12 Harbor Street, Portland\) Store KC-1 .* Nothing 3\.0 ★ from 1 review .*Mar 3\.0 from 1/,
   );
   expect((await h.fetchAdmin("/?shop=123")).status).toBe(404);
 });

@@ -152,7 +152,12 @@ it("says how old its data is in a reminder, a report, the page, the status and a
   expect(app.accepted.map(({ body }) => body.data.behind_since)).toEqual([behind_since]);
   expect((await h.admin("/v1/alerts")).behind).toContain("refuses the API key");
   expect(await page(h, "metrics")).toMatch(/^listingsd_mirror_behind_seconds \d{5}$/m);
-  for (const query of ["", "?shop=KC-2", "?page=service", "?id=7001"]) {
+  for (const query of [
+    "",
+    "?shop=KC-2",
+    "?id=7001",
+    ...["service", "alerts", "reviews", "shops", "edits&shop=KC-2"].map((name) => `?page=${name}`),
+  ]) {
     const text = await page(h, query);
     expect(
       [text.includes("This may be out of date"), /Nothing is open|>Nothing<|service is working/.test(text)],

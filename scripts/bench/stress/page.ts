@@ -5,9 +5,10 @@ import type { Site } from "../rig.ts";
 import { startWithChats, timeBadReviews } from "./alerts.ts";
 import { record, timed } from "./measure.ts";
 
-const ROUNDS = 9;
+const ROUNDS = 5;
+const SEARCH = "/?page=reviews&q=éclair";
 
-/** Times each page at 250 shops, and then the alerts while the front page is asked for without a pause. */
+/** Times each page at 250 shops, and then the alerts while the front page and a search are asked for without a pause. */
 export async function page(site: Site): Promise<void> {
   const { server, account, messages } = await startWithChats(site);
   const [busiest] = account.listedLocations();
@@ -15,6 +16,13 @@ export async function page(site: Site): Promise<void> {
   const pages = {
     "the front page": "/",
     "the busiest shop's page": `/?shop=${busiest?.databaseId}`,
+    "the open alerts": "/?page=alerts",
+    "the shops, sorted": "/?page=shops&sort=rating",
+    "the reviews": "/?page=reviews",
+    "the unanswered reviews, far down": "/?page=reviews&unanswered=1&p=500",
+    "a search of the reviews": "/?page=reviews&q=cold+coffee",
+    "a search that finds nothing": SEARCH,
+    "the busiest shop's edits": `/?page=edits&shop=${busiest?.databaseId}`,
     "the service's page": "/?page=service",
     "a review's page": `/?id=${review?.id}`,
   };
@@ -27,7 +35,7 @@ export async function page(site: Site): Promise<void> {
 
   let isOpen = true;
   const reading = (async (): Promise<void> => {
-    while (isOpen) await site.ask("/");
+    while (isOpen) for (const path of ["/", SEARCH]) await site.ask(path);
   })();
   const delays = await timeBadReviews(site, account, messages);
   isOpen = false;

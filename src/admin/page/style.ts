@@ -84,6 +84,8 @@ th { white-space: nowrap; }
   .figures { font-size: .8rem; } .figures th, .figures td { padding-right: .4rem; } svg text { font-size: 10px; }
   section > table td:first-child { font-weight: 600; } td .faint { font-weight: normal; }
   section > table td + td::before { content: attr(data-label) ": "; color: var(--faint); }
-  td + td p { display: inline; } td + td p:not(:first-child)::before, .shops td + td p::before { content: " · "; }
+  section > table td + td > p:first-child { display: inline; }
+  header nav { flex-basis: 100%; gap: 0 .6rem; font-size: .93rem; } .title h2 { font-size: 1.2rem; line-height: 1.3; }
+  .ends { gap: .5rem; font-size: .87rem; overflow-wrap: normal; }
   .drawn { margin-left: 0; } .pager { margin-top: .25rem; }
 }`;
