@@ -9,6 +9,7 @@ import { SECOND, sleep } from "../lib/clock.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { objectOf } from "../lib/json.ts";
 import type { Limits } from "../provider/client.ts";
+import type { Launch, Thread } from "../service/protocol.ts";
 import { Receiver } from "../service/receiver.ts";
 import { launchThread } from "../service/supervisor.ts";
 import { type Simulator, serveLocally } from "./provider/simulator.ts";
@@ -42,12 +43,28 @@ export interface LocalService {
   stop(): Promise<void>;
 }
 
+/** A sandbox reloads before it is ready, so the thread for that loads its code alongside the first. */
+function withSecondThreadEarly(launch: Launch): Launch & { endUnused(): Promise<void> | undefined } {
+  let launched = 0;
+  let second: Thread | undefined;
+  let onSecondLost: (error: Error) => void = () => {};
+  const launchNext: Launch = (mainThread, onLost) => {
+    launched++;
+    if (launched === 1) second = launch(mainThread, (error) => onSecondLost(error));
+    if (launched !== 2 || !second) return launch(mainThread, onLost);
+    onSecondLost = onLost;
+    return second;
+  };
+  return Object.assign(launchNext, { endUnused: () => (launched < 2 ? second?.end() : undefined) });
+}
+
 export async function startLocalService(options: LocalServiceOptions): Promise<LocalService> {
   const { simulator, limits, ownSettings, narrate, isSandbox } = options;
   const provider = await serveLocally(new Hono().mount(API_PATH, simulator.rest.fetch).fetch);
+  const early = isSandbox ? withSecondThreadEarly(launchThread(WORLD.clock)) : undefined;
   let service: Receiver | undefined;
   async function stop(): Promise<void> {
-    await Promise.all([service?.stop(), provider.close()]);
+    await Promise.all([service?.stop(), early?.endUnused(), provider.close()]);
   }
 
   function readSettings(): Settings {
@@ -72,7 +89,7 @@ export async function startLocalService(options: LocalServiceOptions): Promise<L
     const config = parseConfig(readSettings());
     service = new Receiver({
       readSettings,
-      launch: launchThread(WORLD.clock),
+      launch: early ?? launchThread(WORLD.clock),
       clock: WORLD.clock,
       isSandbox,
       output: {
