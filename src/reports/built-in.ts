@@ -175,4 +175,3 @@ export function builtInReport(
     };
   };
 }
-export * from "./shops-query.ts";
