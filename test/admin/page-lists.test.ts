@@ -9,7 +9,9 @@ it("leads from the front page to every row of a list that is cut, and narrows an
   const front = await htmlAt(h, "/");
 
   const alerts = await follow(front, "27 unanswered bad reviews");
-  expect([alerts, await follow(alerts, "Next")].map((page) => page.split("2-star review").length - 1)).toEqual([25, 2]);
+  expect(
+    [alerts, await follow(alerts, "Next")].map((page) => page.split("2-star review on Google").length - 1),
+  ).toEqual([25, 2]);
   expect(wordsIn(await follow(front, "See all"))).toContain("Page 1 of 2");
 
   const shop = await follow(sectionIn(front, "Shops"), "The Old Kettle");

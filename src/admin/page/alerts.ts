@@ -5,6 +5,7 @@ import { someNames } from "../../explain/schema.ts";
 import type { FateWithReason } from "../../explain/verdicts.ts";
 import { countsInWords, type OpenTrouble } from "../../figures/open.ts";
 import { codeInWords, relative, shorten } from "../../lib/text.ts";
+import { siteOf } from "../../provider/connections.ts";
 import type { Address } from "./address.ts";
 import type { Html, HtmlPage } from "./frame.ts";
 import { andMore, pager, partOf, rangeOf, withCount } from "./lists.ts";
@@ -25,12 +26,17 @@ function whoWasTold(fates: FateWithReason[]): Html[] {
   return lines.length > 0 ? lines : [remark("Nobody")];
 }
 
+/** A bad review's alert is stored with its site as the provider gives it, such as "maps.google.com". */
+function whatOf({ kind, what }: OpenTrouble): string {
+  return kind === "bad_reviews" ? what.replace(/(?<= on )\S+$/, siteOf) : what;
+}
+
 function alertTable({ queries, now, behind }: View, troubles: OpenTrouble[], shop: Shop | undefined): Html {
   const rows = troubles.map((trouble) => {
-    const { resource_id, what, location_id, opened_at } = trouble;
+    const { resource_id, location_id, opened_at } = trouble;
     const quote = shorten(queries.quoteOf(trouble).replaceAll("\n", " · "), QUOTED_LENGTH);
     return [
-      html`${linkToStory(resource_id, what)}${quote ? html`<p class="faint quote" dir="auto">“${quote}”</p>` : null}`,
+      html`${linkToStory(resource_id, whatOf(trouble))}${quote ? html`<p class="faint quote" dir="auto">“${quote}”</p>` : null}`,
       ...(shop ? [] : [location_id ? linkToShop(location_id, queries.placeOf(location_id)) : "The account"]),
       html`<time datetime="${opened_at}">${relative(opened_at, now)}</time>`,
       whoWasTold(queries.fatesOf(trouble)),
