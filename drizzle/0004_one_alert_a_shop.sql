@@ -33,6 +33,7 @@ ALTER TABLE `deliveries` ADD `is_routine` integer DEFAULT 0 NOT NULL;--> stateme
 ALTER TABLE `reports` ADD `shops` text;--> statement-breakpoint
 ALTER TABLE `reports` ADD `behind` text;--> statement-breakpoint
 ALTER TABLE `tellings` ADD `is_stand_in` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+ALTER TABLE `tellings` ADD `thread` text;--> statement-breakpoint
 ALTER TABLE `sweeps` ADD `read_ms` integer;--> statement-breakpoint
 UPDATE `sweeps` SET `read_ms` = coalesce(`covered_ms`, `started_ms`) WHERE `backfilled`;--> statement-breakpoint
 -- A salvage could keep an alert that can no longer be read. The check against the mirror opens it again.

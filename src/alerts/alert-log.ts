@@ -183,8 +183,8 @@ function insert(store: Store, { cause }: Seen, { kind, location_id, beganAt }: T
     const alert = insertBlank(store).get({ ...shopless });
     store.db.run(sql`INSERT INTO ${alertEvidence} (alert_id, stream, row_id, is_news, round)
       SELECT ${alert.id}, stream, row_id, is_news, round FROM ${alertEvidence} WHERE alert_id = ${shopless.id}`);
-    store.db.run(sql`INSERT INTO ${tellings} (alert_id, destination, told_round, delivery_id, told_at, told_ms, reminded_at)
-      SELECT ${alert.id}, destination, told_round, delivery_id, told_at, told_ms, reminded_at FROM ${tellings}
+    store.db.run(sql`INSERT INTO ${tellings} (alert_id, destination, told_round, delivery_id, told_at, told_ms, reminded_at, thread)
+      SELECT ${alert.id}, destination, told_round, delivery_id, told_at, told_ms, reminded_at, thread FROM ${tellings}
       WHERE alert_id = ${shopless.id} AND told_round > 0`);
     closeAlert(store, shopless, "moved");
     return alert;

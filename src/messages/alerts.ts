@@ -8,40 +8,53 @@ import { ALERT_KINDS, type AlertKindName } from "../alerts/kinds/index.ts";
 import type { ProfileFacts } from "../alerts/kinds/profile-changes.ts";
 import { changeById } from "../db/logs.ts";
 import { lookupBy } from "../db/queries.ts";
-import { type AlertRow, reviewResponses } from "../db/schema.ts";
+import { type AlertRow, reviewResponses, type TellingRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import type { JsonObject } from "../lib/json.ts";
 import { localTime } from "../lib/local-time.ts";
-import { counted } from "../lib/text.ts";
+import { counted, duration } from "../lib/text.ts";
 import { wordsOf } from "../mirror/resources/reviews/records.ts";
+import { siteOf } from "../provider/connections.ts";
 import { isoTimeOf } from "../provider/fields.ts";
 import { DASHBOARD } from "../provider/ids.ts";
 import { listingStatus, reviewLine } from "./changes.ts";
 import { editsOf } from "./edits.ts";
 import { placeOf, reviewFor } from "./lookups.ts";
-import { byline, type Message, message, stars } from "./message.ts";
+import { byline, type Message, message, stars, webLink } from "./message.ts";
 
 /** The alerts that one cause has opened at a reader's shops. There is at least one. */
 export interface AlertItem {
   alerts: AlertRow[];
   isReminder: boolean;
+  /** It has got worse since the reader was told of it. */
+  isWorse?: boolean;
+  /** When the reader was last told of it. */
+  toldAt?: string | null | undefined;
+  /** Given if the reader hears only of what has stayed open for a while. */
+  othersTold?: TellingRow[] | undefined;
   remark?: string | undefined;
 }
 
-interface Wording {
+export interface Wording {
   /** The shop's name follows it. */
   headline: string;
+  /** What a mail's subject has in place of the headline, and what it adds after the shop. Neither is a reviewer's. */
+  subject?: string;
+  gist?: unknown;
   lines: unknown[];
   advice?: string;
   /** A reviewer's text or a reply. It comes last, as it is the part that may be cut. */
   quote?: unknown;
+  /** Whose review it is about. */
+  author?: unknown;
   link?: unknown;
+  linkText?: string;
   /** When a new review was written, which may be days before its alert opened. */
   since?: string | null;
 }
 
 interface KindWording {
-  one(store: Store, alert: AlertRow, isReminder?: boolean): Wording;
+  one(store: Store, alert: AlertRow, isLate?: boolean): Wording;
   /** For the title of a list. The shops follow it. */
   many(alerts: AlertRow[]): string;
 }
@@ -53,28 +66,37 @@ const REVIEW_HEADLINES: Record<BadReviewFacts["how"], string> = {
   added_after_answer: "More added to an answered review",
 };
 
+export function lastChangeOf(store: Store, alert: AlertRow): number | undefined {
+  return evidenceOf(store, alert).findLast(({ stream }) => stream === "changes")?.row_id;
+}
+
 /** A salvage may have lost the review's row, and its message can be due before it is read again. */
 function reviewOf(store: Store, alert: AlertRow): JsonObject {
   const review = reviewFor(store, alert.resource_id);
   if (Object.keys(review).length > 0) return review;
-  return recordIn(
-    changeById(store).get({ id: evidenceOf(store, alert).findLast(({ stream }) => stream === "changes")?.row_id }),
-  );
+  return recordIn(changeById(store).get({ id: lastChangeOf(store, alert) }));
+}
+
+function linkTo({ permalink, source }: JsonObject, action: string): Pick<Wording, "link" | "linkText"> {
+  if (!webLink(permalink)) return { link: DASHBOARD, linkText: `${action} in the Listings dashboard` };
+  return { link: permalink, linkText: `${action} on ${source ? siteOf(source) : "the site"}` };
 }
 
 const replyById = lookupBy(reviewResponses, "id");
 
 export const WORDINGS: Record<AlertKindName, KindWording> = {
   bad_reviews: {
-    one(store, alert, isReminder) {
+    one(store, alert, isLate) {
       const { how, rating, ratingBefore } = alert.facts as BadReviewFacts;
       const review = reviewOf(store, alert);
       const was = how === "lowered" && (ratingBefore ?? 0) > (rating ?? 0) ? ` (was ${stars(ratingBefore)})` : "";
       return {
-        headline: isReminder && how === "new" ? "Unanswered bad review" : REVIEW_HEADLINES[how],
+        headline: isLate && how === "new" ? "Unanswered bad review" : REVIEW_HEADLINES[how],
+        subject: rating ? `${was ? "Lowered to a " : ""}${rating}-star review` : "Not recommended",
         lines: [`${rating ? stars(rating) : "Does not recommend"}${byline(review.authorName, review.source)}${was}`],
         quote: wordsOf(review),
-        link: review.permalink ?? DASHBOARD,
+        author: review.authorName,
+        ...linkTo(review, isOpen(alert) ? "Answer" : "Read it"),
         since: how === "new" ? isoTimeOf(review.date) : null,
       };
     },
@@ -82,11 +104,13 @@ export const WORDINGS: Record<AlertKindName, KindWording> = {
   },
 
   failing_listings: {
-    one: (_, { facts: { site, status, issue } }) => ({
+    one: (_, { closed_at, facts: { site, status, issue } }) => ({
       headline: `${site} listing needs attention`,
+      gist: issue || listingStatus(status),
       lines: [`Status: ${listingStatus(status)}`, issue],
       advice: "Fix it in the Listings dashboard.",
       link: DASHBOARD,
+      ...(closed_at === null && { linkText: "Fix the listing" }),
     }),
     many: ({ length }) => counted(length, "failing listing"),
   },
@@ -95,26 +119,35 @@ export const WORDINGS: Record<AlertKindName, KindWording> = {
     one(_, alert) {
       const { headline, detail } = alert.facts as ConnectionFacts;
       const advice = alert.resource === "location" ? "Look into it" : "Reconnect the account";
-      return { headline, lines: [detail], advice: `${advice} in the Listings dashboard.`, link: DASHBOARD };
+      return {
+        headline,
+        gist: detail,
+        lines: [detail],
+        advice: `${advice} in the Listings dashboard.`,
+        link: DASHBOARD,
+        ...(isOpen(alert) && { linkText: advice }),
+      };
     },
     many: ({ length }) => counted(length, "broken connection"),
   },
 
   refused_posts: {
-    one(store, { resource, resource_id: id, what }) {
+    one(store, { resource, resource_id: id, what, closed_at }) {
       if (resource === "post")
         return {
           headline: "Post refused",
+          gist: what,
           lines: [what],
           advice: "Mend it in the Listings dashboard.",
           link: DASHBOARD,
+          ...(closed_at === null && { linkText: "Mend the post" }),
         };
       const review = reviewFor(store, id);
       return {
         headline: "Reply not published",
         lines: [`In answer to: ${reviewLine(review)}`, "The site did not take this reply. Send it again."],
         quote: replyById(store).get({ id })?.content,
-        link: review.permalink ?? DASHBOARD,
+        ...linkTo(review, closed_at === null ? "Answer again" : "Read it"),
       };
     },
     many: ({ length }) => counted(length, "refused post or reply", "refused posts or replies"),
@@ -128,6 +161,7 @@ export const WORDINGS: Record<AlertKindName, KindWording> = {
         headline: "Review removed",
         lines: [reviewLine(review), written && `It was written on ${written}.`],
         quote: wordsOf(review),
+        author: review.authorName,
       };
     },
     many: ({ length }) => `${counted(length, "review")} removed`,
@@ -136,7 +170,8 @@ export const WORDINGS: Record<AlertKindName, KindWording> = {
   profile_changes: {
     one(_, { what, facts }) {
       const { was, now } = facts as ProfileFacts;
-      return { headline: what, lines: editsOf(now, was), link: DASHBOARD };
+      const lines = editsOf(now, was);
+      return { headline: what, gist: lines[0], lines, link: DASHBOARD, linkText: "Check the profile" };
     },
     many: ([first, ...others]) =>
       first && others.every(({ what }) => what === first.what) ? first.what : "The profile changed",
@@ -196,16 +231,59 @@ export function someShops(store: Store, alerts: AlertRow[], most: number): strin
   return [...places, ...(shops.length > most ? [`and ${shops.length - most} more`] : [])].join("; ") || "The account";
 }
 
-export function describeAlert(store: Store, item: AlertItem, timezone: string): Message {
-  const { alerts, isReminder } = item;
+/** "Unanswered for 2 days". */
+export function ageInWords(store: Store, alert: AlertRow, { since }: Wording): string {
+  const ageMs = since ? store.clock.now() - Date.parse(since) : store.now() - alert.opened_ms;
+  return `${alert.kind === "bad_reviews" ? "Unanswered" : "Open"} for ${duration(ageMs)}`;
+}
+
+const MOST_READERS_NAMED = 5;
+
+export function othersInWords(told: TellingRow[], timezone: string): string {
+  const named = told.slice(0, MOST_READERS_NAMED).map(({ destination, told_at, reminded_at }) => {
+    const reminded = reminded_at ? `, and reminded on ${localTime(reminded_at, timezone)}` : "";
+    return `${destination} was told on ${localTime(told_at ?? "", timezone)}${reminded}.`;
+  });
+  const more = told.length - named.length;
+  if (more > 0) named.push(`${counted(more, "other was", "others were")} told too.`);
+  return named.join(" ") || "Nobody was told before you.";
+}
+
+/** Why the reader hears of it now. Null for plain news. */
+function whyNowOf(store: Store, item: AlertItem, wording: Wording, timezone: string): string | null {
+  const age = ageInWords(store, leadOf(item), wording);
+  const before = item.toldAt ? `on ${localTime(item.toldAt, timezone)}` : "before";
+  if (item.isReminder) return `${age}. You were told of this ${before}, and it is still open.`;
+  if (item.othersTold) return `${age}. ${othersInWords(item.othersTold, timezone)}`;
+  return item.isWorse ? `This has got worse since you were told ${before}.` : null;
+}
+
+/** What there is to say of an alert, for a chat and a mail to put each in its own order. */
+export interface AlertParts extends Wording {
+  title: string;
+  when: string;
+  whyNow: string | null;
+}
+
+export function partsOf(store: Store, item: AlertItem, timezone: string): AlertParts {
+  const { alerts, isReminder, othersTold } = item;
   const alert = leadOf(item);
-  const { headline, lines, advice, quote, link, since } = WORDINGS[kindOf(alert)].one(store, alert, isReminder);
-  const title = titled(isReminder ? `Reminder: ${headline}` : headline, alerts, store);
+  const wording = WORDINGS[kindOf(alert)].one(store, alert, isReminder || othersTold !== undefined);
+  const { headline, lines, advice, since } = wording;
   const word = ALERT_KINDS[kindOf(alert)].closesAtOnce ? "Seen" : "Since";
-  const when = `${since ? "Written" : word} ${localTime(since ?? alert.opened_at, timezone)}`;
   const differences = differencesIn(store, item);
   const places = shopsOf(alerts).length > 1 && `Locations: ${someShops(store, alerts, 25)}`;
-  const state = isReminder ? "You were told of this before, and it is still open." : endingInWords(alert);
-  const body = differences.length > 0 ? [...differences, advice] : [...lines, advice, places];
-  return message(title, [...body, when, state, item.remark, quote], link, isOpen(alert));
+  return {
+    ...wording,
+    title: titled(isReminder ? `Reminder: ${headline}` : headline, alerts, store),
+    lines: differences.length > 0 ? [...differences, advice] : [...lines, advice, places],
+    when: `${since ? "Written" : word} ${localTime(since ?? alert.opened_at, timezone)}`,
+    whyNow: whyNowOf(store, item, wording, timezone),
+  };
+}
+
+export function describeAlert(store: Store, item: AlertItem, timezone: string): Message {
+  const { title, lines, when, whyNow, quote, link } = partsOf(store, item, timezone);
+  const alert = leadOf(item);
+  return message(title, [...lines, when, whyNow, endingInWords(alert), item.remark, quote], link, isOpen(alert));
 }

@@ -1,6 +1,7 @@
 import type { ChangeRow, DeliveryRow, Verb } from "../db/schema.ts";
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import { capitalised, counted, numeral, shorten } from "../lib/text.ts";
+import { wordsOf } from "../mirror/resources/reviews/records.ts";
 import { stateOfAccount } from "../provider/connections.ts";
 import { editsOf, figuresByName, listOf, REPLY_FIELDS } from "./edits.ts";
 import { byline, type Message, message, shown, stars, words } from "./message.ts";
@@ -90,10 +91,11 @@ const DESCRIBE: Record<string, (change: ChangeFacts) => Message> = {
   review({ record, previous, verb, at, review }) {
     const fields = Object.keys(previous);
     const isAnswer = record.responded && fields.length > 0 && fields.every((field) => REPLY_FIELDS.includes(field));
-    const edits = isAnswer ? [] : editsOf(record, previous, "content", "rating");
+    const edits = isAnswer ? [] : editsOf(record, previous, "title", "content", "rating");
     const was = "rating" in previous ? ` (was ${stars(previous.rating)})` : "";
+    const isReworded = "content" in previous || "title" in previous;
     // The edits come before the text, which is the part that may be cut.
-    const lines = [reviewLine(record) + was, ...edits, "content" in previous && "The text now reads:", record.content];
+    const lines = [reviewLine(record) + was, ...edits, isReworded && "The text now reads:", wordsOf(record)];
     const title = isAnswer ? "Review answered" : headline("review", verb);
     return message(title + at, lines, verb !== "deleted" && review.permalink);
   },

@@ -1,6 +1,7 @@
 import type { EventRow } from "../db/schema.ts";
 import { type JsonObject, objectOf, parseJson, textOf } from "../lib/json.ts";
 import { capitalised, counted, shorten } from "../lib/text.ts";
+import { wordsOf } from "../mirror/resources/reviews/records.ts";
 import { siteOf } from "../provider/connections.ts";
 import { type EventFamily, type EventType, familyOf, knownType } from "../provider/events.ts";
 import { DASHBOARD } from "../provider/ids.ts";
@@ -72,14 +73,14 @@ const DESCRIBE: Record<EventFamily, (story: EventFacts) => Message> = {
     return message(`${platform} verification could not be checked${at}`, lines);
   },
   interaction({ type, data, at, isAlert }) {
-    const { rating, author_name, source, content, permalink } = objectOf(data.interaction);
+    const { rating, author_name, source, title, content, permalink } = objectOf(data.interaction);
     const who = byline(author_name, source);
     if (type === "interaction.response") return message(`Reply${at}`, [who && `Written${who}`, content], permalink);
     // A webhook rates from 1 to 10.
     const outOfFive = typeof rating === "number" ? Math.ceil(rating / 2) : null;
     return message(
       `${isAlert ? "Bad review" : "Review"}${at}`,
-      [stars(outOfFive) + who, content],
+      [stars(outOfFive) + who, wordsOf({ title, content })],
       permalink ?? (isAlert && DASHBOARD),
       isAlert,
     );

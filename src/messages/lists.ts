@@ -7,14 +7,25 @@ import type { Store } from "../db/store.ts";
 import { textOf } from "../lib/json.ts";
 import { localTime } from "../lib/local-time.ts";
 import { counted, numeral } from "../lib/text.ts";
-import { type AlertItem, endingInWords, kindOf, leadOf, someShops, titled, WORDINGS } from "./alerts.ts";
-import { type Message, message, webLink } from "./message.ts";
+import {
+  type AlertItem,
+  ageInWords,
+  endingInWords,
+  kindOf,
+  leadOf,
+  othersInWords,
+  someShops,
+  titled,
+  WORDINGS,
+} from "./alerts.ts";
+import { type Block, type Message, message, oneLine, sentences, webLink } from "./message.ts";
 import { PLAIN_LINK, rowInLines, splitForChat } from "./reports.ts";
 
 const COLUMNS = ["shop", "what", "when", "link"];
 
 /** How many alerts a list shows. The others are counted. */
 const MAX_LISTED = 50;
+const LONGEST_QUOTE = 300;
 
 /** What matters most comes first: news before reminders, then by kind, then what is still open, then the oldest. */
 export function byImportance(one: AlertItem, other: AlertItem): number {
@@ -27,23 +38,66 @@ export function byImportance(one: AlertItem, other: AlertItem): number {
   );
 }
 
-function rowOf(store: Store, item: AlertItem, timezone: string): Cell[] {
+/** What a list says of one item. */
+interface Entry {
+  shops: string;
+  what: string[];
+  notes: string[];
+  quote: string;
+  when: string;
+  link: string | null;
+  linkText: string | undefined;
+}
+
+function entryOf(store: Store, item: AlertItem, timezone: string): Entry {
   const alert = leadOf(item);
-  const { lines, quote, link, since } = WORDINGS[kindOf(alert)].one(store, alert);
-  const gist = [
-    item.isReminder && "Reminder",
-    alert.what,
-    ...(alert.kind === "profile_changes" ? lines : []),
-    endingInWords(alert),
-    item.remark,
-    textOf(quote)?.trim() && `"${quote}"`,
-  ];
-  return [
-    someShops(store, item.alerts, 3),
-    gist.filter(Boolean).join(" · "),
-    localTime(since ?? alert.opened_at, timezone),
-    webLink(link),
-  ];
+  const wording = WORDINGS[kindOf(alert)].one(store, alert);
+  const { lines, quote, link, linkText, since } = wording;
+  const { isReminder, isWorse, othersTold, remark } = item;
+  return {
+    shops: someShops(store, item.alerts, 3),
+    what: sentences(
+      isReminder && "Reminder",
+      isWorse && "Got worse",
+      othersTold && ageInWords(store, alert, wording),
+      alert.what,
+    ),
+    notes: sentences(
+      ...(alert.kind === "profile_changes" ? lines : []),
+      endingInWords(alert),
+      remark,
+      othersTold && othersInWords(othersTold, timezone),
+    ),
+    quote: textOf(quote)?.trim() ? `"${quote}"` : "",
+    when: localTime(since ?? alert.opened_at, timezone),
+    link: webLink(link),
+    linkText,
+  };
+}
+
+function rowOf({ shops, what, notes, quote, when, link }: Entry): Cell[] {
+  return [shops, sentences(...what, ...notes, quote).join(" · "), when, link];
+}
+
+/** The shop with what matters most comes first. */
+function blocksByShop(entries: Entry[]): Block[] {
+  return [...new Set(entries.map(({ shops }) => shops))].map((heading) => ({
+    heading,
+    items: entries
+      .filter(({ shops }) => shops === heading)
+      .map(({ what, notes, quote, when, link, linkText }) => ({
+        text: sentences(what.join(" · "), oneLine(quote, LONGEST_QUOTE)).join(": "),
+        detail: [when, ...notes].join("\n"),
+        link,
+        ...(linkText && { linkText }),
+      })),
+  }));
+}
+
+function previewOf(entries: Entry[]): string {
+  const gistOf = ({ shops, what, quote }: Entry): string =>
+    sentences(shops, what.join(" · "), oneLine(quote, 60)).join(": ");
+  return entries.slice(0, 3).map(gistOf).join(" · ");
 }
 
 /** "30 bad reviews at Harbor Street", for each kind among the items. They are in order of importance. */
@@ -90,7 +144,8 @@ export function describeList(
   const listable = items
     .filter((item) => isWhole || !leadOf(item).facts.wasHeld)
     .slice(0, isWhole ? undefined : MAX_LISTED - listed);
-  const rows = listable.map((item) => rowOf(store, item, timezone));
+  const entries = listable.map((item) => entryOf(store, item, timezone));
+  const rows = entries.map(rowOf);
   const [shown = []] = isWhole ? [rows.slice(0, MAX_LISTED)] : splitForChat({ columns: COLUMNS, rows });
   const lastShown = listable[shown.length - 1];
   const covers = !isWhole && lastShown && shown.length < listable.length ? items.indexOf(lastShown) + 1 : items.length;
@@ -98,9 +153,9 @@ export function describeList(
   const lines = shown.flatMap((row) => rowInLines(COLUMNS, row));
   const shownItems = new Set(listable.slice(0, shown.length));
   const unshown = items.slice(0, covers).filter((item) => !shownItems.has(item));
-  if (shown.length === 0) lines.push("They went at once, and their deletion has been allowed.");
-  else if (unshown.length > 0)
-    lines.push(`… and ${numeral(unshown.length)} more: ${countsByKind(store, unshown).join("; ")}`);
+  const rest =
+    unshown.length > 0 ? [`… and ${numeral(unshown.length)} more: ${countsByKind(store, unshown).join("; ")}`] : [];
+  lines.push(...(shown.length === 0 ? ["They went at once, and their deletion has been allowed."] : rest));
   const prefixes = [isHistory && "Still open", items.every(({ isReminder }) => isReminder) && "Reminder"];
   const title =
     listed > 0
@@ -115,7 +170,11 @@ export function describeList(
         items.some((item) => isOpen(leadOf(item))),
       ),
       links: lines.filter((line) => PLAIN_LINK.test(line)),
-      ...(isWhole && { table: { columns: COLUMNS, rows, filename: `alerts-${store.stamp().slice(0, 10)}.csv` } }),
+      ...(isWhole && {
+        preview: previewOf(entries),
+        blocks: [...blocksByShop(entries.slice(0, MAX_LISTED)), ...rest.map((line) => ({ paragraphs: [line] }))],
+        table: { columns: COLUMNS, rows, filename: `alerts-${store.stamp().slice(0, 10)}.csv` },
+      }),
     },
     covers,
   };

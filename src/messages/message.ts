@@ -2,6 +2,7 @@ import type { ProblemRow } from "../db/schema.ts";
 import type { Table } from "../db/tables/logs.ts";
 import { isObject, textOf } from "../lib/json.ts";
 import { codeInWords, printable, shorten } from "../lib/text.ts";
+import { siteOf } from "../provider/connections.ts";
 
 /** One part of a mail that is laid out. */
 export type Block = { heading?: string } & (
@@ -51,10 +52,21 @@ export function webLink(link: unknown): string | null {
 export function message(title: string, lines: unknown[], link: unknown = null, urgent = false): Message {
   return {
     title: printable(title),
-    lines: lines.flatMap((line) => (typeof line === "string" && line ? line.split(/\r?\n/).map(printable) : [])),
+    lines: sentences(...lines).flatMap((line) => line.split(/\r?\n/).map(printable)),
     link: webLink(link),
     urgent,
   };
+}
+
+/** Those of the parts that are text. */
+export function sentences(...parts: unknown[]): string[] {
+  return parts.filter((part): part is string => typeof part === "string" && part !== "");
+}
+
+/** Empty unless the value is text. */
+export function oneLine(value: unknown, limit: number): string {
+  const text = (textOf(value) ?? "").trim().replace(/\s*\n\s*/g, " / ");
+  return shorten(printable(text), limit);
 }
 
 /** The mark goes first in the title, which every type of destination shows and none cuts from the start. */
@@ -68,11 +80,11 @@ export function stars(rating: unknown): string {
   return "★".repeat(Math.round(rating)).padEnd(5, "☆");
 }
 
-/** " by Ann on yelp.com", less any part that is missing or blank. */
+/** " by Ann on Yelp", less any part that is missing or blank. */
 export function byline(author: unknown, site: unknown): string {
   const part = (word: string, value: unknown): string =>
     textOf(value)?.trim() ? ` ${word} ${shown(value).trim()}` : "";
-  return part("by", author) + part("on", site);
+  return part("by", author) + part("on", textOf(site)?.trim() && siteOf(site));
 }
 
 export function words(name: unknown): string {

@@ -233,6 +233,6 @@ it("takes back what is owed when a reader's where is narrowed", async () => {
   const { h, told, setReaders } = await withReaders(reader("location_id IS NOT NULL"));
   await told(() => h.locations.map((shop) => h.account.addReview(shop, { rating: 1 })));
   expect(await told(() => setReaders(reader("location_id = '7002'")), 2 * HOUR)).toEqual([
-    "ann: New bad review at Mill Pond",
+    "ann: Unanswered bad review at Mill Pond",
   ]);
 });

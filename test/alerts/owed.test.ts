@@ -26,7 +26,7 @@ it("mails a bad review that cannot be answered, once mail is back after five day
   expect(
     await mailed(() => h.account.addReview(h.location, { rating: 1, canRespond: false }), 5 * DAY - MINUTE),
   ).toEqual([]);
-  expect(await mailed(undefined, HOUR)).toEqual([saying("bad review", "Harbor Street")]);
+  expect(await mailed(undefined, HOUR)).toEqual([saying("1-star review", "Harbor Street")]);
   expect(await mailed(undefined, 2 * DAY)).toEqual([]);
 });
 

@@ -16,8 +16,8 @@ it("gives each kind the wait and the reminder of its own row", async () => {
   h.account.addReview(h.location, { rating: 1 });
   h.account.submit(h.location, SITES[1], "No website.");
   expect(await mailed(undefined, DAY - HOUR)).toEqual([saying("Bing")]);
-  expect(await mailed(undefined, 2 * DAY)).toEqual([saying("Reminder", "Bing")]);
-  expect(await mailed(undefined, 2 * HOUR)).toEqual([saying("bad review")]);
+  expect(await mailed(undefined, 2 * DAY)).toEqual([saying("Re: ", "Bing")]);
+  expect(await mailed(undefined, 2 * HOUR)).toEqual([saying("1-star review")]);
   expect(await mailed(undefined, 3 * DAY)).toEqual([]);
 });
 
@@ -25,14 +25,14 @@ it("tells once, by the soonest of the rows that take an alert, whose reminder ap
   const { h, mailed } = await withPeople(sheetOf("all,bad_reviews,3d,", "KC-2,bad_reviews,,1d"));
   for (const shop of h.locations) h.account.addReview(shop, { rating: 1 });
   expect(await mailed()).toEqual([saying("Mill Pond")]);
-  expect(await mailed(undefined, 2 * DAY)).toEqual([saying("Reminder", "Mill Pond")]);
+  expect(await mailed(undefined, 2 * DAY)).toEqual([saying("Re: ", "Mill Pond")]);
   expect(await mailed(undefined, 5 * DAY)).toEqual([saying("Harbor Street")]);
 });
 
 it("does not give one row's kinds to another row's shops", async () => {
   const { h, mailed } = await withPeople(sheetOf("KC-1,bad_reviews,,", "KC-2,failing_listings,,"));
   expect(await mailed(() => h.locations.map((shop) => h.account.addReview(shop, { rating: 1 })))).toEqual([
-    saying("bad review", "Harbor Street"),
+    saying("1-star review", "Harbor Street"),
   ]);
   expect(await mailed(() => h.locations.map((shop) => h.account.submit(shop, SITES[1], "No website.")))).toEqual([
     saying("Bing", "Mill Pond"),
@@ -43,7 +43,7 @@ it("tells what was waiting as soon as a new row asks for it sooner", async () =>
   const { h, mailed, writeSheet } = await withPeople(sheetOf("all,bad_reviews,3d,"));
   expect(await mailed(() => h.account.addReview(h.location, { rating: 1 }))).toEqual([]);
   writeSheet(sheetOf("all,bad_reviews,3d,", "KC-1,bad_reviews,,"));
-  expect(await mailed(() => h.reload())).toEqual([saying("bad review", "Harbor Street")]);
+  expect(await mailed(() => h.reload())).toEqual([saying("1-star review", "Harbor Street")]);
   expect(await mailed(undefined, 4 * DAY)).toEqual([]);
 });
 

@@ -42,7 +42,7 @@ describe("a reviewer's text", () => {
       text: "New bad review at Kettle &amp; Crumb Harbor Street",
     });
     expect(sections.filter(({ text }) => text.type !== "plain_text" || text.text.length > 3000)).toEqual([]);
-    expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on maps.google.com\nWritten .*UTC\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
+    expect(shown).toMatch(/^★☆☆☆☆ by &lt;@here&gt; on Google\nWritten .*UTC\n&lt;!channel&gt;.*(;|\*|👧)…$/su);
     expect(shown + body.text.replace(context.elements[0].text, "")).not.toMatch(/[<>]/);
     expect(context.elements[0].text).toBe(`<${review.permalink}|Open>`);
   });
@@ -81,7 +81,7 @@ it("says what changed from what", async () => {
   h.account.submit(h.location, SITES[1], "No website.");
   await h.run(5 * SECOND);
   expect(ntfyTexts(chat)).toEqual([
-    `Review lowered at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on maps.google.com (was ★★★★★)\nSince Mon 2 Mar 2026, 10:02 UTC\nIt has a reply already.\n${review.content}`,
+    `Review lowered at Kettle & Crumb Harbor Street\n★★☆☆☆ by ${review.authorName} on Google (was ★★★★★)\nSince Mon 2 Mar 2026, 10:02 UTC\nIt has a reply already.\n${review.content}`,
     "Bing listing needs attention at Kettle & Crumb Harbor Street\nStatus: failed\nNo website.\nFix it in the Listings dashboard.\nSince Mon 2 Mar 2026, 10:02 UTC",
   ]);
 });

@@ -45,7 +45,10 @@ it("logs in over STARTTLS, and sends one mail to everyone", async () => {
       recipients: [ANN, BOB],
       subject: expect.stringMatching(/campaign/i),
       messageId: `<${h.value("SELECT webhook_id FROM deliveries")}@example.com>`,
-      headers: expect.arrayContaining([expect.objectContaining({ key: "auto-submitted", value: "auto-generated" })]),
+      headers: expect.arrayContaining([
+        expect.objectContaining({ key: "auto-submitted", value: "auto-generated" }),
+        expect.objectContaining({ key: "x-auto-response-suppress", value: "All" }),
+      ]),
     },
   ]);
 });

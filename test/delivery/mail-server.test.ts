@@ -151,7 +151,7 @@ describe("the destinations on one server", () => {
     h.account.addReview(h.location, { rating: 1 });
     await h.run(8 * SECOND);
     expect(inbox.mails.slice(before).map(({ subject }) => subject)).toContainEqual(
-      expect.stringContaining("New bad review"),
+      expect.stringContaining("1-star review"),
     );
     expect(reports().length).toBeLessThan(10);
     await h.run(2 * MINUTE);

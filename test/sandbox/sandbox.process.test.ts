@@ -106,7 +106,7 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   expect(stdout).toContain("south: left out, this is at none of its `locations`");
   expect(stdout).toContain("app: waiting, HTTP 503");
   expect(chat.accepted.map(({ body }) => body.text)).toEqual([expect.stringMatching(/^\[.?Test\].*Cold = sad/s)]);
-  expect(inbox.mails.map(({ subject }) => subject)).toEqual([expect.stringMatching(/^\[Test\] New bad review/)]);
+  expect(inbox.mails.map(({ subject }) => subject)).toEqual([expect.stringMatching(/^\[Test\] 1-star review/)]);
   await eventually(() => running.stdout).toMatch(
     /event +interaction\.review.*alert\.bad_reviews \d+ → north: delivered/s,
   );
@@ -189,7 +189,7 @@ it("leads to a first mail by the README's settings and trigger", async () => {
   await sandbox();
 
   await run(...trigger.split(" "));
-  await eventually(() => inbox.mails.map((mail) => mail.subject)).toEqual([subject]);
+  await eventually(() => inbox.mails.map((mail) => mail.subject)).toEqual([expect.stringContaining(subject)]);
 });
 
 it("has a past with what owners look for, and tells nobody of it", async () => {

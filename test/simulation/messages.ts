@@ -22,6 +22,7 @@ const WORDS = {
   /** Only an alert says when it began. */
   alert: /^(• |Since |Seen |Written )/m,
   row: /^• /m,
+  group: /^.+\n• .*\n {2}/,
   reminder: /Reminder/,
   closed: /has since been|a reply already|takes no reply|no longer being watched/,
   formerValue: /\(was [^)]*\)/g,
@@ -34,7 +35,7 @@ const WORDS = {
   continued: /^Continued/,
   openReport: /^What is still open/,
   ranAt: /Ran at (\S+Z)/,
-  age: /^This may be out of date:.*\d:\d\d.*\n?/m,
+  age: /^This may be out of date:.*\d:\d\d.*\n*/m,
   untaken: /Nobody else is told of bad reviews at this shop\./,
   problem: /^(Problem|Cleared): /,
   refusedKey: /^Problem: key refused/i,
@@ -69,8 +70,21 @@ function partFor(shop, text, seen) {
   return shopsNamedIn(text, seen).length > 1 && firstFit(LEVEL_BY_WORDS, part) ? part : text;
 }
 
+/** A mail has its rows under a line that names their shops, and a chat names them in each row. */
+function rowsIn(message) {
+  const groups = message
+    .split("\n\n")
+    .slice(1)
+    .filter((group) => WORDS.group.test(group));
+  if (groups.length === 0) return message.split(WORDS.row).slice(1);
+  return groups.flatMap((group) => {
+    const [shops, ...rows] = group.split(WORDS.row);
+    return rows.map((row) => shops + row);
+  });
+}
+
 function newsInWords(message, seen) {
-  const rows = message.split(WORDS.row).slice(1);
+  const rows = rowsIn(message);
   return (rows.length > 0 ? rows : [message]).map((whole) => {
     const text = whole.replace(WORDS.formerValue, "");
     const kind = WORDS.alert.test(message) ? firstFit(KIND_BY_WORDS, text) : "routine";

@@ -16,6 +16,7 @@ import type { Store } from "../../db/store.ts";
 import { DAY, iso } from "../../lib/clock.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import { copiesOf, repliesTo, wordsOf } from "../../mirror/resources/reviews/records.ts";
+import { siteOf } from "../../provider/connections.ts";
 import { subjectOf } from "../../provider/events.ts";
 import { alertsAbout, closeAlert, type Ending, ifCurrent, raise } from "../alert-log.ts";
 import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Seen, withoutChange } from "../kind.ts";
@@ -102,7 +103,7 @@ function follow(store: Store, seen: Seen, review: ReviewRow, last: AlertRow | un
     fewestStars: Math.min(starsOf(store, review), known?.fewestStars ?? Infinity),
     hadText: known?.hadText || wordsOf(recordIn(review)) !== "",
   };
-  const what = `${rating ? `${rating}-star review` : "Not recommended"}${site ? ` on ${site}` : ""}`;
+  const what = `${rating ? `${rating}-star review` : "Not recommended"}${site ? ` on ${siteOf(site)}` : ""}`;
   const hasExpired = !how && store.now() >= (current?.round_ms ?? 0) + ALERT_LIFETIME_MS;
   const ending = endingOf(store, review) ?? (hasExpired ? "expired" : null);
   const trouble = { kind, location_id, what, facts, isWorse: how !== null, beganAt, expires: "lifetime" } as const;

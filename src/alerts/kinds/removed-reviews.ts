@@ -3,6 +3,7 @@ import { lookupBy } from "../../db/queries.ts";
 import { reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { copiesOf, wordsOf } from "../../mirror/resources/reviews/records.ts";
+import { siteOf } from "../../provider/connections.ts";
 import { alertsAbout, ifCurrent, raise } from "../alert-log.ts";
 import { type AlertKind, recordIn, type Seen } from "../kind.ts";
 
@@ -15,7 +16,7 @@ function review(store: Store, seen: Seen): void {
   raise(store, seen, ifCurrent(store, alertsAbout(store, kind, row.id)[0]), {
     kind,
     location_id: row.location_id,
-    what: `${row.rating ? `${row.rating}-star review` : "Review"} removed${row.site ? ` from ${row.site}` : ""}`,
+    what: `${row.rating ? `${row.rating}-star review` : "Review"} removed${row.site ? ` from ${siteOf(row.site)}` : ""}`,
     facts: { rating: row.rating, hadText: wordsOf(recordIn(row)) !== "" },
     ending: "at_once",
   });

@@ -110,6 +110,15 @@ export const recommendations = sqliteTable("recommendations", {
   recommends: integer().notNull(),
 });
 
+/** The first mail that told a reader of an alert, which later ones follow. */
+export interface Thread {
+  id: string;
+  /** Its subject, up to where a reviewer's name and words begin. Absent if it was a list. */
+  subject?: string;
+  /** The change that holds the review as it then was. */
+  changeId?: number | undefined;
+}
+
 /** One row for each destination that takes an alert: what it is owed, or has been told. */
 export const tellings = sqliteTable(
   "tellings",
@@ -131,6 +140,7 @@ export const tellings = sqliteTable(
     /** When the wait for a reminder began. Null if the alert had closed by the time that it was told. */
     told_ms: integer(),
     reminded_at: text(),
+    thread: text({ mode: "json" }).$type<Thread>(),
   },
   (table) => [
     primaryKey({ columns: [table.alert_id, table.destination] }),

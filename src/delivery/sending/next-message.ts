@@ -1,14 +1,16 @@
 // What a reader is sent next. Alerts with one cause go as one message, too many alerts as a list, and too many routine
 // changes as a summary.
 
+import { isOpen } from "../../alerts/alert-log.ts";
 import { ALERT_KINDS, type AlertKindName } from "../../alerts/kinds/index.ts";
 import type { ProfileFacts } from "../../alerts/kinds/profile-changes.ts";
 import { alertById } from "../../db/logs.ts";
-import type { AlertRow, RecentAlerts, TellingRow } from "../../db/schema.ts";
+import type { AlertRow, RecentAlerts, TellingRow, Thread } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { MINUTE } from "../../lib/clock.ts";
 import { type JsonObject, textOf } from "../../lib/json.ts";
-import { type AlertItem, describeAlert } from "../../messages/alerts.ts";
+import { alertAsMail } from "../../messages/alert-mail.ts";
+import { type AlertItem, describeAlert, leadOf } from "../../messages/alerts.ts";
 import { withNotice } from "../../messages/behind.ts";
 import { describeSummary, SUMMARY_EXAMPLES } from "../../messages/changes.ts";
 import { byImportance, describeList } from "../../messages/lists.ts";
@@ -19,7 +21,7 @@ import { destinationRow } from "../destination-state.ts";
 import { isNamedIn, shopById } from "../shops.ts";
 import { termsOfTelling } from "../telling/alert-filter.ts";
 import { isStillWanted, purposeOf, saysStillOpen } from "../telling/owed.ts";
-import { tellingOf } from "../telling/tellings.ts";
+import { tellingOf, toldOf } from "../telling/tellings.ts";
 import { contentOf, requiredContent } from "./contents.ts";
 import { longestWaiting, MOST_IN_A_LIST, postpone, sharingMailWith, type Waiting, withdraw } from "./queue.ts";
 
@@ -44,6 +46,12 @@ export interface MessageSources {
   freshness: Freshness;
   /** All of them, for a message that says who else is told. */
   destinations: Destination[];
+}
+
+/** Mail programs hide a repeated id, so a list that has grown needs a new one. */
+export function messageIdOf(next: Waiting, deliveries: Waiting[]): string {
+  const isAlone = deliveries.length === 1 && deliveries[0]?.id === next.id;
+  return isAlone ? next.webhook_id : `${deliveries[0]?.webhook_id}-${deliveries.length}`;
 }
 
 /** The message that goes for `next`. Null if the queue was changed instead, and has to be looked at again. */
@@ -114,6 +122,12 @@ function remarkOn(
     : undefined;
 }
 
+/** An alert that had closed when the reader was told of it may only have come back. */
+function hasGotWorse(alert: AlertRow, telling: TellingRow | undefined): boolean {
+  if (!telling?.told_round || telling.told_round >= alert.round) return false;
+  return telling.told_ms !== null || !isOpen(alert);
+}
+
 /** Puts the alerts about one record together. Null if some are no longer wanted or must wait, and have been taken back. */
 function itemsOf(sources: MessageSources, reader: Destination, waiting: Waiting[]): Item[] | null {
   const { store, freshness } = sources;
@@ -135,10 +149,15 @@ function itemsOf(sources: MessageSources, reader: Destination, waiting: Waiting[
     const cause = ALERT_KINDS[alert.kind as AlertKindName].closesAtOnce
       ? alert.id
       : `${delivery.type} ${alert.resource_id} ${alert.facts.site}`;
+    const isWorse = purpose === "alert" && hasGotWorse(alert, telling);
+    const isEscalation = purpose === "alert" && terms.only_after !== undefined && !isWorse;
     const item = items.get(`${cause}`) ?? {
       alerts: [],
       deliveries: [],
       isReminder: purpose === "reminder",
+      isWorse,
+      toldAt: telling?.told_at,
+      othersTold: isEscalation ? toldOf(store, alert.id).filter((each) => each.destination !== reader.name) : undefined,
       saysStillOpen: saysStillOpen(terms, purpose),
       remark: remarkOn(sources, alert, telling),
     };
@@ -156,6 +175,28 @@ function rowsOf({ alerts, deliveries, ...rest }: Item): Item[] {
     const isAlike = (_: unknown, index: number): boolean => states[index] === state;
     return { alerts: alerts.filter(isAlike), deliveries: deliveries.filter(isAlike), ...rest };
   });
+}
+
+/**
+ * Builds a mail that follows the one which first told the reader of all these items, if there is one. `build` also gives what
+ * the deliveries should remember, in case this mail is the first.
+ */
+function inThread(
+  store: Store,
+  next: Waiting,
+  items: Item[],
+  build: (earlier: Thread | undefined) => { message: Message; thread?: Omit<Thread, "id"> },
+): Message {
+  const deliveries = items.flatMap((item) => item.deliveries);
+  const id = messageIdOf(next, deliveries);
+  const [first, ...others] = items.map(
+    (item) => tellingOf(store).get({ destination: next.destination, alert_id: leadOf(item).id })?.thread,
+  );
+  // A mail that is sent again does not follow itself.
+  const earlier = first && first.id !== id && others.every((other) => other?.id === first.id) ? first : undefined;
+  const { message, thread } = build(earlier);
+  for (const delivery of deliveries) delivery.thread = { id, ...thread };
+  return { ...message, follows: earlier?.id };
 }
 
 function alertsWith(sources: MessageSources, reader: Destination, next: Waiting): Outgoing | null {
@@ -188,13 +229,14 @@ function alertsWith(sources: MessageSources, reader: Destination, next: Waiting)
   });
   const dated = (told: Message, about: Item[]): Message =>
     about.some((item) => item.saysStillOpen) ? withNotice(told, freshness.behind(), store.stamp(), timezone) : told;
+  const isMail = reader.type === "email";
   if (!isList || (items.length === 1 && !isUnderWay)) {
     const item = items.find(({ deliveries }) => deliveries.some(({ id }) => id === next.id)) as Item;
-    return {
-      deliveries: item.deliveries,
-      message: () => dated(describeAlert(store, item, timezone), [item]),
-      recent: after(1),
-    };
+    const told = (): Message =>
+      isMail
+        ? inThread(store, next, [item], (earlier) => alertAsMail(store, item, timezone, earlier))
+        : describeAlert(store, item, timezone);
+    return { deliveries: item.deliveries, message: () => dated(told(), [item]), recent: after(1) };
   }
   const rows = items.flatMap(rowsOf).sort(byImportance);
   const { message, covers } = describeList(store, rows, {
@@ -206,7 +248,7 @@ function alertsWith(sources: MessageSources, reader: Destination, next: Waiting)
   const unfinished = { listed: listed + covers, lastId: Math.max(...waiting.map(({ id }) => id)) };
   return {
     deliveries: rows.slice(0, covers).flatMap(({ deliveries }) => deliveries),
-    message: () => dated(message, rows),
+    message: () => dated(isMail ? inThread(store, next, rows, () => ({ message })) : message, rows),
     recent: { ...after(covers), unfinished: covers < rows.length ? unfinished : undefined },
   };
 }

@@ -21,7 +21,7 @@ import {
   sql,
 } from "drizzle-orm";
 import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../../db/queries.ts";
-import { type DeliveryRow, deliveries, destinations, type Sendable } from "../../db/schema.ts";
+import { type DeliveryRow, deliveries, destinations, type Sendable, type Thread } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
 import type { Missed } from "../channels/channel.ts";
@@ -45,6 +45,8 @@ export type NewDelivery = Pick<
 type Queued = Pick<DeliveryRow, "id" | "destination" | "subject" | "stream" | "row_id" | "type"> & {
   /** For an alert, the round that it was in when its message was built. */
   round?: number;
+  /** For an alert, the mail that it went in. */
+  thread?: Thread;
   address?: string | null;
 };
 /** What it takes to describe a delivery and to record its outcome. */

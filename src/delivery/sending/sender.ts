@@ -14,7 +14,7 @@ import type { Router } from "../routing/router.ts";
 import { oweDeadNow } from "../telling/tellings.ts";
 import { payloadOf, requiredContent, requireOwnShops, Unsendable } from "./contents.ts";
 import { Line } from "./line.ts";
-import { type MessageSources, nextMessage, type Outgoing } from "./next-message.ts";
+import { type MessageSources, messageIdOf, nextMessage, type Outgoing } from "./next-message.ts";
 import { afterOutcome, forSeveral, recordOnDeliveries } from "./outcomes.ts";
 import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting, withdraw } from "./queue.ts";
 
@@ -170,13 +170,13 @@ export class Sender {
     const { store, world, instance, log, isSandbox } = this.options;
     const { name } = this.destination;
     const { deliveries, recent } = outgoing;
-    const isOfSeveral = deliveries.length > 1 || deliveries[0]?.id !== first.id;
+    const id = messageIdOf(first, deliveries);
+    const isOfSeveral = id !== first.webhook_id;
     let outcome: Outcome;
     try {
       requireOwnShops(store, this.destination, first);
       const letter: Letter = {
-        // Mail programs hide a repeated id, so a list that has grown needs a new one.
-        webhookId: isOfSeveral ? `${deliveries[0]?.webhook_id}-${deliveries.length}` : first.webhook_id,
+        webhookId: id,
         instance,
         address: first.address ?? null,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),

@@ -11,6 +11,7 @@ import {
   deliveries,
   destinations,
   type TellingRow,
+  type Thread,
   tellings,
 } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
@@ -25,9 +26,23 @@ export const NEVER_TOLD = {
   told_at: null,
   told_ms: null,
   reminded_at: null,
+  thread: null,
 };
 
 export const tellingOf = lookupBy(tellings, "alert_id", "destination");
+
+const toldTellings = prepared((db) =>
+  db
+    .select()
+    .from(tellings)
+    .where(and(eq(tellings.alert_id, given("id")), isNotNull(tellings.told_at)))
+    .orderBy(tellings.told_at),
+);
+
+/** The tellings of the readers who have been told of the alert, earliest first. */
+export function toldOf(store: Store, id: number): TellingRow[] {
+  return toldTellings(store).all({ id });
+}
 
 const save = prepared((db) => {
   const fields = placeholders(tellings, ...(Object.keys(NEVER_TOLD) as (keyof typeof NEVER_TOLD)[]));
@@ -38,7 +53,7 @@ const save = prepared((db) => {
 });
 
 export function saveTelling(store: Store, telling: TellingRow): void {
-  save(store).run(telling);
+  save(store).run({ ...telling, thread: telling.thread && JSON.stringify(telling.thread) });
 }
 
 /** For a reader that no longer takes the alert. What it has been told is remembered. */
@@ -117,7 +132,7 @@ export function deliveryOfRow(
 }
 
 /** `round` is the one that the alert was in when the message was built. */
-export type AlertDelivery = Pick<DeliveryRow, "destination" | "row_id" | "type"> & { round?: number };
+export type AlertDelivery = Pick<DeliveryRow, "destination" | "row_id" | "type"> & { round?: number; thread?: Thread };
 
 export function markTold(store: Store, delivery: AlertDelivery): void {
   const telling = tellingOf(store).get({ destination: delivery.destination, alert_id: delivery.row_id });
@@ -129,6 +144,7 @@ export function markTold(store: Store, delivery: AlertDelivery): void {
   if (purposeOf(delivery) === "reminder") telling.reminded_at = store.stamp();
   // A resend leaves the record of an earlier telling as it is.
   else if (round > telling.told_round) Object.assign(telling, told);
+  telling.thread ??= delivery.thread ?? null;
   // Making it due has the teller work out whether anything more is owed, and when.
   saveTelling(store, { ...telling, due_ms: store.now() });
   store.announce("tellings");
