@@ -51,7 +51,8 @@ export function alertAsMail(
   const label = item.isReminder ? "Reminder" : item.isWorse ? "Got worse" : item.othersTold && age;
   // With nothing else to tell two alerts apart, their times do.
   const gist = oneLine(parts.gist, LONGEST_GIST) || (!quote && when);
-  const subject = sentences(label, titled(parts.subject ?? headline, item.alerts, store), gist).join(": ");
+  const what = sentences(label, titled(parts.subject ?? headline, item.alerts, store)).join(": ");
+  const subject = sentences(what, gist).join(": ");
   const blocks: Block[] = [
     { paragraphs: sentences(...lines) },
     ...(quote ? [{ quote }] : []),
@@ -62,7 +63,7 @@ export function alertAsMail(
       ...message(title, [], link, isOpen(alert)),
       ...(linkText && { linkText }),
       subject: earlier?.subject ? earlier.subject + saidThen(store, earlier, parts) : subject + saidBy(parts),
-      heading: item.isWorse ? `Got worse: ${title}` : title,
+      heading: item.isWorse ? `${label}: ${title}` : item.othersTold ? what : title,
       preview: sentences(label, item.isReminder && age, ending, lines[0], quote || lines[1]).join(" · "),
       blocks,
     },

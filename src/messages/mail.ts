@@ -31,7 +31,8 @@ const NARROW_TABLES = `@media (max-width:480px){
 .figures,.figures tbody,.figures tr,.figures .name{display:block!important}
 .figures .name{padding-bottom:0!important;font-weight:600!important}
 .figures .corner{display:none!important}
-.figures .figure{display:inline-block!important;box-sizing:border-box;width:20%!important;padding:2px 2px 8px 0!important;font-size:12px;text-align:left!important;vertical-align:top}
+.figures .figure{display:inline-block!important;box-sizing:border-box;width:20%!important;padding:2px 2px 8px 0!important;text-align:left!important;vertical-align:top}
+.figures th.figure{font-size:11px;padding-right:0!important}
 }`;
 
 /** Blanks that keep a mail program from filling the rest of the preview with the heading. */

@@ -153,7 +153,7 @@ describe("waiting", () => {
     expect(await told(undefined, DAY)).toEqual([]);
     await h.restart();
     expect(await told(() => h.account.reply(answered, "Sorry."), DAY - MINUTE)).toEqual([]);
-    expect(await told(undefined, 5 * DAY)).toEqual([NEW_REVIEW]);
+    expect(await told(undefined, 5 * DAY)).toEqual(["ann: Unanswered bad review at Harbor Street"]);
   });
 
   it("sends nothing more of a shop that a reader has lost", async () => {

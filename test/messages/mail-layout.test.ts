@@ -1,5 +1,6 @@
 import { chromium } from "playwright-core";
 import { expect, it, onTestFinished } from "vitest";
+import { ALERT_NAMES } from "../../src/alerts/kinds/index.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { useClockInSql } from "../support/fake-world.ts";
 import { DAY, HOUR, MINUTE } from "../support/harness.ts";
@@ -8,9 +9,9 @@ import { lacks, pathOf } from "../support/programs.ts";
 
 const LONG_WORD = "Donaudampfschifffahrtsgesellschaftskapitänsbäckerei";
 const SHEET = [
-  "email,locations,alerts,only_after,remind_after,reports",
-  "owner@example.com,all,all,,1d,weekly monthly open own",
-  "shop@example.com,KC-1,bad_reviews,2d,,weekly",
+  "email,locations,alerts,only_after,remind_after",
+  `owner@example.com,all,"${ALERT_NAMES}",,1d`,
+  "shop@example.com,KC-1,bad_reviews,2d,",
 ];
 
 it.skipIf(lacks("chromium"))(
@@ -22,12 +23,28 @@ it.skipIf(lacks("chromium"))(
     });
     onTestFinished(useClockInSql(h.world.clock));
     const schedule = "0 12 2 3 *";
-    const own = { name: "own", schedule, sql: "SELECT location_id, content, url, author_name, rating FROM reviews LIMIT 3" };
+    const own = {
+      name: "own",
+      schedule,
+      to: ["people"],
+      query: "SELECT location_id, content, url, author_name, rating FROM reviews LIMIT 3",
+    };
     writeSheet(SHEET);
-    await h.reload({ report: [...["weekly", "monthly", "open"].map((name) => ({ name, builtin: name, schedule })), own] });
+    const routine = {
+      name: "routine",
+      type: "email",
+      to: "routine@example.com",
+      stream: "events",
+      match: ["connection.*"],
+    };
+    await h.restart({
+      destination: [routine],
+      report: [...["weekly", "monthly", "open"].map((name) => ({ name, schedule, to: ["people"] })), own],
+    });
 
     const after = (edit, waitMs = HOUR) => Promise.resolve(edit()).then(() => h.run(waitMs));
     const content = `Waited twenty minutes for a cold coffee.\nSee https://example.com/${"w".repeat(90)}`;
+    await h.run(HOUR);
     h.location.name = `Kettle & Crumb ${LONG_WORD} at the Old Harbor Shopping Centre`;
     await after(() => h.reconcile({ family: "locations" }));
     const review = h.account.addReview(h.location, { rating: 2, content, authorName: LONG_WORD });
@@ -39,7 +56,10 @@ it.skipIf(lacks("chromium"))(
     h.account.quietly(() => [1, 2, 1, 2, 3, 3].map((shop) => h.account.addReview(h.locations[shop], { rating: 1 })));
     await after(() => h.reconcile({ family: "reviews" }), 3 * DAY);
 
-    const browser = await chromium.launch({ executablePath: pathOf("chromium"), args: ["--disable-quic", "--disable-gpu"] });
+    const browser = await chromium.launch({
+      executablePath: pathOf("chromium"),
+      args: ["--disable-quic", "--disable-gpu"],
+    });
     onTestFinished(() => browser.close());
     const page = await browser.newPage({ viewport: { width: 320, height: 500 } });
     const overflowing = `[...document.querySelectorAll("html, td, th, a")].filter((each) =>
@@ -52,11 +72,19 @@ it.skipIf(lacks("chromium"))(
         expect(await page.evaluate(overflowing), subject).toBe(0);
       }
       headings.push(`${recipients[0].split("@")[0]}: ${await page.locator("h1").textContent()}`);
-      //SHOT
     }
     const kinds = [
       ...["The name changed", "New bad review", "Got worse", "Bing listing", "Post refused", "Google", "6 bad reviews"],
-      ...["Reminder", "shop: Unanswered", "owner: .*week", "shop: .*week", "February", "still open", "owner: own"],
+      ...[
+        "Reminder",
+        "shop: Unanswered",
+        "owner: .*week",
+        "shop: .*week",
+        "February",
+        "still open",
+        "owner: own",
+        "routine: ",
+      ],
     ];
     expect(headings).toEqual(expect.arrayContaining(kinds.map((kind) => expect.stringMatching(new RegExp(kind, "i")))));
   },
