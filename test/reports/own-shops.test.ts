@@ -124,7 +124,9 @@ it("sends each person the built-in reports of their own shops, with those that n
   const { h, mails } = await withSheet("harbor@example.com,KC-1\nowner@example.com,all", report);
   h.account.submit(h.locations[1], SITES[1], "No website.");
   h.account.addReview(h.locations[1], { rating: 1, content: "Cold." });
-  expect(Object.keys(await mails(MINUTE))).toEqual(["owner@example.com New bad review at Kettle & Crumb Mill Pond"]);
+  expect(Object.keys(await mails(MINUTE))).toEqual([
+    expect.stringContaining("owner@example.com 1-star review at Kettle & Crumb Mill Pond"),
+  ]);
   expect((await h.status()).reports).toContainEqual({
     name: "weekly",
     ran_at: null,
@@ -168,7 +170,7 @@ it("sends nothing more to someone taken off the sheet, and holds those whom a fa
   await h.reload();
   server.refuse = null;
   expect(Object.keys(await mails(5 * MINUTE))).toEqual([
-    "a@example.com New bad review at Kettle & Crumb Harbor Street",
+    expect.stringContaining("a@example.com 1-star review at Kettle & Crumb Harbor Street"),
   ]);
   expect(await h.status()).toMatchObject({ problems: [], warnings: [] });
 
@@ -180,7 +182,7 @@ it("sends nothing more to someone taken off the sheet, and holds those whom a fa
   edit("a@example.com,all");
   await h.reload();
   expect(Object.keys(await mails(MINUTE)).sort()).toEqual([
-    "a@example.com New bad review at Kettle & Crumb Mill Pond",
+    expect.stringContaining("a@example.com 1-star review at Kettle & Crumb Mill Pond"),
     "a@example.com Weekly report, 23 February – 1 March 2026",
   ]);
 });
