@@ -133,6 +133,8 @@ it("sends each person the built-in reports of their own shops, with those that n
     rows: null,
     next_at: "2026-03-02T13:00:00.000Z",
     error: null,
+    failed_for: [],
+    waiting_for: [],
   });
 
   const monday = await mails(3 * HOUR);
