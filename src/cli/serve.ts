@@ -8,7 +8,7 @@ import { Receiver } from "../service/receiver.ts";
 import { launchThread } from "../service/supervisor.ts";
 import { inheritedSocket, keepSystemdInformed, tellSystemdOfFailure } from "../service/systemd.ts";
 import { define, onRun, type Shared, settingsPath } from "./command.ts";
-import { nameOfInstance } from "./install/layout.ts";
+import { nameOrPathOf } from "./install/layout.ts";
 import { keepMemorySmall } from "./small-memory.ts";
 
 async function serve(options: Shared): Promise<void> {
@@ -21,7 +21,7 @@ async function serve(options: Shared): Promise<void> {
     clock: systemClock,
     output,
     socket: inheritedSocket(),
-    installedAs: nameOfInstance(path),
+    installedAs: nameOrPathOf(path),
   });
 
   for (const signal of ["SIGTERM", "SIGINT"]) {

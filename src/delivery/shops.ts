@@ -127,7 +127,9 @@ export function uncoveredShops(store: { db: Db }, destinations: Destination[], {
     .filter(({ alerts, only_after }) => (alerts?.includes("bad_reviews") ?? true) && !(isAtOnce && only_after));
   if (terms.some((each) => !each.locations)) return [];
   const covered = [...new Set(terms.flatMap((each) => each.locations ?? []))];
-  return activeShops(store).flatMap((shop) => (isNamedIn(covered, shop) ? [] : (shop.store_id ?? shop.id)));
+  return activeShops(store)
+    .flatMap((shop) => (isNamedIn(covered, shop) ? [] : (shop.store_id ?? shop.id)))
+    .sort(new Intl.Collator("en", { numeric: true }).compare);
 }
 
 /** The readers who are told what nobody is set up to hear. */

@@ -84,6 +84,18 @@ export function percentAnswered({ reviews, answered }: Figures): number | null {
   return answered > 0 && answered < reviews ? Math.min(99, Math.max(1, percent)) : percent;
 }
 
+const unansweredBad = prepared((db) =>
+  db
+    .select({ count: count() })
+    .from(reviews)
+    .where(and(eq(reviews.location_id, given("shop")), isNull(reviews.deleted_at), isBad, sql`NOT ${isAnswered}`)),
+);
+
+/** Of any age. An alert watches a bad review for only 30 days, so "nothing is open" does not mean that all are answered. */
+export function unansweredBadAt(store: { db: Db }, shops: string[]): number {
+  return shops.reduce((sum, shop) => sum + (unansweredBad(store).get({ shop })?.count ?? 0), 0);
+}
+
 const firstAnswers = prepared((db) =>
   db
     .select({ writtenAt: reviews.posted_at, answeredAt: min(replies.posted_at) })

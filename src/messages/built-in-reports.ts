@@ -34,6 +34,8 @@ interface PeriodDigest {
   name: string;
   unit: "week" | "month";
   total: PeriodFigures;
+  /** Of any age. It is 0 if an open alert stands for each. */
+  unansweredBad: number;
   shops: Some<PeriodFigures>;
 }
 
@@ -62,25 +64,31 @@ function reviewsInWords(figures: Figures, adjective = ""): string {
   return counted(reviews, `${adjective}review`) + (rating === null ? "" : `, rated ${rating.toFixed(1)} ★${which}`);
 }
 
-function totalInWords({ unit, total, shops }: PeriodDigest): string[] {
+function shareInWords(figures: Figures): string {
+  const { reviews, answered } = figures;
+  if (reviews === 1) return answered === 1 ? "It has" : "It has not";
+  if (answered === 0 || answered === reviews) return answered === 0 ? "None has" : "All have";
+  return `${numeral(answered)} (${percentAnswered(figures)}%) ${answered === 1 ? "has" : "have"}`;
+}
+
+function totalInWords({ unit, total, shops, unansweredBad }: PeriodDigest): string[] {
   const { figures, before, medianHours } = total;
   const { reviews, answered, bad } = figures;
   const who = shops.count === 1 ? shops.first[0]?.name : `Your ${counted(shops.count, "shop")}`;
   const badOnes = bad > 0 && `${numeral(bad)} ${bad === 1 ? "was" : "were"} bad.`;
-  const share =
-    answered === reviews
-      ? reviews === 1
-        ? "It has"
-        : "All have"
-      : answered === 0
-        ? "None has"
-        : `${numeral(answered)} (${percentAnswered(figures)}%) ${answered === 1 ? "has" : "have"}`;
   const speed = medianHours === null ? "" : `, ${answered > 1 ? "typically " : ""}after ${timeInWords(medianHours)}`;
   return [
-    [`${who} had ${reviewsInWords(figures, "new ")}.`, badOnes, reviews > 0 && `${share} been answered${speed}.`]
+    [
+      `${who} had ${reviewsInWords(figures, "new ")}.`,
+      badOnes,
+      reviews > 0 && `${shareInWords(figures)} been answered${speed}.`,
+    ]
       .filter(Boolean)
       .join(" "),
     `The ${unit} before: ${reviewsInWords(before)}.`,
+    ...(unansweredBad > 0
+      ? [`Counting older ones, ${counted(unansweredBad, "bad review has", "bad reviews have")} no answer.`]
+      : []),
   ];
 }
 
@@ -162,7 +170,7 @@ export function describeDigest(title: string, digest: Digest, table: Message["ta
   const lines = attentionLines(digest);
   const state =
     open.count > 0 ? `${counted(open.count, "thing needs", "things need")} attention.` : nothingInWords(open.isKnown);
-  const needsFile = isOfSeveral || !period || open.count > LISTED.mail;
+  const needsFile = isOfSeveral || open.count > (period ? LISTED.mail : open.first.length);
   return {
     ...message(period ? `${title}, ${period.name}` : title, [...total, ...lines]),
     links: lines.filter((line) => PLAIN_LINK.test(line)),

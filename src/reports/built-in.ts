@@ -13,6 +13,7 @@ import {
   percentAnswered,
   ratingOf,
   totalOf,
+  unansweredBadAt,
 } from "../figures/reviews.ts";
 import { counted } from "../lib/text.ts";
 import type { Attention, Digest, PeriodFigures } from "../messages/built-in-reports.ts";
@@ -164,6 +165,10 @@ export function builtInReport(
       ...shops.map((shop) => rowOf(shop.id, shop.store_id, shop)),
     ];
     const first = shops.slice(0, MOST_IN_DIGEST.shops).map(({ id, store_id, found, ...shop }) => shop);
+    const unansweredBad = unansweredBadAt(
+      store,
+      shops.map(({ id }) => id),
+    );
     const total = summed(
       "All",
       shops.map(({ found }) => found),
@@ -171,7 +176,17 @@ export function builtInReport(
     return {
       columns,
       rows,
-      digest: { open, period: { name: period.name, unit: rule.unit, total, shops: { first, count: shops.length } } },
+      digest: {
+        open,
+        period: {
+          name: period.name,
+          unit: rule.unit,
+          total,
+          unansweredBad:
+            unansweredBad > troubles.filter(({ kind }) => kind === "bad_reviews").length ? unansweredBad : 0,
+          shops: { first, count: shops.length },
+        },
+      },
     };
   };
 }

@@ -173,7 +173,7 @@ it("status, the lists and the repairs work from the terminal", async () => {
 
   expect(await s.run("status")).toMatchObject({
     code: 1,
-    stdout: expect.stringContaining("listingsd retry destination app --enable"),
+    stdout: expect.stringMatching(/listingsd --config \S+ retry destination app --enable/),
   });
   app.respond = null;
   expect((await s.run("retry", "destination", "app", "--enable")).stdout).toBe("Trying 1 delivery again.\n");

@@ -40,9 +40,10 @@ export async function chain({ at, until = at, settings }) {
 }
 
 /** For the reviews of these shops that were written from one local day to another. */
-export function expectedFigures(h, shops, firstDay, lastDay) {
+export function expectedFigures(h, shops, firstDay, lastDay, isMeant = () => true) {
   const reviews = shops
     .flatMap(({ databaseId }) => h.account.reviews.at(databaseId))
+    .filter(isMeant)
     .filter(({ date }) => dayOf(date) >= firstDay && dayOf(date) <= lastDay);
   const stars = reviews.flatMap(({ rating }) => rating ?? []);
   const hours = reviews

@@ -99,6 +99,14 @@ it("gives the figures of the provider's records for each week and month, however
     );
     expect([html.includes("Time to answer"), /Harbor|Depot/.test(text)]).toEqual([shops.length > 1, shops.length > 1]);
   }
+  const { bad } = expectedFigures(
+    h,
+    h.locations,
+    "2000",
+    "2100",
+    (review) => !review.responses.some(({ interactionStatus }) => interactionStatus !== "FAILED"),
+  );
+  expect(mailOf("owner", "Monthly report, March 2026").text).toContain(`${bad} bad reviews have no answer.`);
   expect(chat.accepted[0].body.title).toBe("Weekly report, 23 February – 1 March 2026");
   expect(chat.accepted[0].body.message.split("\n").length).toBeLessThan(10);
 });

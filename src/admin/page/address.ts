@@ -39,5 +39,8 @@ export function hrefOf(address: Address): string {
 }
 
 export function wordsIn({ q = "" }: Address): string[] {
-  return q.normalize().split(/\s+/).filter(Boolean);
+  return q
+    .normalize()
+    .split(/[\s"“”]+/)
+    .filter(Boolean);
 }

@@ -4,8 +4,7 @@ import { html } from "hono/html";
 import { someNames } from "../../explain/schema.ts";
 import type { FateWithReason } from "../../explain/verdicts.ts";
 import { countsInWords, type OpenTrouble } from "../../figures/open.ts";
-import { codeInWords, relative, shorten } from "../../lib/text.ts";
-import { siteOf } from "../../provider/connections.ts";
+import { codeInWords, counted, relative, shorten } from "../../lib/text.ts";
 import type { Address } from "./address.ts";
 import type { Html, HtmlPage } from "./frame.ts";
 import { andMore, pager, partOf, rangeOf, withCount } from "./lists.ts";
@@ -26,17 +25,12 @@ function whoWasTold(fates: FateWithReason[]): Html[] {
   return lines.length > 0 ? lines : [remark("Nobody")];
 }
 
-/** A bad review's alert is stored with its site as the provider gives it, such as "maps.google.com". */
-function whatOf({ kind, what }: OpenTrouble): string {
-  return kind === "bad_reviews" ? what.replace(/(?<= on )\S+$/, siteOf) : what;
-}
-
 function alertTable({ queries, now, behind }: View, troubles: OpenTrouble[], shop: Shop | undefined): Html {
   const rows = troubles.map((trouble) => {
     const { resource_id, location_id, opened_at } = trouble;
     const quote = shorten(queries.quoteOf(trouble).replaceAll("\n", " · "), QUOTED_LENGTH);
     return [
-      html`${linkToStory(resource_id, whatOf(trouble))}${quote ? html`<p class="faint quote" dir="auto">“${quote}”</p>` : null}`,
+      html`${linkToStory(resource_id, trouble.what)}${quote ? html`<p class="faint quote" dir="auto">“${quote}”</p>` : null}`,
       ...(shop ? [] : [location_id ? linkToShop(location_id, queries.placeOf(location_id)) : "The account"]),
       html`<time datetime="${opened_at}">${relative(opened_at, now)}</time>`,
       whoWasTold(queries.fatesOf(trouble)),
@@ -56,11 +50,18 @@ export function linkedCounts(troubles: OpenTrouble[], shop?: Shop): Html[] {
 
 export function openSection(view: View, troubles: OpenTrouble[], shop?: Shop): Html {
   const part = partOf(troubles, WORST);
+  const unanswered = view.queries.unansweredBad(shop);
+  const hasOthers = unanswered > troubles.filter(({ kind }) => kind === "bad_reviews").length;
+  const others = linkTo(
+    { page: "reviews", shop: shop?.id, stars: "bad", unanswered: "1" },
+    counted(unanswered, "bad review has", "bad reviews have"),
+  );
   return section(
     withCount("What is open", part.total),
     part.total > WORST.limit ? html`<p class="lead">${linkedCounts(troubles, shop)}</p>` : null,
     alertTable(view, part.rows, shop),
     andMore(part, { page: "alerts", shop: shop?.id }),
+    hasOthers ? html`<p class="faint more">Counting those that are no longer watched, ${others} no answer.</p>` : null,
   );
 }
 

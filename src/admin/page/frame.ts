@@ -3,6 +3,7 @@
 import { hash } from "node:crypto";
 import { html, raw } from "hono/html";
 import { capitalised, counted } from "../../lib/text.ts";
+import { REFUSING_WEBHOOKS } from "../../problems/catalogue.ts";
 import type { ProblemText } from "../../problems/problems.ts";
 import type { Status } from "../status/schema.ts";
 import { STYLE } from "./style.ts";
@@ -119,12 +120,10 @@ export function refusalPage(reason: string, { isLive = false } = {}): HtmlPage {
   );
 }
 
-const RECEIVERS_PROBLEMS = ["no_secret", "cannot_store"];
-
 /** For when the workers are down, as after a start with a fault in the settings. */
 export function withoutWorkersPage({ problems, queues }: Status): HtmlPage {
   const waiting = queues.spill.size > 0 ? ` ${counted(queues.spill.size, "is", "are")} waiting.` : "";
-  const works = problems.some(({ code }) => RECEIVERS_PROBLEMS.includes(code))
+  const works = problems.some(({ code }) => REFUSING_WEBHOOKS.includes(code))
     ? html`<p class="failed">Webhooks are being refused.</p>`
     : html`<p class="delivered">Webhooks are still received and kept, and will be dealt with once this is mended.${waiting}</p>`;
   return notice(

@@ -23,7 +23,15 @@ import type { Sources } from "../../explain/entries.ts";
 import { type FateWithReason, HAS_LEFT } from "../../explain/verdicts.ts";
 import { type OpenTrouble, openTroubles } from "../../figures/open.ts";
 import type { Period } from "../../figures/periods.ts";
-import { type Figures, figuresOf, isAnswered, isBad, totalOf, unansweredAt } from "../../figures/reviews.ts";
+import {
+  type Figures,
+  figuresOf,
+  isAnswered,
+  isBad,
+  totalOf,
+  unansweredAt,
+  unansweredBadAt,
+} from "../../figures/reviews.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { placeOf, reviewFor } from "../../messages/lookups.ts";
 import { wordsOf } from "../../mirror/resources/reviews/records.ts";
@@ -136,6 +144,15 @@ export class Queries {
 
   unanswered({ id }: Shop): number {
     return unansweredAt(this.store, id);
+  }
+
+  unansweredBad(shop?: Shop): number {
+    const all = (): { id: string }[] =>
+      this.store.db.select({ id: locations.id }).from(locations).where(this.isShown(locations.id)).all();
+    return unansweredBadAt(
+      this.store,
+      (shop ? [shop] : all()).map(({ id }) => id),
+    );
   }
 
   firstReviewAt({ id }: Shop): string | null {

@@ -50,7 +50,9 @@ function figureTable(spans: Span[], shop: Shop | undefined): Html {
     const all = reviewsOf(period, shop);
     const share = reviews > 0 ? `${percentAnswered(figures)}%` : "–";
     const rest =
-      answered < reviews ? remark(linkTo({ ...all, unanswered: "1" }, `${numeral(reviews - answered)} not`)) : null;
+      answered < reviews
+        ? remark(linkTo({ ...all, unanswered: "1" }, `${numeral(reviews - answered)} unanswered`))
+        : null;
     const badOnes = bad > 0 ? linkTo({ ...all, stars: "bad" }, numeral(bad)) : "0";
     return [period.name, ratingInWords(span, shop), badOnes, html`${share}${rest}`];
   });
