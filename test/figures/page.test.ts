@@ -39,7 +39,7 @@ it("shows the figures of the provider's records, and each count leads to as many
       const figures = expectedFigures(h, shops, first, last);
       const { reviews, bad, answered, percentAnswered } = figures;
       const share =
-        reviews === 0 ? "–" : `${percentAnswered}%${answered < reviews ? ` ${reviews - answered} not` : ""}`;
+        reviews === 0 ? "–" : `${percentAnswered}%${answered < reviews ? ` ${reviews - answered} unanswered` : ""}`;
       expect(wordsIn(rows[index]).trim()).toBe(`${name} ${ratingInWords(figures)} ${bad} ${share}`);
       if (name !== "March 2026") continue;
       const counts = [/review/, /^\d+$/, /not$/].map((words) => countAt(rows[index], words));
