@@ -21,6 +21,8 @@ ALTER TABLE `reports` ADD `digest` text;--> statement-breakpoint
 ALTER TABLE `alerts` ADD `round` integer DEFAULT 1 NOT NULL;--> statement-breakpoint
 ALTER TABLE `alerts` ADD `round_ms` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
 ALTER TABLE `alerts` ADD `needs_tellings` integer DEFAULT 0 NOT NULL;--> statement-breakpoint
+ALTER TABLE `alerts` ADD `dismissed_by` text;--> statement-breakpoint
+CREATE INDEX `alerts_dismissed` ON `alerts` (`closed_at`) WHERE dismissed_by IS NOT NULL;--> statement-breakpoint
 ALTER TABLE `alert_evidence` ADD `round` integer DEFAULT 1 NOT NULL;--> statement-breakpoint
 ALTER TABLE `alert_queue` DROP COLUMN `seen_before_ms`;--> statement-breakpoint
 ALTER TABLE `tellings` ADD `told_round` integer DEFAULT 0 NOT NULL;--> statement-breakpoint

@@ -1,7 +1,7 @@
 // The one module that writes `alerts` and `alert_evidence`, apart from retention. Each write needs a transaction.
 
 import { isDeepStrictEqual } from "node:util";
-import { and, desc, eq, gt, isNotNull, isNull, or, sql } from "drizzle-orm";
+import { and, desc, eq, gt, inArray, isNotNull, isNull, or, type SQL, sql } from "drizzle-orm";
 import { given, placeholders, prepared, preparedWrite } from "../db/queries.ts";
 import { type AlertRow, alertEvidence, alerts, type EvidenceRow, tellings } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
@@ -12,7 +12,17 @@ import { ALERT_LIFETIME_MS, type Seen } from "./kind.ts";
 
 /** Why an alert closed. "moved" is for one that had no shop, and has given way to the shops' own. */
 export type Ending =
-  "answered" | "unanswerable" | "raised" | "removed" | "mended" | "expired" | "shop_closed" | "moved" | "at_once";
+  | "answered"
+  | "unanswerable"
+  | "raised"
+  | "reworded"
+  | "dismissed"
+  | "removed"
+  | "mended"
+  | "expired"
+  | "shop_closed"
+  | "moved"
+  | "at_once";
 
 /** What a kind has found to be wrong at one shop. */
 export interface Trouble extends Pick<AlertRow, "kind" | "location_id" | "what" | "facts"> {
@@ -103,12 +113,13 @@ export function alertsAt(store: Store, kind: string, shop: string): AlertRow[] {
   return atShop(store).all({ kind, shop });
 }
 
-export function allOpenAlerts({ db }: Store, shop?: string): AlertRow[] {
+/** Those that are open or dismissed. */
+export function standingAlerts({ db }: Store, shop?: string): AlertRow[] {
   const isHere = shop === undefined ? undefined : eq(alerts.location_id, shop);
   return db
     .select()
     .from(alerts)
-    .where(and(isNull(alerts.closed_at), isHere))
+    .where(and(or(isNull(alerts.closed_at), eq(alerts.ending, "dismissed")), isHere))
     .all();
 }
 
@@ -124,9 +135,18 @@ export function isOpen(alert: AlertRow | undefined): alert is AlertRow & { close
   return alert?.closed_at === null;
 }
 
-/** The alert, if it is open or closed so lately that the same trouble is no new one. */
+export function isDismissed(alert: AlertRow | undefined): boolean {
+  return alert?.ending === "dismissed";
+}
+
+/** Whether its trouble is still there. A dismissal closes an alert, but mends nothing. */
+export function isStanding(alert: AlertRow | undefined): boolean {
+  return isOpen(alert) || isDismissed(alert);
+}
+
+/** The alert, if it stands, or closed so lately that the same trouble is no new one. */
 export function ifCurrent(store: Store, alert: AlertRow | undefined, withinMs = DAY): AlertRow | undefined {
-  return isOpen(alert) || Date.parse(alert?.closed_at ?? "") > store.clock.now() - withinMs ? alert : undefined;
+  return isStanding(alert) || Date.parse(alert?.closed_at ?? "") > store.clock.now() - withinMs ? alert : undefined;
 }
 
 export function updateAlert(store: Store, { id }: AlertRow, values: Partial<AlertRow>): void {
@@ -134,8 +154,9 @@ export function updateAlert(store: Store, { id }: AlertRow, values: Partial<Aler
 }
 
 /**
- * Records a trouble. It keeps `current` open, or opens it again, and with no `current` it opens a new alert. It does
- * nothing if the shop is closed, or if the record belongs to an account that was given up.
+ * Records a trouble. It keeps `current` open, or opens it again, and with no `current` it opens a new alert. One that was
+ * dismissed stays so until it gets worse. It does nothing if the shop is closed, or if the record belongs to an account that
+ * was given up.
  */
 export function raise(store: Store, seen: Seen, current: AlertRow | undefined, trouble: Trouble): void {
   const {
@@ -148,7 +169,7 @@ export function raise(store: Store, seen: Seen, current: AlertRow | undefined, t
   const standing = location_id === null ? "active" : standingOf(store, location_id);
   // A salvage can lose an archived shop and keep its records.
   const isShopClosed =
-    standing === "inactive" || (standing === "unknown" && seen.verb === "recheck" && !isOpen(current));
+    standing === "inactive" || (standing === "unknown" && seen.verb === "recheck" && !isStanding(current));
   if (seen.cause === "silent" || (isShopClosed && !trouble.isAboutClosing)) return;
 
   const before = current ?? insert(store, seen, trouble, about.resource_id);
@@ -159,8 +180,7 @@ export function raise(store: Store, seen: Seen, current: AlertRow | undefined, t
     location_id,
     what: shorten(printable(trouble.what), MAX_WHAT_LENGTH),
     facts: seen.cause === "allowed" ? { ...facts, wasHeld: true } : facts,
-    closed_at: ending && ((!isWorse && before.closed_at) || store.stamp()),
-    ending,
+    ...closure(store, isWorse ? undefined : before, ending),
     expires_ms: ending ? null : expires === "lifetime" ? round_ms + ALERT_LIFETIME_MS : expires,
     round: before.round + Number(isWorse),
     round_ms,
@@ -168,12 +188,22 @@ export function raise(store: Store, seen: Seen, current: AlertRow | undefined, t
   const alert = { ...before, ...values };
   if (seen.row_id === null && isDeepStrictEqual(alert, before)) return;
   updateAlert(store, alert, { ...values, needs_tellings: 1 });
-  if (before.closed_at && !ending) untellEnding(store).run({ id: alert.id, round: before.round });
+  if (before.closed_at && isOpen(alert)) untellEnding(store).run({ id: alert.id, round: before.round });
   if (seen.row_id !== null) {
-    const isNews = !isOpen(current) || isWorse || seen.isFirstLook || seen.isOnlyAboutAlert;
+    const isNews = !isStanding(current) || isWorse || seen.isFirstLook || seen.isOnlyAboutAlert;
     const stream = seen.resource === "event" ? "events" : "changes";
     insertEvidence(store).run({ ...alert, alert_id: alert.id, stream, row_id: seen.row_id, is_news: Number(!!isNews) });
   }
+}
+
+type Closure = Pick<AlertRow, "closed_at" | "ending" | "dismissed_by">;
+
+/** How an alert stands once a look has found this ending, or none. Running out of time does not hide who dismissed it. */
+function closure(store: Store, before: AlertRow | undefined, ending: Ending | null): Closure {
+  const { closed_at = null, dismissed_by = null } = before ?? {};
+  if (isDismissed(before) && !ending) return { closed_at, ending: "dismissed", dismissed_by };
+  if (dismissed_by && ending === "expired") return { closed_at, ending, dismissed_by };
+  return { closed_at: ending && ((!dismissed_by && closed_at) || store.stamp()), ending, dismissed_by: null };
 }
 
 /** A shop's alert carries on from one about the same record that had no shop, so that nobody is told twice. */
@@ -203,7 +233,12 @@ function insert(store: Store, { cause }: Seen, { kind, location_id, beganAt }: T
 }
 
 export function closeAlert(store: Store, alert: AlertRow | undefined, ending: Ending): void {
-  if (isOpen(alert)) updateAlert(store, alert, { closed_at: store.stamp(), ending, expires_ms: null });
+  if (alert && isStanding(alert)) updateAlert(store, alert, { ...closure(store, alert, ending), expires_ms: null });
+}
+
+export function openAgain(store: Store, alert: AlertRow): void {
+  updateAlert(store, alert, { ...closure(store, undefined, null), needs_tellings: 1 });
+  untellEnding(store).run({ id: alert.id, round: alert.round });
 }
 
 /** For a shop that readers who name it may not have recognised before. What closed meanwhile is owed only if it is new. */
@@ -213,5 +248,21 @@ export function rewriteTellingsAt(store: Store, shop: string, { isNew }: { isNew
     .update(alerts)
     .set({ needs_tellings: 1 })
     .where(and(eq(alerts.location_id, shop), or(isNull(alerts.closed_at), isRecent)))
+    .run();
+}
+
+/** A flag says which word a reviewer used, so it goes with an erased review, as does a mail's subject that names the word. */
+export function forgetFlags({ db }: Store, reviewIds: string[]): void {
+  const isOfReviews = inArray(alerts.resource_id, reviewIds);
+  const isFlag = and(isOfReviews, eq(alerts.kind, "flagged_reviews"));
+  const idsWhere = (condition: SQL | undefined) => db.select({ id: alerts.id }).from(alerts).where(condition);
+  for (const table of [alertEvidence, tellings])
+    db.delete(table)
+      .where(inArray(table.alert_id, idsWhere(isFlag)))
+      .run();
+  db.delete(alerts).where(isFlag).run();
+  db.update(tellings)
+    .set({ thread: sql`json_remove(${tellings.thread}, '$.subject')` })
+    .where(inArray(tellings.alert_id, idsWhere(isOfReviews)))
     .run();
 }

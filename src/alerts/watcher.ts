@@ -10,19 +10,23 @@ import { objectOf, parseJson } from "../lib/json.ts";
 import { IDLE, startSlice } from "../lib/worker.ts";
 import { hasFirstReadsLeft, SHAPES } from "../mirror/resources/index.ts";
 import { standingOf } from "../mirror/resources/locations.ts";
-import { allOpenAlerts, closeAlert, firstToExpire, rewriteTellingsAt } from "./alert-log.ts";
+import { closeAlert, firstToExpire, rewriteTellingsAt, standingAlerts } from "./alert-log.ts";
 import type { Seen } from "./kind.ts";
 import { ALERT_KINDS, type AlertKindName } from "./kinds/index.ts";
+import { type AlertSettings, adoptRules } from "./review-rules.ts";
 
 const BATCH = 500;
 
 /** Letting a burst of saves gather makes each commit worth more. */
 const GATHER_MS = 20;
 
-export function watchForAlerts({ store, spawn }: WorkerTools): void {
+export function watchForAlerts({ store, spawn }: WorkerTools, settings: AlertSettings): void {
   // By then the sweeps have asked for the first reads that they need.
   const recheckFromMs = store.now() + SECOND;
-  const worker = spawn("alerts", () => step(store, recheckFromMs));
+  const worker = spawn("alerts", () => {
+    adoptRules(store, settings);
+    return step(store, recheckFromMs);
+  });
   store.committed.on("alert_queue", () => worker.wake(GATHER_MS));
 }
 
@@ -73,7 +77,7 @@ function consider(store: Store, note: AlertNote): void {
 /** What a shop's own coming and going means for the alerts of every kind. */
 function followShop(store: Store, { resource_id: shop, verb, previous }: Seen): void {
   if (standingOf(store, shop) === "inactive") {
-    for (const alert of allOpenAlerts(store, shop)) closeAlert(store, alert, "shop_closed");
+    for (const alert of standingAlerts(store, shop)) closeAlert(store, alert, "shop_closed");
   } else if ("archived" in previous && !stalenessOfAlerts(store)) {
     // Shops tend to reopen together, and this way they share one search.
     markAlertsStale(store, "news");
@@ -81,12 +85,12 @@ function followShop(store: Store, { resource_id: shop, verb, previous }: Seen): 
   if (verb === "created" || "storeId" in previous) rewriteTellingsAt(store, shop, { isNew: verb === "created" });
 }
 
-/** Notes every record that has an open alert, or may deserve one. */
+/** Notes every record that has an open or dismissed alert, or may deserve one. */
 function recheckAll(store: Store, cause: AlertNote["cause"]): void {
   const recheck = (resource: string, resource_id: string): void =>
     noteForAlerts(store, { resource, resource_id, verb: "recheck", row_id: null, cause });
   // One record can have an alert at each of many shops.
-  const withAlerts = new Map(allOpenAlerts(store).map(({ resource, resource_id }) => [resource_id, resource]));
+  const withAlerts = new Map(standingAlerts(store).map(({ resource, resource_id }) => [resource_id, resource]));
   for (const [id, resource] of withAlerts) recheck(resource, id);
   for (const kind of Object.values(ALERT_KINDS)) {
     const suspects = kind.suspects?.(store) ?? {};

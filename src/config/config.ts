@@ -1,6 +1,7 @@
 // The whole of the settings, joined from the sections that each folder declares.
 
 import * as z from "zod";
+import { alertSettings } from "../alerts/review-rules.ts";
 import { mailSettings } from "../delivery/channels/email/settings.ts";
 import { type Destination, oneDestination } from "../delivery/destination.ts";
 import { receiverSettings } from "../inbox/settings.ts";
@@ -23,6 +24,7 @@ const sections = value.table({
   receiver: receiverSettings,
   provider: providerSettings.prefault({}),
   sweeps: sweepSettings.prefault({}),
+  alerts: alertSettings.prefault({}),
   admin: value.table(adminKeys).prefault({}),
   heartbeat: value.table({ url: value.webUrl.optional() }).prefault({}),
   backup: backupSettings.prefault({}),

@@ -17,7 +17,7 @@ const MAX_PEOPLE = 2000;
 /** What an empty cell takes. */
 export const peopleSettings = value.table({
   file: value.text,
-  alerts: alertKinds.default(["bad_reviews"]),
+  alerts: alertKinds.default(["bad_reviews", "flagged_reviews"]),
   ...TIMING_KEYS,
 });
 

@@ -3,6 +3,7 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { and, desc, eq, inArray, or } from "drizzle-orm";
 import type { Ending } from "../alerts/alert-log.ts";
+import { byWhom } from "../alerts/dismissal.ts";
 import { alerts, type DestinationRow } from "../db/schema.ts";
 import { fateOfAlert } from "./alert-fates.ts";
 import type { Entry, Sources } from "./entries.ts";
@@ -16,6 +17,8 @@ const WHY_CLOSED: Record<Ending, string> = {
   answered: "The review has a reply.",
   unanswerable: "The site takes no reply.",
   raised: "The rating was raised.",
+  reworded: "The review no longer has a word that is watched for.",
+  dismissed: "It was dismissed",
   removed: "The record was removed.",
   mended: "It was put right.",
   expired: "It was open for as long as its kind is watched.",
@@ -44,7 +47,7 @@ export async function alertSteps(
 
   const steps: StoryStep[] = [];
   for (const alert of found.reverse()) {
-    const { id, kind, what, history, opened_at, closed_at, ending } = alert;
+    const { id, kind, what, history, opened_at, closed_at, ending, dismissed_by } = alert;
     const fates = [];
     for (const row of destinations.filter(({ alerts_since_ms }) => alerts_since_ms !== null)) {
       fates.push(published(fateOfAlert(sources, alert, row)));
@@ -58,7 +61,7 @@ export async function alertSteps(
         at: closed_at,
         ...step,
         type: `${kind}.closed`,
-        text: WHY_CLOSED[ending as Ending],
+        text: dismissed_by ? `${WHY_CLOSED.dismissed} ${byWhom(dismissed_by)}.` : WHY_CLOSED[ending as Ending],
         destinations: [],
       });
   }

@@ -2,8 +2,9 @@
 // with the rating and answer that it has now. One that was removed does not count, but an archived shop's do.
 
 import { and, count, eq, gte, isNull, lt, min, type SQL, sql } from "drizzle-orm";
+import { hasBadStars } from "../alerts/review-rules.ts";
 import { type Db, given, prepared } from "../db/queries.ts";
-import { isBadReview, recommendations, reviewResponses as replies, reviews } from "../db/schema.ts";
+import { recommendations, reviewResponses as replies, reviews } from "../db/schema.ts";
 import { HOUR } from "../lib/clock.ts";
 import { daysUpTo, type Period } from "./periods.ts";
 
@@ -13,7 +14,7 @@ export const isAnswered: SQL = sql`(${reviews.responded} AND ${reviews}.id NOT I
     SELECT 1 FROM ${replies} other WHERE other.review_id = refused.review_id AND other.deleted_at IS NULL AND other.status IS NOT 'FAILED')))`;
 
 /** For a query on `reviews`. One with no stars is bad if it does not recommend the shop. */
-export const isBad: SQL = sql`coalesce(${isBadReview(sql`${reviews.rating}`)}, EXISTS (
+export const isBad: SQL = sql`coalesce(${hasBadStars(sql`${reviews.rating}`)}, EXISTS (
   SELECT 1 FROM ${recommendations} WHERE review_id = ${reviews}.id AND NOT recommends))`;
 
 export interface Figures {

@@ -85,7 +85,8 @@ const BATCH_AFTER: Record<Log, BatchQuery> = {
   problems: batchQuery(problems, sql`${problems.noted_at}`),
   reports: batchQuery(reports, sql`${reports.ran_at}`),
   snapshots: batchQuery(snapshots, sql`${snapshots.changed_at}`),
-  alerts: batchQuery(alerts, sql`${alerts.closed_at}`),
+  // A dismissed alert is what keeps its trouble from being told again.
+  alerts: batchQuery(alerts, sql`iif(${alerts.ending} = 'dismissed', NULL, ${alerts.closed_at})`),
   deliveries: batchQuery(deliveries, sql`${deliveries.finished_at}`),
 };
 

@@ -1,10 +1,11 @@
 // What a reader is told of an alert. A reviewer's words are read from the mirror as the message is sent.
 
 import { type Ending, evidenceOf, isOpen } from "../alerts/alert-log.ts";
-import { recordIn } from "../alerts/kind.ts";
+import { isRecent, recordIn } from "../alerts/kind.ts";
 import type { BadReviewFacts } from "../alerts/kinds/bad-reviews.ts";
 import type { ConnectionFacts } from "../alerts/kinds/broken-connections.ts";
-import { ALERT_KINDS, type AlertKindName } from "../alerts/kinds/index.ts";
+import { type FlaggedReviewFacts, mentions } from "../alerts/kinds/flagged-reviews.ts";
+import { ALERT_KINDS, type AlertKindName, byKind } from "../alerts/kinds/index.ts";
 import type { ProfileFacts } from "../alerts/kinds/profile-changes.ts";
 import { changeById } from "../db/logs.ts";
 import { lookupBy } from "../db/queries.ts";
@@ -85,6 +86,23 @@ function linkTo({ permalink, source }: JsonObject, action: string): Pick<Wording
 const replyById = lookupBy(reviewResponses, "id");
 
 export const WORDINGS: Record<AlertKindName, KindWording> = {
+  flagged_reviews: {
+    one(store, alert) {
+      const { rating, words } = alert.facts as FlaggedReviewFacts;
+      const review = reviewOf(store, alert);
+      return {
+        headline: `Review ${mentions(words)}`,
+        subject: `${rating ? `${rating}-star review` : "Review"} ${mentions(words)}`,
+        lines: [`${rating ? stars(rating) : "No stars"}${byline(review.authorName, review.source)}`],
+        quote: wordsOf(review),
+        author: review.authorName,
+        ...linkTo(review, isOpen(alert) ? "Answer" : "Read it"),
+        since: alert.round === 1 && isRecent(store, review.date) ? isoTimeOf(review.date) : null,
+      };
+    },
+    many: ({ length }) => counted(length, "flagged review"),
+  },
+
   bad_reviews: {
     one(store, alert, isLate) {
       const { how, rating, ratingBefore } = alert.facts as BadReviewFacts;
@@ -183,6 +201,8 @@ const ENDINGS: Record<Ending, string | null> = {
   answered: "It has a reply already.",
   unanswerable: "This site takes no reply through the Listings dashboard.",
   raised: "Its rating has since been raised.",
+  reworded: "It no longer has a word that is watched for.",
+  dismissed: "It has since been dismissed.",
   removed: "It has since been removed.",
   mended: "This has since been put right.",
   expired: "This is no longer being watched.",
@@ -207,10 +227,10 @@ export function shopsOf(alerts: AlertRow[]): string[] {
   return [...new Set(alerts.flatMap(({ location_id }) => location_id ?? []))];
 }
 
-/** The one that speaks for the others: the worst of those that are still open. */
+/** The one that speaks for the others: the worst of those that are still open. A flagged review speaks for a bad one. */
 export function leadOf({ alerts }: AlertItem): AlertRow {
   const rank = (alert: AlertRow): number => (isOpen(alert) ? 10 : 0) + Number(alert.facts.severity ?? 0);
-  return alerts.reduce((lead, alert) => (rank(alert) > rank(lead) ? alert : lead));
+  return alerts.reduce((lead, alert) => ((rank(alert) - rank(lead) || byKind(lead, alert)) > 0 ? alert : lead));
 }
 
 /** Empty if the same is true at every shop. Otherwise a line for each thing that is true, with its shops. */
@@ -234,7 +254,7 @@ export function someShops(store: Store, alerts: AlertRow[], most: number): strin
 /** "Unanswered for 2 days". */
 export function ageInWords(store: Store, alert: AlertRow, { since }: Wording): string {
   const ageMs = since ? store.clock.now() - Date.parse(since) : store.now() - alert.opened_ms;
-  return `${alert.kind === "bad_reviews" ? "Unanswered" : "Open"} for ${duration(ageMs)}`;
+  return `${alert.resource === "review" ? "Unanswered" : "Open"} for ${duration(ageMs)}`;
 }
 
 const MOST_READERS_NAMED = 5;

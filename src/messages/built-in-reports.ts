@@ -1,6 +1,7 @@
 // How the built-in reports read. A mail has the dates, the total, what needs attention and then a table of shops. A chat gets
 // only the total and the worst of what is open.
 
+import { byWhom } from "../alerts/dismissal.ts";
 import { type Figures, percentAnswered, ratingOf } from "../figures/reviews.ts";
 import { capitalised, counted, numeral, printable, shorten } from "../lib/text.ts";
 import { siteOf } from "../provider/connections.ts";
@@ -8,13 +9,14 @@ import { DASHBOARD } from "../provider/ids.ts";
 import { type Block, type Message, message, webLink } from "./message.ts";
 import { PLAIN_LINK } from "./reports.ts";
 
-/** Something that is open. */
+/** Something that is open, or was dismissed. */
 export interface Attention {
   shop: string;
   what: string;
   days: number;
   link: string;
   review?: { words: string; site: unknown };
+  dismissedBy?: string;
 }
 
 export interface PeriodFigures {
@@ -42,6 +44,8 @@ interface PeriodDigest {
 export interface Digest {
   /** `isKnown` is false while the mirror is behind. */
   open: Some<Attention> & { isKnown: boolean };
+  /** Since the period began, or in the last 7 days. */
+  dismissed: Some<Attention>;
   period?: PeriodDigest;
 }
 
@@ -122,20 +126,38 @@ function shopTable({ unit, shops }: PeriodDigest): Block[] {
 
 const ageInWords = ({ days }: Attention): string => (days === 0 ? "under a day" : counted(days, "day"));
 
-function attentionBlocks({ open, period }: Digest): Block[] {
-  const heading = period ? "Needs attention" : undefined;
-  if (open.count === 0) return [{ ...(heading && { heading }), paragraphs: [nothingInWords(open.isKnown)] }];
-  const items = open.first.slice(0, period ? LISTED.mail : undefined).map((each) => ({
+function itemsOf(shown: Attention[], period: PeriodDigest | undefined): Extract<Block, { items: unknown }>["items"] {
+  return shown.map((each) => ({
     text: printable(period?.shops.count === 1 ? each.what : `${each.shop}: ${each.what}`),
     detail: [
       each.review?.words && `“${shorten(printable(each.review.words), QUOTED_LENGTH)}”`,
-      `Open for ${ageInWords(each)}.`,
+      each.dismissedBy ? `Dismissed ${byWhom(each.dismissedBy)}.` : `Open for ${ageInWords(each)}.`,
     ]
       .filter(Boolean)
       .join(" "),
     link: webLink(each.link),
     linkText: each.review && each.link !== DASHBOARD ? `Answer on ${siteOf(each.review.site)}` : "Open the dashboard",
   }));
+}
+
+function dismissedBlocks({ dismissed: { first, count }, period }: Digest): Block[] {
+  if (count === 0) return [];
+  return [
+    { heading: `Dismissed (${numeral(count)})`, items: itemsOf(first, period) },
+    ...(count > first.length ? [{ paragraphs: [`And ${numeral(count - first.length)} more.`] }] : []),
+  ];
+}
+
+/** A chat has room only for how many there were, and whose doing that was. */
+function dismissedLines({ dismissed: { first, count } }: Digest): string[] {
+  const who = [...new Set(first.map(({ dismissedBy = "" }) => byWhom(dismissedBy)))].join(", ");
+  return count > 0 ? [shorten(`${numeral(count)} dismissed, ${who}.`, 200, Buffer.byteLength)] : [];
+}
+
+function attentionBlocks({ open, period }: Digest): Block[] {
+  const heading = period ? "Needs attention" : undefined;
+  if (open.count === 0) return [{ ...(heading && { heading }), paragraphs: [nothingInWords(open.isKnown)] }];
+  const items = itemsOf(open.first.slice(0, period ? LISTED.mail : undefined), period);
   const more = open.count - items.length;
   const where = period ? "counts them by shop" : "has them all";
   return [
@@ -167,7 +189,7 @@ export function describeDigest(title: string, digest: Digest, table: Message["ta
   const { open, period } = digest;
   const total = period && period.shops.count > 0 ? totalInWords(period) : [];
   const isOfSeveral = period !== undefined && period.shops.count > 1;
-  const lines = attentionLines(digest);
+  const lines = [...attentionLines(digest), ...dismissedLines(digest)];
   const state =
     open.count > 0 ? `${counted(open.count, "thing needs", "things need")} attention.` : nothingInWords(open.isKnown);
   const needsFile = isOfSeveral || open.count > (period ? LISTED.mail : open.first.length);
@@ -178,6 +200,7 @@ export function describeDigest(title: string, digest: Digest, table: Message["ta
     blocks: [
       ...(total.length > 0 ? [{ paragraphs: total.map(printable) }] : []),
       ...attentionBlocks(digest),
+      ...dismissedBlocks(digest),
       ...(isOfSeveral ? shopTable(period) : []),
     ],
     ...(table && needsFile && { table }),

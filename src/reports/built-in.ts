@@ -1,9 +1,10 @@
 // The reports that need no query. An app gets their rows, and a reader a message that is worded from their digest.
 
+import { byKind } from "../alerts/kinds/index.ts";
 import type { Db } from "../db/queries.ts";
 import type { Cell, Table } from "../db/schema.ts";
 import { allShops } from "../delivery/shops.ts";
-import { countsInWords, type OpenTrouble, openTroubles } from "../figures/open.ts";
+import { countsInWords, dismissedTroubles, type OpenTrouble, openTroubles } from "../figures/open.ts";
 import { daysUpTo, monthBefore, type Period } from "../figures/periods.ts";
 import {
   type Figures,
@@ -15,6 +16,7 @@ import {
   totalOf,
   unansweredBadAt,
 } from "../figures/reviews.ts";
+import { DAY, iso } from "../lib/clock.ts";
 import { counted } from "../lib/text.ts";
 import type { Attention, Digest, PeriodFigures } from "../messages/built-in-reports.ts";
 import { placeOf, reviewFor } from "../messages/lookups.ts";
@@ -60,21 +62,26 @@ export function columnsOf(name: string): string[] {
   );
 }
 
-/** An account or a post that troubles many shops alike is one item. */
-function attentionTo(store: { db: Db }, troubles: OpenTrouble[]): Attention[] {
-  const byCause = new Map<string, OpenTrouble[]>();
+type Trouble = OpenTrouble & { dismissed_by?: string };
+
+/** An account or a post that troubles many shops alike is one item, and so is a review that is both bad and flagged. */
+function attentionTo(store: { db: Db }, troubles: Trouble[]): Attention[] {
+  const byCause = new Map<string, Trouble[]>();
   for (const each of troubles) {
-    const cause = `${each.resource_id} ${each.what}`;
+    const cause = `${each.resource_id} ${each.resource === "review" || each.what} ${each.dismissed_by}`;
     byCause.set(cause, [...(byCause.get(cause) ?? []), each]);
   }
   return [...byCause.values()].map((same) => {
-    const [{ kind, resource_id, what, days, url }] = same as [OpenTrouble];
-    const places = same
-      .slice(0, MOST_SHOPS_NAMED)
-      .map(({ location_id }) => (location_id ? placeOf(store, location_id) : "The account"));
-    const review = kind === "bad_reviews" ? reviewFor(store, resource_id) : undefined;
-    const shop = same.length > MOST_SHOPS_NAMED ? counted(same.length, "shop") : places.join("; ");
-    return { shop, what, days, link: url, ...(review && { review: { words: wordsOf(review), site: review.source } }) };
+    const [{ resource, resource_id, what, days, url, dismissed_by }] = same.sort(byKind) as [Trouble];
+    const ids = [...new Set(same.map(({ location_id }) => location_id))];
+    const places = ids.slice(0, MOST_SHOPS_NAMED).map((id) => (id ? placeOf(store, id) : "The account"));
+    const review = resource === "review" ? reviewFor(store, resource_id) : undefined;
+    return {
+      shop: ids.length > MOST_SHOPS_NAMED ? counted(ids.length, "shop") : places.join("; "),
+      ...{ what, days, link: url },
+      ...(review && { review: { words: wordsOf(review), site: review.source } }),
+      ...(dismissed_by && { dismissedBy: dismissed_by }),
+    };
   });
 }
 
@@ -100,12 +107,17 @@ export function builtInReport(
   const { period: rule } = BUILT_IN_REPORTS[name] as BuiltIn;
   const [period, earlier] = rule ? [1, 2].map((ago) => rule.at(tickMs, timezone, ago)) : [];
   const everyTrouble = openTroubles(store, nowMs);
+  const dismissedSince = period?.from ?? iso(nowMs - 7 * DAY);
+  const everyDismissed = dismissedTroubles(store, nowMs).filter(({ closed_at }) => closed_at >= dismissedSince);
   const [everyShop, live] = [allShops(store, { withRemoved: true }), new Set(allShops(store).map(({ id }) => id))];
   const measured = new Map<string, Measured>();
 
   return (only) => {
     const own = only && new Set<string | null>(only);
-    const troubles = everyTrouble.filter(({ location_id }) => own?.has(location_id) ?? true);
+    const isOwn = ({ location_id }: Trouble): boolean => own?.has(location_id) ?? true;
+    const troubles = everyTrouble.filter(isOwn);
+    const allDismissed = attentionTo(store, everyDismissed.filter(isOwn));
+    const dismissed = { first: allDismissed.slice(0, MOST_IN_DIGEST.open), count: allDismissed.length };
     const attention = attentionTo(store, troubles);
     const columns = columnsOf(name);
     const open = { first: attention.slice(0, MOST_IN_DIGEST.open), count: attention.length, isKnown: !isBehind };
@@ -116,7 +128,7 @@ export function builtInReport(
         days,
         link,
       ]);
-      return { columns, rows, digest: { open } };
+      return { columns, rows, digest: { open, dismissed } };
     }
 
     const shops = everyShop
@@ -178,6 +190,7 @@ export function builtInReport(
       rows,
       digest: {
         open,
+        dismissed,
         period: {
           name: period.name,
           unit: rule.unit,

@@ -33,7 +33,7 @@ function lacksSecret(destination: unknown): destination is object {
  */
 export function sandboxSettings(path: string | undefined, folder: string, secret: string): Settings {
   const environment = Object.fromEntries(Object.entries(process.env).filter(([name]) => !HIDDEN.includes(name)));
-  const { destination, report, mail, people, sweeps, provider } = path ? readToml(path) : {};
+  const { destination, report, mail, people, alerts, sweeps, provider } = path ? readToml(path) : {};
   const given = {
     name: "sandbox",
     destination: Array.isArray(destination)
@@ -42,6 +42,8 @@ export function sandboxSettings(path: string | undefined, folder: string, secret
     report,
     mail,
     people,
+    // So that a flagged review can be tried before any words are chosen.
+    alerts: alerts === undefined || isObject(alerts) ? { words: ["allergic reaction"], ...alerts } : alerts,
     sweeps: { timezone: objectOf(sweeps).timezone },
     provider: { ignore_fields: objectOf(provider).ignore_fields },
     // The same trigger twice is two events, even if their bytes are equal.
@@ -65,13 +67,13 @@ const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 const NARRATE_EVERY_MS = 200;
 
 /** The server that `trigger` calls. Each answer says that it comes from a sandbox, as an old address may lead elsewhere. */
-function createControl(triggers: Triggers, token: string): Hono {
+function createControl(triggers: Triggers, token: string, { alerts }: Config): Hono {
   return new Hono()
     .use(bearerAuth({ token }))
     .get("/", (c) => c.json({ sandbox: true }))
     .post("/", async (c) => {
       try {
-        const trigger = triggerOf(triggerRequest.parse(await c.req.json()));
+        const trigger = triggerOf(triggerRequest.parse(await c.req.json()), alerts.words[0]);
         return c.json({ sandbox: true, result: await triggers.trigger(trigger) });
       } catch (error) {
         return c.json({ sandbox: true, error: messageOf(error) }, 400);
@@ -117,7 +119,7 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
     isPastOver = true;
     await local.service.reload();
     await until(() => observer.hasRegistered());
-    const control = await serveLocally(createControl(triggers, token).fetch);
+    const control = await serveLocally(createControl(triggers, token, config).fetch);
     process.once("exit", saveAddress(control.url, token));
 
     const narrateNews = narrator(observer, narrate);

@@ -159,6 +159,7 @@ interface Trigger {
 /** The change that opens each kind of alert. */
 const ALERT_CAUSES: Record<AlertKindName, { type: string; set?: string[]; needsNewRecord?: true }> = {
   bad_reviews: { type: "review.created", set: ["rating=1"] },
+  flagged_reviews: { type: "review.created", set: ["rating=5"] },
   failing_listings: { type: "listing.created", set: ["syncStatus=FAILED"] },
   broken_connections: { type: "connected_account.updated", set: ["status=CONNECTIVITY_ISSUE"], needsNewRecord: true },
   refused_posts: { type: "post.updated", set: ["status=ERROR"], needsNewRecord: true },
@@ -194,15 +195,16 @@ function fieldIn(assignment: string, type: string, fields: JsonObject): [string,
   );
 }
 
-/** Checks what `trigger` was asked for, as far as that can be done without the account. */
-export function triggerOf(asked: z.infer<typeof triggerRequest>): Trigger {
+/** Checks what `trigger` was asked for, as far as that can be done without the account. `word` flags a review. */
+export function triggerOf(asked: z.infer<typeof triggerRequest>, word = ""): Trigger {
   const alert = ALERT_NAMES.find((name) => name === asked.type);
   const { type, set = [], needsNewRecord = false } = alert ? ALERT_CAUSES[alert] : { type: asked.type };
   const [resource = "", verb] = type.split(".") as [string, Verb];
   const editor = EDITORS[resource];
   if (!editor || !CHANGE_TYPES.includes(type))
     throw new OperatorError(`"${type}" is no type of change or kind of alert: \`listingsd trigger\` lists them`);
-  const fields = [...set, ...asked.set].map((assignment) =>
+  const text = alert === "flagged_reviews" ? [`content=Lovely, but for one thing: ${word.replaceAll("*", "")}.`] : [];
+  const fields = [...set, ...text, ...asked.set].map((assignment) =>
     fieldIn(assignment, asked.type, verb === "deleted" ? {} : editor.fields),
   );
   return {

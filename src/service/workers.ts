@@ -7,7 +7,7 @@ import { addDocument } from "../admin/openapi.ts";
 import { addPage } from "../admin/page/routes.ts";
 import type { AdminRequest, AdminResponse } from "../admin/port.ts";
 import { addExplainRoute, addForgetRoute, addReportRoute } from "../admin/routes/actions.ts";
-import { addAlertRoute } from "../admin/routes/alerts.ts";
+import { addAlertRoutes } from "../admin/routes/alerts.ts";
 import { addDeliveryRoutes } from "../admin/routes/deliveries.ts";
 import { addLogRoutes } from "../admin/routes/logs.ts";
 import { addMirrorRoutes } from "../admin/routes/mirror.ts";
@@ -150,7 +150,7 @@ export class WorkersThread implements Workers {
     const erasureResumer = spawn("erasure", () => eraser.resume());
     store.committed.on("forgotten", () => erasureResumer.wake());
 
-    watchForAlerts(tools);
+    watchForAlerts(tools, config.alerts);
     const mirror = startMirror({ ...tools, provider: config.provider, sweeps, isSandbox });
     const sync = mirror?.sync ?? null;
     const freshness = new Freshness(store, sync);
@@ -204,7 +204,7 @@ export class WorkersThread implements Workers {
     const admin = createAdmin({ damage, log, stopping });
     const sources = { store, pulse, sync, freshness, forwarder, stopping };
     addLogRoutes(admin, store, stopping);
-    addAlertRoute(admin, sources);
+    addAlertRoutes(admin, sources);
     addRecordRoutes(admin, store);
     addMirrorRoutes(admin, store, sync);
     addDeliveryRoutes(admin, store, stopping);

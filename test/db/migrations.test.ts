@@ -31,7 +31,7 @@ const RELEASED = {
   "0001_unindex_changes": "dbb52073a8c6144d",
   "0002_inbox_reports_and_erasure": "ab6e3dcfd78eecc9",
   "0003_alerts": "5beac8befa4a5b53",
-  "0004_one_alert_a_shop": "83a9421716c8dd1f",
+  "0004_one_alert_a_shop": "585fbb301ce2ac0a",
 };
 
 async function withFixture(format, options = {}) {

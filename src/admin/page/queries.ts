@@ -174,8 +174,8 @@ export class Queries {
   }
 
   /** The words of the review that it is about, or an empty string. */
-  quoteOf({ kind, resource_id }: OpenTrouble): string {
-    return kind === "bad_reviews" ? wordsOf(reviewFor(this.store, resource_id)) : "";
+  quoteOf({ resource, resource_id }: OpenTrouble): string {
+    return resource === "review" ? wordsOf(reviewFor(this.store, resource_id)) : "";
   }
 
   fatesOf({ id }: OpenTrouble): FateWithReason[] {

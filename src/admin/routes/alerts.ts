@@ -1,5 +1,6 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { createRoute, type OpenAPIHono, z } from "@hono/zod-openapi";
+import { dismissAlert, reopenAlert } from "../../alerts/dismissal.ts";
 import { ALERT_NAMES } from "../../alerts/kinds/index.ts";
 import { listOpen } from "../../alerts/open.ts";
 import { fatesAtTakers } from "../../explain/alert-fates.ts";
@@ -8,7 +9,7 @@ import { locationIdFor } from "../../explain/find.ts";
 import { fateSchema } from "../../explain/schema.ts";
 import { published } from "../../explain/verdicts.ts";
 import { behindInWords } from "../../messages/behind.ts";
-import { answers, locationName } from "./shared.ts";
+import { answers, countAnswer, locationName } from "./shared.ts";
 
 const text = z.string().nullable();
 
@@ -32,7 +33,14 @@ const alertSchema = z
 
 export type ListedAlert = z.infer<typeof alertSchema>;
 
-export function addAlertRoute(app: OpenAPIHono, sources: Sources): void {
+const NO_ID = "must be an alert's number, as `listingsd alerts` gives it";
+
+const ACTIONS = {
+  dismiss: { summary: "Close an alert for everyone, until it gets worse or comes back", act: dismissAlert },
+  reopen: { summary: "Open a dismissed alert again", act: reopenAlert },
+};
+
+export function addAlertRoutes(app: OpenAPIHono, sources: Sources): void {
   const { store, stopping } = sources;
   const route = createRoute({
     method: "get",
@@ -64,4 +72,16 @@ export function addAlertRoute(app: OpenAPIHono, sources: Sources): void {
     const behind = sources.freshness.behind();
     return c.json({ data, behind: behind && behindInWords(behind, store.stamp(), "UTC") }, 200);
   });
+
+  for (const [verb, { summary, act }] of Object.entries(ACTIONS)) {
+    const request = { params: z.object({ id: z.coerce.number(NO_ID).int(NO_ID).positive(NO_ID) }) };
+    const action = createRoute({
+      method: "post",
+      path: `/v1/alerts/{id}/${verb}`,
+      summary,
+      request,
+      responses: countAnswer,
+    });
+    app.openapi(action, (c) => c.json({ count: store.write(() => act(store, c.req.valid("param").id, "admin")) }, 200));
+  }
 }

@@ -1,31 +1,21 @@
-// A review of one or two stars that is new or has become worse. It stays open until it is answered.
+// A review with few stars that is new or has become worse. It stays open until it is answered.
 
 import { and, gte, isNull, or, sql } from "drizzle-orm";
 import { eventById } from "../../db/logs.ts";
 import { lookupBy } from "../../db/queries.ts";
-import {
-  type AlertRow,
-  events,
-  isBadReview,
-  type ReviewRow,
-  recommendations,
-  reviewResponses,
-  reviews,
-} from "../../db/schema.ts";
+import { type AlertRow, events, type ReviewRow, recommendations, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { DAY, iso } from "../../lib/clock.ts";
+import { iso } from "../../lib/clock.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import { copiesOf, repliesTo, wordsOf } from "../../mirror/resources/reviews/records.ts";
 import { siteOf } from "../../provider/connections.ts";
 import { subjectOf } from "../../provider/events.ts";
-import { alertsAbout, closeAlert, type Ending, ifCurrent, raise } from "../alert-log.ts";
+import { alertsAbout, closeAlert } from "../alert-log.ts";
 import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Seen, withoutChange } from "../kind.ts";
+import { hasBadStars, rulesOf } from "../review-rules.ts";
+import { endingOf, raiseAbout, reviewById, type Watched, watchingReviews } from "./reviews.ts";
 
 const kind = "bad_reviews";
-const MOST_BAD_STARS = 2;
-
-/** After any other ending the review has stayed bad, so it keeps its alert for good. */
-const SAME_ALERT_WITHIN_MS: Partial<Record<Ending, number>> = { raised: DAY, removed: ALERT_LIFETIME_MS };
 
 export type BadReviewFacts = {
   /** What began the alert's present round. */
@@ -41,21 +31,11 @@ export type BadReviewFacts = {
 /** What makes one version of a review worse than another. */
 type Version = { rating: number | null; hadText: boolean };
 
-const reviewById = lookupBy(reviews, "id");
-const replyById = lookupBy(reviewResponses, "id");
 const recommendationOf = lookupBy(recommendations, "review_id");
 
 /** A review that does not recommend the shop counts as one star. */
 function starsOf(store: Store, { id, rating }: ReviewRow): number {
   return rating ?? (recommendationOf(store).get({ review_id: id })?.recommends === 0 ? 1 : Infinity);
-}
-
-/** Null while it needs an answer. A reply that the site refused is no answer. */
-function endingOf(store: Store, review: ReviewRow): Ending | null {
-  const replies = repliesTo(store, review.id);
-  if (replies.length > 0 && replies.every(({ status }) => status === "FAILED")) return null;
-  if (review.responded) return "answered";
-  return recordIn(review).canRespond === false ? "unanswerable" : null;
 }
 
 /** Whether its author has written more since an answer of the last 30 days. */
@@ -89,13 +69,12 @@ function newsIn(store: Store, seen: Seen, review: ReviewRow, current?: AlertRow)
   return hasNewWordsAfterAnswer(store, seen, review) ? "added_after_answer" : null;
 }
 
-/** `last` is the newest alert that the review has had. */
-function follow(store: Store, seen: Seen, review: ReviewRow, last: AlertRow | undefined): void {
-  const current = ifCurrent(store, last, SAME_ALERT_WITHIN_MS[last?.ending as Ending] ?? Infinity);
+function followBad(store: Store, seen: Seen, watched: Watched): void {
+  const { review, last, current } = watched;
   const how = !current && last?.ending === "raised" ? "lowered" : newsIn(store, seen, review, current);
   const known = current?.facts as BadReviewFacts | undefined;
   if (!how && !known) return;
-  const { rating, site, location_id, posted_at: beganAt } = review;
+  const { rating, site } = review;
   const facts = {
     ...known,
     ...(how && { how, ratingBefore: (known ?? versionBefore(store, seen, review))?.rating ?? null }),
@@ -104,27 +83,17 @@ function follow(store: Store, seen: Seen, review: ReviewRow, last: AlertRow | un
     hadText: known?.hadText || wordsOf(recordIn(review)) !== "",
   };
   const what = `${rating ? `${rating}-star review` : "Not recommended"}${site ? ` on ${siteOf(site)}` : ""}`;
-  const hasExpired = !how && store.now() >= (current?.round_ms ?? 0) + ALERT_LIFETIME_MS;
-  const ending = endingOf(store, review) ?? (hasExpired ? "expired" : null);
-  const trouble = { kind, location_id, what, facts, isWorse: how !== null, beganAt, expires: "lifetime" } as const;
-  // A change that answers the review does not show the alert, and is routine news of its own.
-  raise(store, ending && !how ? { ...seen, row_id: null } : seen, current, { ...trouble, ending });
+  raiseAbout(store, seen, watched, { kind, what, facts, isWorse: how !== null });
 }
 
-function review(store: Store, seen: Seen): void {
-  const row = reviewById(store).get({ id: seen.resource_id });
-  const ids = [seen.resource_id, ...(row?.deleted_at === null ? copiesOf(store, row) : []).map(({ id }) => id)];
-  const [last] = ids.flatMap((id) => alertsAbout(store, kind, id));
-  if (row?.deleted_at !== null) closeAlert(store, last, "removed");
-  else if (starsOf(store, row) <= MOST_BAD_STARS) follow(store, seen, row, last);
+const sees = watchingReviews(kind, (store, seen, watched) => {
+  const { review, last } = watched;
+  if (starsOf(store, review) <= rulesOf(store).stars) followBad(store, seen, watched);
+  // It is the settings that have changed, and not the review.
+  else if (review.rating !== null && review.rating === last?.facts.rating) closeAlert(store, last, "expired");
   // Even an alert that an answer has closed ends as raised, so that a later fall is news.
   else if (last && last.ending !== "raised") closeAlert(store, { ...last, closed_at: null }, "raised");
-}
-
-function reply(store: Store, seen: Seen): void {
-  const row = replyById(store).get({ id: seen.resource_id });
-  if (row) review(store, withoutChange(seen.cause, "review", row.review_id));
-}
+});
 
 function event(store: Store, seen: Seen): void {
   const { reviewId, recommends } = subjectOf(
@@ -139,19 +108,19 @@ function event(store: Store, seen: Seen): void {
     .run();
   // Usually the read comes later. If it has been, it may have found nothing changed.
   if (reviewById(store).get({ id: reviewId })?.rating === null)
-    review(store, { ...withoutChange(seen.cause, "review", reviewId), isFirstLook: true });
+    sees.review(store, { ...withoutChange(seen.cause, "review", reviewId), isFirstLook: true });
 }
 
 // A webhook rates from 1 to 10.
 const starsInEvent = sql`(CAST(${events.body} ->> '$.data.interaction.rating' AS INTEGER) + 1) / 2`;
 
 export const badReviews: AlertKind = {
-  sees: { review, review_response: reply, event },
+  sees: { ...sees, event },
   suspects: ({ clock }) => ({
     review: and(
-      or(isBadReview(sql`${reviews.rating}`), isNull(reviews.rating)),
+      or(hasBadStars(sql`${reviews.rating}`), isNull(reviews.rating)),
       gte(reviews.posted_at, iso(clock.now() - ALERT_LIFETIME_MS)),
     ),
   }),
-  inEvents: sql`(${events.type} = 'interaction.review' AND ${isBadReview(starsInEvent)})`,
+  inEvents: sql`(${events.type} = 'interaction.review' AND ${hasBadStars(starsInEvent)})`,
 };

@@ -13,7 +13,7 @@ import { isRefusedByGoogle, siteOf, stateOfAccount } from "../../provider/connec
 import { type EventType, subjectOf } from "../../provider/events.ts";
 import { isoTimeOf } from "../../provider/fields.ts";
 import { opaqueIdOf } from "../../provider/ids.ts";
-import { alertsAt, closeAlert, type Ending, ifCurrent, isOpen, lastAlertAbout, raise } from "../alert-log.ts";
+import { alertsAt, closeAlert, type Ending, ifCurrent, isStanding, lastAlertAbout, raise } from "../alert-log.ts";
 import {
   accountById,
   type Cause,
@@ -41,7 +41,7 @@ const nowInSeconds = (store: Store): number => Math.floor(store.clock.now() / SE
 function update(store: Store, seen: Seen, connection: Connection, ending: Ending = "mended"): void {
   const { location_id: shop, site, account_id } = connection;
   const ofSite = shop ? alertsAt(store, kind, shop).filter((each) => factsOf(each).site === site) : [];
-  const last = shop ? (ofSite.find(isOpen) ?? ofSite[0]) : lastAlertAbout(store, kind, account_id, null);
+  const last = shop ? (ofSite.find(isStanding) ?? ofSite[0]) : lastAlertAbout(store, kind, account_id, null);
   const current = ifCurrent(store, last);
   const causes = shop ? causesAt(store, shop, site) : causesOfAccount(store, account_id, site);
   // Of equals the first is taken, unless another can give a reason.

@@ -2,6 +2,7 @@ import { or, type SQL, sql } from "drizzle-orm";
 import { badReviews } from "./bad-reviews.ts";
 import { brokenConnections } from "./broken-connections.ts";
 import { failingListings } from "./failing-listings.ts";
+import { flaggedReviews } from "./flagged-reviews.ts";
 import { profileChanges } from "./profile-changes.ts";
 import { refusedPosts } from "./refused-posts.ts";
 import { removedReviews } from "./removed-reviews.ts";
@@ -9,6 +10,7 @@ import { removedReviews } from "./removed-reviews.ts";
 /** Every kind of alert, by the name that it has in the settings. A list gives them in this order. */
 export const ALERT_KINDS = {
   broken_connections: brokenConnections,
+  flagged_reviews: flaggedReviews,
   bad_reviews: badReviews,
   failing_listings: failingListings,
   refused_posts: refusedPosts,

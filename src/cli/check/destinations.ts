@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Database } from "better-sqlite3";
 import { desc } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/better-sqlite3";
-import { allOpenAlerts } from "../../alerts/alert-log.ts";
+import { isOpen, standingAlerts } from "../../alerts/alert-log.ts";
 import type { Config } from "../../config/config.ts";
 import { LOG_TABLES } from "../../db/logs.ts";
 import type { Stream } from "../../db/schema.ts";
@@ -72,7 +72,7 @@ function tryOnOpenAlerts(destination: Destination, sqlite: Database): Finding[] 
   checkedMatcher(sqlite, destination);
   const store = new Store(sqlite, WORLD.clock);
   const filter = new AlertFilter(store, destination);
-  const open = allOpenAlerts(store);
+  const open = standingAlerts(store).filter(isOpen);
   const verdicts = open.map((alert) => filter.judge(alert));
   const passed = verdicts.filter((verdict) => verdict.leftOutBy === null);
   const errors = passed.flatMap((verdict) => verdict.failure ?? []);

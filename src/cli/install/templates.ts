@@ -148,6 +148,11 @@ listen = "127.0.0.1:${ports.admin}"
 # The zone of schedules, the page and messages. It was this machine's when this file was written.
 timezone = "${machineZone()}"
 
+[alerts]
+# A review is bad with this many stars or fewer, and flagged if it has one of these words.
+# stars = 2
+# words = ["allerg*", "food poisoning"]
+
 [heartbeat]
 # Fetched each minute while there is no problem, for a service that raises the alarm when it stops.
 # url = "https://heartbeat.example.com/ping/abc123"

@@ -17,6 +17,8 @@ export const alerts = sqliteTable(
     opened_at: text().notNull(),
     closed_at: text(),
     history: integer().notNull(),
+    /** An address, or "admin". Null again once it is mended or opens again. */
+    dismissed_by: text(),
 
     /** What `resource_id` is the id of, as the first part of a change's type. */
     resource: text().notNull(),
@@ -27,7 +29,7 @@ export const alerts = sqliteTable(
     /** Why it closed. */
     ending: text(),
     opened_ms: integer().notNull(),
-    /** When it closes by itself. Null once it is closed, and if it never does. */
+    /** When it closes by itself. Null if it never does, and once it is closed, unless by a dismissal. */
     expires_ms: integer(),
     /** It opens in round 1, and starts another each time it gets worse. A reader is told once in each round. */
     round: integer().notNull().default(1),
@@ -40,6 +42,7 @@ export const alerts = sqliteTable(
     index("alerts_record").on(table.resource_id, table.kind, table.location_id),
     index("alerts_shop").on(table.location_id, table.kind),
     index("alerts_open").on(table.kind).where(sql`closed_at IS NULL`),
+    index("alerts_dismissed").on(table.closed_at).where(sql`dismissed_by IS NOT NULL`),
     index("alerts_expiry").on(table.expires_ms).where(sql`expires_ms IS NOT NULL`),
     index("alerts_needing_tellings").on(table.id).where(sql`needs_tellings = 1`),
   ],

@@ -4,11 +4,6 @@ import { type SQL, sql } from "drizzle-orm";
 import { integer, real, sqliteView, text } from "drizzle-orm/sqlite-core";
 import { DASHBOARD } from "../../provider/ids.ts";
 
-/** One or two stars. A recommendation has no stars, and may come with a rating of 0. */
-export function isBadReview(stars: SQL): SQL {
-  return sql`${stars} BETWEEN 1 AND 2`;
-}
-
 export function isFailingListing(status: SQL, actionRequired: SQL): SQL {
   return sql`(${actionRequired} OR upper(${status}) IN ('REQUIRING_ACTION', 'FAILED', 'CANNOT_SUBMIT'))`;
 }
@@ -43,7 +38,8 @@ export const reviewResponseTimes = sqliteView("review_response_times", {}).as(sq
   ) a JOIN reviews r ON r.id = a.review_id LEFT JOIN locations l ON l.id = r.location_id
   WHERE r.deleted_at IS NULL AND l.deleted_at IS NULL AND l.archived IS NOT 1`);
 
-const isBad = isBadReview(sql`r.rating`);
+/** The views mean the same in every database, so they do not follow `alerts.stars`. */
+const isBad = sql`r.rating BETWEEN 1 AND 2`;
 const thisWeek = sql`FILTER (WHERE r.posted_at > t.week_ago)`;
 const weekBefore = sql`FILTER (WHERE r.posted_at > t.fortnight_ago AND r.posted_at <= t.week_ago)`;
 

@@ -145,10 +145,10 @@ function itemsOf(sources: MessageSources, reader: Destination, waiting: Waiting[
       unwanted.push(delivery);
       continue;
     }
-    // Each change of a profile is a cause of its own.
+    // Each change of a profile is a cause of its own, and a review that is both bad and flagged is one cause.
     const cause = ALERT_KINDS[alert.kind as AlertKindName].closesAtOnce
       ? alert.id
-      : `${delivery.type} ${alert.resource_id} ${alert.facts.site}`;
+      : `${purpose} ${alert.resource === "review" || alert.kind} ${alert.resource_id} ${alert.facts.site}`;
     const isWorse = purpose === "alert" && hasGotWorse(alert, telling);
     const isEscalation = purpose === "alert" && terms.only_after !== undefined && !isWorse;
     const item = items.get(`${cause}`) ?? {
@@ -170,7 +170,7 @@ function itemsOf(sources: MessageSources, reader: Destination, waiting: Waiting[
 
 /** A row of a list has room for one reason, so shops whose reasons or endings differ get a row each. */
 function rowsOf({ alerts, deliveries, ...rest }: Item): Item[] {
-  const states = alerts.map(({ what, ending }) => `${ending} ${what}`);
+  const states = alerts.map(({ resource, what, ending }) => (resource === "review" ? "" : `${ending} ${what}`));
   return [...new Set(states)].map((state) => {
     const isAlike = (_: unknown, index: number): boolean => states[index] === state;
     return { alerts: alerts.filter(isAlike), deliveries: deliveries.filter(isAlike), ...rest };

@@ -1,7 +1,7 @@
 // The worker between the alerts and the queue. It has tellings written, and queues each when it is due.
 
 import { and, eq, gt, gte, isNull, min, or } from "drizzle-orm";
-import { allOpenAlerts, updateAlert } from "../../alerts/alert-log.ts";
+import { isOpen, standingAlerts, updateAlert } from "../../alerts/alert-log.ts";
 import { oldestNotes, stalenessOfAlerts } from "../../db/alert-queue.ts";
 import { alertById } from "../../db/logs.ts";
 import { given, is, prepared } from "../../db/queries.ts";
@@ -192,7 +192,9 @@ export class Teller {
     const { store, pulse } = this.tools;
     const filter = this.takers.filters.get(name) as AlertFilter;
     const isNewsSince = and(gte(alerts.opened_at, since ?? ""), eq(alerts.history, 0));
-    const candidates = since ? store.db.select().from(alerts).where(isNewsSince).all() : allOpenAlerts(store);
+    const candidates = since
+      ? store.db.select().from(alerts).where(isNewsSince).all()
+      : standingAlerts(store).filter(isOpen);
     const rowsSent = new Set<string>();
     const chosen = pulse.during(whereTask(name), () =>
       candidates.flatMap((alert) => {

@@ -1,6 +1,7 @@
 // Erases forgotten reviews from the database. Each stage is recorded as it ends, so the work can be killed and resumed.
 
 import { eq, inArray } from "drizzle-orm";
+import { forgetFlags } from "../../alerts/alert-log.ts";
 import { appendChange, rewriteChanges, rewriteSnapshots } from "../../db/change-log.ts";
 import { scrubEvents } from "../../db/event-log.ts";
 import { advance, dropAuthorHints, forgottenIn, idsAt, rememberForgotten } from "../../db/forgotten.ts";
@@ -61,6 +62,7 @@ function scrubEverywhere(store: Store, ids: readonly string[], forgotten: Readon
     const some = ids.slice(from, from + IDS_AT_ONCE);
 
     scrubSome(store, some, has("snapshots", "change_id"));
+    if (has("alerts", "dismissed_by")) forgetFlags(store, some);
   }
   scrubEvents(store, forgotten);
 }
