@@ -20,7 +20,7 @@ export function addBackup(program: Command): void {
     const path = resolve(file);
     if (existsSync(path)) {
       if (statSync(path).isDirectory()) throw new OperatorError(`${path} is a folder: name a file in it`);
-      const own = ["", "-wal", "-shm", ".inbox", ".inbox-wal", ".spill", ".token"]
+      const own = ["", "-wal", "-shm", ".inbox", ".inbox-wal", ".spill", ".token", ".link-key"]
         .map((suffix) => database + suffix)
         .filter(existsSync);
       const isOwn = own.some((file) => realpathSync(file) === realpathSync(path));

@@ -74,17 +74,18 @@ function printDestinations(options: Shared, config: Config, secret: string): voi
   );
 }
 
-function printReady(options: Shared, { config, service, locations, token }: Sandbox): void {
+function printReady(options: Shared, { config, service, locations, token, page }: Sandbox): void {
   const { database, provider } = config;
   const { admin } = service.urls;
   const variables = `LISTINGSD_DB=${shellWord(database)} LISTINGSD_ADMIN_LISTEN=${new URL(admin).host} LISTINGSD_ADMIN_TOKEN=${token}`;
   const ids = locations.map(({ databaseId, storeId }) => ({ id: String(databaseId), store_id: storeId }));
   print(
     options,
-    { provider: provider.url, key: provider.key, admin, token, database, locations: ids },
+    { provider: provider.url, key: provider.key, admin, token, database, locations: ids, page },
     "",
     `Provider   ${provider.url}, with the key ${provider.key}`,
     `Admin      ${admin}/, with the token ${token}`,
+    ...(page ? [`Page       ${page.link} is that of ${page.address}`] : []),
     `Locations  ${locations.map(locationInWords).join(", ")}`,
     `Commands   ${variables} ${SELF} status`,
     "",

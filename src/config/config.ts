@@ -4,6 +4,7 @@ import * as z from "zod";
 import { alertSettings } from "../alerts/review-rules.ts";
 import { mailSettings } from "../delivery/channels/email/settings.ts";
 import { type Destination, oneDestination } from "../delivery/destination.ts";
+import { isPagePath, PAGE_PATH } from "../inbox/page-links.ts";
 import { receiverSettings } from "../inbox/settings.ts";
 import { type JsonObject, objectOf, textOf } from "../lib/json.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
@@ -48,6 +49,8 @@ export interface Config extends Omit<z.output<typeof sections>, "mail" | "people
   report: Report[];
   /** The zone that people see, on the page and in messages. Schedules keep to `sweeps.timezone`. */
   timezone: string;
+  /** `people.page_url`, with no slash at its end. */
+  pageUrl: string | undefined;
   /** Null if the settings name no sheet. */
   sheet: { path: string; ignoredColumns: string[] } | null;
 }
@@ -128,8 +131,13 @@ function parse(settings: Settings): { config: Config | null; held: Held; faults:
   const main = parsePart(sections, given, []);
   const needsMail = given.mail !== undefined || given.people !== undefined;
   const mail = needsMail ? parsePart(mailSettings, given.mail ?? {}, ["mail"], held.destination) : undefined;
+  // This counts as a fault of `[people]`, because a fault in `[receiver]` would lose webhooks.
+  const besideReceiver = peopleSettings.refine(({ page_url }) => !page_url || !isPagePath(main?.receiver.path ?? ""), {
+    path: ["page_url"],
+    message: `needs ${PAGE_PATH} for itself, but receiver.path is under it: give that another path, such as "/webhooks"`,
+  });
   const usual =
-    given.people === undefined ? undefined : parsePart(peopleSettings, given.people, ["people"], held.destination);
+    given.people === undefined ? undefined : parsePart(besideReceiver, given.people, ["people"], held.destination);
   const withOauth = (destination: Destination): Destination => Object.assign(destination, { oauth: mail?.oauth });
 
   const addressTo = (address: string): Destination =>
@@ -170,6 +178,7 @@ function parse(settings: Settings): { config: Config | null; held: Held; faults:
       timezone: each.timezone ?? (each.hours ? main.sweeps.timezone : timezone),
     })),
     report,
+    pageUrl: usual?.page_url,
     sheet: sheet ? { path: sheet.path, ignoredColumns: people?.ignoredColumns ?? [] } : null,
   };
   return { config, held, faults };

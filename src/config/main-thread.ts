@@ -5,6 +5,7 @@ import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import * as z from "zod";
+import { ensureLinkKey } from "../inbox/page-links.ts";
 import { receiverSettings } from "../inbox/settings.ts";
 import { codeOf, OperatorError } from "../lib/errors.ts";
 import { objectOf, textOf } from "../lib/json.ts";
@@ -53,6 +54,11 @@ export function adminConfig(settings: Settings): AdminConfig {
 export function backupFolderIn({ given, folder }: Settings): string | undefined {
   const named = textOf(objectOf(given.backup).folder)?.trim();
   return named ? resolve(folder, named) : undefined;
+}
+
+/** Null unless `people.page_url` is set. The workers judge its value. */
+export function linkKeyFor({ given }: Settings, database: string): string | null {
+  return objectOf(given.people).page_url === undefined ? null : ensureLinkKey(database);
 }
 
 export function tokenPath({ database }: AdminConfig): string {

@@ -14,9 +14,24 @@ import { type Column, type SheetRow, type SheetTable, tableIn } from "./sheet.ts
 
 const MAX_PEOPLE = 2000;
 
-/** What an empty cell takes. */
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+const pageUrl = value.webUrl
+  .transform((text) => new URL(text))
+  .refine(
+    ({ protocol, hostname }) => protocol === "https:" || LOOPBACK.test(hostname),
+    "must start with https://, because whoever sees a link can open that person's page",
+  )
+  .refine(
+    ({ href, origin, pathname }) => href === origin + pathname,
+    'must be only the public address of the receiver, such as "https://listings.example.com"',
+  )
+  .transform(({ href }) => href.replace(/\/+$/, ""));
+
+/** Besides the first two, these are what an empty cell takes. */
 export const peopleSettings = value.table({
   file: value.text,
+  page_url: pageUrl.optional(),
   alerts: alertKinds.default(["bad_reviews", "flagged_reviews"]),
   ...TIMING_KEYS,
 });
@@ -119,7 +134,7 @@ function filterOf({ terms }: Person): Terms & Pick<Destination, "rows"> {
 /** `addressTo` makes the destination for one address, with the mail server's settings. */
 export function peopleIn(
   sheet: Sheet,
-  { file, ...usual }: z.output<typeof peopleSettings>,
+  { file, page_url, ...usual }: z.output<typeof peopleSettings>,
   addressTo: (address: string) => Destination,
 ): People {
   const unreadable = (fault: string): People => ({

@@ -89,7 +89,7 @@ export function copiesIn(folder: string | undefined, database: string): string[]
   }
 }
 
-const LIVE_SUFFIXES = [".inbox", ".inbox-wal", ".token", ".fault"];
+const LIVE_SUFFIXES = [".inbox", ".inbox-wal", ".token", ".link-key", ".fault"];
 
 /** What upgrades, restores and repairs have left beside the database. Each is named after it. */
 export function copiesBeside(database: string): string[] {

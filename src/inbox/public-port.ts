@@ -1,5 +1,5 @@
 // The port that the provider calls. It verifies each webhook, stores it, and only then acknowledges it. It is Node's
-// own server with no framework, since two routes need none.
+// own server with no framework, since three routes need none.
 
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { printable, shorten } from "../lib/text.ts";
@@ -8,11 +8,16 @@ import { nonceOf } from "../provider/events.ts";
 import { handshakeAnswer, SIGNATURE_HEADER, signatureFault } from "../provider/signature.ts";
 import type { Connections } from "./connections.ts";
 import type { Inbox } from "./inbox.ts";
+import type { PageGate } from "./page-gate.ts";
+import { isPagePath, withoutLinks } from "./page-links.ts";
 import { EXPLANATIONS, type Rejection, type Rejections, type Verification } from "./rejections.ts";
 
 interface PublicPortOptions {
   /** Asked for on each request, because a reload changes the path and the secret in place. */
   config(): { path: string; secret?: string | undefined };
+  /** Null unless `people.page_url` is set. */
+  linkKey(): string | null;
+  pages: PageGate;
   inbox: Inbox;
   rejections: Rejections;
   connections: Connections;
@@ -79,7 +84,7 @@ export function publicPort(options: PublicPortOptions): RequestListener {
   function receiveStray(request: IncomingMessage, response: ServerResponse, body: Body): void {
     const { secret } = config();
     const isGenuine = secret && typeof body !== "string" && !signatureFault(secret, body, signatureOf(request));
-    const where = `${request.method} ${shorten(printable(pathOf(request)), 100)}`;
+    const where = `${request.method} ${shorten(printable(withoutLinks(pathOf(request))), 100)}`;
     rejections.add("wrong_path", isGenuine ? where : undefined);
     answerAndHangUp(response, 404, "not found\n");
   }
@@ -93,7 +98,11 @@ export function publicPort(options: PublicPortOptions): RequestListener {
     } else if (path === "/healthz" && request.method !== "POST") {
       if (inbox.fault === null) answerAndHangUp(response, 200, "ok\n");
       else answerAndHangUp(response, 503, "failing\n");
-    } else answerAndHangUp(response, 404, "not found\n");
+    } else {
+      const key = isPagePath(path) && options.linkKey();
+      if (key) options.pages.answer(request, response, path, key);
+      else answerAndHangUp(response, 404, "not found\n");
+    }
   };
 }
 

@@ -166,7 +166,7 @@ function previewOf(told: Message): string {
 
 /** The styles are inline, because many mail programs drop a style sheet. */
 function htmlOf(told: Message, footer: string[]): string {
-  const { title, heading = title, notice, link, linkText, urgent, table, blocks } = told;
+  const { title, heading = title, notice, link, linkText, urgent, table, blocks, page } = told;
   const body =
     blocks?.map(blockHtml).join("\n") ?? (table ? tableHtml(table) : bodyHtml({ paragraphs: ownLines(told) }));
   return `<!doctype html>
@@ -178,15 +178,18 @@ function htmlOf(told: Message, footer: string[]): string {
 ${notice ? paragraphHtml(notice, "padding:10px 12px;border-radius:6px;background:#f0b42933") : ""}
 ${body}
 ${link ? `<p style="margin:20px 0">${anchor(link, textHtml(linkText ?? openingOf(link)), BUTTON)}</p>` : ""}
+${page ? anchor(page.link, textHtml(page.text), `${SMALL_LINK};font-weight:600`) + paragraphHtml(page.note, `margin-top:0;font-size:13px;${QUIET}`) : ""}
 ${paragraphHtml(footer.join("\n"), `margin-top:24px;font-size:13px;${QUIET}`)}
 </div></body></html>`;
 }
 
 function plainTextOf(told: Message, footer: string[]): string {
-  const { title, heading = title, lines, notice, link, linkText, blocks } = told;
+  const { title, heading = title, lines, notice, link, linkText, blocks, page } = told;
   const body = blocks ? [notice, ...blocks.map(blockText)] : [lines.join("\n")];
   const action = link && (linkText ? `${printable(linkText)}: ${link}` : link);
-  return [heading, ...body, action, ...footer].filter(Boolean).join("\n\n");
+  return [heading, ...body, action, page && `${page.text}: ${page.link}\n${page.note}`, ...footer]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 export function mailOf(

@@ -21,6 +21,8 @@ export interface Message {
   link: string | null;
   /** What the link's button says. */
   linkText?: string;
+  /** The link to the reader's own page, and a note of what it opens. Only a mail has it. */
+  page?: { link: string; text: string; note: string };
   /** A mail has these two in place of the title. */
   subject?: string;
   heading?: string;

@@ -7,6 +7,7 @@ import { adminConfig, ensureToken } from "../config/main-thread.ts";
 import { withSecrets } from "../config/secrets.ts";
 import { readToml, SECRET_VARIABLES, type Settings, withSheet } from "../config/settings-file.ts";
 import { DEFAULT_TYPE } from "../delivery/channels/index.ts";
+import { ensureLinkKey, linkFor } from "../inbox/page-links.ts";
 import { messageOf } from "../lib/errors.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { isObject, objectOf } from "../lib/json.ts";
@@ -61,6 +62,12 @@ function withNobodyToAlert(settings: Settings): Settings {
   return { given: { ...given, destination: staying }, folder: settings.folder };
 }
 
+/** The real `page_url` leads to the real service, where a sandbox's links would not work. */
+function withPagesAt(page_url: string, settings: Settings): Settings {
+  const { people } = settings.given;
+  return isObject(people) ? { ...settings, given: { ...settings.given, people: { ...people, page_url } } } : settings;
+}
+
 /** High enough that neither the service nor an app that reads the simulated account has to wait. */
 const LIMITS = { minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 
@@ -85,6 +92,8 @@ export interface Sandbox extends LocalService {
   /** The open locations that it began with. The first is the one that a trigger uses by default. */
   locations: SimLocation[];
   token: string;
+  /** That of the first person in the sheet. */
+  page: { address: string; link: string } | undefined;
 }
 
 /** Starts the service on a simulated account, and takes triggers once the backfill is done. */
@@ -94,8 +103,9 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
   const { locations, moveOn } = openLocations(simulator.account, named, WORLD.clock.now());
   let destinations: Config["destination"] = [];
   let isPastOver = false;
+  let pageUrl = "";
   const readSettings = (): Settings => {
-    const settings = isPastOver ? ownSettings() : withNobodyToAlert(ownSettings());
+    const settings = isPastOver ? withPagesAt(pageUrl, ownSettings()) : withNobodyToAlert(ownSettings());
     destinations = parseConfig(settings).destination;
     return settings;
   };
@@ -117,6 +127,7 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
     await callAdmin(admin, "/v1/reconcile", { family: "reviews" });
     await triggers.settled();
     isPastOver = true;
+    pageUrl = new URL(local.service.urls.receiver).origin;
     await local.service.reload();
     await until(() => observer.hasRegistered());
     const control = await serveLocally(createControl(triggers, token, config).fetch);
@@ -128,7 +139,14 @@ export async function startSandbox(config: Config, ownSettings: () => Settings, 
       clearInterval(narration);
       await narrateNews().finally(control.close).finally(local.stop);
     };
-    return { ...local, locations: locations.filter(({ archived }) => !archived), token, stop };
+    const person = destinations.find(({ isPerson }) => isPerson);
+    const page = person && {
+      address: person.name,
+      link: linkFor({ url: pageUrl, key: ensureLinkKey(config.database) }, person.name, WORLD.clock.now(), {
+        mayDismiss: true,
+      }),
+    };
+    return { ...local, locations: locations.filter(({ archived }) => !archived), token, page, stop };
   } catch (error) {
     await local.stop();
     throw error;

@@ -4,6 +4,7 @@ import type { AdminRequest, AdminResponse } from "../admin/port.ts";
 import type { ReceiverReport, Status } from "../admin/status/schema.ts";
 import type { Settings } from "../config/settings-file.ts";
 import type { InboxEvent, InboxMarker, LastKnownDatabase } from "../db/files.ts";
+import type { PageAnswer, PageRequest } from "../inbox/page-gate.ts";
 import type { Pulse, Remote } from "../lib/threads.ts";
 import type { Problem } from "../problems/problems.ts";
 
@@ -11,6 +12,8 @@ export interface StartOptions {
   settings: Settings;
   /** The database that is in use. A changed `database` setting takes effect only at a restart. */
   database: string;
+  /** What signs the links to people's pages. Null if there are none. */
+  linkKey: string | null;
   lastKnown: LastKnownDatabase | null;
   /** The task that kept the last thread from ending, even in an earlier process. */
   stuckIn: string | null;
@@ -33,6 +36,8 @@ export interface Workers {
   catchUp(): void;
   status(): Promise<Status>;
   answer(request: AdminRequest): Promise<AdminResponse>;
+  /** Null for someone who is not in the sheet. */
+  buildPage(request: PageRequest): Promise<PageAnswer | null>;
   /** `readerGraceMs` is how long to wait for a message that is on its way to a person. */
   stop(readerGraceMs?: number): Promise<void>;
   /** Whether there is such a message. */

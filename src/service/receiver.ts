@@ -4,6 +4,7 @@ import type { DestinationStream } from "pino";
 import { AdminPort, type Reloaded } from "../admin/port.ts";
 import type { ReceiverReport, Status } from "../admin/status/schema.ts";
 import { standInStatus } from "../admin/status/stand-in.ts";
+import { linkKeyFor } from "../config/main-thread.ts";
 import { RunningSettings } from "../config/running-settings.ts";
 import type { Settings } from "../config/settings-file.ts";
 import { inboxPathOf, refuseForeign } from "../db/files.ts";
@@ -11,6 +12,7 @@ import { Connections } from "../inbox/connections.ts";
 import { Inbox } from "../inbox/inbox.ts";
 import { InboxFile } from "../inbox/inbox-file.ts";
 import { Mover } from "../inbox/mover.ts";
+import { PageGate } from "../inbox/page-gate.ts";
 import { publicPort } from "../inbox/public-port.ts";
 import { InboxPurger } from "../inbox/purger.ts";
 import { Rejections, SECRET_MISSING, Verification } from "../inbox/rejections.ts";
@@ -59,6 +61,7 @@ export class Receiver {
   private readonly startedMs: number;
 
   private listener: Listener | undefined;
+  private linkKey: string | null = null;
   private mover: Mover | null = null;
   private lastStatus: Status | null = null;
   /** True at the start, because whatever was sent while we were down is lost. */
@@ -104,7 +107,7 @@ export class Receiver {
       clock,
       log,
       mainThread: this.mainThread(),
-      startOptions: () => this.startOptions(this.running.settings),
+      startOptions: () => this.startOptions(this.running.settings, this.linkKey),
       onUp: ({ workers }, marker) => {
         this.mover = new Mover(file, workers.take, marker, clock, log);
         if (this.mayHaveMissedEvents) this.catchUp(workers);
@@ -142,7 +145,18 @@ export class Receiver {
   async listen(): Promise<void> {
     const { running, inbox, rejections, connections, verification } = this;
     const { receiver } = running.config;
-    const handler = publicPort({ config: () => running.config.receiver, inbox, rejections, connections, verification });
+    try {
+      this.linkKey = linkKeyFor(running.settings, running.config.database);
+    } catch (error) {
+      this.log.error(`people have no pages until a reload: ${messageOf(error)}`);
+    }
+    const pages = new PageGate({
+      clock: this.options.clock,
+      connections,
+      build: async (request) => this.workersNow().buildPage(request),
+    });
+    const current = { config: () => running.config.receiver, linkKey: () => this.linkKey };
+    const handler = publicPort({ ...current, pages, inbox, rejections, connections, verification });
     const listener = await listen(handler, {
       on: this.options.socket ?? receiver.listen,
       setting: "receiver.listen",
@@ -186,7 +200,9 @@ export class Receiver {
     const { running, log } = this;
     try {
       const proposal = running.propose();
-      await this.supervisor.replace(this.startOptions(proposal.settings), () => {
+      const linkKey = linkKeyFor(proposal.settings, running.config.database);
+      await this.supervisor.replace(this.startOptions(proposal.settings, linkKey), () => {
+        this.linkKey = linkKey;
         running.adopt(proposal, this.admin.address);
         this.file.note({ incidents: [] });
         this.rejections.clearWarnings();
@@ -235,7 +251,12 @@ export class Receiver {
   private async withWorkers<Result>(use: (workers: Remote<Workers>) => Promise<Result>): Promise<Result> {
     const { supervisor } = this;
     if (!supervisor.isUp) await within(this.options.clock, PATIENCE_MS, supervisor.settled);
-    if (supervisor.isUp && supervisor.thread) return use(supervisor.thread.workers);
+    return use(this.workersNow());
+  }
+
+  private workersNow(): Remote<Workers> {
+    const { supervisor } = this;
+    if (supervisor.isUp && supervisor.thread) return supervisor.thread.workers;
     throw supervisor.fault ?? new Error(`it is still busy with ${supervisor.thread?.pulse.task || "starting"}`);
   }
 
@@ -255,14 +276,14 @@ export class Receiver {
     };
   }
 
-  private startOptions(settings: Settings): StartOptions {
+  private startOptions(settings: Settings, linkKey: string | null): StartOptions {
     const { database } = this.running.config;
     const { memo: lastKnown, stuckIn } = this.file.notes;
     const fault = this.supervisor.lastingFault;
     const outage = fault ? workersDown(fault, this.report().backlog.size, true, database) : null;
     const { installedAs, isSandbox } = this.options;
     const forgotten = [...this.file.forgotten];
-    return { settings, database, lastKnown, stuckIn, forgotten, installedAs, isSandbox, outage };
+    return { settings, database, linkKey, lastKnown, stuckIn, forgotten, installedAs, isSandbox, outage };
   }
 
   private report(): ReceiverReport {

@@ -4,6 +4,7 @@ import type { OpenAPIHono } from "@hono/zod-openapi";
 import { createAdmin } from "../admin/app.ts";
 import { addMetrics } from "../admin/metrics.ts";
 import { addDocument } from "../admin/openapi.ts";
+import { type PersonalPages, personalPages } from "../admin/page/personal.ts";
 import { addPage } from "../admin/page/routes.ts";
 import type { AdminRequest, AdminResponse } from "../admin/port.ts";
 import { addExplainRoute, addForgetRoute, addReportRoute } from "../admin/routes/actions.ts";
@@ -31,6 +32,7 @@ import type { Store } from "../db/store.ts";
 import { Forwarder } from "../delivery/forwarder.ts";
 import { checkedMatcher } from "../delivery/routing/filter.ts";
 import { withEveryShop } from "../delivery/shops.ts";
+import type { PageAnswer, PageRequest } from "../inbox/page-gate.ts";
 import type { RunJob } from "../lib/child-process.ts";
 import type { World } from "../lib/http-client.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
@@ -64,6 +66,7 @@ interface Running {
   forwarder: Forwarder;
   reporter: StatusReporter;
   admin: OpenAPIHono;
+  pages: PersonalPages;
 }
 
 /** The workers' thread: wires, starts and stops everything but the receiver. It runs once, with one set of settings. */
@@ -112,7 +115,7 @@ export class WorkersThread implements Workers {
   }
 
   private async wire(options: StartOptions, damage: DamageNote): Promise<InboxMarker | null> {
-    const { settings, database, lastKnown, forgotten, installedAs, isSandbox, stuckIn, outage } = options;
+    const { settings, database, linkKey, lastKnown, forgotten, installedAs, isSandbox, stuckIn, outage } = options;
     const { mainThread, log, spawn, workers } = this;
     const { world, pulse, runJob, migrationsFolder } = this.options;
     const { config, held } = parseAroundFaults(settings);
@@ -157,6 +160,7 @@ export class WorkersThread implements Workers {
     const forwarder = new Forwarder(destinations, held.destination, {
       ...tools,
       instance: name,
+      signer: config.pageUrl && linkKey ? { url: config.pageUrl, key: linkKey } : undefined,
       isSandbox,
       stuckIn,
       freshness,
@@ -216,7 +220,9 @@ export class WorkersThread implements Workers {
     addMetrics(admin, reporter);
     addPage(admin, sources, reporter, config.timezone);
 
-    this.running = { events, sync, forwarder, reporter, admin };
+    const pages = personalPages(sources, { name, timezone: config.timezone, linkKey });
+
+    this.running = { events, sync, forwarder, reporter, admin, pages };
     this.publishStatus();
     return events.marker();
   }
@@ -236,10 +242,20 @@ export class WorkersThread implements Workers {
   }
 
   async answer({ url, ...init }: AdminRequest): Promise<AdminResponse> {
-    const answering = Promise.resolve(this.up().admin.fetch(new Request(url, init)));
-    this.answering.add(answering);
-    const response = await answering.finally(() => this.answering.delete(answering));
+    const response = await this.beforeStopping(Promise.resolve(this.up().admin.fetch(new Request(url, init))));
     return { status: response.status, headers: [...response.headers], body: await response.arrayBuffer() };
+  }
+
+  async buildPage(request: PageRequest): Promise<PageAnswer | null> {
+    return this.beforeStopping(this.up().pages(request)).catch((error) => {
+      if (!this.damage?.meet(error)) this.log.error({ err: error }, "a person's page could not be built");
+      throw error;
+    });
+  }
+
+  private beforeStopping<Answer>(answering: Promise<Answer>): Promise<Answer> {
+    this.answering.add(answering);
+    return answering.finally(() => this.answering.delete(answering));
   }
 
   /** Lets the work in hand finish, then closes the database. */

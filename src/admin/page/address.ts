@@ -8,8 +8,9 @@ const day = z.iso.date().regex(/^(19|2\d)/);
 
 const addressSchema = z
   .object({
-    page: z.enum(["shops", "reviews", "alerts", "edits", "profile", "service"]),
+    page: z.enum(["shops", "reviews", "alerts", "dismissed", "edits", "profile", "service"]),
     shop: z.string(),
+    alert: z.coerce.number().int().min(1),
     q: z.string().max(200),
     sort: z.enum(["attention", "name", "rating", "trend", "reviews", "unanswered"]),
     kind: z.enum(ALERT_NAMES),

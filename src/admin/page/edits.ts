@@ -18,7 +18,7 @@ const LISTS = {
 
 type List = keyof typeof LISTS;
 
-function whatChanged(list: List, change: ChangeRow): Html {
+function whatChanged(view: View, list: List, change: ChangeRow): Html {
   const [record, previous] = [objectOf(parseJson(change.record)), objectOf(parseJson(change.previous ?? ""))];
   const lines = editsOf(record, previous, "title", "content", ...REPLY_FIELDS).map((line) => html`<p>${line}</p>`);
   if (list === "profile") return html`${lines}`;
@@ -28,11 +28,12 @@ function whatChanged(list: List, change: ChangeRow): Html {
     lines.push(
       html`<p class="words">Text: ${words || "none"}</p><p class="words faint">It was: ${before || "none"}</p>`,
     );
-  return html`<p>${linkToStory(change.resource_id, `Review by ${textOf(record.authorName) || "someone"}`)}</p>${lines}`;
+  const title = `Review by ${textOf(record.authorName) || "someone"}`;
+  return html`<p>${linkToStory(view, change.resource_id, title) ?? title}</p>${lines}`;
 }
 
 function editTable(view: View, list: List, edits: ChangeRow[]): Html {
-  const rows = edits.map((change) => [timeOf(view, change.changed_at), whatChanged(list, change)]);
+  const rows = edits.map((change) => [timeOf(view, change.changed_at), whatChanged(view, list, change)]);
   return table({ head: ["Seen", "What changed"], rows }, "None has been seen.");
 }
 

@@ -42,7 +42,7 @@ setInterval(async () => {
 }, 30000);`;
 
 const digestOf = (text: string): string => `'sha256-${hash("sha256", text, "base64")}'`;
-const POLICY = `default-src 'none'; style-src ${digestOf(STYLE)}; script-src ${digestOf(REFRESH)}; connect-src 'self'; img-src data:; frame-ancestors 'none'`;
+const POLICY = `default-src 'none'; style-src ${digestOf(STYLE)}; script-src ${digestOf(REFRESH)}; connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`;
 
 export interface HtmlPage {
   title: string;

@@ -3,7 +3,7 @@
 import { html } from "hono/html";
 import { counted } from "../../lib/text.ts";
 import type { Status } from "../status/schema.ts";
-import { openSection } from "./alerts.ts";
+import { dismissedSection, openSection } from "./alerts.ts";
 import type { Html, HtmlPage } from "./frame.ts";
 import { pageOf, type View } from "./parts.ts";
 import { ratingSection } from "./ratings.ts";
@@ -23,7 +23,7 @@ function serviceLine({ problems, warnings, behind_since }: Status): Html {
 
 export async function businessOf(view: View, whenNoShops: string): Promise<Html> {
   const open = view.queries.troubles();
-  return html`${openSection(view, open)}${await ratingSection(view)}${await shopSection(view, {}, open, whenNoShops)}`;
+  return html`${openSection(view, open)}${dismissedSection(view)}${await ratingSection(view)}${await shopSection(view, {}, open, whenNoShops)}`;
 }
 
 /** `business` is null if damage kept it from being read. */

@@ -17,6 +17,8 @@ export interface View {
   now: string;
   behind: Behind | null;
   queries: Queries;
+  /** Whose own page it is. Absent on the admin port, which alone shows the service and the stories of records. */
+  visitor?: { address: string; mayDismiss: boolean };
 }
 
 export type Cell = string | Html | Html[] | null;
@@ -26,13 +28,15 @@ type Tab = keyof typeof TABS;
 
 /** The time is there so that a tab which was left open does not pass for the present. */
 export function headerOf(view: View, current?: Tab): Html {
-  const links = (Object.keys(TABS) as Tab[]).map(
-    (tab) =>
-      html`<a href="${hrefOf(tab === "front" ? {} : { page: tab })}" aria-current="${tab === current ? "page" : "false"}">${TABS[tab]}</a> `,
-  );
+  const links = (Object.keys(TABS) as Tab[])
+    .filter((tab) => tab !== "service" || !view.visitor)
+    .map(
+      (tab) =>
+        html`<a href="${hrefOf(tab === "front" ? {} : { page: tab })}" aria-current="${tab === current ? "page" : "false"}">${TABS[tab]}</a> `,
+    );
   return html`<h1>${view.name}</h1>
     <nav>${links}</nav>
-    <p class="faint drawn">As of ${timeOf(view, view.now)} ${view.timezone === "UTC" ? "" : `(${view.timezone.replaceAll("_", " ")})`}</p>
+    <p class="faint drawn">${view.visitor && `For ${view.visitor.address}. `}As of ${timeOf(view, view.now)} ${view.timezone === "UTC" ? "" : `(${view.timezone.replaceAll("_", " ")})`}</p>
     <p class="${view.behind ? "behind drawn" : "drawn"}">${view.behind && behindInWords(view.behind, view.now, view.timezone)}</p>`;
 }
 
@@ -94,8 +98,9 @@ export function linkToShop(id: string, name: string): Html {
   return linkTo({ shop: id }, name);
 }
 
-export function linkToStory(id: string, words: string): Html {
-  return html`<a href="?id=${encodeURIComponent(id)}">${words}</a>`;
+/** Null on a person's page, because a story can name any shop. */
+export function linkToStory({ visitor }: View, id: string, words: string): Html | null {
+  return visitor ? null : html`<a href="?id=${encodeURIComponent(id)}">${words}</a>`;
 }
 
 /** The provider's address for something. It is left out unless it is an ordinary web link. */

@@ -5,6 +5,8 @@ import { setImmediate as giveWay } from "node:timers/promises";
 import { and, desc, eq, gte, inArray, isNotNull, isNull, lt, min, not, or, type SQL, sql } from "drizzle-orm";
 import { among, countOf } from "../../db/queries.ts";
 import {
+  type AlertRow,
+  alerts,
   type ChangeRow,
   changes,
   fieldOf,
@@ -21,7 +23,7 @@ import { isNamedIn, shopById } from "../../delivery/shops.ts";
 import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import type { Sources } from "../../explain/entries.ts";
 import { type FateWithReason, HAS_LEFT } from "../../explain/verdicts.ts";
-import { type OpenTrouble, openTroubles } from "../../figures/open.ts";
+import { dismissedTroubles, type OpenTrouble, openTroubles } from "../../figures/open.ts";
 import type { Period } from "../../figures/periods.ts";
 import {
   type Figures,
@@ -33,7 +35,8 @@ import {
   unansweredBadAt,
 } from "../../figures/reviews.ts";
 import { Refusal } from "../../lib/errors.ts";
-import { placeOf, reviewFor } from "../../messages/lookups.ts";
+import { objectOf, parseJson } from "../../lib/json.ts";
+import { placeOf } from "../../messages/lookups.ts";
 import { wordsOf } from "../../mirror/resources/reviews/records.ts";
 
 /** `place` is the name that it has in every message and view. */
@@ -41,6 +44,8 @@ export type Shop = Omit<typeof locations.$inferSelect, "record"> & { place: stri
 export type Review = ReviewRow & { isAnswered: boolean; replies: (typeof reviewResponses.$inferSelect)[] };
 export type Listing = typeof listings.$inferSelect & { isFailing: boolean };
 export type Reader = Destination & { isDisabled: boolean; isFailing: boolean };
+
+export type Dismissed = ReturnType<typeof dismissedTroubles>[number];
 
 export interface Range {
   offset: number;
@@ -128,8 +133,13 @@ export class Queries {
   shop(typed: string): Shop {
     const named = this.shops(or(eq(locations.id, typed), sql`${locations.store_id} = ${typed} COLLATE NOCASE`));
     const shop = named.find(({ id }) => id === typed) ?? named.find(({ deleted_at }) => !deleted_at) ?? named[0];
-    if (!shop) throw new Refusal(404, `no shop has the number or store id "${typed}". Look for it among the shops.`);
-    return shop;
+    if (shop) return shop;
+    if (this.shown) throw new Refusal(404, "none of your shops has that number or store id.");
+    throw new Refusal(404, `no shop has the number or store id "${typed}". Look for it among the shops.`);
+  }
+
+  shopOf({ location_id }: AlertRow): Shop | undefined {
+    return this.shops(eq(locations.id, location_id ?? ""))[0];
   }
 
   /** For each period, the total of these shops. */
@@ -168,18 +178,38 @@ export class Queries {
 
   /** Worst first. */
   troubles(shop?: Shop): OpenTrouble[] {
+    return this.at(shop, openTroubles(this.store, Date.parse(this.store.stamp())));
+  }
+
+  dismissed(shop?: Shop): Dismissed[] {
+    return this.at(shop, dismissedTroubles(this.store, Date.parse(this.store.stamp())));
+  }
+
+  private at<Trouble extends OpenTrouble>(shop: Shop | undefined, all: Trouble[]): Trouble[] {
     const shops = shop ? [shop.id] : this.shown;
-    const all = openTroubles(this.store, Date.parse(this.store.stamp()));
     return shops ? all.filter(({ location_id }) => shops.includes(location_id ?? "")) : all;
+  }
+
+  /** One of another shop gets the same refusal as one that does not exist. */
+  alert(id: number): AlertRow {
+    const isWanted = and(this.isShown(alerts.location_id), eq(alerts.id, id));
+    const alert = this.store.db.select().from(alerts).where(isWanted).get();
+    if (!alert) throw new Refusal(404, "there is no such alert at these shops. It may have closed long ago.");
+    return alert;
   }
 
   /** The words of the review that it is about, or an empty string. */
   quoteOf({ resource, resource_id }: OpenTrouble): string {
-    return resource === "review" ? wordsOf(reviewFor(this.store, resource_id)) : "";
+    const review = resource === "review" && this.review(resource_id);
+    return review ? wordsOf(objectOf(parseJson(review.record))) : "";
   }
 
-  fatesOf({ id }: OpenTrouble): FateWithReason[] {
+  fatesOf({ id }: { id: number }): FateWithReason[] {
     return fatesAtTakers(this.sources, id).filter(({ reason }) => reason !== HAS_LEFT);
+  }
+
+  isReader(name: string): boolean {
+    return this.sources.forwarder.destinations.some((each) => each.name === name && each.role === "reader");
   }
 
   /** One shop's are read by its index. Those of all are read in the table's own order, which is the quickest. */

@@ -33,7 +33,7 @@ export function reviewCard(view: View, review: Review, { hasStoryLink = true, na
     needsAnswer && html`<span class="waiting">Unanswered</span>`,
     isAnswered && replies.length === 0 && "Answered",
     !deleted_at && webLink(url) ? linkOut(url, `${verb} on ${site}`) : review.site && site,
-    hasStoryLink && linkToStory(id, "Its history"),
+    hasStoryLink && linkToStory(view, id, "Its history"),
   ].filter(Boolean);
   return html`<article>
     <p><span class="stars" role="img" aria-label="${rating ? `${rating} of 5 stars` : "No rating"}">${stars(rating)}</span> <bdi>${author_name}</bdi></p>

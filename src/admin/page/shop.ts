@@ -3,7 +3,7 @@
 import { html } from "hono/html";
 import { capitalised, codeInWords, counted, duration } from "../../lib/text.ts";
 import { listingStatus } from "../../messages/changes.ts";
-import { openSection } from "./alerts.ts";
+import { dismissedSection, openSection } from "./alerts.ts";
 import { editSection } from "./edits.ts";
 import type { Html, HtmlPage } from "./frame.ts";
 import { andMore } from "./lists.ts";
@@ -75,10 +75,11 @@ export async function shopPage(view: View, shop: Shop): Promise<HtmlPage> {
   const sections = [
     titleOf(shop, { isLink: false }),
     openSection(view, queries.troubles(shop), shop),
+    dismissedSection(view, shop),
     await ratingSection(view, shop),
     latest,
     section("Listings", table({ head: ["Site", "Status"], rows: queries.listings(shop).map(listingRow) })),
-    readerSection(view, shop),
+    view.visitor ? null : readerSection(view, shop),
     removed,
     editSection(view, shop, "edits", LATEST),
     editSection(view, shop, "profile", LATEST),

@@ -43,6 +43,7 @@ label > *, button { display: block; width: 100%; height: 2.5rem; padding: 0 .4re
 .tick { flex: none; display: flex; gap: .35rem; align-items: center; height: 2.5rem; color: var(--ink); font-size: inherit; }
 .tick > * { width: 1.15rem; height: 1.15rem; margin: 0; }
 button { width: auto; padding: 0 1.25rem; border: 0; background: var(--accent); color: var(--card); font-weight: 600; cursor: pointer; }
+.action { margin: .4rem 0; } td .action button { border: 1px solid var(--accent); background: none; color: var(--accent); }
 .tiles { display: flex; flex-wrap: wrap; gap: .6rem 3rem; margin-bottom: .6rem; } .tiles b { font-size: 1.5rem; }
 h3 { margin: 0; color: var(--faint); font-size: inherit; font-weight: normal; } b { white-space: nowrap; }
 .wide .figures td { overflow-wrap: normal; } .figures tr > :last-child { padding-right: 0; }

@@ -2,7 +2,8 @@
 
 import { Refusal } from "../../lib/errors.ts";
 import type { Address } from "./address.ts";
-import { alertsPage } from "./alerts.ts";
+import { alertPage } from "./alert.ts";
+import { alertsPage, dismissedPage } from "./alerts.ts";
 import { editsPage } from "./edits.ts";
 import type { HtmlPage } from "./frame.ts";
 import type { View } from "./parts.ts";
@@ -13,10 +14,12 @@ import { shopsPage } from "./shops.ts";
 /** Undefined for the front page. */
 export async function viewAt(view: View, address: Address): Promise<HtmlPage | undefined> {
   const { page } = address;
+  if (address.alert) return alertPage(view, address.alert);
   const shop = address.shop ? view.queries.shop(address.shop) : undefined;
   if (page === "shops") return shopsPage(view, address);
   if (page === "reviews") return reviewsPage(view, address, shop);
   if (page === "alerts") return alertsPage(view, address, shop);
+  if (page === "dismissed") return dismissedPage(view, address, shop);
   if (page !== "edits" && page !== "profile") return shop && shopPage(view, shop);
   if (!shop) throw new Refusal(400, "edits are listed for one shop at a time. Open them from its page.");
   return editsPage(view, address, shop, page);

@@ -9,7 +9,9 @@ import type { Stream } from "../../db/schema.ts";
 import { Store } from "../../db/store.ts";
 import { channelTo, type Destination, ignoredSettings, takesOnlyAlerts } from "../../delivery/destination.ts";
 import { checkedMatcher } from "../../delivery/routing/filter.ts";
+import { withPageLink } from "../../delivery/sending/page-link.ts";
 import { AlertFilter } from "../../delivery/telling/alert-filter.ts";
+import { ensureLinkKey, type LinkSigner } from "../../inbox/page-links.ts";
 import { iso } from "../../lib/clock.ts";
 import { messageOf, OperatorError } from "../../lib/errors.ts";
 import { WORLD } from "../../lib/http-client.ts";
@@ -128,16 +130,18 @@ export async function sendTest(
   destination: Destination,
   instance: string,
   refused = new Set<string>(),
+  signer?: LinkSigner,
 ): Promise<Finding> {
   const channel = channelTo(destination);
   const { login } = channel;
   const about = `destination "${destination.name}"`;
   if (login && refused.has(login.key)) return note(`${about} was sent nothing, as ${channel.server} cannot be used`);
+  const test = message(`Test from ${instance}`, [`Destination "${destination.name}" is set up correctly.`]);
   const outcome = await channel.send(WORLD, {
     webhookId: `msg_${randomUUID()}`,
     instance,
     payload: () => JSON.stringify({ type: "test", timestamp: iso(WORLD.clock.now()), instance, data: {} }),
-    message: () => message(`Test from ${instance}`, [`Destination "${destination.name}" is set up correctly.`]),
+    message: () => withPageLink(test, signer, destination, WORLD.clock.now()),
   });
   if (login && outcome.kind === "unavailable") refused.add(login.key);
   if (outcome.kind !== "delivered")
@@ -159,10 +163,17 @@ export function chosenBy(send: string | boolean | undefined, destinations: Desti
 }
 
 /** Sends each of the `chosen` a test message, and logs in once to each mail server that none of them uses. */
-export async function tryDestinations({ destination: all, name }: Config, chosen: Destination[]): Promise<Finding[]> {
+export async function tryDestinations(config: Config, chosen: Destination[]): Promise<Finding[]> {
+  const { destination: all, name, pageUrl, database } = config;
   const findings: Finding[] = [];
+  let signer: LinkSigner | undefined;
+  try {
+    if (pageUrl && chosen.some(({ isPerson }) => isPerson)) signer = { url: pageUrl, key: ensureLinkKey(database) };
+  } catch (error) {
+    findings.push(failure(`the test mail has no link: ${messageOf(error)}`));
+  }
   const refused = new Set<string>();
-  for (const destination of chosen) findings.push(await sendTest(destination, name, refused));
+  for (const destination of chosen) findings.push(await sendTest(destination, name, refused, signer));
   for (const destination of chosen) channelTo(destination).login?.end(WORLD);
   const tried = new Set(chosen.flatMap((destination) => channelTo(destination).login?.key ?? []));
   const logins = await Promise.all(all.map((destination) => checkLogin(destination, tried)));

@@ -1,6 +1,7 @@
 // What a type of destination must provide.
 
 import type * as z from "zod";
+import { withoutLinks } from "../../inbox/page-links.ts";
 import { SECOND } from "../../lib/clock.ts";
 import type { World } from "../../lib/http-client.ts";
 import { printable, shorten } from "../../lib/text.ts";
@@ -86,7 +87,10 @@ export interface Channel {
 /** What the other side said, fit to be stored and shown. */
 export function quoted(words: string, secrets: string[]): string {
   const longestFirst = secrets.filter(Boolean).sort((a, b) => b.length - a.length);
-  return shorten(printable(longestFirst.reduce((text, secret) => text.replaceAll(secret, "***"), words)).trim(), 300);
+  return shorten(
+    printable(longestFirst.reduce((text, secret) => text.replaceAll(secret, "***"), withoutLinks(words))).trim(),
+    300,
+  );
 }
 
 /** Infers the type of the settings from `keys`. */

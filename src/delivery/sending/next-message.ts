@@ -23,6 +23,7 @@ import { termsOfTelling } from "../telling/alert-filter.ts";
 import { isStillWanted, purposeOf, saysStillOpen } from "../telling/owed.ts";
 import { tellingOf, toldOf } from "../telling/tellings.ts";
 import { contentOf, requiredContent } from "./contents.ts";
+import type { AboutAlerts } from "./page-link.ts";
 import { longestWaiting, MOST_IN_A_LIST, postpone, sharingMailWith, type Waiting, withdraw } from "./queue.ts";
 
 /** With more than this waiting, or this many lately, alerts go as a list. */
@@ -37,6 +38,7 @@ const MOST_IN_A_SUMMARY = 10_000;
 export interface Outgoing {
   deliveries: Waiting[];
   message(): Message;
+  about?: AboutAlerts;
   /** What to remember once it is delivered. */
   recent?: RecentAlerts;
 }
@@ -236,7 +238,9 @@ function alertsWith(sources: MessageSources, reader: Destination, next: Waiting)
       isMail
         ? inThread(store, next, [item], (earlier) => alertAsMail(store, item, timezone, earlier))
         : describeAlert(store, item, timezone);
-    return { deliveries: item.deliveries, message: () => dated(told(), [item]), recent: after(1) };
+    const lead = leadOf(item);
+    const about = item.alerts.every(({ location_id }) => location_id === lead.location_id) ? lead.id : "several";
+    return { deliveries: item.deliveries, about, message: () => dated(told(), [item]), recent: after(1) };
   }
   const rows = items.flatMap(rowsOf).sort(byImportance);
   const { message, covers } = describeList(store, rows, {
@@ -249,6 +253,7 @@ function alertsWith(sources: MessageSources, reader: Destination, next: Waiting)
   return {
     deliveries: rows.slice(0, covers).flatMap(({ deliveries }) => deliveries),
     message: () => dated(isMail ? inThread(store, next, rows, () => ({ message })) : message, rows),
+    about: "several",
     recent: { ...after(covers), unfinished: covers < rows.length ? unfinished : undefined },
   };
 }

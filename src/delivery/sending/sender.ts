@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { DestinationRow, RecentAlerts, Sendable } from "../../db/schema.ts";
 import type { WorkerTools } from "../../db/store.ts";
+import type { LinkSigner } from "../../inbox/page-links.ts";
 import { MINUTE, SECOND } from "../../lib/clock.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { IDLE, type Worker } from "../../lib/worker.ts";
@@ -16,6 +17,7 @@ import { payloadOf, requiredContent, requireOwnShops, Unsendable } from "./conte
 import { Line } from "./line.ts";
 import { type MessageSources, messageIdOf, nextMessage, type Outgoing } from "./next-message.ts";
 import { afterOutcome, forSeveral, recordOnDeliveries } from "./outcomes.ts";
+import { withPageLink } from "./page-link.ts";
 import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting, withdraw } from "./queue.ts";
 
 const APP_IN_FLIGHT = 16;
@@ -28,6 +30,7 @@ const REBUILD_AFTER_MS = MINUTE;
 
 export interface SenderOptions extends WorkerTools, MessageSources {
   instance: string;
+  signer: LinkSigner | undefined;
   isSandbox?: boolean | undefined;
 }
 
@@ -167,9 +170,9 @@ export class Sender {
   }
 
   private async attempt(first: Due, outgoing: Outgoing, isRetry: boolean): Promise<void> {
-    const { store, world, instance, log, isSandbox } = this.options;
+    const { store, world, instance, log, isSandbox, signer } = this.options;
     const { name } = this.destination;
-    const { deliveries, recent } = outgoing;
+    const { deliveries, recent, about } = outgoing;
     const id = messageIdOf(first, deliveries);
     const isOfSeveral = id !== first.webhook_id;
     let outcome: Outcome;
@@ -180,7 +183,10 @@ export class Sender {
         instance,
         address: first.address ?? null,
         payload: () => payloadOf(first.type, requiredContent(store, first), instance),
-        message: () => (isSandbox ? markedAsTest(outgoing.message()) : outgoing.message()),
+        message: () => {
+          const told = withPageLink(outgoing.message(), signer, this.destination, world.clock.now(), about);
+          return isSandbox ? markedAsTest(told) : told;
+        },
       };
       outcome = await this.channel.send(world, letter, this.cutOff.signal);
       if (isOfSeveral) outcome = forSeveral(outcome);
