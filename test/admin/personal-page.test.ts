@@ -308,7 +308,7 @@ describe("a link", () => {
     await load(`${link}&do=dismiss`, "POST");
     const views = [link, ...["", "?page=reviews", "?page=dismissed", "?shop=KC-1"].map((query) => at(link, query))];
     for (const view of views) expect((await load(view)).html).toContain("followers");
-    expect((await h.fetchAdmin("/v1/forget", { review_ids: h.column("SELECT id FROM reviews") })).status).toBe(200);
+    expect((await h.fetchAdmin("/v1/forget", { review: h.value("SELECT id FROM reviews"), erase: true })).status).toBe(200);
     for (const view of views) expect((await load(view)).html).not.toMatch(/followers|Spammer/);
   });
 

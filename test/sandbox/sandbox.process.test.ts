@@ -171,7 +171,10 @@ it("mails each person in the manual's sheet about their own shops only, from at 
   expect(toml.split("\n").length).toBeLessThanOrEqual(20);
   const { cwd, run, sandbox } = user(toml.replace(/smtp:[^"]+/, inbox.url));
   writeFileSync(join(cwd, "people.csv"), csv);
-  expect((await sandbox()).stdout).toContain("goes to people.");
+  const { stdout: atStart } = await sandbox();
+  expect(atStart).toContain("goes to people.");
+  const [, link, address] = /Page +(\S+) is that of (\S+)/.exec(atStart);
+  expect(await (await fetch(link)).text()).toContain(`For ${address}.`);
 
   await run("trigger", "bad_reviews", "--location", "KC-2", "--set", "content=Stale scones.");
   const told = () =>
