@@ -59,7 +59,8 @@ it.skipIf(lacks("chromium"))(
     const hosts = new Set();
     page.on("request", (request) => hosts.add(new URL(request.url()).host));
     async function shown(name) {
-      if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}-${name}.png`, fullPage: true });
+      if (process.env.SCREENSHOTS)
+        await page.screenshot({ path: `${process.env.SCREENSHOTS}-${name}.png`, fullPage: true });
       expect(await page.evaluate("document.documentElement.scrollWidth"), name).toBe(360);
       return page.locator("body").innerText();
     }
@@ -308,7 +309,9 @@ describe("a link", () => {
     await load(`${link}&do=dismiss`, "POST");
     const views = [link, ...["", "?page=reviews", "?page=dismissed", "?shop=KC-1"].map((query) => at(link, query))];
     for (const view of views) expect((await load(view)).html).toContain("followers");
-    expect((await h.fetchAdmin("/v1/forget", { review: h.value("SELECT id FROM reviews"), erase: true })).status).toBe(200);
+    expect((await h.fetchAdmin("/v1/forget", { review: h.value("SELECT id FROM reviews"), erase: true })).status).toBe(
+      200,
+    );
     for (const view of views) expect((await load(view)).html).not.toMatch(/followers|Spammer/);
   });
 

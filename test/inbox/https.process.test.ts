@@ -86,14 +86,17 @@ it.skipIf(lacks("caddy", "openssl"))("works behind the manual's Caddyfile", asyn
   );
 });
 
-it.skipIf(lacks("caddy"))("passes /my/ through the manual's Caddyfile, and logs no link when the service is down", async () => {
-  const service = await serve((request) => new Response(new URL(request.url).pathname));
-  let caddy;
-  const upstreams = { "127.0.0.1:8787": new URL(service.url).port };
-  const url = await caddyFrom("A public HTTPS address", upstreams, { onStart: (started) => (caddy = started) });
-  expect(await (await fetch(`${url}/my/the-link`)).text()).toBe("/my/the-link");
-  await service.close();
-  expect((await fetch(`${url}/my/the-link`)).status).toBe(502);
-  await eventually(() => caddy.stderr).toContain('"status":502');
-  expect(caddy.stderr).not.toContain("the-link");
-});
+it.skipIf(lacks("caddy"))(
+  "passes /my/ through the manual's Caddyfile, and logs no link when the service is down",
+  async () => {
+    const service = await serve((request) => new Response(new URL(request.url).pathname));
+    let caddy = null;
+    const upstreams = { "127.0.0.1:8787": new URL(service.url).port };
+    const url = await caddyFrom("A public HTTPS address", upstreams, { onStart: (started) => (caddy = started) });
+    expect(await (await fetch(`${url}/my/the-link`)).text()).toBe("/my/the-link");
+    await service.close();
+    expect((await fetch(`${url}/my/the-link`)).status).toBe(502);
+    await eventually(() => caddy.stderr).toContain('"status":502');
+    expect(caddy.stderr).not.toContain("the-link");
+  },
+);

@@ -1,8 +1,9 @@
 // What is open, worst first however old, and who was told of it. Also what was dismissed, and by whom.
 
 import { html } from "hono/html";
+import { byWhom } from "../../alerts/dismissal.ts";
 import { someNames } from "../../explain/schema.ts";
-import { countsInWords, type OpenTrouble } from "../../figures/open.ts";
+import { countsInWords, type DismissedTrouble, type OpenTrouble } from "../../figures/open.ts";
 import { capitalised, codeInWords, counted, relative, shorten } from "../../lib/text.ts";
 import { type Address, hrefOf } from "./address.ts";
 import type { Html, HtmlPage } from "./frame.ts";
@@ -19,7 +20,7 @@ import {
   titleOf,
   type View,
 } from "./parts.ts";
-import type { Dismissed, Shop } from "./queries.ts";
+import type { Shop } from "./queries.ts";
 
 const QUOTED_LENGTH = 140;
 const WORST = { offset: 0, limit: 10 };
@@ -41,10 +42,6 @@ export function whoWasTold({ queries, visitor }: View, alert: { id: number }): H
 export function buttonFor({ visitor }: View, { id }: { id: number }, action: "dismiss" | "reopen"): Html | null {
   if (!visitor?.mayDismiss) return null;
   return html`<form class="action" method="post" action="${hrefOf({ alert: id })}&amp;do=${action}"><button>${capitalised(action)}</button></form>`;
-}
-
-export function dismissalInWords({ dismissed_by }: { dismissed_by: string | null }): string {
-  return dismissed_by === "admin" ? "by the admin" : `with the link of ${dismissed_by}`;
 }
 
 /** What it is, and where if the list is of several shops. */
@@ -71,10 +68,10 @@ function alertTable(view: View, troubles: OpenTrouble[], shop: Shop | undefined)
   return table({ head, rows }, view.behind ? "No alert is known." : "Nothing is open.");
 }
 
-function dismissedTable(view: View, troubles: Dismissed[], shop: Shop | undefined): Html {
+function dismissedTable(view: View, troubles: DismissedTrouble[], shop: Shop | undefined): Html {
   const rows = troubles.map((trouble) => [
     ...firstCells(view, trouble, shop),
-    html`${ago(view, trouble.closed_at ?? "")}, ${dismissalInWords(trouble)}${buttonFor(view, trouble, "reopen")}`,
+    html`${ago(view, trouble.closed_at)}, ${byWhom(trouble.dismissed_by)}${trouble.canReopen ? buttonFor(view, trouble, "reopen") : null}`,
   ]);
   return table({ head: ["What", ...(shop ? [] : ["Shop"]), "Dismissed"], rows });
 }

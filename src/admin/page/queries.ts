@@ -23,7 +23,7 @@ import { isNamedIn, shopById } from "../../delivery/shops.ts";
 import { fatesAtTakers } from "../../explain/alert-fates.ts";
 import type { Sources } from "../../explain/entries.ts";
 import { type FateWithReason, HAS_LEFT } from "../../explain/verdicts.ts";
-import { dismissedTroubles, type OpenTrouble, openTroubles } from "../../figures/open.ts";
+import { type DismissedTrouble, dismissedTroubles, type OpenTrouble, openTroubles } from "../../figures/open.ts";
 import type { Period } from "../../figures/periods.ts";
 import {
   type Figures,
@@ -44,8 +44,6 @@ export type Shop = Omit<typeof locations.$inferSelect, "record"> & { place: stri
 export type Review = ReviewRow & { isAnswered: boolean; replies: (typeof reviewResponses.$inferSelect)[] };
 export type Listing = typeof listings.$inferSelect & { isFailing: boolean };
 export type Reader = Destination & { isDisabled: boolean; isFailing: boolean };
-
-export type Dismissed = ReturnType<typeof dismissedTroubles>[number];
 
 export interface Range {
   offset: number;
@@ -181,7 +179,7 @@ export class Queries {
     return this.at(shop, openTroubles(this.store, Date.parse(this.store.stamp())));
   }
 
-  dismissed(shop?: Shop): Dismissed[] {
+  dismissed(shop?: Shop): DismissedTrouble[] {
     return this.at(shop, dismissedTroubles(this.store, Date.parse(this.store.stamp())));
   }
 
