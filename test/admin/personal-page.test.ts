@@ -68,7 +68,7 @@ it.skipIf(lacks("chromium"))(
     const link = linkOf("ann");
     await page.setContent(mailTo("ann").html);
     expect(await shown("mail")).toContain("dismiss alerts in your name");
-    await page.getByRole("link", { name: "See or dismiss this alert" }).click();
+    await page.getByRole("link", { name: "Open this alert on your page" }).click();
     await page.getByText("Open since").waitFor();
     expect(await shown("alert")).toContain(SPAM);
     await page.getByRole("link", { name: "Home" }).click();
@@ -146,7 +146,7 @@ describe("another's shop", () => {
 
   async function expectNoMillPond(h, link) {
     const { pages, actions } = await crawl(h, link);
-    for (const [query, html] of pages) expect(html.replace(/<head>.*<\/head>/s, ""), query).not.toMatch(SECRET);
+    for (const [query, html] of pages) expect(html, query).not.toMatch(SECRET);
     const alerts = h.all("SELECT id, resource_id, closed_at FROM alerts WHERE location_id = '7002'");
     expect(alerts.length).toBeGreaterThan(2);
     const views = ["", "shops", "reviews", "alerts", "dismissed", "edits", "profile", "service"];
@@ -279,7 +279,7 @@ describe("a link", () => {
     });
     await post(link, {}, h.simulator.secret);
     expect(await h.warnings()).toContain("wrong_path");
-    server.refuse = (stage) => stage === "data" && `554 5.7.1 ${link} is listed`;
+    server.refuse = (stage) => (stage === "data" ? `554 5.7.1 ${link} is listed` : null);
     await review(h.location, {});
     const kept = JSON.stringify([h.logs, await h.status(), h.all("SELECT * FROM deliveries")]);
     expect(kept).toContain("is listed");
@@ -296,6 +296,14 @@ describe("a link", () => {
     expect((await load(linkOf("bo"))).status).toBe(200);
     await h.run(MINUTE);
     expect((await load(link)).status).toBe(200);
+  });
+
+  it("says when the mirror is behind", async () => {
+    const { h, link } = await withLink();
+    expect((await load(link)).html).not.toContain("This may be out of date");
+    h.intercept = () => new Response("", { status: 503 });
+    await h.reconcile({}, 2 * HOUR);
+    for (const view of [link, at(link, "")]) expect((await load(view)).html).toContain("This may be out of date");
   });
 
   it("gets 503 while the workers are down", async () => {

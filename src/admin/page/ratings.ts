@@ -76,7 +76,7 @@ export async function ratingSection(view: View, shop?: Shop): Promise<Html> {
   ];
   const spans = await spansOf(view, shop ? [shop] : queries.shops(), periods);
   const [week, recent, earlier, ...months] = spans as [Span, Span, Span, ...Span[]];
-  const heading = shop ? "Ratings" : "Ratings of all shops";
+  const heading = shop ? "Ratings" : `Ratings of ${view.visitor ? "your" : "all"} shops`;
   const first = months.findIndex(({ figures }) => figures.reviews > 0);
   if (first < 0) return section(heading, remark(shop ? "It has no reviews." : "No reviews in the last twelve months."));
   return section(

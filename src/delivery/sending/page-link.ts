@@ -22,5 +22,5 @@ export function withPageLink(
     return { ...told, page: { link, text: "See your shops", note: `${opens}, but change nothing.` } };
   const [query, what] = about === "several" ? ["page=alerts", "your alerts"] : [`alert=${about}`, "this alert"];
   const note = `${opens}, and dismiss alerts in your name. Take it out before you forward this mail.`;
-  return { ...told, page: { link: `${link}?${query}`, text: `See or dismiss ${what}`, note } };
+  return { ...told, page: { link: `${link}?${query}`, text: `Open ${what} on your page`, note } };
 }
