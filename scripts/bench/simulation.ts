@@ -1,3 +1,4 @@
+import type { JsonObject } from "../../src/lib/json.ts";
 import type { Limits } from "../../src/provider/client.ts";
 import { Simulator } from "../../src/sandbox/provider/simulator.ts";
 import type { FakeWorld } from "../../test/support/fake-world.ts";
@@ -21,7 +22,7 @@ export interface Business {
 export interface Simulation {
   world: FakeWorld;
   simulator: Simulator;
-  start(): Promise<Running>;
+  start(settings?: JsonObject): Promise<Running>;
   /** A stopwatch in CPU seconds, which stands still while the simulator makes an answer. */
   seconds(): number;
 }
@@ -42,7 +43,7 @@ export function simulate({ limits, ...size }: Business): Simulation {
   return {
     world,
     simulator,
-    start: () => startService(world, simulator.secret, { provider }),
+    start: (settings) => startService(world, simulator.secret, { ...settings, provider }),
     seconds: () => cpuSeconds() - answering,
   };
 }

@@ -9,6 +9,7 @@ import { alerts } from "./stress/alerts.ts";
 import { crowd } from "./stress/crowd.ts";
 import { exportReviews } from "./stress/export.ts";
 import { forget } from "./stress/forget.ts";
+import { links } from "./stress/links.ts";
 import { locks } from "./stress/locks.ts";
 import { backup, damageCheck } from "./stress/maintenance.ts";
 import { manyAccounts } from "./stress/many-accounts.ts";
@@ -51,6 +52,7 @@ const SCENARIOS = {
   alerts,
   "status-page": page,
   people,
+  links,
   crowd,
 };
 

@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { numeral } from "../../src/lib/text.ts";
 import { PLANS } from "../../src/provider/client.ts";
-import { type Cost, costOf } from "./backfill.ts";
+import { type Cost, costOf, WORDS } from "./backfill.ts";
 import { median, printTable, printTargets } from "./report.ts";
 import { type Business, CONTRACT } from "./simulation.ts";
 import { runWeek, type Week } from "./week.ts";
@@ -58,10 +58,14 @@ printTable(
 );
 
 // The sizes take turns, because the machine's speed drifts.
-const rounds: Record<keyof typeof BACKFILLS, Cost>[] = [];
+const rounds: Record<keyof typeof BACKFILLS | "withWords", Cost>[] = [];
 while (rounds.length < ROUNDS) {
   console.log(`backfilling, round ${rounds.length + 1} of ${ROUNDS}`);
-  rounds.push({ few: await costOf(BACKFILLS.few), many: await costOf(BACKFILLS.many) });
+  rounds.push({
+    few: await costOf(BACKFILLS.few),
+    many: await costOf(BACKFILLS.many),
+    withWords: await costOf(BACKFILLS.many, WORDS),
+  });
 }
 const usual = (size: keyof typeof BACKFILLS, figure: keyof Cost): number =>
   median(rounds.map((round) => round[size][figure]));
@@ -83,6 +87,7 @@ const share = highest((week) => week.sweepShare, weeks.slice(0, 2));
 const delivered = highest(({ lags }) => median(lags.delivered));
 const dropped = highest(({ lags }) => worst(lags.droppedReviews));
 const heapGrowth = usual("many", "heapMegabytes") - usual("few", "heapMegabytes");
+const slowedByWords = median(rounds.map(({ many, withWords }) => withWords.seconds / many.seconds));
 const counted = highest(({ lags }) => worst([...lags.removeReview, ...lags.importOldReview, ...lags.lowerOldReview]));
 printTargets([
   ["no record wrong", String(wrong), wrong === 0],
@@ -91,4 +96,5 @@ printTargets([
   ["a dropped new review within 20 min", inMinutes(dropped), dropped <= 20 * MINUTE],
   ["a removed, imported or lowered review within an hour", inMinutes(counted), counted <= HOUR],
   ["8 times the reviews: under 0.5 MB more heap", `${heapGrowth.toFixed(1)} MB`, heapGrowth < 0.5],
+  [`${WORDS.length} words: at most 1.1 times the CPU time`, slowedByWords.toFixed(2), slowedByWords <= 1.1],
 ]);

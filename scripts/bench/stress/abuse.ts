@@ -1,8 +1,6 @@
-import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { type Site, until } from "../rig.ts";
-import { headOf, openSockets, record, slowestDuring } from "./measure.ts";
+import { flood, headOf, openSockets, record, slowestDuring } from "./measure.ts";
 
 export async function abuse(site: Site): Promise<void> {
   const server = await site.start();
@@ -14,9 +12,8 @@ export async function abuse(site: Site): Promise<void> {
     await until(() => sockets.every(({ destroyed }) => destroyed), "the service to close them all");
   }
   record("5,000 idle connections and 500 slow senders", await slowestDuring(site, hoard), 1000);
-  const flood = (): Promise<unknown> =>
-    promisify(execFile)("wrk", ["-t1", "-c256", "-d8s", "-s", join(import.meta.dirname, "forgeries.lua"), server.url]);
-  record("a flood of bad signatures", await slowestDuring(site, flood), 1000);
+  const forge = (): Promise<number> => flood(server.url, 256, 8, "-s", join(import.meta.dirname, "forgeries.lua"));
+  record("a flood of bad signatures", await slowestDuring(site, forge), 1000);
   record("peak memory through both", server.megabytes("VmHWM"), 350, "MB");
   await server.stop();
 }

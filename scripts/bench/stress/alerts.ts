@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { SECOND } from "../../../src/lib/clock.ts";
+import type { JsonObject } from "../../../src/lib/json.ts";
 import { numeral } from "../../../src/lib/text.ts";
 import type { Account } from "../../../src/sandbox/provider/account.ts";
 import { interaction } from "../../../src/sandbox/provider/payloads.ts";
@@ -28,7 +29,10 @@ export function chatStandIn(messages: Message[]): Promise<string> {
 }
 
 /** Upgrades a large database that has a chat for each shop, and waits until the service has caught up. */
-export async function startWithChats(site: Site): Promise<{ server: Server; account: Account; messages: Message[] }> {
+export async function startWithChats(
+  site: Site,
+  settings: JsonObject = {},
+): Promise<{ server: Server; account: Account; messages: Message[] }> {
   const { account, rest, key } = await largeAccount(LARGE, site.database);
   const providerUrl = await standIn((request) => {
     site.providerRequests++;
@@ -44,7 +48,7 @@ export async function startWithChats(site: Site): Promise<{ server: Server; acco
     alerts: ["bad_reviews", "failing_listings", "broken_connections"],
     remind_after: "1d",
   }));
-  await site.configure({ provider: { url: providerUrl, key, ...ROOMY_PLAN }, destination });
+  await site.configure({ ...settings, provider: { url: providerUrl, key, ...ROOMY_PLAN }, destination });
 
   const server = new Server(site.command, site.port, site.folder);
   record("the upgrade, until the alerts are worked out", await timed(() => alertsWorkedOut(site)), 30 * SECOND);
@@ -81,9 +85,14 @@ export async function alertsWorkedOut(site: Site): Promise<void> {
 }
 
 /** One at a time, and each at another shop, so that no reader has anything waiting. */
-export async function timeBadReviews(site: Site, account: Account, messages: Message[]): Promise<number[]> {
+export async function timeBadReviews(
+  site: Site,
+  account: Account,
+  messages: Message[],
+  count = BAD_REVIEWS,
+): Promise<number[]> {
   const delays: number[] = [];
-  for (const shop of account.listedLocations().slice(0, BAD_REVIEWS)) {
+  for (const shop of account.listedLocations().slice(0, count)) {
     const content = `Burnt loaf number ${shop.databaseId}`;
     const review = account.quietly(() => account.addReview(shop, { rating: 1, content }));
     const sentAt = performance.now();

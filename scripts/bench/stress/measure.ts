@@ -1,8 +1,10 @@
 // What the scenarios share: ways to time a webhook, and the list of targets.
 
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { connect, type Socket } from "node:net";
+import { promisify } from "node:util";
 import { numeral } from "../../../src/lib/text.ts";
 import { SIGNATURE_HEADER, sign } from "../../../src/provider/signature.ts";
 import type { Target } from "../report.ts";
@@ -42,6 +44,12 @@ export async function slowestDuring(site: Site, trouble: () => Promise<unknown>)
   await trouble();
   clearInterval(sender);
   return Math.max(...(await Promise.all(answers)));
+}
+
+/** Has `wrk` ask as fast as it can. Resolves to the number of answers. */
+export async function flood(url: string, connections: number, seconds: number, ...options: string[]): Promise<number> {
+  const { stdout } = await promisify(execFile)("wrk", ["-t1", `-c${connections}`, `-d${seconds}s`, ...options, url]);
+  return Number(/(\d+) requests in/.exec(stdout)?.[1]);
 }
 
 export async function openSockets({ port }: Site, count: number, first: string): Promise<Socket[]> {
