@@ -4,6 +4,7 @@
 
 import { DAY, HOUR, iso, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { assess } from "./reviews.ts";
 import { stateOf, stateOfEvent } from "./states.ts";
 
 export const MARKER = /\bm\d+x\b/g;
@@ -35,6 +36,7 @@ export interface Trouble {
   /** What a message about it must give. */
   stars?: number;
   reason?: string;
+  words?: string[];
   /** It is news only to someone who saw this state before it began. */
   contrast?: string;
   /** A review's date. One that is recent is news without a contrast. */
@@ -45,10 +47,22 @@ export interface Trouble {
   neverOpens?: boolean;
   /** Whether it counts depends on the order in which the service learns of things. */
   isOptional?: boolean;
+  /** It no longer qualifies, by an edit or by new rules. */
   wasRaised?: boolean;
+  /** It began or ended with a change of `stars` or `words`. */
+  isFoundByRules?: boolean;
+  isEndedByRules?: boolean;
+  /** A read may take the refused reply that began it for an answer at first. */
+  maySeemAnswered?: boolean;
 }
 
 export const numberOf = (shop) => String(shop.databaseId);
+
+/** For a row of `open_alerts`. */
+export function subjectOfAlert({ resource_id, what, url }, { subjects }) {
+  const [marker] = `${what} ${url}`.match(MARKER) ?? [resource_id];
+  return subjects.get(marker) ?? "connection";
+}
 
 export class Business {
   troubles: Trouble[] = [];
@@ -56,6 +70,10 @@ export class Business {
   shops = new Map();
   /** For each marker and each review's id, the subject that it belongs to. */
   subjects = new Map();
+  /** For each review, its `shop` and the `versions` that it has had. */
+  reviews = new Map();
+  /** The `[alerts]` settings. */
+  rules = { stars: 2, words: [] };
   /** When the last thing that is planned will have happened. */
   busyUntil = 0;
 
@@ -121,6 +139,12 @@ export class Business {
     this.note(`${subject}: ${what} at ${this.shops.get(identity.shop).word}`);
   }
 
+  /** Records a trouble that is over at the provider, and that the service may yet find in its mirror. */
+  mayLinger(kind, subject, shop, what, details: Partial<Trouble>) {
+    const at = this.clock.now();
+    this.troubles.push({ ...details, kind, subject, shop: numberOf(shop), what, at, endedAt: at, isOptional: true });
+  }
+
   end(values: Partial<Trouble>, how = undefined, details: Partial<Trouble> = {}) {
     const ended = this.standing(values);
     for (const trouble of ended) Object.assign(trouble, details, { endedAt: this.clock.now() });
@@ -144,31 +168,18 @@ export class Business {
   }
 
   /** The author's name is the review's subject, and its link holds that too. */
-  addReview(shop, rating, { ageMs = 0, hasText = true, canRespond = true } = {}) {
+  addReview(shop, rating, { ageMs = 0, hasText = true, canRespond = true, ending = "" } = {}) {
     const subject = this.mark();
     const review = this.account.addReview(shop, {
       rating,
       postedAt: this.clock.now() - ageMs,
       authorName: subject,
       permalink: `https://reviews.example/${subject}`,
-      content: hasText ? this.mark(subject) : "",
+      content: hasText ? this.mark(subject) + ending : "",
       canRespond,
     });
     this.subjects.set(review.id, subject);
-    if (rating <= 2 && ageMs < 30 * DAY) this.beginBadReview(shop, review, `a ${rating}-star review`);
+    assess(this, shop, review, `a ${rating}-star review`);
     return review;
-  }
-
-  beginBadReview(shop, review, what, details: Partial<Trouble> = {}) {
-    const { rating, content, responded, canRespond } = review;
-    this.begin("bad_reviews", review.authorName, shop, what, {
-      state: stateOf(review, "opinion"),
-      badness: [-rating, content ? 1 : 0, 0],
-      stars: rating,
-      reason: content,
-      datedAt: Date.parse(review.date),
-      neverOpens: responded || !canRespond,
-      ...details,
-    });
   }
 }

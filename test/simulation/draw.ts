@@ -3,9 +3,11 @@
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/lib/clock.ts";
 import { Random } from "../../src/sandbox/provider/random.ts";
 import { STORE_IDS } from "./business.ts";
-import { HAPPENINGS } from "./happenings.ts";
+import { HAPPENINGS, UNDER_RULES } from "./happenings.ts";
+import { SPELLINGS } from "./reviews.ts";
 import { FILTERS } from "./terms.ts";
 
+/** `flagged_reviews` is added to the rows of a seed that has words. */
 export const KINDS = [
   "bad_reviews",
   "failing_listings",
@@ -77,8 +79,8 @@ function drawSweeps(areDefault, random) {
   return { settings, quickestMs: hours * HOUR, slowestMs: 6 * HOUR };
 }
 
-const drawHappening = (random) =>
-  random.pick(Object.keys(HAPPENINGS).flatMap((name) => Array(HAPPENINGS[name].weight).fill(name)));
+const drawHappening = (random, among = HAPPENINGS) =>
+  random.pick(Object.keys(among).flatMap((name) => Array(among[name].weight).fill(name)));
 
 /** Each is a step that run.ts knows by its `fault`. */
 function drawFault(random, readers) {
@@ -165,6 +167,43 @@ function withUntakenReviews(reader) {
   return { ...reader, terms: { ...reader.terms, rows: reader.terms.rows.map(narrowed) } };
 }
 
+/** Puts each new step somewhere in the wait before an old one, so that the story gets no longer. */
+function withSteps(random, steps, added) {
+  const all = [...steps];
+  for (const step of added) {
+    const index = 1 + random.below(all.length - 1);
+    const afterMs = Math.floor(all[index].afterMs * random.next());
+    all.splice(index, 1, { ...step, afterMs }, { ...all[index], afterMs: all[index].afterMs - afterMs });
+  }
+  return all;
+}
+
+const drawRules = (random) => ({ stars: random.pick([1, 2, 3, 3, 4]), words: some(random, Object.keys(SPELLINGS)) });
+
+/** Sets `stars` and `words`, may change them, and adds reviews that they decide and readers of what is flagged. */
+function withRules(random, plan) {
+  const flagging = (row) =>
+    row.alerts && random.chance(0.7) ? { ...row, alerts: [...row.alerts, "flagged_reviews"] } : row;
+  const reading = (reader) => ({ ...reader, terms: { ...reader.terms, rows: reader.terms.rows.map(flagging) } });
+  const added = [
+    ...Array.from({ length: 12 }, () => ({ happening: drawHappening(random, UNDER_RULES) })),
+    ...Array.from({ length: random.below(3) }, () => ({ fault: "changeRules", rules: drawRules(random) })),
+  ];
+  const steps = plan.steps.map((step) => (step.fault === "reload" ? { ...step, reader: reading(step.reader) } : step));
+  return {
+    ...plan,
+    rules: drawRules(random),
+    past: [...plan.past, drawHappening(random, UNDER_RULES)],
+    readers: plan.readers.map(reading),
+    steps: withSteps(random, steps, added),
+  };
+}
+
+function withDismissals(random, plan) {
+  const drawOne = () => ({ fault: random.pick(["dismiss", "dismiss", "reopen"]), which: random.next() });
+  return { ...plan, steps: withSteps(random, plan.steps, Array.from({ length: random.pick([0, 6, 12]) }, drawOne)) };
+}
+
 export function draw(seed) {
   const random = new Random(`plan ${seed}`);
   const readers = ["ann", "bob", "cat", "dan", "eve"]
@@ -201,5 +240,6 @@ export function draw(seed) {
     steps: hasLongOutage ? withLongOutage(random, steps, readers) : steps,
   };
   const refusing = { ...plan, steps: withRefusals(random, plan.steps) };
-  return random.chance(0.2) ? { ...refusing, readers: readers.map(withUntakenReviews) } : refusing;
+  const narrowed = random.chance(0.2) ? { ...refusing, readers: readers.map(withUntakenReviews) } : refusing;
+  return withDismissals(random, random.chance(0.7) ? withRules(random, narrowed) : narrowed);
 }

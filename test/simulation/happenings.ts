@@ -3,6 +3,7 @@
 import { DAY, HOUR } from "../../src/lib/clock.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { numberOf, STORE_IDS } from "./business.ts";
+import { assess, NEAR_MISS, REVIEW_KINDS, SPELLINGS, withWordsOf, wordsIn } from "./reviews.ts";
 import { stateOf } from "./states.ts";
 
 const weighted = (weight, happen) => ({ weight, happen });
@@ -12,9 +13,13 @@ const weighted = (weight, happen) => ({ weight, happen });
 const RAISED = "Better now.";
 
 const ofReview = ({ authorName }, kind = "bad_reviews") => ({ kind, subject: authorName });
-const isUntouched = ({ responded, content }) => !responded && content !== RAISED;
+const isUntouched = ({ responded, content }) => !responded && !content.startsWith(RAISED);
 const isListed = (business, review) => business.account.reviews.byId.has(review.id);
 const troubleOf = (business, review) => business.standing(ofReview(review))[0];
+
+function endReview(business, review, how = undefined, details = {}) {
+  for (const kind of REVIEW_KINDS) business.end(ofReview(review, kind), how, details);
+}
 
 /** One that a reader is owed as a routine change is left alone, so that no later message is mistaken for that. */
 function reviewAt(business, shop, isFit) {
@@ -22,36 +27,40 @@ function reviewAt(business, shop, isFit) {
   return business.random.pick(business.account.reviews.at(shop.databaseId).filter(isFree).filter(isFit));
 }
 
+function edit(business, shop, review, values, what, details = {}) {
+  const contrast = stateOf(review, "opinion");
+  business.account.editReview(review, values);
+  assess(business, shop, review, what, { contrast, ...details });
+}
+
 /** Gives a review new words, and these stars. */
 function worsen(business, shop, review, rating, what, details = {}) {
-  const contrast = stateOf(review, "opinion");
-  business.account.editReview(review, { rating, content: business.mark(review.authorName) });
-  business.beginBadReview(shop, review, what, { contrast, ...details });
+  const content = withWordsOf(review, business.mark(review.authorName));
+  edit(business, shop, review, { rating, content }, what, details);
 }
 
 function answer(business, shop, review) {
   business.account.reply(review, "We are sorry.");
-  business.end(ofReview(review), "answered", { endState: stateOf(review, "opinion") });
+  endReview(business, review, "answered", { endState: stateOf(review, "opinion") });
   business.perhapsSoon(shop, () => {
     if (!isListed(business, review)) return;
     const rating = business.random.pick([1, review.rating]);
-    worsen(business, shop, review, rating, "an answered review gets new words", { badness: [-rating, 1, 1] });
+    worsen(business, shop, review, rating, "an answered review gets new words", { isAfterAnswer: true });
   });
 }
 
-function raise(business, _shop, review) {
-  business.account.editReview(review, { rating: 4, content: RAISED });
-  business.end(ofReview(review), "raised", { endState: stateOf(review, "opinion"), wasRaised: true });
+function raise(business, shop, review) {
+  const rating = Math.max(4, review.rating, business.rules.stars + 1);
+  edit(business, shop, review, { rating, content: withWordsOf(review, RAISED) }, "a review is raised");
 }
 
 function answerInVain(business, shop, review) {
   const { account } = business;
-  const resumes = troubleOf(business, review);
   const failed = account.reply(review, business.mark(review.authorName));
   failed.interactionStatus = "FAILED";
   const state = stateOf(failed, "reply");
-  business.beginBadReview(shop, review, "a bad review has only a refused reply", { state, resumes, neverOpens: false });
   business.begin("refused_posts", review.authorName, shop, "a reply is refused", { state, reason: failed.content });
+  assess(business, shop, review, "a review has only a refused reply", { state, maySeemAnswered: true });
   business.perhapsSoon(shop, () => {
     account.reviews.setReplies(review, []);
     const published = account.reply(review, "We are sorry.");
@@ -81,7 +90,7 @@ function isRemovable(business, review) {
 
 function removeReview(business, shop, review) {
   business.account.reviews.remove(review);
-  business.end(ofReview(review));
+  endReview(business, review);
   const details = { contrast: stateOf(review, "opinion"), neverOpens: true };
   business.begin("removed_reviews", review.authorName, shop, "a review is removed", details);
 }
@@ -113,9 +122,7 @@ const REVIEWS = {
 
   softenReview: weighted(2, (business, shop) => {
     const review = reviewAt(business, shop, (each) => isUntouched(each) && troubleOf(business, each)?.stars === 1);
-    if (!review) return;
-    business.account.editReview(review, { rating: 2 });
-    business.beginBadReview(shop, review, "a review rises from 1 to 2", { resumes: troubleOf(business, review) });
+    if (review) edit(business, shop, review, { rating: 2 }, "a review rises from 1 to 2");
   }),
 
   addText: weighted(2, (business, shop) => {
@@ -131,13 +138,37 @@ const REVIEWS = {
   vanishAndReturn: weighted(2, (business, shop) => {
     const review = reviewAt(business, shop, (each) => isRemovable(business, each) && troubleOf(business, each));
     if (!review) return;
-    const resumes = troubleOf(business, review);
     removeReview(business, shop, review);
     business.later(shop, [HOUR, 7 * HOUR, 7 * HOUR], () => {
       business.account.reviews.add(review);
       business.end(ofReview(review, "removed_reviews"));
-      business.beginBadReview(shop, review, "a review comes back", { resumes });
+      assess(business, shop, review, "a review comes back");
     });
+  }),
+};
+
+/** These are drawn only for a seed that sets `stars` and `words`. */
+export const UNDER_RULES = {
+  middlingReview: weighted(2, (business, shop) => {
+    const review = business.addReview(shop, business.random.pick([3, 3, 4]), { ending: ` ${NEAR_MISS}` });
+    perhapsSettle(business, shop, review);
+  }),
+
+  flaggedReview: weighted(4, (business, shop) => {
+    const { random } = business;
+    const traits = { ageMs: random.pick([0, 0, 0, 8, 200]) * DAY, ending: ` ${random.pick(Object.values(SPELLINGS))}` };
+    perhapsSettle(business, shop, business.addReview(shop, random.pick([1, 2, 3, 5]), traits));
+  }),
+
+  gainWord: weighted(3, (business, shop) => {
+    const { random } = business;
+    const word = random.pick(Object.keys(SPELLINGS));
+    const isFit = (each) =>
+      each.content && (isUntouched(each) || each.rating === 5) && !wordsIn(each.content).includes(word);
+    const isFlagged = (each) => isFit(each) && wordsIn(each.content).length > 0;
+    const review = (random.chance(0.6) && reviewAt(business, shop, isFlagged)) || reviewAt(business, shop, isFit);
+    if (review)
+      edit(business, shop, review, { content: `${review.content} ${SPELLINGS[word]}` }, "a review gains a word");
   }),
 };
 
@@ -306,5 +337,5 @@ const OTHERS = {
 export const HAPPENINGS = { ...REVIEWS, ...CONNECTIONS, ...OTHERS };
 
 export function happen(business, name) {
-  HAPPENINGS[name].happen(business, business.anyShop());
+  (HAPPENINGS[name] ?? UNDER_RULES[name]).happen(business, business.anyShop());
 }

@@ -2,14 +2,16 @@
 //
 // Each check yields its complaints: `says`, and the `subject` whose story up to `at` would explain it.
 
-import { MARKER } from "./business.ts";
+import { MARKER, subjectOfAlert } from "./business.ts";
 import { clockDoubtMs, HOUR, isInHours, MINUTE, stamp } from "./calendar.ts";
 import {
+  dismissalsOf,
   hasRecovered,
   historyOf,
   isAbout,
   isLost,
   knownBy,
+  mayBeDismissed,
   mayBeginAlert,
   mayBeHistory,
   mayBeNews,
@@ -23,13 +25,14 @@ import { aRefusedKeyIsTold, oldDataGivesItsAge, problemsAreToldSparingly, untake
 import { FILTERS, hasEveryShop, hasShop, isUntaken, rowHasKind, rowsFor, settingsBetween, termsAt } from "./terms.ts";
 
 const isTaken = ({ status }) => status === 200;
+const isSure = ({ isUnsure }) => !isUnsure;
 const alertsIn = (mailbox) => mailbox.items.filter((item) => isTaken(item) && item.kind !== "routine");
 const termsUntil = (reader, at) => reader.terms.filter(({ from }) => from <= at).map(({ terms }) => terms);
 
 /** Makes a check of each alert that was sent, from a function that says what is wrong with one. */
 function eachAlert(faultOf) {
   return function* (seen, reader, mailbox) {
-    for (const item of alertsIn(mailbox)) {
+    for (const item of alertsIn(mailbox).filter(isSure)) {
       const fault = faultOf(seen, reader, item, historyOf(seen, item, item.at));
       const { subject, at, title, text } = item;
       if (fault) yield { subject, at, says: `got "${title}" at ${stamp(at)}, ${fault}: ${JSON.stringify(text)}` };
@@ -94,6 +97,9 @@ function faultInMessage(seen, item, troubles) {
   const { at, kind, stars, text, saysClosed } = item;
   if (item.namedShops.length === 0 && !mayLackShop(seen, troubles[0], at)) return "which does not say which shop";
   if (saysClosed && troubles.some((each) => mustBeOpen(seen, each, at))) return "which calls an open alert closed";
+  if (item.saysDismissed && !mayBeDismissed(seen, item, at)) return "which calls it dismissed";
+  if (kind === "flagged_reviews" && !troubles.some(({ words }) => words.includes(item.word)))
+    return "which mentions the wrong word";
   const canClose = kind !== "removed_reviews" && kind !== "profile_changes";
   if (canClose && !saysClosed && !troubles.some((each) => mayBeOpen(seen, each, at)))
     return "which does not say that it has closed";
@@ -142,12 +148,19 @@ function* nobodyIsToldTwice(seen, reader, mailbox) {
     reader.type !== "http" || (namedShops.length > 0 && !isOfWholeAccount);
   const taken = alertsIn(mailbox).filter((item) => item.subject && isCounted(item));
   for (const [index, item] of taken.entries()) {
+    if (item.isUnsure) continue;
     const { at, subject, isReminder } = item;
     const earlier = taken.slice(0, index).filter(isAbout(item));
-    const times = earlier.filter((each) => each.isReminder === isReminder && !mayRepeat(seen, each.at, at)).length;
+    const times = earlier.filter(
+      (each) => isSure(each) && each.isReminder === isReminder && !mayRepeat(seen, each.at, at),
+    ).length;
     const troubles = historyOf(seen, item, at);
     const news = troubles.filter((each) => mayBeNews(seen, each, at)).length;
-    const returns = Math.min(troubles.length - news, earlier.filter(({ saysClosed }) => saysClosed).length);
+    const reopenings = dismissalsOf(seen, item, at).filter(({ reopenedAt }) => reopenedAt <= at).length;
+    const returns = Math.min(
+      troubles.length - news + reopenings,
+      earlier.filter(({ saysClosed }) => saysClosed).length,
+    );
     if (times > 0 && times >= news + returns)
       yield { subject, at, says: `was ${isReminder ? "reminded" : "told"} again at ${stamp(at)} (${item.kind})` };
     if (!isReminder) continue;
@@ -194,6 +207,23 @@ function* oneCauseMakesOneMessage(seen, reader, mailbox) {
   }
 }
 
+/** A review that is bad and flagged from the start makes one message for a reader who takes both alike. */
+function* oneReviewMakesOneMessage(seen, reader, mailbox) {
+  const tellings = alertsIn(mailbox).filter((item) => isSure(item) && !item.isReminder && item.shop);
+  for (const flagged of tellings.filter(({ kind }) => kind === "flagged_reviews")) {
+    const bad = tellings.find(isAbout({ ...flagged, kind: "bad_reviews" }));
+    if (!bad || bad.attempt === flagged.attempt) continue;
+    const [from, at] = [Math.min(bad.at, flagged.at), Math.max(bad.at, flagged.at)];
+    const troubles = [bad, flagged].flatMap((each) => historyOf(seen, each, at));
+    if (troubles.length !== 2 || troubles[0].at !== troubles[1].at) continue;
+    const terms = termsAt(reader, troubles[0].at);
+    const [one, other] = [bad, flagged].map((each) => rowsFor(seen, reader, terms, each)[0]);
+    const isDueTogether = one && one === other && terms === termsAt(reader, at) && !mayLackShop(seen, troubles[0], at);
+    if (isDueTogether && !mayRepeat(seen, from, at))
+      yield { subject: bad.subject, at, says: `got a message for each kind, the second at ${stamp(at)}` };
+  }
+}
+
 /** Ten minutes have room for five alerts by themselves and two lists. History and the rest of a long list are extra. */
 function* nobodyIsFlooded(seen, reader, mailbox) {
   if (reader.type === "http") return;
@@ -208,10 +238,7 @@ function* nobodyIsFlooded(seen, reader, mailbox) {
 /** What is open at the end is what is wrong at the provider, once for each shop, and `open_alerts` describes it truly. */
 function* whatIsOpenIsWhatIsWrong(seen) {
   const at = seen.endedAt;
-  const alerts = seen.openAlerts.map(({ kind, resource_id, location_id, what, url }) => {
-    const [marker] = `${what} ${url}`.match(MARKER) ?? [resource_id];
-    return { kind, shop: location_id, what, subject: seen.subjects.get(marker) ?? "connection" };
-  });
+  const alerts = seen.openAlerts.map((row) => ({ ...row, shop: row.location_id, subject: subjectOfAlert(row, seen) }));
   for (const alert of alerts) {
     // An account that is broken, and no longer linked to any shop, has an alert of its own.
     const ofUnlinked = seen.troubles.filter(({ cause, isOptional }) => cause === "account" && isOptional);
@@ -240,6 +267,7 @@ const READER_CHECKS = [
   nobodyIsToldTwice,
   appsGetOnlyNews,
   oneCauseMakesOneMessage,
+  oneReviewMakesOneMessage,
   nobodyIsFlooded,
   eachTickIsServedOnce,
   oldDataGivesItsAge,

@@ -1,6 +1,7 @@
 // What the service can be held to know of a trouble, and by when. It goes by the answers and webhooks that it was given.
 
 import { afterCalm, clockDoubtMs, DAY, HOUR, MINUTE } from "./calendar.ts";
+import { REVIEW_KINDS } from "./reviews.ts";
 
 /** A list waits up to five minutes for the one before it, and a destination that was down is tried once a minute. */
 export const PROMPT_MS = 15 * MINUTE;
@@ -10,8 +11,10 @@ export const LIFETIME_MS = 29 * DAY;
 const HEARSAY_MS = 7 * DAY;
 
 /** The tables of the mirror that salvages damage, by the kinds whose records they hold. */
-const TABLE_OF = { bad_reviews: "reviews", removed_reviews: "reviews", profile_changes: "locations" };
-export const tableOf = ({ kind }) => TABLE_OF[kind] ?? "listings";
+const TABLE_OF = { removed_reviews: "reviews", profile_changes: "locations" };
+export const tableOf = ({ kind }) => (REVIEW_KINDS.includes(kind) ? "reviews" : (TABLE_OF[kind] ?? "listings"));
+
+const EXPIRING = [...REVIEW_KINDS, "refused_posts"];
 
 export const isAbout = (a) => (b) => a.kind === b.kind && a.subject === b.subject && a.shop === b.shop;
 
@@ -116,24 +119,60 @@ export function overBy(seen, trouble, until) {
 /** The earliest time at which the trouble's alert may close by itself. */
 export function expiresFrom(seen, trouble) {
   if (trouble.events && !trouble.state) return trouble.at + HEARSAY_MS - DAY;
-  if (!["bad_reviews", "refused_posts"].includes(trouble.kind)) return Infinity;
+  if (!EXPIRING.includes(trouble.kind)) return Infinity;
   const [first] = historyOf(seen, trouble);
   return (first.contrast ? first.at : (first.datedAt ?? first.at)) + LIFETIME_MS;
 }
 
+export const dismissalsOf = (seen, about, until) =>
+  seen.dismissals.filter((each) => isAbout(about)(each) && each.at <= until);
+
+/** Whether the service knew by `until` that, after this time, the trouble got worse, or came back once it was mended. */
+function mustHaveReturned(seen, about, after, until) {
+  return historyOf(seen, about, until).some((trouble, index, history) => {
+    const earlier = history.slice(0, index);
+    const isWorse = trouble.badness.some((value, place) => earlier.every(({ badness }) => value > badness[place]));
+    const wasMended = earlier.every((each) => overBy(seen, each, until) <= trouble.at);
+    return trouble.at > after && (isWorse || wasMended) && knownBy(seen, trouble, until) <= until;
+  });
+}
+
+/** Whether its alert may have been dismissed at some time in this span. A restore can undo a reopening. */
+export function mayBeDismissed(seen, about, from, until = from) {
+  const hasEnded = ({ at, reopenedAt }) =>
+    (reopenedAt < from && !isLost(seen, reopenedAt, until, [])) || mustHaveReturned(seen, about, at, from);
+  return !dismissalsOf(seen, about, until).every(hasEnded);
+}
+
+/** Whether it was dismissed, and the service can have learnt nothing since that would open it. */
+export function mustBeDismissed(seen, about, until) {
+  const kinds = REVIEW_KINDS.includes(about.kind) ? REVIEW_KINDS : [about.kind];
+  return dismissalsOf(seen, about, until).some(({ at, reopenedAt }) => {
+    if (at === until || reopenedAt <= until || isLost(seen, at, until, ["alerts", "locations", tableOf(about)]))
+      return false;
+    const isCovered = (each) =>
+      knownBy(seen, each, at) <= at || (each.resumes?.endedAt === each.at && !each.maySeemAnswered);
+    const troubles = kinds.flatMap((kind) => historyOf(seen, { ...about, kind }, until));
+    return troubles.every((each) => isCovered(each) || overBy(seen, each, at) <= at);
+  });
+}
+
 export function mustBeOpen(seen, trouble, at) {
   const lasts = !trouble.neverOpens && at < Math.min(trouble.endedAt, expiresFrom(seen, trouble));
-  return lasts && knownBy(seen, trouble, at) <= at;
+  return lasts && knownBy(seen, trouble, at) <= at && !mayBeDismissed(seen, trouble, at);
 }
 
 export function mayBeOpen(seen, trouble, at) {
   if (trouble.neverOpens || trouble.at > at || overBy(seen, trouble, at) <= at) return false;
-  const expires = ["bad_reviews", "refused_posts"].includes(trouble.kind);
+  if (mustBeDismissed(seen, trouble, at)) return false;
+  const expires = EXPIRING.includes(trouble.kind);
   return !expires || at < digestedBy(seen, knownBy(seen, trouble, at) + LIFETIME_MS + 2 * DAY);
 }
 
 /** How long after its alert closes a trouble can come back and be the same alert. */
-const returnMs = ({ kind }) => (kind === "bad_reviews" || kind === "removed_reviews" ? 30 * DAY : DAY);
+const returnMs = ({ kind }) => (tableOf({ kind }) === "reviews" ? 30 * DAY : DAY);
+/** The least that it can be. */
+const sureReturnMs = (earlier) => (earlier.wasRaised ? DAY : returnMs(earlier));
 
 /** The trouble, and the earlier ones that may share its alert, newest first. */
 export function sharingAlert(seen, trouble) {
@@ -150,9 +189,9 @@ export function sharingAlert(seen, trouble) {
 
 /** Whether the trouble may have got an alert of its own by `until`, as all before it had long been over. */
 export function mayBeginAlert(seen, trouble, until) {
-  const closedBy = Math.min(until, knownBy(seen, trouble, until)) - returnMs(trouble) + clockDoubtMs(seen);
+  const closedBy = Math.min(until, knownBy(seen, trouble, until)) + clockDoubtMs(seen);
   const earlier = historyOf(seen, trouble).filter(({ at }) => at < trouble.at);
-  return earlier.every((each) => Math.min(each.endedAt, expiresFrom(seen, each)) < closedBy);
+  return earlier.every((each) => Math.min(each.endedAt, expiresFrom(seen, each)) + sureReturnMs(each) < closedBy);
 }
 
 /** False if the service must take it, by `until`, for an alert that it already has and that is no worse. */
@@ -161,7 +200,7 @@ export function mayBeNews(seen, trouble, until) {
   const learntBy = Math.min(until, knownBy(seen, trouble, until));
   const isRemembered = (earlier) => {
     const closesFrom = Math.min(earlier.neverOpens ? earlier.at : earlier.endedAt, expiresFrom(seen, earlier));
-    const forMs = earlier.kind === "removed_reviews" ? DAY : returnMs(trouble);
+    const forMs = earlier.kind === "removed_reviews" ? DAY : sureReturnMs(earlier);
     return learntBy < Math.min(closesFrom + forMs - clockDoubtMs(seen), expiresFrom(seen, earlier));
   };
   const history = historyOf(seen, trouble);
@@ -170,8 +209,9 @@ export function mayBeNews(seen, trouble, until) {
     .some((each) => isAsBadAs(each, trouble) && isRemembered(each) && knownBy(seen, each, until) <= trouble.at);
 }
 
-/** Whether the first reads of a new database or shop may have been the ones to find it. */
+/** Whether the first reads of a new database or shop, or new rules, may have been the ones to find it. */
 export function mayBeHistory(seen, trouble, until) {
+  if (trouble.isFoundByRules) return true;
   const isKept = (at) => at <= until && !isLost(seen, at, until, []);
   const knownAt = timesShown(seen, seen.shops.get(trouble.shop).state).find(isKept) ?? until;
   return trouble.at < digestedBy(seen, knownAt) || (trouble.resumes && mayBeHistory(seen, trouble.resumes, until));

@@ -2,12 +2,14 @@
 
 import { MARKER } from "./business.ts";
 import { LEVELS } from "./happenings.ts";
+import { REVIEW_KINDS } from "./reviews.ts";
 import { hasShop, rowHasKind, termsAt } from "./terms.ts";
 
 // In each of these lists, the first that fits decides.
 const KIND_BY_WORDS = [
   [/review removed/i, "removed_reviews"],
   [/refused (the post|a reply)|Reply not published/, "refused_posts"],
+  [/mentions "/i, "flagged_reviews"],
   [/bad review|lowered|-star review|★/i, "bad_reviews"],
   [/listing needs attention/, "failing_listings"],
   [/sign(ing)? in|connect|be reached|cannot reach|verification failed/, "broken_connections"],
@@ -24,7 +26,9 @@ const WORDS = {
   row: /^• /m,
   group: /^.+\n• .*\n {2}/,
   reminder: /Reminder/,
-  closed: /has since been|a reply already|takes no reply|no longer being watched/,
+  closed: /has since been|a reply already|takes no reply|no longer being watched|dismissed/,
+  dismissed: /dismissed/,
+  mention: /mentions "([^"]+)"/i,
   formerValue: /\(was [^)]*\)/g,
   stars: /(\d)-star|(★+)/,
   archived: /Archived/,
@@ -83,6 +87,18 @@ function rowsIn(message) {
   });
 }
 
+/** Those of a review's kinds that it had been by this time. */
+function kindsOfReview([subject], { troubles }, until) {
+  const hasBeen = (kind) => troubles.some((each) => each.subject === subject && each.kind === kind && each.at <= until);
+  return REVIEW_KINDS.filter(hasBeen);
+}
+
+/** What tells of a flagged review may tell that it is bad too. An item that `isUnsure` pays a debt, and is never a fault. */
+function withBadReview(news, seen, at) {
+  const isBoth = news.kind === "flagged_reviews" && kindsOfReview(news.subjects, seen, at).includes("bad_reviews");
+  return isBoth ? [news, { ...news, kind: "bad_reviews", isUnsure: true }] : [news];
+}
+
 function newsInWords(message, seen) {
   const rows = rowsIn(message);
   return (rows.length > 0 ? rows : [message]).map((whole) => {
@@ -95,6 +111,8 @@ function newsInWords(message, seen) {
         stars: starsIn(part),
         level: firstFit(LEVEL_BY_WORDS, part),
         saysClosed: WORDS.closed.test(part),
+        saysDismissed: WORDS.dismissed.test(part),
+        word: WORDS.mention.exec(part)?.[1],
       };
     };
     const isReminder = WORDS.reminder.test(text);
@@ -124,12 +142,17 @@ function kindsInPayload({ type, data: { record, previous } }) {
 }
 
 /** An app gets the whole change, and so also what that shows of kinds that it does not take. Those are left out. */
-function newsInPayload(text, seen, takesKind) {
+function newsInPayload(text, seen, at, takesKind) {
   const payload = JSON.parse(text);
   const { location_id: shop } = payload.data;
   const isOfWholeAccount = payload.type === "connection.reauth_required";
   const common = { factsFor: () => ({ text }), shops: shop ? [String(shop)] : [], isReminder: false, isOfWholeAccount };
-  const all = kindsInPayload(payload).map(([kind, words]) => ({ kind, subjects: subjectsIn(words, kind, seen) }));
+  const all = kindsInPayload(payload).flatMap(([kind, words]) => {
+    const subjects = subjectsIn(words, kind, seen);
+    const kinds = kind === "bad_reviews" ? kindsOfReview(subjects, seen, at) : [];
+    // A change does not say which of a review's alerts it shows.
+    return (kinds.length > 0 ? kinds : [kind]).map((each) => ({ kind: each, subjects, isUnsure: kinds.length > 1 }));
+  });
   const wanted = all.filter(({ kind }) => takesKind(kind));
   return (wanted.length > 0 ? wanted : [all[0] ?? { subjects: [] }]).map((news) => ({ ...common, ...news }));
 }
@@ -175,7 +198,10 @@ export function mailboxOf(reader, seen) {
     const isRoutine = WORDS.summary.test(text);
     if ((counted || isRoutine) && status === 200) mailbox.cuts.push({ at, isRoutine });
     const takesKind = (kind) => terms.rows.some((row) => rowHasKind(reader, row, kind));
-    const news = reader.type === "http" ? newsInPayload(listed, seen, takesKind) : newsInWords(listed, seen);
+    const news =
+      reader.type === "http"
+        ? newsInPayload(listed, seen, at, takesKind)
+        : newsInWords(listed, seen).flatMap((each) => withBadReview(each, seen, at));
     const ofMessage = { ...common, attempt, title, isList: WORDS.row.test(text) };
     const place = { isHistory: WORDS.history.test(title), isContinued: WORDS.continued.test(title) };
     for (const each of news) mailbox.items.push(...itemsOf({ ...each, ...ofMessage, ...place }, seen, terms));

@@ -2,6 +2,7 @@
 
 import { afterCalm, clockDoubtMs, DAY, HOUR, isInHours, stamp } from "./calendar.ts";
 import {
+  dismissalsOf,
   expiresFrom,
   hasRecovered,
   historyOf,
@@ -11,6 +12,7 @@ import {
   isRecognisable,
   knownBy,
   LIFETIME_MS,
+  mayBeDismissed,
   mayBeHistory,
   mustBeOpen,
   PROMPT_MS,
@@ -77,6 +79,8 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
 
   // Later sightings have deadlines of their own, under the new terms or in the recovered database.
   if (hasNewTerms(reader, shownAt, deadline)) return Infinity;
+  // New rules may come between the read and the alert.
+  if (trouble.isEndedByRules && trouble.endedAt - shownAt < PROMPT_MS) return Infinity;
   const tables = [
     "alerts",
     "tellings",
@@ -91,7 +95,8 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
     ({ at, table }) => (table === "tellings" || table === "alerts") && at >= newsAt && at <= deadline,
   );
   if (hasLostTellings && reader.type === "http") return Infinity;
-  const isStillOpen = !trouble.neverOpens && Math.min(trouble.endedAt, expiresFrom(seen, trouble)) > deadline;
+  const lasts = !trouble.neverOpens && Math.min(trouble.endedAt, expiresFrom(seen, trouble)) > deadline;
+  const isStillOpen = lasts && !mayBeDismissed(seen, trouble, shownAt, deadline);
   return isStillOpen || !(isListed || row.only_after || hasLostTellings) ? deadline : Infinity;
 }
 
@@ -108,7 +113,8 @@ export function* everyTroubleIsTold(seen, reader, mailbox) {
     const sharing = sharingAlert(seen, trouble);
     const since = Math.min(...sharing.filter((each) => isAsBadAs(each, trouble)).map((each) => learntFrom(seen, each)));
     // A reader who last heard that it was over is owed its return.
-    const isOutdated = ({ at, saysClosed }) => saysClosed && at < trouble.at && !trouble.neverOpens;
+    const isOutdated = ({ at, saysClosed, saysDismissed }) =>
+      saysClosed && !saysDismissed && at < trouble.at && !trouble.neverOpens;
     const told = items.find((item) => item.status === 200 && item.at >= since && !item.isReminder && !isOutdated(item));
     const cuts = mailbox.cuts.filter(({ at, isRoutine }) => at >= since && isRoutine === (trouble.kind === "routine"));
     const toldAt = Math.min(told?.at ?? Infinity, ...cuts.map(({ at }) => at));
@@ -127,9 +133,12 @@ export function* everyTroubleIsTold(seen, reader, mailbox) {
 export function* remindersCome(seen, reader, mailbox) {
   const taken = mailbox.items.filter(({ status }) => status === 200);
   for (const told of taken.filter(({ isReminder, kind }) => !isReminder && kind !== "routine")) {
+    if (told.isUnsure || told.saysDismissed) continue;
     const rows = told.shop ? rowsFor(seen, reader, termsAt(reader, told.at), told) : [];
     if (rows.length === 0 || rows.some((row) => !row.remind_after)) continue;
-    const dueAt = told.at + Math.max(...rows.map((row) => row.remind_after)) * HOUR + clockDoubtMs(seen);
+    const waitedAt = told.at + Math.max(...rows.map((row) => row.remind_after)) * HOUR + clockDoubtMs(seen);
+    const reopenings = dismissalsOf(seen, told, Infinity).map(({ reopenedAt }) => reopenedAt);
+    const dueAt = Math.max(waitedAt, ...reopenings.filter(Number.isFinite));
     const deadline = afterReads(seen, dueAt, PROMPT_MS, [reader.name], (at) => isInHours(seen, reader, at));
     const trouble = historyOf(seen, told, told.at).find((each) => mustBeOpen(seen, each, deadline));
     if (!trouble || hasNewTerms(reader, told.at, deadline) || hasRecovered(seen, told.at, deadline)) continue;

@@ -1,8 +1,18 @@
 // What a run put to the test. A rule that no message of the run depended on has not been tried, whatever the judge says.
 
-import { DAY } from "./calendar.ts";
+import { DAY, HOUR } from "./calendar.ts";
 import { KINDS } from "./draw.ts";
-import { hasRecovered, historyOf, isAbout, isAsBadAs, knownBy, mayBeNews, mustBeOpen } from "./knowledge.ts";
+import {
+  dismissalsOf,
+  hasRecovered,
+  historyOf,
+  isAbout,
+  isAsBadAs,
+  knownBy,
+  mayBeNews,
+  mustBeDismissed,
+  mustBeOpen,
+} from "./knowledge.ts";
 import { mailboxOf } from "./messages.ts";
 import { mustBeBehind } from "./silence.ts";
 import { FILTERS, isMailed, rowsFor, termsAt } from "./terms.ts";
@@ -23,6 +33,17 @@ function wasRefusedAt({ seen, reader, item, items }, commands) {
 /** Each is true of a message that shows the rule at work. */
 const RULES = {
   ...Object.fromEntries(KINDS.map((kind) => [kind, ({ item }) => item.kind === kind])),
+  flagged_reviews: ({ item }) => item.kind === "flagged_reviews",
+  "a review that is bad and flagged": ({ item, row }) => item.isUnsure && row,
+  "a review that gained a word": ({ item, troubles }) => item.word && troubles.at(-1)?.contrast,
+  "a bad review of three or four stars": ({ item }) =>
+    item.kind === "bad_reviews" && !item.isUnsure && !item.saysClosed && item.stars > 2,
+  "a review that new rules found": ({ item, troubles }) => item.isHistory && troubles[0]?.isFoundByRules,
+  "a reminder that a dismissal stopped": ({ seen, item, row }) =>
+    !item.isReminder && row?.remind_after && mustBeDismissed(seen, item, item.at + row.remind_after * HOUR),
+  "a reminder or only_after that a reopening resumed": ({ seen, item, row }) =>
+    (item.isReminder || row?.only_after) &&
+    dismissalsOf(seen, item, item.at).some(({ reopenedAt }) => reopenedAt <= item.at),
   "a routine change": ({ item, troubles }) => item.kind === "routine" && troubles.length > 0,
   "a review that got worse": (sent) => sent.item.kind === "bad_reviews" && isToldAgain(sent) && isWorse(sent),
   "a break that got worse": (sent) => sent.item.subject === "connection" && isToldAgain(sent) && isWorse(sent),

@@ -17,8 +17,10 @@ import { damage } from "../support/damage.ts";
 import { FakeWorld, fastestFolder, sameThread, useClockInSql } from "../support/fake-world.ts";
 import { QuirkySimulator } from "../support/simulator.ts";
 import { Business } from "./business.ts";
+import { ADMIN_TOKEN, dismiss, reopen } from "./dismissals.ts";
 import { SMTP_COMMANDS } from "./draw.ts";
 import { happen } from "./happenings.ts";
+import { changeRules } from "./reviews.ts";
 import { secondNameOf, settingsOf, sheetOf } from "./settings.ts";
 import { stateOfEvent, statesIn } from "./states.ts";
 import { isMailed } from "./terms.ts";
@@ -47,6 +49,8 @@ class Run {
     /** Each `from` and `to` a time, and `of` "service", "provider", "mail" or a reader's name. A mail server's has a `refusal`. */
     outages: [],
     kills: [],
+    /** Each of the alert of a `kind`, `subject` and `shop`, `at` a time and until it was `reopenedAt`. */
+    dismissals: [],
     /** Each `at` a time: a restore to `backupAt`, or a salvage that lost rows of `table`. */
     recoveries: [],
     /** From each `at`, the service's clock is `offMs` ahead. */
@@ -170,8 +174,9 @@ class Run {
     const given = {
       database: this.database,
       receiver: { listen: "127.0.0.1:0", secret: provider.secret },
-      admin: { listen: "127.0.0.1:0", token: "simulated-admin-token" },
+      admin: { listen: "127.0.0.1:0", token: ADMIN_TOKEN },
       provider: { url: "http://provider.invalid", key: provider.key },
+      alerts: plan.rules && this.business.rules,
       sweeps: plan.sweeps.settings,
       mail: { url: "smtp://mail.invalid", from: "alerts@example.com" },
       people: { file: "people.csv" },
@@ -191,6 +196,17 @@ class Run {
     readers.set(name, reader);
     if (hasTwoAddresses) readers.set(secondNameOf(name), { ...reader, name: secondNameOf(name), sharesWith: name });
     this.note(`${name} (${type}) takes ${JSON.stringify(terms)}`);
+  }
+
+  setRules(rules) {
+    this.note(`the rules are ${JSON.stringify(rules)}`, true);
+    changeRules(this.business, rules);
+  }
+
+  reload() {
+    // A reload abandons the reads in flight, so it is an outage of no length.
+    this.seen.outages.push({ of: "service", from: this.now, to: this.now });
+    return this.service.reload();
   }
 
   async start() {
@@ -243,6 +259,7 @@ class Run {
 
   async play() {
     const { plan, world, business, seen } = this;
+    if (plan.rules) this.setRules(plan.rules);
     business.account.quietly(() => {
       business.populate(plan.account);
       for (const name of plan.past) happen(business, name);
@@ -321,13 +338,19 @@ const FAULTS = {
     });
   },
 
-  async reload(run, { reader }) {
+  reload(run, { reader }) {
     run.note("the settings are reloaded", true);
-    // A reload abandons the reads in flight, so it is an outage of no length.
-    run.seen.outages.push({ of: "service", from: run.now, to: run.now });
     run.setReader(reader);
-    await run.service.reload();
+    return run.reload();
   },
+
+  changeRules(run, { rules }) {
+    run.setRules(rules);
+    return run.reload();
+  },
+
+  dismiss,
+  reopen,
 
   /** A later reload may put them back. */
   async takeOffSheet(run, step) {

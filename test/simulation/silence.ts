@@ -1,7 +1,17 @@
 // Judges whether silence could be trusted: what was said while the mirror was behind, and who heard of problems.
 
 import { afterCalm, clockDoubtMs, DAY, HOUR, isInHours, MINUTE, stamp } from "./calendar.ts";
-import { hasRecovered, isAbout, isLost, knownBy, mayBeHistory, mayBeNews, mustBeOpen, PROMPT_MS } from "./knowledge.ts";
+import {
+  hasRecovered,
+  isAbout,
+  isLost,
+  knownBy,
+  mayBeDismissed,
+  mayBeHistory,
+  mayBeNews,
+  mustBeOpen,
+  PROMPT_MS,
+} from "./knowledge.ts";
 import { hasEveryShop, isUntaken, rowsFor, settingsBetween, termsAt } from "./terms.ts";
 
 /** How long the running service holds back what needs a true mirror. */
@@ -93,6 +103,7 @@ export function* untakenReviewsAreTold(seen, reader, mailbox) {
     const deadline = afterCalm(seen, knownAt + clockDoubtMs(seen), HOUR + PROMPT_MS, [reader.name], isOpen);
     const isTheirs = (at) => hasEveryShop(seen, reader, at) && isUntaken(seen, trouble, at, ({ may }) => may(trouble));
     if (!settingsBetween(seen, trouble.at, deadline).every(isTheirs) || !mustBeOpen(seen, trouble, deadline)) continue;
+    if (mayBeDismissed(seen, trouble, trouble.at, deadline)) continue;
     const isOwed =
       mayBeNews(seen, trouble, deadline) && !mayBeHistory(seen, trouble, deadline) && deadline - trouble.at < 3 * DAY;
     const told = [...mailbox.items.filter((item) => isAbout(trouble)(item) && item.status === 200), ...mailbox.cuts];

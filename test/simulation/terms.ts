@@ -2,14 +2,16 @@
 //
 // Terms have `rows`, each with `alerts`, `locations`, `only_after` and `remind_after`. Only a person has several.
 
-const isOfReview = ({ kind }) => kind === "bad_reviews" || kind === "removed_reviews";
+import { REVIEW_KINDS } from "./reviews.ts";
+
+const isOfReview = ({ kind }) => REVIEW_KINDS.includes(kind) || kind === "removed_reviews";
 
 /** `match` and `where` are tried on changes, which the judge does not see. So each says what `must` pass, and what `may`. */
 export const FILTERS = {
   reviews: { settings: { match: ["review.*"] }, must: isOfReview, may: isOfReview },
   newReviews: {
     settings: { match: ["review.created"] },
-    must: ({ kind }, first) => kind === "bad_reviews" && !first.contrast,
+    must: ({ kind }, first) => REVIEW_KINDS.includes(kind) && !first.contrast,
     may: isOfReview,
   },
   listingsAndPosts: {
@@ -39,9 +41,9 @@ export function hasShop(seen, terms, shop) {
   return terms.rows.some((row) => rowHasShop(seen, row, shop));
 }
 
-/** With no `alerts`, a destination takes everything, and a person bad reviews. */
+/** With no `alerts`, a destination takes everything, and a person bad and flagged reviews. */
 export function rowHasKind({ type }, { alerts }, kind) {
-  return alerts ? alerts.includes(kind) : type !== "person" || kind === "bad_reviews";
+  return alerts ? alerts.includes(kind) : type !== "person" || REVIEW_KINDS.includes(kind);
 }
 
 /** Of the rows that take the trouble, those that tell soonest. `match` and `where` are not tried. */
