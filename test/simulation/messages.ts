@@ -26,7 +26,7 @@ const WORDS = {
   row: /^• /m,
   group: /^.+\n• .*\n {2}/,
   reminder: /Reminder/,
-  closed: /has since been|a reply already|takes no reply|no longer being watched|dismissed/,
+  closed: /has since been|a reply already|takes no reply|no longer being watched|no longer has a word/,
   dismissed: /dismissed/,
   mention: /mentions "([^"]+)"/i,
   formerValue: /\(was [^)]*\)/g,
@@ -112,7 +112,8 @@ function newsInWords(message, seen) {
         level: firstFit(LEVEL_BY_WORDS, part),
         saysClosed: WORDS.closed.test(part),
         saysDismissed: WORDS.dismissed.test(part),
-        word: WORDS.mention.exec(part)?.[1],
+        // A chat gets a star that cannot make text bold.
+        word: WORDS.mention.exec(part)?.[1].replace("∗", "*"),
       };
     };
     const isReminder = WORDS.reminder.test(text);

@@ -102,7 +102,7 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
 
 /** A message from this time on can tell of the trouble. Not every trouble has a state that must be read first. */
 function learntFrom(seen, trouble) {
-  if (!trouble.state || trouble.events || trouble.resumes) return trouble.at;
+  if (!trouble.state || trouble.events || trouble.resumes || trouble.isFoundByRules) return trouble.at;
   return timesShown(seen, trouble.state).find((at) => at >= trouble.at) ?? Infinity;
 }
 
