@@ -150,8 +150,11 @@ export function mustBeDismissed(seen, about, until) {
   return dismissalsOf(seen, about, until).some(({ at, reopenedAt }) => {
     if (at === until || reopenedAt <= until || isLost(seen, at, until, ["alerts", "locations", tableOf(about)]))
       return false;
-    const isCovered = (each) =>
-      knownBy(seen, each, at) <= at || (each.resumes?.endedAt === each.at && !each.maySeemAnswered);
+    // An alert that was there to dismiss is proof that the service knew of its only trouble.
+    const isProved = (each) =>
+      dismissalsOf(seen, each, at).at(-1)?.at === at && historyOf(seen, each, at).every((only) => only === each);
+    const isNoWorse = (each) => each.resumes?.endedAt === each.at && !each.maySeemAnswered;
+    const isCovered = (each) => isProved(each) || isNoWorse(each) || knownBy(seen, each, at) <= at;
     const troubles = kinds.flatMap((kind) => historyOf(seen, { ...about, kind }, until));
     return troubles.every((each) => isCovered(each) || overBy(seen, each, at) <= at);
   });
