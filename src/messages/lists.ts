@@ -44,6 +44,8 @@ interface Entry {
   what: string[];
   notes: string[];
   quote: string;
+  /** Who else has been told. */
+  others: string[];
   when: string;
   link: string | null;
   linkText: string | undefined;
@@ -62,12 +64,8 @@ function entryOf(store: Store, item: AlertItem, timezone: string): Entry {
       othersTold && ageInWords(store, alert, wording),
       alert.what,
     ),
-    notes: sentences(
-      ...(alert.kind === "profile_changes" ? lines : []),
-      endingInWords(alert),
-      remark,
-      othersTold && othersInWords(othersTold, timezone),
-    ),
+    notes: sentences(...(alert.kind === "profile_changes" ? lines : []), endingInWords(alert), remark),
+    others: sentences(othersTold && othersInWords(othersTold, timezone)),
     quote: textOf(quote)?.trim() ? `"${quote}"` : "",
     when: localTime(since ?? alert.opened_at, timezone),
     link: webLink(link),
@@ -75,8 +73,9 @@ function entryOf(store: Store, item: AlertItem, timezone: string): Entry {
   };
 }
 
-function rowOf({ shops, what, notes, quote, when, link }: Entry): Cell[] {
-  return [shops, sentences(...what, ...notes, quote).join(" · "), when, link];
+/** A chat cuts a long cell short, so what matters least comes last. */
+function rowOf({ shops, what, notes, quote, others, when, link }: Entry): Cell[] {
+  return [shops, sentences(...what, ...notes, quote, ...others).join(" · "), when, link];
 }
 
 /** The shop with what matters most comes first. */
@@ -85,9 +84,9 @@ function blocksByShop(entries: Entry[]): Block[] {
     heading,
     items: entries
       .filter(({ shops }) => shops === heading)
-      .map(({ what, notes, quote, when, link, linkText }) => ({
+      .map(({ what, notes, quote, others, when, link, linkText }) => ({
         text: sentences(what.join(" · "), oneLine(quote, LONGEST_QUOTE)).join(": "),
-        detail: [when, ...notes].join("\n"),
+        detail: [when, ...notes, ...others].join("\n"),
         link,
         ...(linkText && { linkText }),
       })),

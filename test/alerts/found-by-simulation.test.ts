@@ -6,7 +6,7 @@ import { SITES } from "../../src/sandbox/provider/bakery.ts";
 import { damage } from "../support/damage.ts";
 import { recorder } from "../support/destination.ts";
 import { backfilled, DAY, HOUR, MINUTE } from "../support/harness.ts";
-import { withReaders } from "../support/readers.ts";
+import { withListeners, withReaders } from "../support/readers.ts";
 
 const openKinds = (h) => h.column("SELECT kind FROM open_alerts ORDER BY kind");
 
@@ -190,4 +190,15 @@ it("sends a program a change once, though it opens two alerts", async () => {
   expect(h.count("alerts WHERE history = 0")).toBe(2);
   expect(openKinds(h)).toContain("broken_connections");
   expect(app.accepted.map(({ body }) => body.type)).toEqual(["location.updated"]);
+});
+
+it("keeps each review's words in a chat's list, however many readers were told before", async () => {
+  const first = Object.fromEntries(
+    ["bob", "cat", "dan", "eve", "fay"].map((name) => [name, { alerts: ["bad_reviews"] }]),
+  );
+  const { h, heard } = await withListeners({ ...first, ann: { alerts: ["bad_reviews"], only_after: "1h" } });
+  const { ann } = await heard(() => {
+    for (let left = 7; left > 0; left--) h.account.addReview(h.location, { rating: 1, content: "Stale bread." });
+  }, 70 * MINUTE);
+  expect(ann.join().match(/"Stale bread\." · \w+ was told on/g)).toHaveLength(7);
 });
