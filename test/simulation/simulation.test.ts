@@ -2,7 +2,7 @@ import { expect, it } from "vitest";
 import { RULE_NAMES, rulesReachedIn } from "./reach.ts";
 import { simulate } from "./story.ts";
 
-const SEEDS = [8, 15, 26];
+const SEEDS = [1, 6, 13];
 
 const runs = new Map();
 
