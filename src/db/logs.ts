@@ -3,7 +3,7 @@
 import { setImmediate as giveWay } from "node:timers/promises";
 import { and, asc, desc, eq, gt, lte, type SQL } from "drizzle-orm";
 import type { ProblemText } from "../problems/problems.ts";
-import { lookupBy } from "./queries.ts";
+import { given, lookupBy, perDatabase } from "./queries.ts";
 import {
   alerts,
   changes,
@@ -53,10 +53,22 @@ export function removedUpTo(store: Store, log: keyof typeof STAMPS): string | un
   return prunedUntil(store, log) ?? stampAfter(store, log, pruned) ?? store.stamp();
 }
 
+const firstAfter = perDatabase((db) => {
+  function of(log: keyof typeof STAMPS) {
+    const table = LOG_TABLES[log];
+    return db
+      .select({ at: STAMPS[log] })
+      .from(table)
+      .where(gt(table.id, given("id")))
+      .orderBy(table.id)
+      .prepare();
+  }
+  return { events: of("events"), changes: of("changes") };
+});
+
 /** When the first row after this id was logged. Undefined if there is none. */
-export function stampAfter({ db }: Store, log: keyof typeof STAMPS, id: number): string | undefined {
-  const table = LOG_TABLES[log];
-  return db.select({ at: STAMPS[log] }).from(table).where(gt(table.id, id)).orderBy(table.id).limit(1).get()?.at;
+export function stampAfter(store: Store, log: keyof typeof STAMPS, id: number): string | undefined {
+  return firstAfter(store)[log].get({ id })?.at;
 }
 
 /** The id after which rows were logged at this time or later. Time has no index but rises with ids, so this bisects. */

@@ -46,10 +46,12 @@ export function destinationRow(store: Store, name: string): DestinationRow | und
   return byName(store).get({ name });
 }
 
+const everyRow = prepared((db) => db.select().from(destinations).orderBy(destinations.name));
+
 /** All of them, unless `names` are given. */
-export function destinationRows({ db }: Store, names?: string[]): DestinationRow[] {
-  const isWanted = names && among(destinations.name, names);
-  return db.select().from(destinations).where(isWanted).orderBy(destinations.name).all();
+export function destinationRows(store: Store, names?: string[]): DestinationRow[] {
+  if (!names) return everyRow(store).all();
+  return store.db.select().from(destinations).where(among(destinations.name, names)).orderBy(destinations.name).all();
 }
 
 /** The first row of the stream that the alerts or some destination have yet to consider, or infinity. */

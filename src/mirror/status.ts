@@ -1,7 +1,7 @@
 // The mirror's part of `listingsd status`.
 import { z } from "@hono/zod-openapi";
 import { and, gte, isNotNull, max, sql } from "drizzle-orm";
-import { countOf } from "../db/queries.ts";
+import { counter, prepared } from "../db/queries.ts";
 import { reads, type SweepRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { talliedSince } from "../db/tallies.ts";
@@ -62,6 +62,14 @@ export type MirrorStatus = z.infer<typeof mirrorSchema>;
 const UNREADABLE_FOR_MS = DAY + HOUR;
 /** This includes a parked read to which a sweep is giving one more try. */
 const IS_PARKED = and(isNotNull(reads.error), gte(reads.attempts, MAX_ATTEMPTS));
+const countParked = counter(reads, IS_PARKED);
+const someParked = prepared((db) =>
+  db
+    .select({ kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` })
+    .from(reads)
+    .where(IS_PARKED)
+    .limit(5),
+);
 
 function sweepStatus(
   store: Store,
@@ -90,18 +98,17 @@ function sweepStatus(
   };
 }
 
-function repairs({ db }: Store): MirrorStatus["repairs"] {
+const repairs = prepared((db) => {
   const reads_waiting = sql<number>`sum(${reads.error} IS NULL OR ${reads.failures} = 0)`;
   const fields = { location: sql<string>`${reads.repair_of}`, reads_waiting, error: max(reads.error) };
-  return db.select(fields).from(reads).where(isNotNull(reads.repair_of)).groupBy(reads.repair_of).all();
-}
+  return db.select(fields).from(reads).where(isNotNull(reads.repair_of)).groupBy(reads.repair_of);
+});
 
 export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: RaisedProblems): MirrorStatus {
   const { budget, health, mirror } = sync;
   const now = store.now();
   const rows = loadSweeps(store);
   const pausedUntil = sync.pausedUntil();
-  const example = { kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` };
   return {
     state: sync.state,
     paused_until: pausedUntil === null ? null : iso(store.steadyTime.toWall(pausedUntil)),
@@ -121,8 +128,8 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: Raise
       last_week: talliedSince(store, resource, 7 * DAY),
     })),
     parked: {
-      count: countOf(store, reads, IS_PARKED),
-      examples: store.db.select(example).from(reads).where(IS_PARKED).limit(5).all(),
+      count: countParked(store),
+      examples: someParked(store).all(),
     },
     held_deletions: SHAPE_NAMES.map((resource) => ({ resource, count: heldDeletions(store, resource) })).filter(
       ({ count }) => count > 0,
@@ -131,6 +138,6 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: Raise
       .filter(({ seenMs }) => now - seenMs < UNREADABLE_FOR_MS)
       .map(({ resource, id, reason }) => ({ resource, id, reason })),
     restless_fields: mirror.restless.fields(now),
-    repairs: repairs(store),
+    repairs: repairs(store).all(),
   };
 }

@@ -2,7 +2,7 @@
 
 import { Cron } from "croner";
 import { sql } from "drizzle-orm";
-import { countOf, type Db } from "../db/queries.ts";
+import { counter, type Db, prepared } from "../db/queries.ts";
 import { locations } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY, HOUR, SECOND } from "../lib/clock.ts";
@@ -24,11 +24,16 @@ export interface Fit {
   summary: string;
 }
 
+const countActive = counter(locations, isActiveLocation);
+const highestRows = SHAPES.map(({ name, table }) => ({
+  name,
+  query: prepared((db) => db.select({ rowid: sql<number | null>`max(rowid)` }).from(table)),
+}));
+
 /** The highest rowid stands in for a count, which would be slow on a large account. */
 export function sizeOfMirror(store: { db: Db }): AccountSize {
-  const highest = { rowid: sql<number | null>`max(rowid)` };
-  const sizes = SHAPES.map(({ name, table }) => [name, store.db.select(highest).from(table).get()?.rowid ?? 0]);
-  return { ...Object.fromEntries(sizes), location: countOf(store, locations, isActiveLocation) };
+  const sizes = highestRows.map(({ name, query }) => [name, query(store).get()?.rowid ?? 0]);
+  return { ...Object.fromEntries(sizes), location: countActive(store) };
 }
 
 function runsPerDay(pattern: string, from: number): number {

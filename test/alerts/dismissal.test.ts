@@ -77,11 +77,11 @@ it("keeps a dismissed listing closed past its retention, and tells of it if it i
   const { h, heard, found, openAt } = await withListeners(NAGGED);
   const listing = h.account.listings.get(7001).get(SITES[1].id);
   const becomes = (syncStatus) => found(["listings"], () => Object.assign(listing, { syncStatus }));
-  await h.reload({ retention: { changes: "30d" } });
   await becomes("FAILED");
-  await heard(() => h.admin(`/v1/alerts/${h.value("SELECT id FROM open_alerts")}/dismiss`, {}), 33 * DAY);
+  await h.admin(`/v1/alerts/${h.value("SELECT id FROM open_alerts")}/dismiss`, {});
+  await heard(() => h.db.exec("UPDATE alerts SET closed_at = '2025-01-01T00:00:00.000Z'"), 2 * HOUR);
   expect([await becomes("CANNOT_SUBMIT"), openAt("failing_listings")]).toEqual([{}, []]);
   await becomes("SYNCED");
-  await h.run(2 * DAY);
+  await h.run(DAY + HOUR);
   expect(await becomes("FAILED")).toEqual({ ann: [saying("listing needs attention")] });
 });

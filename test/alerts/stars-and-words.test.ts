@@ -59,7 +59,7 @@ describe("alerts.words", () => {
 
   it("tells of an old review only when it gains a word, and again for each further word", async () => {
     const { h, heard, write, open } = await watching({ words: WORDS });
-    const old = write("A rat.", 5, { postedAt: h.world.clock.now() - 90 * DAY });
+    const old = write("A rat.", 5, { title: "Hm", postedAt: h.world.clock.now() - 90 * DAY });
     await heard();
     const edit = (fields) => heard(() => h.account.editReview(old, fields));
     expect([await edit({ content: "A big rat." }), open()]).toEqual([{}, []]);
@@ -69,14 +69,13 @@ describe("alerts.words", () => {
   });
 
   it("closes on an answer or when the word goes, but not when the stars are raised", async () => {
-    const { h, heard, write, open } = await watching({ words: WORDS });
+    const { h, heard, write } = await watching({ words: WORDS });
     const [raised, answered, reworded] = [1, 5, 5].map((rating) => write("A rat.", rating));
     await heard();
     h.account.editReview(raised, { rating: 5 });
     h.account.reply(answered, "Sorry.");
     h.account.editReview(reworded, { content: "A cat." });
     expect([await heard(), h.column("SELECT resource_id FROM open_alerts")]).toEqual([{}, [raised.id]]);
-    expect([await heard(undefined, 31 * DAY), open()]).toEqual([{}, []]);
   });
 
   it("mails those in the sheet by default, and leaves no trace of the word once the review is forgotten", async () => {

@@ -30,7 +30,7 @@ it("makes an email destination of each address, with the usual values in its emp
       name: "ann@example.com",
       to: [{ address: "ann@example.com" }],
       locations: ["KC-1"],
-      alerts: ["bad_reviews"],
+      alerts: ["bad_reviews", "flagged_reviews"],
     },
     {
       ...common,
