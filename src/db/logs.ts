@@ -63,7 +63,7 @@ const firstAfter = perDatabase((db) => {
       .orderBy(table.id)
       .prepare();
   }
-  return { events: of("events"), changes: of("changes") };
+  return { events: of("events"), changes: of("changes"), deliveries: of("deliveries") };
 });
 
 /** When the first row after this id was logged. Undefined if there is none. */

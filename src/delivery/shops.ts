@@ -31,13 +31,12 @@ export function shopById(store: { db: Db }, id: string): Shop {
   return byId(store).get({ id }) ?? { id, store_id: null };
 }
 
+const everyShop = prepared((db) => db.select(SHOP).from(locations));
+const liveShops = prepared((db) => db.select(SHOP).from(locations).where(isNull(locations.deleted_at)));
+
 /** Archived ones too. */
-export function allShops({ db }: { db: Db }, { withRemoved = false } = {}): (Shop & { archived: number })[] {
-  return db
-    .select(SHOP)
-    .from(locations)
-    .where(withRemoved ? undefined : isNull(locations.deleted_at))
-    .all();
+export function allShops(store: { db: Db }, { withRemoved = false } = {}): (Shop & { archived: number })[] {
+  return (withRemoved ? everyShop : liveShops)(store).all();
 }
 
 export function activeShops(store: { db: Db }): Shop[] {

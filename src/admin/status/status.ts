@@ -4,7 +4,7 @@ import { desc, isNotNull, sql } from "drizzle-orm";
 import { openByKind } from "../../alerts/open.ts";
 import type { DamageNote } from "../../db/damage-note.ts";
 import { diskUse } from "../../db/files.ts";
-import { countOf, is } from "../../db/queries.ts";
+import { countOf, is, prepared } from "../../db/queries.ts";
 import { events, reads } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { hourly } from "../../db/tallies.ts";
@@ -159,8 +159,10 @@ export class StatusReporter {
   }
 }
 
-function lastEventAt({ db }: Store): string | null {
-  return db.select({ at: events.received_at }).from(events).orderBy(desc(events.id)).limit(1).get()?.at ?? null;
+const newestEvent = prepared((db) => db.select({ at: events.received_at }).from(events).orderBy(desc(events.id)));
+
+function lastEventAt(store: Store): string | null {
+  return newestEvent(store).get()?.at ?? null;
 }
 
 /** Formats 1 and 2 hold it in the database. */

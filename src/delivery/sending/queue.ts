@@ -200,14 +200,17 @@ export function putOff(store: Store, destination: string, { address, error, wait
     .run();
 }
 
-/** Each address for which something is kept, and why. */
-export function waitingAddresses({ db }: Store): { destination: string; error: string | null; size: number }[] {
-  return db
+const keptByAddress = prepared((db) =>
+  db
     .select({ destination: deliveries.destination, error: max(deliveries.last_error), size: count() })
     .from(deliveries)
     .where(IS_KEPT)
-    .groupBy(deliveries.destination, deliveries.address)
-    .all();
+    .groupBy(deliveries.destination, deliveries.address),
+);
+
+/** Each address for which something is kept, and why. */
+export function waitingAddresses(store: Store): { destination: string; error: string | null; size: number }[] {
+  return keptByAddress(store).all();
 }
 
 /** The copies of a row that have yet to reach their addresses. */
