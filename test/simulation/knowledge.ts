@@ -118,7 +118,9 @@ export function overBy(seen, trouble, until) {
 
 /** The earliest time at which the trouble's alert may close by itself. */
 export function expiresFrom(seen, trouble) {
-  if (trouble.events && !trouble.state) return trouble.at + HEARSAY_MS - DAY;
+  // A listing that was never read with its account shows no loss of one.
+  const lacksContrast = trouble.contrast && !timesShown(seen, trouble.contrast).some((at) => at <= trouble.at);
+  if (trouble.events && (!trouble.state || lacksContrast)) return trouble.at + HEARSAY_MS - DAY;
   if (!EXPIRING.includes(trouble.kind)) return Infinity;
   const [first] = historyOf(seen, trouble);
   return (first.contrast ? first.at : (first.datedAt ?? first.at)) + LIFETIME_MS;
