@@ -19,15 +19,27 @@ function daysSince({ opened_at }: { opened_at: string }, nowMs: number): number 
   return Math.max(0, Math.floor((nowMs - Date.parse(opened_at)) / DAY));
 }
 
+/** A review that is both bad and flagged is one trouble. It counts as bad, and takes the flag's place and words. */
+function oneForEachReview<Trouble extends OpenTrouble>(troubles: Trouble[]): Trouble[] {
+  const ofKind = (kind: AlertKindName): Map<string, Trouble> =>
+    new Map(troubles.filter((each) => each.kind === kind).map((each) => [each.resource_id, each]));
+  const [bad, flagged] = [ofKind("bad_reviews"), ofKind("flagged_reviews")];
+  return troubles.flatMap((each) => {
+    if (each.kind === "flagged_reviews") return { ...(bad.get(each.resource_id) ?? each), what: each.what };
+    return each.kind === "bad_reviews" && flagged.has(each.resource_id) ? [] : each;
+  });
+}
+
 /** Every open alert, worst first: by kind, then by how bad it is, then the oldest. */
 export function openTroubles({ db }: { db: Db }, nowMs: number): OpenTrouble[] {
-  return db
+  const open = db
     .select({ ...getViewSelectedFields(openAlerts), resource: alerts.resource, facts: alerts.facts })
     .from(openAlerts)
     .innerJoin(alerts, eq(alerts.id, openAlerts.id))
     .all()
     .map((alert) => ({ ...alert, days: daysSince(alert, nowMs) }))
     .sort((a, b) => byKind(a, b) || weightOf(b) - weightOf(a) || a.opened_at.localeCompare(b.opened_at) || a.id - b.id);
+  return oneForEachReview(open);
 }
 
 /** `closed_at` is when it was dismissed. One that has since run out of time cannot be reopened. */
@@ -40,7 +52,7 @@ const EXPIRED_SHOWN_FOR_MS = 35 * DAY;
 export function dismissedTroubles({ db }: { db: Db }, nowMs: number): DismissedTrouble[] {
   const { id, kind, resource, resource_id, location_id, what, facts, opened_at } = alerts;
   const stands = eq(alerts.ending, "dismissed");
-  return db
+  const dismissed = db
     .select({
       ...{ id, kind, resource, resource_id, location_id, what, facts, opened_at },
       ...{ location_name: locations.name, store_id: locations.store_id, city: locations.city },
@@ -54,14 +66,14 @@ export function dismissedTroubles({ db }: { db: Db }, nowMs: number): DismissedT
     .leftJoin(reviews, eq(reviews.id, resource_id))
     .where(and(isNotNull(alerts.dismissed_by), or(stands, gte(alerts.closed_at, iso(nowMs - EXPIRED_SHOWN_FOR_MS)))))
     .orderBy(desc(alerts.closed_at))
-    .all()
-    .map((alert) => ({ ...alert, days: daysSince(alert, nowMs) }));
+    .all();
+  return oneForEachReview(dismissed.map((alert) => ({ ...alert, days: daysSince(alert, nowMs) })));
 }
 
 const NOUNS: Partial<Record<AlertKindName, [one: string, many?: string]>> = {
   broken_connections: ["broken connection"],
-  flagged_reviews: ["flagged review"],
   bad_reviews: ["unanswered bad review"],
+  flagged_reviews: ["flagged review"],
   failing_listings: ["failing listing"],
   refused_posts: ["refused post or reply", "refused posts or replies"],
 };

@@ -1,6 +1,5 @@
 // The reports that need no query. An app gets their rows, and a reader a message that is worded from their digest.
 
-import { byKind } from "../alerts/kinds/index.ts";
 import type { Db } from "../db/queries.ts";
 import type { Cell, Table } from "../db/schema.ts";
 import { allShops } from "../delivery/shops.ts";
@@ -64,16 +63,16 @@ export function columnsOf(name: string): string[] {
 
 type Trouble = OpenTrouble & { dismissed_by?: string };
 
-/** An account or a post that troubles many shops alike is one item, and so is a review that is both bad and flagged. */
+/** An account or a post that troubles many shops alike is one item. */
 function attentionTo(store: { db: Db }, troubles: Trouble[]): Attention[] {
   const byCause = new Map<string, Trouble[]>();
   for (const each of troubles) {
-    const cause = `${each.resource_id} ${each.resource === "review" || each.what} ${each.dismissed_by}`;
+    const cause = `${each.resource_id} ${each.what} ${each.dismissed_by}`;
     byCause.set(cause, [...(byCause.get(cause) ?? []), each]);
   }
   return [...byCause.values()].map((same) => {
-    const [{ resource, resource_id, what, days, url, dismissed_by }] = same.sort(byKind) as [Trouble];
-    const ids = [...new Set(same.map(({ location_id }) => location_id))];
+    const [{ resource, resource_id, what, days, url, dismissed_by }] = same as [Trouble];
+    const ids = same.map(({ location_id }) => location_id);
     const places = ids.slice(0, MOST_SHOPS_NAMED).map((id) => (id ? placeOf(store, id) : "The account"));
     const review = resource === "review" ? reviewFor(store, resource_id) : undefined;
     return {

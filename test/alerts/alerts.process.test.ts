@@ -23,6 +23,10 @@ it("tells once of text added, a review that returns, a new shop, a suspension, a
   account.editReview(old, { content: "Never again." });
   expect(await told()).toEqual(["ann: Text added to a bad review at Harbor Street"]);
 
+  const [, id] = /^(\d+) .*1-star review/m.exec((await s.run("alerts")).stdout);
+  expect([(await s.run("alerts", "--dismiss", id)).stdout, open()]).toEqual([expect.stringContaining("dismissed"), 0]);
+  expect([(await s.run("alerts", "--reopen", id)).stdout, open()]).toEqual([`Alert ${id} is now open.\n`, 1]);
+
   for (const [edit, expected] of [
     ["remove", 0],
     ["add", 1],

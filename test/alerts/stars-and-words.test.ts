@@ -51,7 +51,23 @@ describe("alerts.words", () => {
     expect(await heard(undefined, 2 * DAY)).toEqual({ ann: [saying("Reminder", 'mentions "rat"')] });
   });
 
-  it("gives such a review one row of a list", async () => {
+  it("counts such a review once on the page", async () => {
+    const { h, heard, write } = await watching({ words: WORDS });
+    await heard(() => [write("A rat.", 1), write("An allergy.", 5)]);
+    const page = await (await h.fetchAdmin("/?page=alerts")).text();
+    expect(page.match(/\d-star review on Google mentions/g).sort()).toEqual([saying("1-star"), saying("5-star")]);
+    expect(page).toEqual(saying("1 unanswered bad review", "1 flagged review"));
+    expect(page.match(/A rat/g)).toHaveLength(1);
+  });
+
+  it("flags a new review whose title comes only with a later read", async () => {
+    const { h, heard, write } = await watching({ words: WORDS });
+    const review = write("Lovely.");
+    await heard();
+    expect(await heard(() => h.account.editReview(review, { title: "A rat" }))).toEqual({ ann: [saying('"rat"')] });
+  });
+
+  it("gives a bad and flagged review one row of a list", async () => {
     const { heard, write } = await watching({ words: WORDS });
     const { ann } = await heard(() => [1, 2, 3, 4, 5, 6, 7].map((n) => write(`Rat ${n}.`, 1)), 10 * MINUTE);
     expect(ann.join().match(/Rat \d/g)).toHaveLength(7);

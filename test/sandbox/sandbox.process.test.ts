@@ -180,6 +180,10 @@ it("mails each person in the manual's sheet about their own shops only, from at 
   const told = () =>
     inbox.mails.filter(({ text }) => text.includes("Stale scones.")).map(({ recipients }) => recipients);
   await eventually(told).toEqual([["mill@example.com"]]);
+
+  await run("trigger", "flagged_reviews", "--location", "KC-2");
+  const subject = expect.stringContaining('5-star review mentions "allergic reaction"');
+  await eventually(() => inbox.mails.map((mail) => mail.subject)).toContainEqual(subject);
 });
 
 it("leads to a first mail by the README's settings and trigger", async () => {

@@ -35,7 +35,8 @@ function listedWordsIn(store: Store, { title, content }: JsonObject): string[] {
 
 function follow(store: Store, seen: Seen, watched: Watched): void {
   const { review, current } = watched;
-  const isNew = !current && seen.isFirstLook && isRecent(store, review.posted_at);
+  // Not only at the first look, as the title may come with a later read.
+  const isNew = !current && isRecent(store, review.posted_at);
   const before = isNew ? {} : recordBefore(store, seen, review);
   if (!before && !current) return;
   const words = listedWordsIn(store, recordIn(review));
