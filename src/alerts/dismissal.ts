@@ -6,16 +6,22 @@ import type { Store } from "../db/store.ts";
 import { Refusal } from "../lib/errors.ts";
 import { alertsAbout, isDismissed, isOpen, openAgain, updateAlert } from "./alert-log.ts";
 
-/** A review that is both bad and flagged has two alerts, which go together. */
+/** A review that is both bad and flagged has two alerts, which are dismissed and open again together. */
+export function alertsOfReview(store: Store, id: string): AlertRow[] {
+  return ["bad_reviews", "flagged_reviews"].flatMap((kind) => alertsAbout(store, kind, id));
+}
+
 function withItsTwin(store: Store, id: number): AlertRow[] {
   const alert = alertById(store).get({ id });
-  if (!alert) throw new Refusal(404, `no alert has the id ${id}: \`listingsd alerts\` lists them`);
+  if (!alert)
+    throw new Refusal(
+      404,
+      `no alert has the id ${id}: \`listingsd alerts\` lists those that are open, and the page those that were dismissed`,
+    );
   if (!isOpen(alert) && !isDismissed(alert))
     throw new Refusal(409, `alert ${id} has closed by itself, so there is nothing to dismiss or reopen`);
   if (alert.resource !== "review") return [alert];
-  return ["bad_reviews", "flagged_reviews"]
-    .flatMap((kind) => alertsAbout(store, kind, alert.resource_id))
-    .filter(({ location_id }) => location_id === alert.location_id);
+  return alertsOfReview(store, alert.resource_id).filter(({ location_id }) => location_id === alert.location_id);
 }
 
 /** `by` is an address, or "admin". Returns how many alerts it closed, which is 0 if they were dismissed already. */

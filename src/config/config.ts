@@ -131,11 +131,17 @@ function parse(settings: Settings): { config: Config | null; held: Held; faults:
   const main = parsePart(sections, given, []);
   const needsMail = given.mail !== undefined || given.people !== undefined;
   const mail = needsMail ? parsePart(mailSettings, given.mail ?? {}, ["mail"], held.destination) : undefined;
-  // This counts as a fault of `[people]`, because a fault in `[receiver]` would lose webhooks.
-  const besideReceiver = peopleSettings.refine(({ page_url }) => !page_url || !isPagePath(main?.receiver.path ?? ""), {
-    path: ["page_url"],
-    message: `needs ${PAGE_PATH} for itself, but receiver.path is under it: give that another path, such as "/webhooks"`,
-  });
+  const hooksPath = main?.receiver.path ?? "/";
+  // These count as faults of `[people]`, because a fault in `[receiver]` would lose webhooks.
+  const besideReceiver = peopleSettings
+    .refine(({ page_url }) => ![hooksPath, PAGE_PATH].some((path) => page_url?.endsWith(path)), {
+      path: ["page_url"],
+      message: `must not end with ${hooksPath} or ${PAGE_PATH}: give only what comes before that`,
+    })
+    .refine(({ page_url }) => !page_url || !isPagePath(hooksPath), {
+      path: ["page_url"],
+      message: `needs ${PAGE_PATH} for itself, but receiver.path is under it: give that another path, such as "/webhooks"`,
+    });
   const usual =
     given.people === undefined ? undefined : parsePart(besideReceiver, given.people, ["people"], held.destination);
   const withOauth = (destination: Destination): Destination => Object.assign(destination, { oauth: mail?.oauth });

@@ -91,7 +91,9 @@ function totalInWords({ unit, total, shops, unansweredBad }: PeriodDigest): stri
       .join(" "),
     `The ${unit} before: ${reviewsInWords(before)}.`,
     ...(unansweredBad > 0
-      ? [`Counting older ones, ${counted(unansweredBad, "bad review has", "bad reviews have")} no answer.`]
+      ? [
+          `Counting those that are no longer watched, ${counted(unansweredBad, "bad review has", "bad reviews have")} no answer.`,
+        ]
       : []),
   ];
 }

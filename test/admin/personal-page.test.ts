@@ -340,6 +340,8 @@ it("takes a page_url with a path, and refuses one that is unsafe or that clashes
   expect((await withUrl("http://example.com")).detail).toContain("people.page_url must start with https://");
   expect((await withUrl("https://example.com/?a")).detail).toContain("must be only the public address");
   expect((await withUrl("https://example.com", "/my/hooks")).detail).toContain("receiver.path is under it");
+  for (const end of ["/webhooks", "/my/"])
+    expect((await withUrl(`https://example.com${end}`)).detail).toContain("give only what comes before that");
   await withUrl("https://example.com/north/");
   await review(h.location, {});
   expect(linkOf("ann")).toMatch(/^https:\/\/example.com\/north\/my\/[\w-]+\?alert=\d+$/);

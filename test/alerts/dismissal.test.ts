@@ -46,6 +46,14 @@ describe("a dismissed review", () => {
     expect([await act("reopen", id + 1), open()]).toEqual([{ count: 2 }, ["bad_reviews", "flagged_reviews"]]);
   });
 
+  it.each([{ rating: 1 }, { content: "Buy pills. A rat." }])("opens whole if either gets worse: %j", async (edit) => {
+    const { h, heard, record, id, act, open } = await withAlert(spam, NAGGED, { alerts: { words: ["pills", "rat"] } });
+    await act("dismiss");
+    expect(await (await h.fetchAdmin("/?page=dismissed")).text()).toContain(`listingsd alerts --reopen ${id + 1}`);
+    expect(await heard(() => h.account.editReview(record, edit))).toEqual({ ann: [saying("got worse")] });
+    expect(open()).toEqual(["bad_reviews", "flagged_reviews"]);
+  });
+
   it("is still told to a reader who was outside their hours, as dismissed", async () => {
     const { heard, act } = await withAlert(spam, { ann: { alerts: ["bad_reviews"], hours: "12:00-18:00" } });
     expect(await heard(() => act("dismiss"), 3 * HOUR)).toEqual({ ann: [saying("since been dismissed")] });

@@ -17,7 +17,7 @@ const SORT = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHE
               SELECT i, zeroblob(1000) FROM n ORDER BY random()`;
 
 /** A database of about 10 MB, on a disk of 100. */
-async function onSmallDisk(format = 4) {
+async function onSmallDisk(format = 5) {
   const disk = mountDisk(100);
   const s = await site({ database: `${disk.folder}/listingsd.db` });
   const sqlite = new Sqlite(s.database).exec(readFileSync(`test/fixtures/format-${format}.sql`, "utf8"));

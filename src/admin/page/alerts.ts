@@ -68,10 +68,16 @@ function alertTable(view: View, troubles: OpenTrouble[], shop: Shop | undefined)
   return table({ head, rows }, view.behind ? "No alert is known." : "Nothing is open.");
 }
 
+/** The admin's page only reads, so it gives the command. */
+function wayToReopen(view: View, trouble: DismissedTrouble): Html | null {
+  if (view.visitor) return buttonFor(view, trouble, "reopen");
+  return html`<p class="faint"><code>listingsd alerts --reopen ${trouble.id}</code></p>`;
+}
+
 function dismissedTable(view: View, troubles: DismissedTrouble[], shop: Shop | undefined): Html {
   const rows = troubles.map((trouble) => [
     ...firstCells(view, trouble, shop),
-    html`${ago(view, trouble.closed_at)}, ${byWhom(trouble.dismissed_by)}${trouble.canReopen ? buttonFor(view, trouble, "reopen") : null}`,
+    html`${ago(view, trouble.closed_at)}, ${byWhom(trouble.dismissed_by)}${trouble.canReopen ? wayToReopen(view, trouble) : null}`,
   ]);
   return table({ head: ["What", ...(shop ? [] : ["Shop"]), "Dismissed"], rows });
 }

@@ -6,7 +6,17 @@ import type { Store } from "../../db/store.ts";
 import { DAY } from "../../lib/clock.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { copiesOf, repliesTo } from "../../mirror/resources/reviews/records.ts";
-import { alertsAbout, closeAlert, type Ending, ifCurrent, raise, type Trouble } from "../alert-log.ts";
+import {
+  alertsAbout,
+  closeAlert,
+  type Ending,
+  ifCurrent,
+  isDismissed,
+  openAgain,
+  raise,
+  type Trouble,
+} from "../alert-log.ts";
+import { alertsOfReview } from "../dismissal.ts";
 import { ALERT_LIFETIME_MS, type AlertKind, recordIn, type Seen, withoutChange } from "../kind.ts";
 
 /** After any other ending the review has stayed as it was, so it keeps its alert for good. */
@@ -75,4 +85,6 @@ export function raiseAbout(
   // A change that answers the review does not show the alert, and is routine news of its own.
   const shownBy = ending && !trouble.isWorse ? { ...seen, row_id: null } : seen;
   raise(store, shownBy, current, { ...trouble, location_id, beganAt, expires: "lifetime", ending });
+  if (trouble.isWorse && !ending)
+    for (const twin of alertsOfReview(store, review.id).filter(isDismissed)) openAgain(store, twin);
 }
