@@ -134,7 +134,7 @@ function parse(settings: Settings): { config: Config | null; held: Held; faults:
   const hooksPath = main?.receiver.path ?? "/";
   // These count as faults of `[people]`, because a fault in `[receiver]` would lose webhooks.
   const besideReceiver = peopleSettings
-    .refine(({ page_url }) => ![hooksPath, PAGE_PATH].some((path) => page_url?.endsWith(path)), {
+    .refine(({ page_url }) => ![hooksPath, PAGE_PATH].some((path) => String(page_url).endsWith(path)), {
       path: ["page_url"],
       message: `must not end with ${hooksPath} or ${PAGE_PATH}: give only what comes before that`,
     })

@@ -82,7 +82,7 @@ describe("a dismissed review", () => {
 });
 
 it("keeps a dismissed listing closed past its retention, and tells of it if it is mended and fails again", async () => {
-  const { h, heard, found, openAt } = await withListeners(NAGGED);
+  const { h, heard, found, openAt } = await withListeners({ ann: { ...NAGGED.ann, locations: ["KC-1"] } });
   const listing = h.account.listings.get(7001).get(SITES[1].id);
   const becomes = (syncStatus) => found(["listings"], () => Object.assign(listing, { syncStatus }));
   await becomes("FAILED");
