@@ -253,16 +253,16 @@ export function rewriteTellingsAt(store: Store, shop: string, { isNew }: { isNew
 
 /** A flag says which word a reviewer used, so it goes with an erased review, as does a mail's subject that names the word. */
 export function forgetFlags({ db }: Store, reviewIds: string[]): void {
-  const isOfReviews = inArray(alerts.resource_id, reviewIds);
-  const isFlag = and(isOfReviews, eq(alerts.kind, "flagged_reviews"));
+  const isFlag = and(inArray(alerts.resource_id, reviewIds), eq(alerts.kind, "flagged_reviews"));
   const idsWhere = (condition: SQL | undefined) => db.select({ id: alerts.id }).from(alerts).where(condition);
+  const flagged = db.select({ id: alerts.resource_id }).from(alerts).where(isFlag);
+  db.update(tellings)
+    .set({ thread: sql`json_remove(${tellings.thread}, '$.subject')` })
+    .where(inArray(tellings.alert_id, idsWhere(inArray(alerts.resource_id, flagged))))
+    .run();
   for (const table of [alertEvidence, tellings])
     db.delete(table)
       .where(inArray(table.alert_id, idsWhere(isFlag)))
       .run();
   db.delete(alerts).where(isFlag).run();
-  db.update(tellings)
-    .set({ thread: sql`json_remove(${tellings.thread}, '$.subject')` })
-    .where(inArray(tellings.alert_id, idsWhere(isOfReviews)))
-    .run();
 }

@@ -145,8 +145,8 @@ it("names the part of a filter that left a row out", async () => {
 });
 
 it.each([
-  [{ alerts: ["bad_review"] }, "must be one of broken_connections, bad_reviews, failing_listings"],
-  [{ alerts: "bad_reviews" }, "must be a list of one or more of broken_connections, bad_reviews"],
+  [{ alerts: ["bad_review"] }, "must be one of broken_connections, flagged_reviews, bad_reviews, failing_listings"],
+  [{ alerts: "bad_reviews" }, "must be a list of one or more of broken_connections, flagged_reviews, bad_reviews"],
   [{ locations: [] }, "must be a list of one or more location numbers"],
   [{ alerts: ALL, backfill: true }, "cannot be true with alerts"],
   [{ alerts: ALL, stream: "problems" }, "does not apply to problems"],

@@ -71,7 +71,8 @@ function partFor(shop, text, seen) {
   ]);
   const [, start] = starts.find(([id]) => id === shop);
   const part = text.slice(start, Math.min(...starts.map(([, at]) => (at > start ? at : Infinity))));
-  return shopsNamedIn(text, seen).length > 1 && firstFit(LEVEL_BY_WORDS, part) ? part : text;
+  const givesCause = firstFit(LEVEL_BY_WORDS, part) || /^.*: .*refused the post/.test(part);
+  return shopsNamedIn(text, seen).length > 1 && givesCause ? part : text;
 }
 
 /** A mail has its rows under a line that names their shops, and a chat names them in each row. */

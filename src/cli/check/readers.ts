@@ -51,9 +51,14 @@ function checkSheet({ sheet, destination }: Config): Finding[] {
 }
 
 /** What would happen without anyone being told. */
-function checkSilences({ destination, heartbeat }: Config, readers: Destination[], standIns: Destination[]): Finding[] {
+function checkSilences(
+  { destination, heartbeat, alerts: rules }: Config,
+  readers: Destination[],
+  standIns: Destination[],
+): Finding[] {
   if (readers.length === 0) return [];
-  const untaken = ALERT_NAMES.filter((kind) => !readers.some(({ alerts }) => alerts?.includes(kind) ?? true));
+  const possible = ALERT_NAMES.filter((kind) => kind !== "flagged_reviews" || rules?.words.length > 0);
+  const untaken = possible.filter((kind) => !readers.some(({ alerts }) => alerts?.includes(kind) ?? true));
   const findings =
     untaken.length > 0
       ? [note(`no reader takes ${untaken.join(", ")}: add each that you want to someone's alerts`)]
