@@ -60,7 +60,7 @@ function deadlineFor(seen, reader, trouble, shownAt, items, sharing) {
   // What is no worse than before was news only when its alert began.
   const news = sharing.findLast((each) => isAsBadAs(each, trouble));
   const newsAt = news.at;
-  const isListed = mayBeHistory(seen, news, shownAt) || hasNewTerms(reader, newsAt, shownAt);
+  const isListed = trouble.isFoundByRules || mayBeHistory(seen, news, shownAt) || hasNewTerms(reader, newsAt, shownAt);
   const diedAt = lastDeath(seen, reader, trouble, items);
   // An app gets no history, and no second try but by a replay. Nor does a routine change.
   const isSentOnce = reader.type === "http" || trouble.kind === "routine";
