@@ -42,7 +42,7 @@ it("shows the figures of the provider's records, and each count leads to as many
         reviews === 0 ? "–" : `${percentAnswered}%${answered < reviews ? ` ${reviews - answered} unanswered` : ""}`;
       expect(wordsIn(rows[index]).trim()).toBe(`${name} ${ratingInWords(figures)} ${bad} ${share}`);
       if (name !== "March 2026") continue;
-      const counts = [/review/, /^\d+$/, /not$/].map((words) => countAt(rows[index], words));
+      const counts = [/review/, /^\d+$/, /unanswered$/].map((words) => countAt(rows[index], words));
       expect(await Promise.all(counts)).toEqual([reviews, bad, reviews - answered]);
     }
   }
