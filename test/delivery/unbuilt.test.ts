@@ -4,7 +4,7 @@ import { DAY, inboxOnly, MINUTE } from "../support/harness.ts";
 
 it("keeps a message that cannot be built, calls that a problem, and sends the others meanwhile", async () => {
   const chat = await recorder();
-  const h = await inboxOnly({ destination: [{ name: "chat", type: "ntfy", url: chat.url }] });
+  const h = await inboxOnly({ destination: [{ name: "chat", type: "ntfy", url: chat.url, match: ["post.*"] }] });
   await h.run(MINUTE);
   const insert = h.db.prepare(
     "INSERT INTO changes (changed_at, type, resource_id, source, record) VALUES ('2026-03-02', 'post.created', ?, 'sweep', ?)",
