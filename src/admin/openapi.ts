@@ -3,6 +3,7 @@ import { type OpenAPIHono, z } from "@hono/zod-openapi";
 import { PROBLEM_TYPES, VERBS } from "../db/schema.ts";
 import { questionSchema } from "../explain/schema.ts";
 import { VERSION } from "../lib/version.ts";
+import { payloadColumns } from "../mirror/records/rows.ts";
 import { KNOWN_EVENT_NAMES } from "../provider/events.ts";
 import { EVENT_BODY } from "../provider/fields.ts";
 import { answers, changeFields, componentName, json, RECORDS, refusals } from "./routes/shared.ts";
@@ -31,12 +32,19 @@ const report = z.object({
 });
 const REPORT_TYPE = /^report\./;
 
-const changes = RECORDS.flatMap(({ shape, record }) =>
-  VERBS.map((verb) => {
+const location = z
+  .object({ id: z.string(), name: z.string().nullable(), store_id: z.string().nullable() })
+  .openapi("Shop", { description: "Its name and store id are null until the location is mirrored" });
+
+const changes = RECORDS.flatMap(({ shape, record, row: whole }) => {
+  const columns = Object.keys(payloadColumns(shape)).map((name) => [name, whole.shape[name]]);
+  const row = z.object(Object.fromEntries(columns)).openapi(`${componentName(shape.name)}Columns`);
+  return VERBS.map((verb) => {
     const type = `${shape.name}.${verb}`;
-    return payload(type, `The mirror logged ${type}`, z.literal(type), z.object(changeFields(record, verb)));
-  }),
-);
+    const data = z.object({ ...changeFields(record, verb), location: z.union([location, z.null()]), row });
+    return payload(type, `The mirror logged ${type}`, z.literal(type), data);
+  });
+});
 
 const WITH_FIXED_TYPES = [
   ...changes,

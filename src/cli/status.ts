@@ -10,7 +10,7 @@ import { SECOND } from "../lib/clock.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import { hostAndPort } from "../lib/http-server.ts";
 import { objectOf } from "../lib/json.ts";
-import { duration, forInstance, numeral } from "../lib/text.ts";
+import { counted, duration, forInstance, numeral, relative } from "../lib/text.ts";
 import { adminOf, define, onRun, print, type Shared, sayJson } from "./command.ts";
 import { allInstances, type Instance, layoutOf } from "./install/layout.ts";
 import { tableLines } from "./table.ts";
@@ -69,12 +69,20 @@ async function statusOfInstance({ name, listen, config, fault }: Located, all: L
   }
 }
 
+/** Such as "2 alerts open, mirror behind since 3 h ago". An instance whose workers are down cannot say. */
+function shopsInWords(status: Status): string {
+  if (!hasWorkersFigures(status)) return "";
+  const open = Object.values(status.alerts ?? {}).reduce((sum, count) => sum + count, 0);
+  const behind = status.behind_since ? `, mirror behind since ${relative(status.behind_since, status.now)}` : "";
+  return `${counted(open, "alert")} open${behind}`;
+}
+
 function rowOf({ instance, listen, status }: InstanceStatus): string[] {
   const [first] = [...status.problems, ...status.warnings];
   const words =
     "version" in status
-      ? [status.version, `${verdictInWords(status)}${first ? `: ${first.problem}` : ""}`]
-      : ["", `${first?.code}: ${first?.remedy}`];
+      ? [status.version, shopsInWords(status), `${verdictInWords(status)}${first ? `: ${first.problem}` : ""}`]
+      : ["", "", `${first?.code}: ${first?.remedy}`];
   return [`${status.ok ? "✓" : "✗"} ${instance}`, listen ?? "", ...words];
 }
 

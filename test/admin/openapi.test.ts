@@ -2,7 +2,6 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import Ajv from "ajv/dist/2020.js";
 import { Webhook } from "standardwebhooks";
 import { expect, it, onTestFinished, vi } from "vitest";
@@ -11,7 +10,16 @@ import { sendTest } from "../../src/cli/check/destinations.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { EDITS, makeEdit } from "../support/activity.ts";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
-import { backfilled, inboxOnly, MINUTE, NO_SWEEPS, SECOND, serve, temporaryFolder } from "../support/harness.ts";
+import {
+  backfilled,
+  inboxOnly,
+  MINUTE,
+  NO_SWEEPS,
+  SECOND,
+  serve,
+  temporaryFolder,
+  whileTimePasses,
+} from "../support/harness.ts";
 
 /** `faults` says what is wrong with a value, by the schema at that place in the document. */
 async function documentOf(h) {
@@ -43,14 +51,6 @@ async function busyService() {
   }
   await h.reconcile({}, 3 * MINUTE);
   return { h, app };
-}
-
-/** Some routes answer only after work that waits on the clock. */
-async function whileTimePasses(h, request) {
-  let answer = null;
-  const answered = request.then((value) => (answer = value));
-  while (!answer) await Promise.all([h.run(SECOND), Promise.race([answered, delay(5)])]);
-  return answer;
 }
 
 it("serves the document that is in docs/openapi.json", async () => {
@@ -181,7 +181,7 @@ it("gives types under which the examples in docs/apps.md compile, and its consum
   onTestFinished(() => consumer.kill());
   await once(consumer.stdout, "data");
   const printed = once(consumer.stdout, "data");
-  const body = JSON.stringify({ type: "review.created", data: { record: { authorName: "Early Riser", rating: 2 } } });
+  const body = JSON.stringify({ type: "review.created", data: { row: { author_name: "Early Riser", rating: 2 } } });
   const now = new Date();
   const headers = {
     "webhook-id": "msg_1",

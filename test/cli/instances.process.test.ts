@@ -40,7 +40,7 @@ it("status --all gives each instance a line, whatever is wrong with the others",
   expect([code, ...stdout.trim().split("\n")]).toEqual([
     1,
     expect.stringMatching(/^✗ listingsd-broken +unknown: .* is not valid TOML/),
-    expect.stringMatching(new RegExp(`^✓ listingsd-good +127.0.0.1:${good.port} .* no problems$`)),
+    expect.stringMatching(new RegExp(`^✓ listingsd-good +127.0.0.1:${good.port} .* 0 alerts open.* no problems$`)),
     expect.stringMatching(/^✗ listingsd-stopped .* down: .*systemctl start listingsd-stopped/),
     expect.stringMatching(/^✗ listingsd-unset .* 1 problem: .*secret/),
   ]);

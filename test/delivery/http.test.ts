@@ -2,7 +2,17 @@ import { Webhook } from "standardwebhooks";
 import { describe, expect, it } from "vitest";
 import { recorder, SIGNING_SECRET } from "../support/destination.ts";
 import { reviewEvent } from "../support/events.ts";
-import { backfilled, busiest, DAY, HOUR, MINUTE, NO_SWEEPS, prepared, SECOND } from "../support/harness.ts";
+import {
+  backfilled,
+  busiest,
+  DAY,
+  HOUR,
+  MINUTE,
+  NO_SWEEPS,
+  prepared,
+  SECOND,
+  whileTimePasses,
+} from "../support/harness.ts";
 
 /** No API key, and one HTTP destination on the events stream. */
 async function forwarding(more = {}, options = {}) {
@@ -51,8 +61,39 @@ it("sends changes, backfill too, with the record and what it was before", async 
       source: "webhook",
       record: expect.objectContaining({ phone: "1" }),
       previous: { phone: "2075550100" },
+      location: { id: "7001", name: h.location.name, store_id: "KC-1" },
+      row: expect.objectContaining({ id: "7001", phone: "1", archived: 0, deleted_at: null }),
     },
   });
+});
+
+it("gives each change its shop, and the row as it then was, without what has been forgotten since", async () => {
+  const app = await recorder();
+  const destination = [{ name: "app", url: app.url, match: ["review.*"] }];
+  const h = await backfilled({ settings: { sweeps: NO_SWEEPS, destination } });
+  app.respond = () => 503;
+  const review = h.account.addReview(h.location, { rating: 4, authorName: "Quill", content: "Warm." });
+  await h.run(10 * SECOND);
+  h.account.editReview(review, { rating: 2 });
+  await h.run(10 * SECOND);
+  const sent = async () => {
+    await h.run(120 * SECOND);
+    return app.accepted.splice(0).flatMap(({ body: { data } }) => (data.resource_id === review.id ? data : []));
+  };
+  app.respond = null;
+  const { record, synced_at, ...row } = await h.admin(`/v1/reviews/${review.id}`);
+  const location = { id: "7001", name: h.location.name, store_id: "KC-1" };
+  expect(row).toMatchObject({ author_name: "Quill", url: expect.stringMatching(/^https:/) });
+  expect((await sent()).map((data) => [data.location, data.row])).toEqual([
+    [location, { ...row, rating: 4 }],
+    [location, row],
+  ]);
+
+  await h.admin("/v1/forget", { review: review.id, erase: true });
+  await sent();
+  await whileTimePasses(h, h.admin("/v1/destinations/app/resend", { since: "2026-01-01" }));
+  const erased = { ...row, author_name: null, content: null, url: null };
+  expect((await sent()).map((data) => data.row)).toEqual([{ ...erased, rating: 4 }, erased, erased]);
 });
 
 it.each([500, 400, 301])(

@@ -201,6 +201,8 @@ it("sends a program the change that shows an alert, whatever its source, and res
         source: "backfill",
         record: JSON.parse(record),
         previous: null,
+        location: expect.objectContaining({ id: "7001" }),
+        row: expect.objectContaining({ id: late.id }),
       },
     },
   ]);

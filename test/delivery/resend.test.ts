@@ -55,6 +55,8 @@ it("gives a new consumer every live record, with its location, even where backfi
       source: "backfill",
       record: JSON.parse(row.record),
       previous: null,
+      location: expect.objectContaining({ id: row.location_id }),
+      row: expect.objectContaining({ id: row.id, rating: row.rating, url: row.url }),
     })),
   );
 });

@@ -4,6 +4,7 @@ import Sqlite from "better-sqlite3";
 import { stringify } from "smol-toml";
 import { Webhook } from "standardwebhooks";
 import { expect, it } from "vitest";
+import { freePort } from "../../scripts/free-port.ts";
 import { ALERT_NAMES } from "../../src/alerts/kinds/index.ts";
 import { recorder } from "../support/destination.ts";
 import { temporaryFolder } from "../support/harness.ts";
@@ -184,6 +185,19 @@ it("mails each person in the manual's sheet about their own shops only, from at 
   await run("trigger", "flagged_reviews", "--location", "KC-2");
   const subject = expect.stringContaining('5-star review mentions "allergic reaction"');
   await eventually(() => inbox.mails.map((mail) => mail.subject)).toContainEqual(subject);
+});
+
+it("leads to a signed webhook that serve has stored, by the README's lines", async () => {
+  const [, lines] = /## Receive webhooks.*?```sh\n(.*?)```/s.exec(readFileSync("README.md", "utf8"));
+  const [, name, secret] = /^export (\w+)=(\S+)/.exec(lines);
+  const [serve, send, query] = [...lines.matchAll(/^npx listingsd (\w+) ?"?(.*?)"? *(?:#.*)?$/gm)].map((found) =>
+    found.slice(1).filter(Boolean),
+  );
+  const [listen, admin] = [`127.0.0.1:${await freePort()}`, "127.0.0.1:0"];
+  const { cwd, env, run } = user("", { [name]: secret, LISTINGSD_LISTEN: listen, LISTINGSD_ADMIN_LISTEN: admin });
+  launch([...LISTINGSD, ...serve], { cwd, env });
+  await eventually(async () => (await run(...send)).code).toBe(0);
+  await eventually(async () => (await run(...query)).stdout).toContain("interaction.review");
 });
 
 it("leads to a first mail by the README's settings and trigger", async () => {

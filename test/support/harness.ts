@@ -1,9 +1,11 @@
 import { copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
 import { withSheet } from "../../src/config/settings-file.ts";
+import { SECOND } from "../../src/lib/clock.ts";
 import { sendRequest } from "../../src/lib/network.ts";
 import { SWEEP_NAMES } from "../../src/mirror/resources/index.ts";
 import { PLANS } from "../../src/provider/client.ts";
@@ -303,4 +305,12 @@ export async function edited(next, edit) {
   const body = await (await next()).json();
   edit(Object.values(body.data)[0], body);
   return Response.json(body);
+}
+
+/** Some routes answer only after work that waits on the clock. */
+export async function whileTimePasses(h, request) {
+  let answer = null;
+  const answered = request.then((value) => (answer = value));
+  while (!answer) await Promise.all([h.run(SECOND), Promise.race([answered, delay(5)])]);
+  return answer;
 }

@@ -14,6 +14,7 @@ import { describeProblem, type Message } from "../../messages/message.ts";
 import { describeReport } from "../../messages/reports.ts";
 import type { Destination } from "../destination.ts";
 import { isNamedIn, shopById } from "../shops.ts";
+import { locationAndRow } from "./change-data.ts";
 
 export type Sent = Pick<DeliveryRow, "stream" | "row_id" | "type">;
 
@@ -31,7 +32,11 @@ function contentOfChange(store: Store, change: ChangeRow): Content {
   const { changed_at, id, resource_id, location_id, source, record, previous } = change;
   return {
     timestamp: changed_at,
-    data: () => stringifyWith({ id, resource_id, location_id, source, record, previous }, ["record", "previous"]),
+    data: () =>
+      stringifyWith({ id, resource_id, location_id, source, record, previous, ...locationAndRow(store, change) }, [
+        "record",
+        "previous",
+      ]),
     message: (isShown) => changeInWords(store, change, isShown),
     shops: () => shopsOfChange(store, change),
   };

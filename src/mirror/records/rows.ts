@@ -66,6 +66,12 @@ export function documentedColumns({ table }: Shape): Record<string, SQLiteColumn
   return documented;
 }
 
+/** A payload has the record beside them, and when it was last read is no part of a change. */
+export function payloadColumns(shape: Shape): Record<string, SQLiteColumn> {
+  const { record, synced_at, ...columns } = documentedColumns(shape);
+  return columns;
+}
+
 /** Deleted rows too. */
 export function rowById(db: Db, shape: Shape, id: string): JsonObject | undefined {
   const row = db.select(documentedColumns(shape)).from(shape.table).where(eq(shape.id, id)).get();
