@@ -4,7 +4,7 @@ import { alertById } from "../db/logs.ts";
 import type { AlertRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { Refusal } from "../lib/errors.ts";
-import { alertsAbout, isDismissed, isOpen, openAgain, updateAlert } from "./alert-log.ts";
+import { alertsAbout, isDismissed, isOpen, isStanding, openAgain, updateAlert } from "./alert-log.ts";
 
 /** A review that is both bad and flagged has two alerts, which are dismissed and open again together. */
 export function alertsOfReview(store: Store, id: string): AlertRow[] {
@@ -18,7 +18,7 @@ function withItsTwin(store: Store, id: number): AlertRow[] {
       404,
       `no alert has the id ${id}: \`listingsd alerts\` lists those that are open, and the page those that were dismissed`,
     );
-  if (!isOpen(alert) && !isDismissed(alert))
+  if (!isStanding(alert))
     throw new Refusal(409, `alert ${id} has closed by itself, so there is nothing to dismiss or reopen`);
   if (alert.resource !== "review") return [alert];
   return alertsOfReview(store, alert.resource_id).filter(({ location_id }) => location_id === alert.location_id);
