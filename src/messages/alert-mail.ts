@@ -7,16 +7,8 @@ import type { Thread } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { textOf } from "../lib/json.ts";
 import { wordsOf } from "../mirror/resources/reviews/records.ts";
-import {
-  type AlertItem,
-  type AlertParts,
-  ageInWords,
-  endingInWords,
-  lastChangeOf,
-  leadOf,
-  partsOf,
-  titled,
-} from "./alerts.ts";
+import { lastChangeOf } from "./alert-kinds.ts";
+import { type AlertItem, type AlertParts, ageInWords, endingInWords, leadOf, partsOf, titled } from "./alerts.ts";
 import { type Block, type Message, message, oneLine, sentences } from "./message.ts";
 
 const LONGEST_GIST = 70;

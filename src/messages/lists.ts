@@ -7,6 +7,7 @@ import type { Store } from "../db/store.ts";
 import { textOf } from "../lib/json.ts";
 import { localTime } from "../lib/local-time.ts";
 import { counted, numeral } from "../lib/text.ts";
+import { WORDINGS } from "./alert-kinds.ts";
 import {
   type AlertItem,
   ageInWords,
@@ -16,7 +17,6 @@ import {
   othersInWords,
   someShops,
   titled,
-  WORDINGS,
 } from "./alerts.ts";
 import { type Block, type Message, message, oneLine, sentences, webLink } from "./message.ts";
 import { PLAIN_LINK, rowInLines, splitForChat } from "./reports.ts";
