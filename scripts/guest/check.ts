@@ -1,5 +1,6 @@
 // Follows the manual on the packaged binary, in a virtual machine with systemd as init.
 // Usage, as root, after `npm run package`: check.ts [STEP...]. The install step is always run.
+// The processor is emulated, so a webhook is allowed minutes where the provider allows 5 s, and it is too slow for CI.
 
 import { messageOf } from "../../src/lib/errors.ts";
 import { chosenFrom } from "../bench/rig.ts";

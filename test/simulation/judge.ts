@@ -1,5 +1,18 @@
 // Judges a run by what happened at the provider and what the destinations received. It imports nothing from the service.
 //
+// It requires that, apart from what docs/architecture.md says is not guaranteed:
+//
+// 1. Each trouble that the service could see, each worsening and each reminder reaches its readers within 15 minutes of
+//    the way being clear. No refusal loses a mail. What waits for a mirror that is behind has two hours more.
+// 2. Nobody hears of a shop or kind that is not theirs, or gets an alert before `only_after` or outside their hours.
+// 3. Each message names its shop, gives today's stars and reason, and says if the alert has closed. A reminder is of
+//    something that is still open, and so not dismissed.
+// 4. Nobody is flooded, or told twice of what is no worse. Each scheduled report is sent once.
+// 5. Once a sweep must be an hour overdue, no reminder, late telling, list or report goes without the age of its data.
+// 6. Those who have every shop, and no others, hear of a refused key and of a bad review that no reader takes.
+// 7. In the end, `open_alerts` holds what is wrong and not dismissed, the mirror equals the provider, and no error was
+//    logged but for a refused key.
+//
 // Each check yields its complaints: `says`, and the `subject` whose story up to `at` would explain it.
 
 import { MARKER, subjectOfAlert } from "./business.ts";

@@ -1,4 +1,10 @@
 // `npm run simulate`: runs one seed, or many.
+//
+// Settings and faults are drawn in draw.ts, settings.ts and run.ts, and what goes wrong at the shops in happenings.ts and
+// reviews.ts. After a change of wording, teach messages.ts to read it.
+//
+// It does not try `stream = "events"`, the removal of an account, reviews with no stars, a changed store id, an address
+// that does not exist, a listed word that is edited out, a person's page, `forget` or an upgrade.
 
 import { fork } from "node:child_process";
 import { once } from "node:events";
