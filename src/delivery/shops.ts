@@ -2,7 +2,7 @@
 import { eq, isNull, sql } from "drizzle-orm";
 import { type Db, given, prepared } from "../db/queries.ts";
 import { locations } from "../db/schema.ts";
-import { cleaned } from "../lib/text.ts";
+import { cleaned, lowerAscii } from "../lib/text.ts";
 import { type Destination, takesAlerts, termsOf } from "./destination.ts";
 
 /** One that is not yet mirrored has no store id, and only its number names it. */
@@ -51,7 +51,8 @@ const patternOf = (glob: string): string =>
     .replaceAll("?", ".");
 
 function matcherOf(values: string[], { ignoresCase }: { ignoresCase: boolean }): (storeId: string) => boolean {
-  const fold = (text: string): string => (ignoresCase ? text.toLowerCase() : text);
+  // This must fold no more than `has_twin` does, or "ö-1" would name the shop "Ö-1" too.
+  const fold = (text: string): string => (ignoresCase ? lowerAscii(text) : text);
   const spellings = values.flatMap((value) => [value, cleaned(value)]).map(fold);
   const names = new Set(spellings);
   const globs = spellings.filter(isGlob).map(patternOf).join("|");

@@ -77,6 +77,11 @@ export function codeInWords(code: string): string {
     .toLowerCase();
 }
 
+/** As SQLite's `lower` and NOCASE do it: only A to Z. */
+export function lowerAscii(text: string): string {
+  return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+}
+
 /** JSON itself escapes only the first 32 control characters. */
 export function printableJson(value: unknown): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -16,6 +16,7 @@ import type { Store } from "../../db/store.ts";
 import type { Cell } from "../../db/tables/logs.ts";
 import { withdrawReports } from "../../delivery/sending/queue.ts";
 import { isObject, parseJson } from "../../lib/json.ts";
+import { lowerAscii } from "../../lib/text.ts";
 import { foldCase, inEvent } from "./find.ts";
 
 const PRIVATE_FIELD = /author|content|title|link|url/i;
@@ -88,7 +89,7 @@ function spareOthers({ db }: Store, ids: Set<string>, keys: Set<string>): void {
 function digestsOf(text: string): string[] {
   const forms = [text, text.trim()].flatMap((form) => [
     form,
-    form.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()),
+    lowerAscii(form),
     form.replace(/[a-z]+/g, (letters) => letters.toUpperCase()),
   ]);
   return [...new Set(forms)].map((form) => digestOf(form));
