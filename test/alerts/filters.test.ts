@@ -175,7 +175,7 @@ it("warns of a location that the mirror lacks, and tries a filter on history", a
   expect(checkFilter(configured(settings), h.db, true)).toEqual([
     { level: "ok", text: expect.stringMatching(/^destination "a" takes \d+ of the \d+ open alerts?$/) },
   ]);
-  expect(checkReaders({ destination: [configured(settings)] }, drizzle(h.db))).toContainEqual({
+  expect(checkReaders({ destination: [configured(settings)], alerts: { words: [] } }, drizzle(h.db))).toContainEqual({
     level: "note",
     text: `${unknown}: check its spelling`,
   });

@@ -180,13 +180,18 @@ it("has check name the kinds that no reader takes, and say if nobody would hear 
     type: "slack",
     url: h.url,
     alerts: ["bad_reviews", "profile_changes"],
+    only_after: "2d",
     locations: ["KC-*"],
   });
-  expect(checkReaders({ destination: [reader] }, drizzle(h.db)).filter(({ level }) => level === "note")).toEqual([
+  expect(
+    checkReaders({ destination: [reader], alerts: { words: [] } }, drizzle(h.db)).filter(
+      ({ level }) => level === "note",
+    ),
+  ).toEqual([
     {
       level: "note",
       text: expect.stringContaining(
-        "no reader takes broken_connections, failing_listings, refused_posts, removed_reviews",
+        "no reader takes broken_connections, failing_listings, refused_posts, profile_changes, removed_reviews:",
       ),
     },
     { level: "note", text: expect.stringContaining("nobody would hear of a problem") },

@@ -1,6 +1,6 @@
 // Who hears about each shop, and which shops nobody hears about.
 
-import { ALERT_NAMES } from "../../alerts/kinds/index.ts";
+import { ALERT_KINDS, ALERT_NAMES, type AlertKindName } from "../../alerts/kinds/index.ts";
 import type { Config } from "../../config/config.ts";
 import type { Db } from "../../db/queries.ts";
 import { type Destination, takesAlerts, termsOf } from "../../delivery/destination.ts";
@@ -57,11 +57,17 @@ function checkSilences(
   standIns: Destination[],
 ): Finding[] {
   if (readers.length === 0) return [];
-  const possible = ALERT_NAMES.filter((kind) => kind !== "flagged_reviews" || rules?.words.length > 0);
-  const untaken = possible.filter((kind) => !readers.some(({ alerts }) => alerts?.includes(kind) ?? true));
+  const possible = ALERT_NAMES.filter((kind) => kind !== "flagged_reviews" || rules.words.length > 0);
+  const takes = ({ alerts, only_after }: Destination, kind: AlertKindName): boolean =>
+    (alerts?.includes(kind) ?? true) && !(only_after && ALERT_KINDS[kind].closesAtOnce);
+  const untaken = possible.filter((kind) => !readers.some((reader) => takes(reader, kind)));
   const findings =
     untaken.length > 0
-      ? [note(`no reader takes ${untaken.join(", ")}: add each that you want to someone's alerts`)]
+      ? [
+          note(
+            `no reader takes ${untaken.join(", ")}: add each that you want to the alerts of someone with no only_after`,
+          ),
+        ]
       : [];
   if (heartbeat?.url || destination.some(({ stream }) => stream === "problems")) return findings;
   const names = standIns.map(({ name }) => name);
