@@ -5,7 +5,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { loadConfig } from "../../src/config/config.ts";
 import { caddyFrom } from "../support/caddy.ts";
 import { post, temporaryFolder } from "../support/harness.ts";
-import { finished, LISTINGSD, site } from "../support/process.ts";
+import { eventually, finished, LISTINGSD, site } from "../support/process.ts";
 import { lacks } from "../support/programs.ts";
 
 function machine() {
@@ -35,6 +35,9 @@ it("status --all gives each instance a line, whatever is wrong with the others",
 
   await (await add("unset", { receiver: { secret: "" } })).serve();
   await add("stopped");
+  const waiting = await add("waiting", { provider: { key: "not the account's" } });
+  await waiting.serve();
+  await eventually(async () => (await waiting.json("status")).mirror?.state).toBe("key_refused");
   writeFileSync(settingsOf("broken"), "[receiver");
   const { code, stdout } = await status();
   expect([code, ...stdout.trim().split("\n")]).toEqual([
@@ -42,7 +45,8 @@ it("status --all gives each instance a line, whatever is wrong with the others",
     expect.stringMatching(/^✗ listingsd-broken +unknown: .* is not valid TOML/),
     expect.stringMatching(new RegExp(`^✓ listingsd-good +127.0.0.1:${good.port} .* 0 alerts open.* no problems$`)),
     expect.stringMatching(/^✗ listingsd-stopped .* down: .*systemctl start listingsd-stopped/),
-    expect.stringMatching(/^✗ listingsd-unset .* 1 problem: .*secret/),
+    expect.stringMatching(/^✗ listingsd-unset .* 0 alerts open +1 problem: .*secret/),
+    expect.stringMatching(/^✗ listingsd-waiting .* 0 alerts open, mirror behind since /),
   ]);
   const { ok, instances } = JSON.parse((await status("--json")).stdout);
   expect([ok, ...instances.map(({ status }) => status.problems[0]?.code)]).toEqual([
@@ -51,6 +55,7 @@ it("status --all gives each instance a line, whatever is wrong with the others",
     undefined,
     "down",
     "no_secret",
+    "key_refused",
   ]);
 });
 
