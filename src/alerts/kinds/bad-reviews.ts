@@ -1,19 +1,18 @@
 // A review with few stars that is new or has become worse. It stays open until it is answered.
 
-import { and, gte, isNull, or, sql } from "drizzle-orm";
+import { and, isNull, or, sql } from "drizzle-orm";
 import { eventById } from "../../db/logs.ts";
 import { lookupBy } from "../../db/queries.ts";
 import { type AlertRow, events, type ReviewRow, recommendations, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { iso } from "../../lib/clock.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import { copiesOf, repliesTo, wordsOf } from "../../mirror/resources/reviews/records.ts";
 import { siteOf } from "../../provider/connections.ts";
 import { subjectOf } from "../../provider/events.ts";
 import { alertsAbout, closeAlert } from "../alert-log.ts";
-import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Seen, withoutChange } from "../kind.ts";
+import { type AlertKind, isRecent, recordIn, type Seen, withoutChange } from "../kind.ts";
 import { hasBadStars, rulesOf } from "../review-rules.ts";
-import { endingOf, raiseAbout, reviewById, type Watched, watchingReviews } from "./reviews.ts";
+import { endingOf, raiseAbout, recentReviews, reviewById, type Watched, watchingReviews } from "./reviews.ts";
 
 const kind = "bad_reviews";
 
@@ -116,11 +115,8 @@ const starsInEvent = sql`(CAST(${events.body} ->> '$.data.interaction.rating' AS
 
 export const badReviews: AlertKind = {
   sees: { ...sees, event },
-  suspects: ({ clock }) => ({
-    review: and(
-      or(hasBadStars(sql`${reviews.rating}`), isNull(reviews.rating)),
-      gte(reviews.posted_at, iso(clock.now() - ALERT_LIFETIME_MS)),
-    ),
+  suspects: (store) => ({
+    review: and(or(hasBadStars(sql`${reviews.rating}`), isNull(reviews.rating)), recentReviews(store)),
   }),
   inEvents: sql`(${events.type} = 'interaction.review' AND ${hasBadStars(starsInEvent)})`,
 };

@@ -1,15 +1,12 @@
 // A review that is new, or has been rewritten, and has one of the words that the settings list. Its stars do not matter.
 
-import { gte } from "drizzle-orm";
-import { reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { iso } from "../../lib/clock.ts";
 import { type JsonObject, textOf } from "../../lib/json.ts";
 import { siteOf } from "../../provider/connections.ts";
 import { closeAlert } from "../alert-log.ts";
-import { ALERT_LIFETIME_MS, type AlertKind, isRecent, recordIn, type Seen } from "../kind.ts";
+import { type AlertKind, isRecent, recordIn, type Seen } from "../kind.ts";
 import { rulesOf } from "../review-rules.ts";
-import { raiseAbout, recordBefore, type Watched, watchingReviews } from "./reviews.ts";
+import { raiseAbout, recentReviews, recordBefore, type Watched, watchingReviews } from "./reviews.ts";
 
 const kind = "flagged_reviews";
 const MOST_WORDS_NAMED = 3;
@@ -63,6 +60,5 @@ const hasWords = (store: Store): boolean => rulesOf(store).words.length > 0;
 export const flaggedReviews: AlertKind = {
   // With no words there is nothing to do, once a recheck has closed what the last words had opened.
   sees: watchingReviews(kind, follow, (store, { verb }) => !hasWords(store) && verb !== "recheck"),
-  suspects: (store) =>
-    hasWords(store) ? { review: gte(reviews.posted_at, iso(store.clock.now() - ALERT_LIFETIME_MS)) } : {},
+  suspects: (store) => (hasWords(store) ? { review: recentReviews(store) } : {}),
 };

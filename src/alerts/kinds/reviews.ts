@@ -1,9 +1,10 @@
 // What the alerts about a bad review and a flagged one share: when they close, and which alert a review has.
 
+import { gte, type SQL } from "drizzle-orm";
 import { lookupBy } from "../../db/queries.ts";
 import { type AlertRow, type ReviewRow, reviewResponses, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { DAY } from "../../lib/clock.ts";
+import { DAY, iso } from "../../lib/clock.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { copiesOf, repliesTo } from "../../mirror/resources/reviews/records.ts";
 import {
@@ -56,6 +57,11 @@ export function watchingReviews(
     if (row) review(store, withoutChange(seen.cause, "review", row.review_id));
   }
   return { review, review_response };
+}
+
+/** The reviews that are new enough to open an alert as they stand. */
+export function recentReviews({ clock }: Store): SQL {
+  return gte(reviews.posted_at, iso(clock.now() - ALERT_LIFETIME_MS));
 }
 
 /** The review's record as it was before this look. Undefined if it is new. */
