@@ -1,7 +1,7 @@
 // Watches the scratch database of `demo` or `sandbox`. What became of each event and change is worked out in explain/.
 
 import type { Database } from "better-sqlite3";
-import { and, eq, lte, ne, or } from "drizzle-orm";
+import { and, eq, gte, isNull, lte, ne, or } from "drizzle-orm";
 import { countOf, exists } from "../db/queries.ts";
 import { absences, alertQueue, type DeliveryRow, deliveries, events, reads, sweeps } from "../db/schema.ts";
 import { Store } from "../db/store.ts";
@@ -10,12 +10,14 @@ import { destinationRow } from "../delivery/destination-state.ts";
 import { type Entry, entriesIn, type Sources } from "../explain/entries.ts";
 import { fatesOf } from "../explain/fates.ts";
 import { type FateWithReason, fateOfDelivery } from "../explain/verdicts.ts";
+import { iso, SECOND } from "../lib/clock.ts";
 import { WORLD } from "../lib/http-client.ts";
 import { shorten } from "../lib/text.ts";
 import { Pulse } from "../lib/threads.ts";
 import type { Narrate } from "./local-service.ts";
 
 const SUMMARY_LENGTH = 120;
+const OVERLAP_MS = SECOND;
 
 /** A fate in the shorter form that `sandbox` and `trigger` print. */
 export interface Result {
@@ -109,8 +111,10 @@ export class Observer {
     };
   }
 
-  deliveries(): (DeliveryRow & { result: Result })[] {
-    const rows = this.store.db.select().from(deliveries).all();
+  /** Those that are pending, or have finished since this time. Judging all of the backfill's would keep the sandbox busy. */
+  deliveries(since: string): (DeliveryRow & { result: Result })[] {
+    const isRecent = or(isNull(deliveries.finished_at), gte(deliveries.finished_at, since));
+    const rows = this.store.db.select().from(deliveries).where(isRecent).all();
     return rows.map((row) => ({ ...row, result: asResult(fateOfDelivery(this.sources, row)) }));
   }
 
@@ -133,15 +137,19 @@ export function narrator(observer: Observer, narrate: Narrate): () => Promise<vo
   const lastOfBackfill = observer.store.head("changes");
   const newEntries = observer.follow();
   const printed = new Set<string>();
+  const firstSendings = new Map<string, number>();
+  let since = "";
 
   return async () => {
     for (const entry of await newEntries())
       narrate(entry.log === "events" ? "event" : "change", `${entry.type} ${entry.id}: ${summaryOf(entry)}`);
-    const queued = new Set<string>();
-    for (const { id, attempts, destination, stream, row_id, type, subject, result } of observer.deliveries()) {
+    const rows = observer.deliveries(since);
+    // A row is stamped a moment before it is committed, so the looks overlap.
+    since = iso(WORLD.clock.now() - OVERLAP_MS);
+    for (const { id, attempts, destination, stream, row_id, type, subject, result } of rows) {
       const sending = `${destination} ${stream} ${row_id}`;
-      const isResent = queued.has(sending);
-      queued.add(sending);
+      if (!firstSendings.has(sending)) firstSendings.set(sending, id);
+      const isResent = firstSendings.get(sending) !== id;
       const isHistory = stream === "changes" && row_id <= lastOfBackfill && !isResent;
       const what = stream === "snapshots" ? `state of ${subject}` : `${type} ${row_id}`;
       // The backfill's deliveries share one line, or they would bury the rest.

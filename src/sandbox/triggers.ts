@@ -85,7 +85,7 @@ export class Triggers {
 
   /** An app under development is often down, so each trigger ends the pause that its failures have caused. */
   private async wakeDestinations(): Promise<void> {
-    const results = this.observer.deliveries().map(({ result }) => result);
+    const results = this.observer.deliveries(this.observer.store.stamp()).map(({ result }) => result);
     const names = new Set(results.flatMap(({ status, destination }) => (status === "waiting" ? destination : [])));
     for (const { name } of this.observer.destinations().filter((each) => names.has(each.name)))
       await callAdmin(this.admin, `/v1/destinations/${encodeURIComponent(name)}/enable`, {});
