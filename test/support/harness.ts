@@ -1,11 +1,12 @@
-import { copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
 import { withSheet } from "../../src/config/settings-file.ts";
-import { SECOND } from "../../src/lib/clock.ts";
+import { openStore } from "../../src/db/open.ts";
+import { SECOND, systemClock } from "../../src/lib/clock.ts";
 import { sendRequest } from "../../src/lib/network.ts";
 import { SWEEP_NAMES } from "../../src/mirror/resources/index.ts";
 import { PLANS } from "../../src/provider/client.ts";
@@ -265,8 +266,20 @@ export async function prepared(options = {}) {
   return harness;
 }
 
+let emptyDatabase = null;
+
+/** The bytes of a new database. Running the migrations afresh would be most of what a short test takes. */
+async function migratedOnce() {
+  if (emptyDatabase) return emptyDatabase;
+  const path = join(temporaryFolder(), "empty.db");
+  (await openStore(path, { clock: systemClock })).sqlite.close();
+  emptyDatabase = readFileSync(path);
+  return emptyDatabase;
+}
+
 export async function started(options = {}) {
   const harness = await prepared(options);
+  if (!options.migrationsFolder) writeFileSync(harness.database, await migratedOnce());
   await harness.start();
   return harness;
 }
