@@ -1,14 +1,20 @@
 // How the mirror and the event log tell the alerts what to look at. Each write needs a transaction.
 
 import { lte, min, sql } from "drizzle-orm";
-import { given, placeholders, prepared } from "./queries.ts";
+import { atMost, given, placeholders, prepared } from "./queries.ts";
 import { type AlertNote, alertQueue } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 const insert = prepared((db) =>
   db.insert(alertQueue).values(placeholders(alertQueue, "resource", "resource_id", "verb", "row_id", "cause")),
 );
-const oldest = prepared((db) => db.select().from(alertQueue).orderBy(alertQueue.id).limit(sql.placeholder("limit")));
+const oldest = prepared((db) =>
+  db
+    .select()
+    .from(alertQueue)
+    .orderBy(alertQueue.id)
+    .limit(atMost(given("limit"))),
+);
 const removeThrough = prepared((db) => db.delete(alertQueue).where(lte(alertQueue.id, given("id"))));
 const firstRow = prepared((db) =>
   db

@@ -10,7 +10,7 @@ import { scrubEvent } from "../provider/scrub.ts";
 import { noteForAlerts } from "./alert-queue.ts";
 import type { InboxEvent, InboxMarker } from "./files.ts";
 import { forgottenIn } from "./forgotten.ts";
-import { given, is, placeholders, prepared } from "./queries.ts";
+import { atMost, given, is, placeholders, prepared } from "./queries.ts";
 import { type EventRow, events } from "./schema.ts";
 import type { Store } from "./store.ts";
 import { tally } from "./tallies.ts";
@@ -61,7 +61,7 @@ const bodiesAfter = prepared((db) =>
     .from(events)
     .where(gt(events.id, given("id")))
     .orderBy(events.id)
-    .limit(50),
+    .limit(atMost(50)),
 );
 
 function statusOf({ type }: Webhook): EventRow["status"] {
@@ -190,7 +190,7 @@ const eventBefore = prepared((db) =>
     .from(events)
     .where(lt(events.id, given("before")))
     .orderBy(desc(events.id))
-    .limit(1),
+    .limit(atMost(1)),
 );
 
 /**

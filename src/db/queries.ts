@@ -1,6 +1,6 @@
 // Helpers for writing queries in drizzle.
 
-import { and, count, eq, getTableColumns, type SQL, sql } from "drizzle-orm";
+import { and, count, eq, getTableColumns, type Placeholder, type SQL, sql } from "drizzle-orm";
 import type { BetterSQLite3Database } from "drizzle-orm/better-sqlite3";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 
@@ -37,6 +37,11 @@ export function lookupBy<Table extends SQLiteTable>(
 /** A value that a prepared query is given each time it runs. */
 export function given(name: string): SQL {
   return sql`${sql.placeholder(name)}`;
+}
+
+/** For `limit` in a prepared query. If that is a bare parameter, SQLite compiles the query again each time it runs. */
+export function atMost(rows: number | SQL): Placeholder {
+  return sql`+${rows}` as unknown as Placeholder;
 }
 
 /** One such value for each of these columns of the table, under the column's own name. */
@@ -77,7 +82,7 @@ type Counter = (store: { db: Db }, values?: Record<string, unknown>) => number;
 /** Like `countOf`, for a count that is taken often. It is prepared once, and `values` are those that `where` is given. */
 export function counter(table: SQLiteTable, where?: SQL): Counter {
   const query = prepared((db) => {
-    const rows = db.select({ one: sql`1` }).from(table).where(where).limit(COUNT_LIMIT).as("capped");
+    const rows = db.select({ one: sql`1` }).from(table).where(where).limit(atMost(COUNT_LIMIT)).as("capped");
     return db.select({ count: count() }).from(rows);
   });
   return (store, values) => query(store).get(values)?.count ?? 0;

@@ -4,7 +4,7 @@ import { gt, inArray, type SQL, sql } from "drizzle-orm";
 import * as z from "zod";
 import { ALERT_LIFETIME_MS } from "../alerts/kind.ts";
 import { LOG_TABLES, prunedThrough } from "../db/logs.ts";
-import { given, is, prepared } from "../db/queries.ts";
+import { atMost, given, is, prepared } from "../db/queries.ts";
 import {
   alertEvidence,
   alerts,
@@ -75,7 +75,7 @@ function batchQuery(table: (typeof LOG_TABLES)[Log], settledAt: SQL<string | nul
       .from(table)
       .where(gt(table.id, given("afterId")))
       .orderBy(table.id)
-      .limit(BATCH),
+      .limit(atMost(BATCH)),
   );
 }
 

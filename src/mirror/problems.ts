@@ -1,12 +1,12 @@
 // What can be wrong with the mirror. A problem stops the heartbeat, so what heals by itself is given time to.
 
-import { and, desc, eq, gte, inArray, or, type SQL, sql } from "drizzle-orm";
-import { countOf } from "../db/queries.ts";
+import { and, gte, inArray, or, type SQL, sql } from "drizzle-orm";
+import { counter, given, is } from "../db/queries.ts";
 import { changes } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { DAY, HOUR, iso, MINUTE, SECOND } from "../lib/clock.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
-import type { MirrorStatus } from "./status.ts";
+import type { MirrorHealth } from "./status.ts";
 
 const OUTAGE_GRACE_MS = 5 * MINUTE;
 const LONG_PAUSE_MS = 5 * MINUTE;
@@ -18,7 +18,7 @@ const LATE_SWEEP_MS = HOUR;
  */
 const UNANNOUNCED_CHANGES = 3;
 
-export function* mirrorProblems(mirror: MirrorStatus, now: number): Generator<Problem> {
+export function* mirrorProblems(mirror: MirrorHealth, now: number): Generator<Problem> {
   const { state, outage, fit, sweeps, parked, held_deletions, unreadable, restless_fields } = mirror;
   const pauseMs = mirror.paused_until ? Date.parse(mirror.paused_until) - now : 0;
   const isBlocked = state === "other_account" || state === "key_refused";
@@ -61,26 +61,36 @@ const HAS_AN_EVENT = or(
   and(changed("post.updated", "status"), sql`${changes.record} ->> 'status' IN ('SUCCESS', 'ERROR')`),
 );
 
-/** How many of the latest changes since this time should have come with an event, and were found by a sweep instead. */
-function unannouncedSince(store: Store, since: string): number {
-  const latest = store.db.select({ id: changes.id }).from(changes).orderBy(desc(changes.id)).limit(1000);
-  const isUnannounced = and(eq(changes.source, "sweep"), gte(changes.changed_at, since), HAS_AN_EVENT);
-  return countOf(store, changes, and(inArray(changes.id, latest), isUnannounced));
-}
+const IS_AMONG_THE_LATEST = sql`${changes.id} > (SELECT max(id) FROM ${changes}) - 1000`;
+
+/** How many of the latest changes `since` a time should have come with an event, and were found by a sweep instead. */
+const countUnannounced = counter(
+  changes,
+  and(
+    IS_AMONG_THE_LATEST,
+    is(changes.source, "sweep"),
+    gte(changes.changed_at, given("since")),
+    HAS_AN_EVENT?.inlineParams(),
+  ),
+);
 
 /**
  * Reports a wrong secret only if sweeps have also found changes that no webhook announced. Bad signatures alone prove
  * nothing, since anyone can send them.
  */
 export function provenWrongSecret(store: Store, doubtedSince: string): Problem | null {
-  const unannounced = unannouncedSince(store, doubtedSince);
+  const unannounced = countUnannounced(store, { since: doubtedSince });
   return unannounced >= UNANNOUNCED_CHANGES ? problem("wrong_secret", unannounced) : null;
 }
 
-/** `heardAt` are the times of the last event and the last handshake. */
+/** `heardAt` are the times of the last event and the last handshake. Only another ends the problem: a quiet day does not. */
 export function missingWebhooks(store: Store, heardAt: (string | null)[]): Problem | null {
-  const dayAgo = iso(store.clock.now() - DAY);
-  if (heardAt.some((at) => at !== null && at >= dayAgo)) return null;
-  const unannounced = unannouncedSince(store, dayAgo);
+  const lastHeardAt =
+    heardAt
+      .filter((at) => at !== null)
+      .sort()
+      .at(-1) ?? "";
+  if (lastHeardAt >= iso(store.clock.now() - DAY)) return null;
+  const unannounced = countUnannounced(store, { since: lastHeardAt });
   return unannounced >= UNANNOUNCED_CHANGES ? problem("no_webhooks", unannounced) : null;
 }

@@ -5,7 +5,7 @@ import { SECOND_LOOK_MS } from "./records/absences.ts";
 import { RESOURCES } from "./resources/index.ts";
 import { IDENTITY } from "./resources/locations.ts";
 import type { providerSettings } from "./settings.ts";
-import { type MirrorStatus, mirrorStatus } from "./status.ts";
+import { type MirrorHealth, type MirrorStatus, mirrorHealth, mirrorStatus } from "./status.ts";
 import { type Fit, fitter, sizeOfMirror, watchFit } from "./sweep-cost.ts";
 import { DISPATCH_GATHER_MS, dispatchEvents } from "./sync/dispatch.ts";
 import type { Patterns } from "./sync/sweeper.ts";
@@ -48,8 +48,8 @@ function readWithKey({ provider, sweeps, isSandbox, ...tools }: MirrorOptions): 
   });
   const fitOf = fitter(sweeps, store.clock.now());
   const fitNow = (): Fit => fitOf(sizeOfMirror(store), sync.budget.limits());
-  const status = (): MirrorStatus => mirrorStatus(store, sync, fitNow(), problems);
+  const health = (): MirrorHealth => mirrorHealth(store, sync, fitNow(), problems);
   watchFit(fitNow, store, spawn, log);
-  problems.watch(() => mirrorProblems(status(), store.clock.now()));
-  return { sync, status };
+  problems.watch(() => mirrorProblems(health(), store.clock.now()));
+  return { sync, status: () => mirrorStatus(store, sync, health()) };
 }

@@ -1,7 +1,7 @@
 // The mirror's part of `listingsd status`.
 import { z } from "@hono/zod-openapi";
 import { and, gte, isNotNull, max, sql } from "drizzle-orm";
-import { counter, prepared } from "../db/queries.ts";
+import { atMost, counter, prepared } from "../db/queries.ts";
 import { reads, type SweepRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { talliedSince } from "../db/tallies.ts";
@@ -57,6 +57,8 @@ export const mirrorSchema = z.object({
 
 export type SweepStatus = z.infer<typeof sweepSchema>;
 export type MirrorStatus = z.infer<typeof mirrorSchema>;
+/** The part that can show a problem, which is looked at far more often than the rest. */
+export type MirrorHealth = Omit<MirrorStatus, "budget" | "caught_by_sweeps" | "repairs">;
 
 /** Long enough for a daily sweep to report the record again if it is still unreadable. */
 const UNREADABLE_FOR_MS = DAY + HOUR;
@@ -68,7 +70,7 @@ const someParked = prepared((db) =>
     .select({ kind: reads.kind, key: reads.key, error: sql<string>`${reads.error}` })
     .from(reads)
     .where(IS_PARKED)
-    .limit(5),
+    .limit(atMost(5)),
 );
 
 function sweepStatus(
@@ -104,8 +106,8 @@ const repairs = prepared((db) => {
   return db.select(fields).from(reads).where(isNotNull(reads.repair_of)).groupBy(reads.repair_of);
 });
 
-export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: RaisedProblems): MirrorStatus {
-  const { budget, health, mirror } = sync;
+export function mirrorHealth(store: Store, sync: Sync, fit: Fit, problems: RaisedProblems): MirrorHealth {
+  const { health, mirror } = sync;
   const now = store.now();
   const rows = loadSweeps(store);
   const pausedUntil = sync.pausedUntil();
@@ -113,7 +115,6 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: Raise
     state: sync.state,
     paused_until: pausedUntil === null ? null : iso(store.steadyTime.toWall(pausedUntil)),
     outage: health.outage && { seconds: seconds(now - health.outage.sinceMs), reason: health.outage.reason },
-    budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),
     fit,
     sweeps: SWEEPS.flatMap((sweep) => {
       const row = rows[sweep.name];
@@ -122,22 +123,27 @@ export function mirrorStatus(store: Store, sync: Sync, fit: Fit, problems: Raise
         ? { ...sweepStatus(store, sync, sweep, row), slowed: problems.has("read_slowed", sweep.kind.name) }
         : [];
     }),
+    parked: {
+      count: countParked(store),
+      examples: someParked(store).all(),
+    },
+    held_deletions: heldDeletions(store),
+    unreadable: [...mirror.unreadable.values()]
+      .filter(({ seenMs }) => now - seenMs < UNREADABLE_FOR_MS)
+      .map(({ resource, id, reason }) => ({ resource, id, reason })),
+    restless_fields: mirror.restless.fields(now),
+  };
+}
+
+export function mirrorStatus(store: Store, { budget }: Sync, health: MirrorHealth): MirrorStatus {
+  return {
+    ...health,
+    budget: WINDOWS.map((window) => ({ window, used: budget.used(window), limit: budget.limit(window) })),
     caught_by_sweeps: SHAPE_NAMES.map((resource) => ({
       resource,
       last_day: talliedSince(store, resource, DAY),
       last_week: talliedSince(store, resource, 7 * DAY),
     })),
-    parked: {
-      count: countParked(store),
-      examples: someParked(store).all(),
-    },
-    held_deletions: SHAPE_NAMES.map((resource) => ({ resource, count: heldDeletions(store, resource) })).filter(
-      ({ count }) => count > 0,
-    ),
-    unreadable: [...mirror.unreadable.values()]
-      .filter(({ seenMs }) => now - seenMs < UNREADABLE_FOR_MS)
-      .map(({ resource, id, reason }) => ({ resource, id, reason })),
-    restless_fields: mirror.restless.fields(now),
     repairs: repairs(store).all(),
   };
 }

@@ -104,7 +104,7 @@ export const PROBLEMS = {
     remedy: `Renew it, then ${RELOAD}.`,
   }),
   no_webhooks: (unannounced: number) => ({
-    problem: `No webhook has arrived in the last day, though sweeps found ${counted(unannounced, "change")}.`,
+    problem: `No webhook has arrived for a day or more, though sweeps have found ${counted(unannounced, "change")}.`,
     remedy: "Run `listingsd check --url <public URL>`, and see that the dashboard shows the endpoint as verified.",
   }),
 
@@ -325,7 +325,7 @@ export const WARNINGS = {
   counts_unusable: (of: string, reason: string) => ({
     problem: `The provider's count of ${of} cannot show where the mirror differs: ${reason}.`,
     remedy:
-      "Nothing is lost, but changes to old reviews wait for the daily walk. `listingsd check --provider` says more.",
+      "Nothing is lost, but changes to old reviews wait for the reviews_full sweep. `listingsd check --provider` says more.",
     about: of,
   }),
 

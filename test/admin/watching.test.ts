@@ -83,13 +83,16 @@ describe("the heartbeat", () => {
     expect(await beatsIn(10 * MINUTE)).toBe(0);
   });
 
-  it("stops when sweeps keep finding changes and no webhook comes", async () => {
+  it("stops when sweeps keep finding changes and no webhook comes, until one does", async () => {
     const { h, beatsIn } = await beating({ ...NO_SWEEPS, reviews: "0 * * * *" });
     await h.send(HANDSHAKE);
     await h.run(DAY);
     for (let count = 0; count < 3; count++) h.account.quietly(() => h.account.addReview(h.location));
     await h.run(HOUR);
     expect([await beatsIn(10 * MINUTE), await h.problems()]).toEqual([0, ["no_webhooks"]]);
+    expect([await beatsIn(DAY + HOUR), await h.problems()]).toEqual([0, ["no_webhooks"]]);
+    await h.send(HANDSHAKE);
+    expect(await beatsIn(2 * MINUTE)).toBe(2);
   });
 });
 

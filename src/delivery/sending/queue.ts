@@ -20,7 +20,7 @@ import {
   type SQL,
   sql,
 } from "drizzle-orm";
-import { COUNT_LIMIT, counter, type Db, given, is, prepared } from "../../db/queries.ts";
+import { atMost, COUNT_LIMIT, counter, type Db, given, is, prepared } from "../../db/queries.ts";
 import { type DeliveryRow, deliveries, destinations, type Sendable, type Thread } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
@@ -115,7 +115,7 @@ const soonestDue = prepared((db) =>
       ),
     )
     .orderBy(deliveries.due_ms, deliveries.id)
-    .limit(sql.placeholder("limit")),
+    .limit(atMost(given("limit"))),
 );
 const setFinished = prepared((db) =>
   db
@@ -271,7 +271,7 @@ const failedBefore = prepared((db) =>
     .where(
       and(eq(deliveries.destination, given("destination")), gt(deliveries.due_ms, UNTRIED), gt(deliveries.attempts, 0)),
     )
-    .limit(sql.placeholder("limit")),
+    .limit(atMost(given("limit"))),
 );
 
 /** The deliveries that have failed, and will be tried again. */
@@ -420,7 +420,7 @@ const overdueBatch = prepared((db) =>
         sql`${deliveries.last_error} GLOB ${`${NOT_BUILT}*`} IS NOT TRUE`,
       ),
     )
-    .limit(BATCH),
+    .limit(atMost(BATCH)),
 );
 
 /** A worker's step: gives up on one batch of what has waited four days. A disabled or held destination keeps its queue. */

@@ -4,7 +4,7 @@ import { and, eq, gt, gte, isNull, min, or } from "drizzle-orm";
 import { isOpen, standingAlerts, updateAlert } from "../../alerts/alert-log.ts";
 import { oldestNotes, stalenessOfAlerts } from "../../db/alert-queue.ts";
 import { alertById } from "../../db/logs.ts";
-import { given, is, prepared } from "../../db/queries.ts";
+import { atMost, given, is, prepared } from "../../db/queries.ts";
 import { type AlertRow, alerts, type TellingRow } from "../../db/schema.ts";
 import type { Store, WorkerTools } from "../../db/store.ts";
 import { HOUR, MINUTE, SECOND } from "../../lib/clock.ts";
@@ -33,7 +33,7 @@ const DELETIONS_WAIT_MS = MINUTE;
 
 const needsTellings = is(alerts.needs_tellings, 1);
 const changedAlerts = prepared((db) =>
-  db.select().from(alerts).where(needsTellings).orderBy(alerts.id).limit(ALERTS_IN_A_SLICE),
+  db.select().from(alerts).where(needsTellings).orderBy(alerts.id).limit(atMost(ALERTS_IN_A_SLICE)),
 );
 const openOrSince = prepared((db) =>
   db
@@ -41,7 +41,7 @@ const openOrSince = prepared((db) =>
     .from(alerts)
     .where(and(gt(alerts.id, given("afterId")), or(isNull(alerts.closed_at), gte(alerts.round_ms, given("sinceMs")))))
     .orderBy(alerts.id)
-    .limit(ALERTS_IN_A_SLICE),
+    .limit(atMost(ALERTS_IN_A_SLICE)),
 );
 
 /** The time before which every alert has had its tellings written. */

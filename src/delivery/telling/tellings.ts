@@ -3,7 +3,7 @@
 
 import { and, eq, exists, gt, inArray, isNotNull, isNull, lte, sql } from "drizzle-orm";
 import { alertById } from "../../db/logs.ts";
-import { given, is, lookupBy, placeholders, prepared } from "../../db/queries.ts";
+import { atMost, given, is, lookupBy, placeholders, prepared } from "../../db/queries.ts";
 import {
   alertEvidence,
   alerts,
@@ -92,7 +92,7 @@ const due = prepared((db) =>
     .select()
     .from(tellings)
     .where(and(isTheirs, eq(tellings.is_history, given("is_history")), lte(tellings.due_ms, given("now"))))
-    .limit(sql.placeholder("limit")),
+    .limit(atMost(given("limit"))),
 );
 
 /** For each destination, when its first telling of history is due, and its first of anything else. */

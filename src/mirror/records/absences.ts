@@ -1,8 +1,8 @@
 // The one module that writes `absences`, the records that may have been deleted. An absence is "suspected" when one
 // read lacks the record, and "confirmed" when a second does. Seeing the record again clears it.
 
-import { and, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
-import { counter, given, placeholders, prepared } from "../../db/queries.ts";
+import { and, count, eq, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
+import { given, is, placeholders, prepared } from "../../db/queries.ts";
 import { type AbsenceRow, absences, type Source } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { SECOND } from "../../lib/clock.ts";
@@ -28,12 +28,18 @@ const confirmSuspected = prepared((db) =>
     .set({ state: sql`iif(${eq(absences.state, "suspected")}, 'confirmed', ${absences.state})` })
     .where(and(ofRecord, atLocation)),
 );
-const countHeld = counter(absences, and(eq(absences.state, "held"), eq(absences.resource, given("resource"))));
+const heldByResource = prepared((db) =>
+  db
+    .select({ resource: absences.resource, count: count() })
+    .from(absences)
+    .where(is(absences.state, "held"))
+    .groupBy(absences.resource),
+);
 const firstToSettle = prepared((db) =>
   db
     .select()
     .from(absences)
-    .where(inArray(absences.state, ["allowed", "confirmed"])),
+    .where(inArray(absences.state, ["allowed", "confirmed"]).inlineParams()),
 );
 
 /** A query for the live records that `among` picks out, and that no read has shown since `startedMs`. */
@@ -108,8 +114,8 @@ export function takeLike(store: Store, absence: AbsenceRow): AbsenceRow[] {
   return store.db.delete(absences).where(sliceLike(store, absence)).returning().all();
 }
 
-export function heldDeletions(store: Store, resource: string): number {
-  return countHeld(store, { resource });
+export function heldDeletions(store: Store): { resource: string; count: number }[] {
+  return heldByResource(store).all();
 }
 
 /** Releases the held deletions, and returns how many. */

@@ -1,7 +1,7 @@
 // Everything that is mirrored. Settings, status and commands all take their names from this list.
 
 import { and, eq, isNotNull, lt, or, type SQL, sql } from "drizzle-orm";
-import { prepared } from "../../db/queries.ts";
+import { atMost, prepared } from "../../db/queries.ts";
 import { baselines, reads, VERBS } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import type { ReadKind, Resource } from "../sync/resource.ts";
@@ -37,7 +37,7 @@ const firstRead = prepared((db) => {
     .select({ id: reads.id })
     .from(reads)
     .where(and(isFirst, isNotNull(reads.due_ms), lt(reads.attempts, 2)))
-    .limit(1);
+    .limit(atMost(1));
 });
 
 /** Whether some list, of the account or of a new shop, is being read for the first time. */

@@ -1,7 +1,7 @@
 // Turns each stored event into the reads that it calls for.
 
 import { markDispatched } from "../../db/event-log.ts";
-import { is, prepared } from "../../db/queries.ts";
+import { atMost, is, prepared } from "../../db/queries.ts";
 import { events } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
@@ -22,7 +22,7 @@ const pending = prepared((db) =>
     .from(events)
     .where(is(events.status, "pending"))
     .orderBy(events.id)
-    .limit(PAGE),
+    .limit(atMost(PAGE)),
 );
 
 /** A worker's step: turns pending events into reads. With the mirror off, it only marks them. */

@@ -1,5 +1,5 @@
-import { and, eq, gt, isNotNull, lte, sql } from "drizzle-orm";
-import { given, prepared } from "../../db/queries.ts";
+import { and, eq, gt, isNotNull, lte } from "drizzle-orm";
+import { atMost, given, prepared } from "../../db/queries.ts";
 import { type ReadRow, reads } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { codeOf, isDamage, messageOf } from "../../lib/errors.ts";
@@ -149,7 +149,7 @@ const dueBy = prepared((db) =>
     .from(reads)
     .where(and(ofKind, eq(reads.priority, given("priority")), lte(reads.due_ms, given("dueMs"))))
     .orderBy(reads.due_ms)
-    .limit(sql.placeholder("limit")),
+    .limit(atMost(given("limit"))),
 );
 
 /** The earliest read at each priority of each of these kinds, in the order of the kinds. */
