@@ -118,7 +118,7 @@ export function settingsFile({ unit, database }: Layout, ports: { receiver: numb
 # A setting that is commented out shows its default, or an example.
 
 name = "${unit}"
-# To move it, name a folder of its own outside /home, and run \`listingsd install\` again.
+# Do not only change this: to move the database, follow "Under systemd" in docs/install.md.
 database = "${database}"
 
 [receiver]

@@ -1,6 +1,7 @@
 const SMALLER_PAGES = "It follows the pages it is given, and asks for 20 after a refusal. Sweeps cost more requests.";
 const NEXT_WORDING = "It tries the other wording after a refusal, and keeps the one that works.";
-const WALK_HEALS = "The review_counts sweep warns and searches less and less often. The daily walk still heals.";
+const WALK_HEALS =
+  "The review_counts sweep warns and searches less and less often. The reviews_full sweep still heals.";
 const FALSE_CHANGES = "The two reads overwrite each other and log false changes. Please report this.";
 
 /** What `check --provider` tries: the claim, then what listingsd does where the provider differs. */
@@ -28,7 +29,7 @@ export const ASSUMPTIONS = {
   ],
   last_responded: [
     "LAST_RESPONDED puts the latest replies first",
-    "A reply whose webhook is lost may wait for the daily walk.",
+    "A reply whose webhook is lost may wait for the reviews_full sweep.",
   ],
   unnested_replies: ["Lists do not nest replies", "It needs nothing else: replies can still be read by id."],
   replies_by_id: ["A review read by id has its replies", "Replies may be missing from the mirror. Please report this."],
