@@ -17,7 +17,8 @@ import {
 } from "./destination-state.ts";
 import { choose, fanOut, followerOf, whereTask } from "./routing/fan-out.ts";
 import { type Matcher, matcherFor } from "./routing/filter.ts";
-import { hurry, readdress, restartRetries, waitingFor, withdrawAll } from "./sending/queue.ts";
+import { hurry, readdress, restartRetries, withdrawAll } from "./sending/queue.ts";
+import { waitingFor } from "./sending/waiting.ts";
 import { tellingsWrittenUntil } from "./telling/teller.ts";
 import { oweListsOfOpen, renameTellings } from "./telling/tellings.ts";
 

@@ -10,7 +10,7 @@ import { type Problem, problem, warning } from "../problems/problems.ts";
 import type { Destination } from "./destination.ts";
 import { destinationRows } from "./destination-state.ts";
 import type { Line, Outage } from "./sending/line.ts";
-import { awaitingRetry, waitingAddresses, waitingFor } from "./sending/queue.ts";
+import { awaitingRetry, waitingAddresses, waitingFor } from "./sending/waiting.ts";
 
 export const queueSchema = z.object({
   size: z.int().describe("Counted up to 100,000"),

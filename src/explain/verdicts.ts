@@ -6,7 +6,7 @@ import type { Store } from "../db/store.ts";
 import { quietForMs } from "../delivery/destination.ts";
 import { destinationRow } from "../delivery/destination-state.ts";
 import { type FilterPart, WHY_LEFT_OUT } from "../delivery/routing/filter.ts";
-import { keptCopies } from "../delivery/sending/queue.ts";
+import { keptCopies } from "../delivery/sending/waiting.ts";
 import { iso } from "../lib/clock.ts";
 import { isDamage, messageOf } from "../lib/errors.ts";
 import { counted, moment, relative } from "../lib/text.ts";

@@ -22,7 +22,7 @@ import {
 import type { Store } from "../db/store.ts";
 import { pruneTallies } from "../db/tallies.ts";
 import { firstUnconsideredRow } from "../delivery/destination-state.ts";
-import { unsentRows } from "../delivery/sending/queue.ts";
+import { unsentRows } from "../delivery/sending/waiting.ts";
 import { DAY, HOUR, iso } from "../lib/clock.ts";
 import { parseDuration } from "../lib/setting-values.ts";
 import type { WorkerStep } from "../lib/worker.ts";

@@ -5,7 +5,8 @@ import { type DeliveryRow, type DestinationRow, deliveries, destinations, tellin
 import type { Store } from "../../db/store.ts";
 import { destinationRow, renew, resume } from "../../delivery/destination-state.ts";
 import { contentOf } from "../../delivery/sending/contents.ts";
-import { hurry, replay, waitingFor } from "../../delivery/sending/queue.ts";
+import { hurry, replay } from "../../delivery/sending/queue.ts";
+import { waitingFor } from "../../delivery/sending/waiting.ts";
 import { Refusal } from "../../lib/errors.ts";
 import { shellWord } from "../../lib/text.ts";
 import { countAnswer, json, time } from "./shared.ts";

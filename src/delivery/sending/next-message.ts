@@ -24,7 +24,8 @@ import { isStillWanted, purposeOf, saysStillOpen } from "../telling/owed.ts";
 import { tellingOf, toldOf } from "../telling/tellings.ts";
 import { contentOf, requiredContent } from "./contents.ts";
 import type { AboutAlerts } from "./page-link.ts";
-import { longestWaiting, MOST_IN_A_LIST, postpone, sharingMailWith, type Waiting, withdraw } from "./queue.ts";
+import { postpone, withdraw } from "./queue.ts";
+import { longestWaiting, MOST_IN_A_LIST, sharingMailWith, type Waiting } from "./waiting.ts";
 
 /** With more than this waiting, or this many lately, alerts go as a list. */
 const MOST_BY_THEMSELVES = 5;

@@ -2,7 +2,8 @@ import type { DestinationRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, doubling, HOUR, MINUTE } from "../../lib/clock.ts";
 import type { Outcome } from "../channels/channel.ts";
-import { countAttempt, finish, keepFor, postpone, putOff, retryLater, type Waiting } from "./queue.ts";
+import { countAttempt, finish, keepFor, postpone, putOff, retryLater } from "./queue.ts";
+import type { Waiting } from "./waiting.ts";
 
 const LONGEST_PAUSE_MS = MINUTE;
 const LONGEST_ASKED_PAUSE_MS = HOUR;

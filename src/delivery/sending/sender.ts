@@ -18,7 +18,8 @@ import { Line } from "./line.ts";
 import { type MessageSources, messageIdOf, nextMessage, type Outgoing } from "./next-message.ts";
 import { afterOutcome, forSeveral, recordOnDeliveries } from "./outcomes.ts";
 import { withPageLink } from "./page-link.ts";
-import { awaitingRetry, type Due, NOT_BUILT, postpone, soonest, type Waiting, withdraw } from "./queue.ts";
+import { NOT_BUILT, postpone, withdraw } from "./queue.ts";
+import { awaitingRetry, type Due, soonest, type Waiting } from "./waiting.ts";
 
 const APP_IN_FLIGHT = 16;
 const STOP_GRACE_MS = SECOND;
