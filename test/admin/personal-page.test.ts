@@ -2,11 +2,12 @@
 
 import { existsSync, rmSync, statSync } from "node:fs";
 import { chromium } from "playwright-core";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { freePort } from "../../scripts/free-port.ts";
 import { chosenBy, tryDestinations } from "../../src/cli/check/destinations.ts";
 import { parseConfig } from "../../src/config/config.ts";
 import { SITES } from "../../src/sandbox/provider/bakery.ts";
+import { WorkersThread } from "../../src/service/workers.ts";
 import { DAY, HOUR, MINUTE, post } from "../support/harness.ts";
 import { sectionIn, wordsIn } from "../support/page.ts";
 import { withPeople } from "../support/people.ts";
@@ -296,6 +297,28 @@ describe("a link", () => {
     expect((await load(linkOf("bo"))).status).toBe(200);
     await h.run(MINUTE);
     expect((await load(link)).status).toBe(200);
+  });
+
+  it("waits its turn, with room for 4 pages of one person and 32 in all", async () => {
+    const names = [..."abcdefghi"];
+    const { h, linkOf, review } = await withPages(names.map((name) => `${name}@example.com,KC-1,,`));
+    await review(h.location, {});
+    let letBuild = () => {};
+    const mayBuild = new Promise((resolve) => (letBuild = resolve));
+    const { buildPage } = WorkersThread.prototype;
+    vi.spyOn(WorkersThread.prototype, "buildPage").mockImplementation(async function (request) {
+      await mayBuild;
+      return buildPage.call(this, request);
+    });
+    const all = [];
+    for (const name of names.slice(0, 8)) {
+      const own = Array.from({ length: 5 }, async () => (await load(linkOf(name))).status);
+      expect(await Promise.race(own)).toBe(429);
+      all.push(...own);
+    }
+    expect((await load(linkOf("i"))).status).toBe(503);
+    letBuild();
+    expect((await Promise.all(all)).sort()).toEqual([...Array(32).fill(200), ...Array(8).fill(429)]);
   });
 
   it("says when the mirror is behind", async () => {
