@@ -140,24 +140,35 @@ export function narrator(observer: Observer, narrate: Narrate): () => Promise<vo
   const firstSendings = new Map<string, number>();
   let since = "";
 
+  /** Whether it is of the backfill, and was not asked for with `resend`. */
+  function isHistory({ id, destination, stream, row_id }: DeliveryRow): boolean {
+    if (stream !== "changes" || row_id > lastOfBackfill) return false;
+    const sending = `${destination} ${row_id}`;
+    if (!firstSendings.has(sending)) firstSendings.set(sending, id);
+    return firstSendings.get(sending) === id;
+  }
+
+  function narrateOnce(line: string, attempt = ""): void {
+    if (!printed.has(line + attempt)) narrate("delivery", line);
+    printed.add(line + attempt);
+  }
+
   return async () => {
     for (const entry of await newEntries())
       narrate(entry.log === "events" ? "event" : "change", `${entry.type} ${entry.id}: ${summaryOf(entry)}`);
     const rows = observer.deliveries(since);
     // A row is stamped a moment before it is committed, so the looks overlap.
     since = iso(WORLD.clock.now() - OVERLAP_MS);
-    for (const { id, attempts, destination, stream, row_id, type, subject, result } of rows) {
-      const sending = `${destination} ${stream} ${row_id}`;
-      if (!firstSendings.has(sending)) firstSendings.set(sending, id);
-      const isResent = firstSendings.get(sending) !== id;
-      const isHistory = stream === "changes" && row_id <= lastOfBackfill && !isResent;
+    const unfinished = new Set(
+      rows.flatMap((row) => (isHistory(row) && row.status === "pending" ? row.destination : [])),
+    );
+    for (const row of rows.filter(({ result }) => result.status !== "queued")) {
+      const { id, attempts, queued_ms, destination, stream, row_id, type, subject, result } = row;
       const what = stream === "snapshots" ? `state of ${subject}` : `${type} ${row_id}`;
-      // The backfill's deliveries share one line, or they would bury the rest.
-      const line = `${isHistory ? "history" : what} → ${resultInWords(result)}`;
-      const key = isHistory ? line : `${line} ${id} ${attempts}`;
-      if (result.status === "queued" || printed.has(key)) continue;
-      printed.add(key);
-      narrate("delivery", line);
+      if (!isHistory(row)) narrateOnce(`${what} → ${resultInWords(result)}`, ` ${id} ${queued_ms} ${attempts}`);
+      // The backfill's deliveries share their lines, or they would bury the rest.
+      else if (result.status !== "delivered" || !unfinished.has(destination))
+        narrateOnce(`history → ${resultInWords(result)}`);
     }
   };
 }

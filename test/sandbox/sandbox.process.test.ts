@@ -46,6 +46,7 @@ it("sends an app every documented type of change, signed, from the three lines i
     const { text, headers } = app.accepted.find(({ body }) => body.data.id === id);
     expect(webhook.verify(text, headers)).toMatchObject({ type, instance: "sandbox" });
   }
+  expect(running.stdout.match(/history → .*/g).at(-1)).toBe("history → app: delivered");
 });
 
 it("opens each kind of alert by its name, at a shop that a glob names", async () => {
@@ -146,7 +147,20 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   const { id: oldest } = app.accepted.find(({ body }) => body.data.source === "backfill").body.data;
   expect(running.stdout).not.toContain(`review.created ${oldest} →`);
   await resend({ since: "2020-01-01" });
-  await eventually(() => running.stdout).toContain(`review.created ${oldest} → app: delivered`);
+  const timesNarrated = () => running.stdout.split(`review.created ${oldest} → app: delivered`).length - 1;
+  await eventually(timesNarrated).toBe(1);
+  const [, database] = /LISTINGSD_DB='(.*?)'/.exec(running.stdout);
+  const db = new Sqlite(database, { readonly: true });
+  const resent = db
+    .prepare("SELECT max(id) FROM deliveries WHERE stream = 'changes' AND row_id = ?")
+    .pluck()
+    .get(oldest);
+  db.close();
+  await fetch(`${admin}v1/deliveries/${resent}/replay`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}` },
+  });
+  await eventually(timesNarrated).toBe(2);
 
   settings.destination[0].where = "record ->> 'rating' = 2";
   writeFileSync(join(cwd, "app.toml"), stringify(settings));
@@ -154,7 +168,6 @@ it("tries a shop's alerts as tests, explains each result, and leaves the real se
   const reloaded = await run("trigger", "review.created", "--set", "rating=1");
   expect(reloaded.stdout).toContain("north: left out, its `where` does not hold");
 
-  const [, database] = /LISTINGSD_DB='(.*?)'/.exec(running.stdout);
   expect(existsSync(database)).toBe(true);
   running.child.kill("SIGINT");
   expect(await running.exit).toBe(0);
