@@ -10,7 +10,7 @@ import { SECOND } from "../lib/clock.ts";
 import { messageOf, OperatorError } from "../lib/errors.ts";
 import { hostAndPort } from "../lib/http-server.ts";
 import { objectOf } from "../lib/json.ts";
-import { counted, duration, forInstance, numeral, relative } from "../lib/text.ts";
+import { counted, duration, forInstance, numeral } from "../lib/text.ts";
 import { adminOf, define, onRun, print, type Shared, sayJson } from "./command.ts";
 import { allInstances, type Instance, layoutOf } from "./install/layout.ts";
 import { tableLines } from "./table.ts";
@@ -69,19 +69,18 @@ async function statusOfInstance({ name, listen, config, fault }: Located, all: L
   }
 }
 
-/** Such as "2 alerts open, mirror behind since 3 h ago". An instance whose workers are down cannot say. */
-function shopsInWords(status: Status): string {
+/** An instance whose workers are down cannot say. */
+function openAlertsInWords(status: Status): string {
   if (!hasWorkersFigures(status)) return "";
   const open = Object.values(status.alerts ?? {}).reduce((sum, count) => sum + count, 0);
-  const behind = status.behind_since ? `, mirror behind since ${relative(status.behind_since, status.now)}` : "";
-  return `${counted(open, "alert")} open${behind}`;
+  return `${counted(open, "alert")} open`;
 }
 
 function rowOf({ instance, listen, status }: InstanceStatus): string[] {
   const [first] = [...status.problems, ...status.warnings];
   const words =
     "version" in status
-      ? [status.version, shopsInWords(status), `${verdictInWords(status)}${first ? `: ${first.problem}` : ""}`]
+      ? [status.version, openAlertsInWords(status), `${verdictInWords(status)}${first ? `: ${first.problem}` : ""}`]
       : ["", "", `${first?.code}: ${first?.remedy}`];
   return [`${status.ok ? "✓" : "✗"} ${instance}`, listen ?? "", ...words];
 }
@@ -119,7 +118,7 @@ export function addStatus(program: Command): void {
   const description = "Say whether it is working, and how to fix what is not. Exits 1 if there is a problem.";
   const command = define(program, "status", description, "status", "status --all")
     .option("--all", "one line for each installed instance")
-    .addOption(new Option("--root <dir>", "for instances made by `install --root`").implies({ all: true }));
+    .addOption(new Option("--root <dir>", "like --all, for instances made by `install --root`").implies({ all: true }));
 
   onRun<{ all?: boolean; root?: string }>(command, async (options) => {
     if (options.all) return statusOfAll(options);

@@ -83,7 +83,7 @@ export function provenWrongSecret(store: Store, doubtedSince: string): Problem |
   return unannounced >= UNANNOUNCED_CHANGES ? problem("wrong_secret", unannounced) : null;
 }
 
-/** `heardAt` are the times of the last event and the last handshake. Only another ends the problem: a quiet day does not. */
+/** `heardAt` are the times of the last event and the last handshake. A quiet day does not end the problem. */
 export function missingWebhooks(store: Store, heardAt: (string | null)[]): Problem | null {
   const lastHeardAt =
     heardAt

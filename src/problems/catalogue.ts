@@ -104,7 +104,7 @@ export const PROBLEMS = {
     remedy: `Renew it, then ${RELOAD}.`,
   }),
   no_webhooks: (unannounced: number) => ({
-    problem: `No webhook has arrived for a day or more, though sweeps have found ${counted(unannounced, "change")}.`,
+    problem: `No webhook has arrived in the last day, and sweeps have found ${counted(unannounced, "change")} that should have had one.`,
     remedy: "Run `listingsd check --url <public URL>`, and see that the dashboard shows the endpoint as verified.",
   }),
 

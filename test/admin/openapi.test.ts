@@ -181,7 +181,8 @@ it("gives types under which the examples in docs/apps.md compile, and its consum
   onTestFinished(() => consumer.kill());
   await once(consumer.stdout, "data");
   const printed = once(consumer.stdout, "data");
-  const body = JSON.stringify({ type: "review.created", data: { row: { author_name: "Early Riser", rating: 2 } } });
+  const data = { location: { name: "Mill Pond" }, row: { author_name: "Early Riser", rating: 2 } };
+  const body = JSON.stringify({ type: "review.created", data });
   const now = new Date();
   const headers = {
     "webhook-id": "msg_1",
@@ -190,5 +191,5 @@ it("gives types under which the examples in docs/apps.md compile, and its consum
   };
   expect((await fetch(spare.url, { method: "POST", headers, body: `${body} ` })).status).toBe(401);
   expect((await fetch(spare.url, { method: "POST", headers, body })).status).toBe(204);
-  expect(String(await printed)).toBe("Early Riser gave 2 stars\n");
+  expect(String(await printed)).toBe("Early Riser gave 2 stars to Mill Pond\n");
 });

@@ -46,7 +46,7 @@ it("status --all gives each instance a line, whatever is wrong with the others",
     expect.stringMatching(new RegExp(`^✓ listingsd-good +127.0.0.1:${good.port} .* 0 alerts open.* no problems$`)),
     expect.stringMatching(/^✗ listingsd-stopped .* down: .*systemctl start listingsd-stopped/),
     expect.stringMatching(/^✗ listingsd-unset .* 0 alerts open +1 problem: .*secret/),
-    expect.stringMatching(/^✗ listingsd-waiting .* 0 alerts open, mirror behind since /),
+    expect.stringMatching(/^✗ listingsd-waiting .* 0 alerts open +1 problem, the mirror is behind: .*refuses/),
   ]);
   const { ok, instances } = JSON.parse((await status("--json")).stdout);
   expect([ok, ...instances.map(({ status }) => status.problems[0]?.code)]).toEqual([

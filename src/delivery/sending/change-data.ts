@@ -19,7 +19,7 @@ const KINDS = SHAPES.map((shape) => ({
   ),
 }));
 
-const shopById = prepared((db) =>
+const namesOfShop = prepared((db) =>
   db
     .select({ name: locations.name, store_id: locations.store_id })
     .from(locations)
@@ -45,6 +45,6 @@ function rowAsOf(store: Store, { type, resource_id: id, location_id, changed_at,
 export function locationAndRow(store: Store, change: ChangeRow): { location: JsonObject | null; row: JsonObject } {
   const { type, location_id: id } = change;
   const row = rowAsOf(store, change);
-  const { name = null, store_id = null } = (type.startsWith("location.") ? row : shopById(store).get({ id })) ?? {};
+  const { name = null, store_id = null } = (type.startsWith("location.") ? row : namesOfShop(store).get({ id })) ?? {};
   return { location: id === null ? null : { id, name, store_id }, row };
 }
