@@ -212,14 +212,16 @@ export function replay(store: Store, delivery: Queued): void {
   wakeSender(store, destination);
 }
 
+const setDueNow = prepared((db) =>
+  db
+    .update(deliveries)
+    .set({ due_ms: given("now") })
+    .where(and(eq(deliveries.destination, given("destination")), gt(deliveries.due_ms, given("now")))),
+);
+
 /** Brings a destination's retries forward to now. */
 export function hurry(store: Store, destination: string): void {
-  const now = store.now();
-  store.db
-    .update(deliveries)
-    .set({ due_ms: now })
-    .where(and(eq(deliveries.destination, destination), gt(deliveries.due_ms, now)))
-    .run();
+  setDueNow(store).run({ destination, now: store.now() });
   wakeSender(store, destination);
 }
 

@@ -47,7 +47,8 @@ const soonestDue = prepared((db) =>
         eq(deliveries.destination, given("destination")),
         isNotNull(deliveries.due_ms),
         sql`${deliveries.stream} = coalesce(${given("stream")}, ${deliveries.stream})`,
-        sql`${deliveries.type} GLOB ${given("type")}`,
+        // The plus keeps SQLite from compiling this again for each pattern.
+        sql`${deliveries.type} GLOB +${given("type")}`,
       ),
     )
     .orderBy(deliveries.due_ms, deliveries.id)
