@@ -44,6 +44,11 @@ export function termsOf(filter: Filter): Terms[] {
   return filter.rows ?? [filter];
 }
 
+/** `only_after` never passes a kind that does not stay open. */
+export function takesKind({ alerts, only_after }: Terms, kind: AlertKindName): boolean {
+  return (alerts?.includes(kind) ?? true) && !(only_after && ALERT_KINDS[kind].closesAtOnce);
+}
+
 /** Whether it is sent the stored alerts. On `events`, `alerts` is only a filter. */
 export function takesAlerts({ stream, alerts, role }: Filter): boolean {
   return stream === "changes" && (alerts !== undefined || role === "reader");

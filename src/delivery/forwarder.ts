@@ -1,7 +1,7 @@
 import { HOUR } from "../lib/clock.ts";
 import type { FaultyEntry } from "../lib/setting-values.ts";
 import { type Problem, problem, warning } from "../problems/problems.ts";
-import { type Destination, ignoredSettings, takesAlerts } from "./destination.ts";
+import { type Destination, ignoredSettings, takesAlerts, takesKind } from "./destination.ts";
 import { register, streamHeads } from "./registry.ts";
 import { Resender } from "./routing/resender.ts";
 import { Router } from "./routing/router.ts";
@@ -94,7 +94,7 @@ export class Forwarder {
       const { name, stream } = destination;
       for (const sentence of ignoredSettings(destination)) yield warning("setting_ignored", name, sentence);
       const hearsEvents =
-        takesAlerts(destination) && (destination.alerts?.includes("broken_connections") ?? true) && !destination.where;
+        takesAlerts(destination) && takesKind(destination, "broken_connections") && !destination.where;
       if (stream === "changes" && !hasMirror)
         yield warning("destination_needs_key", name, hearsEvents ? "only broken connections" : "nothing");
     }

@@ -3,7 +3,7 @@ import { eq, isNull, sql } from "drizzle-orm";
 import { type Db, given, prepared } from "../db/queries.ts";
 import { locations } from "../db/schema.ts";
 import { cleaned, lowerAscii } from "../lib/text.ts";
-import { type Destination, takesAlerts, termsOf } from "./destination.ts";
+import { type Destination, takesAlerts, takesKind, termsOf } from "./destination.ts";
 
 /** One that is not yet mirrored has no store id, and only its number names it. */
 export interface Shop {
@@ -124,7 +124,7 @@ export function uncoveredShops(store: { db: Db }, destinations: Destination[], {
   const terms = destinations
     .filter((each) => each.role === "reader" && takesAlerts(each) && !each.match && !each.where)
     .flatMap(termsOf)
-    .filter(({ alerts, only_after }) => (alerts?.includes("bad_reviews") ?? true) && !(isAtOnce && only_after));
+    .filter((each) => takesKind(each, "bad_reviews") && !(isAtOnce && each.only_after));
   if (terms.some((each) => !each.locations)) return [];
   const covered = [...new Set(terms.flatMap((each) => each.locations ?? []))];
   return activeShops(store)

@@ -1,9 +1,9 @@
 // Who hears about each shop, and which shops nobody hears about.
 
-import { ALERT_KINDS, ALERT_NAMES, type AlertKindName } from "../../alerts/kinds/index.ts";
+import { ALERT_NAMES } from "../../alerts/kinds/index.ts";
 import type { Config } from "../../config/config.ts";
 import type { Db } from "../../db/queries.ts";
-import { type Destination, takesAlerts, termsOf } from "../../delivery/destination.ts";
+import { type Destination, takesAlerts, takesKind, termsOf } from "../../delivery/destination.ts";
 import { activeShops, isNamedIn, uncoveredShops, unknownLocations, withEveryShop } from "../../delivery/shops.ts";
 import { duration, numeral } from "../../lib/text.ts";
 import { type Finding, failure, folded, listing, note, ok } from "./finding.ts";
@@ -58,9 +58,7 @@ function checkSilences(
 ): Finding[] {
   if (readers.length === 0) return [];
   const possible = ALERT_NAMES.filter((kind) => kind !== "flagged_reviews" || rules.words.length > 0);
-  const takes = ({ alerts, only_after }: Destination, kind: AlertKindName): boolean =>
-    (alerts?.includes(kind) ?? true) && !(only_after && ALERT_KINDS[kind].closesAtOnce);
-  const untaken = possible.filter((kind) => !readers.some((reader) => takes(reader, kind)));
+  const untaken = possible.filter((kind) => !readers.some((reader) => takesKind(reader, kind)));
   const findings =
     untaken.length > 0
       ? [
