@@ -85,12 +85,8 @@ export function provenWrongSecret(store: Store, doubtedSince: string): Problem |
 
 /** `heardAt` are the times of the last event and the last handshake. A quiet day does not end the problem. */
 export function missingWebhooks(store: Store, heardAt: (string | null)[]): Problem | null {
-  const lastHeardAt =
-    heardAt
-      .filter((at) => at !== null)
-      .sort()
-      .at(-1) ?? "";
-  if (lastHeardAt >= iso(store.clock.now() - DAY)) return null;
-  const unannounced = countUnannounced(store, { since: lastHeardAt });
+  const lastHeardMs = Math.max(...heardAt.map((at) => (at === null ? 0 : Date.parse(at))));
+  if (lastHeardMs >= store.clock.now() - DAY) return null;
+  const unannounced = countUnannounced(store, { since: iso(lastHeardMs) });
   return unannounced >= UNANNOUNCED_CHANGES ? problem("no_webhooks", unannounced) : null;
 }

@@ -147,7 +147,8 @@ export class Sweeper {
     const isWalking = this.walkOf(sweep) !== undefined;
     const waiting = isWalking ? 0 : countWaiting(store, { name });
     const failing = isWalking ? 0 : countFailing(store, { name });
-    const each = waiting && (this.kinds.get(healthiestRead(store).get({ name })?.kind ?? "")?.requests ?? 1);
+    const next = waiting > 0 ? healthiestRead(store).get({ name }) : undefined;
+    const each = this.kinds.get(next?.kind ?? "")?.requests ?? 1;
     const requestsLeft = isWalking ? expected_pages && expected_pages - pages : Math.ceil(waiting * each);
     return {
       pages_done: pages,
