@@ -4,9 +4,10 @@
 import { and, eq, isNotNull, isNull, sql } from "drizzle-orm";
 import { breaksOf, shopsWithBreakOf } from "../db/connection-breaks.ts";
 import { given, lookupBy, prepared } from "../db/queries.ts";
-import { type ConnectionBreak, connectedAccounts, listings, locations } from "../db/schema.ts";
+import { type ConnectionBreak, connectedAccounts, listings } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import { accountOfListing, shopsLinkedTo } from "../mirror/resources/listings.ts";
+import { locationById } from "../mirror/resources/locations.ts";
 import { googleStatusIn, isRefusedByGoogle, siteOf, stateOfAccount } from "../provider/connections.ts";
 import { recordIn } from "./kind.ts";
 
@@ -34,7 +35,6 @@ const BREAKS: Record<BreakType, [severity: number, words: string]> = {
 };
 
 export const accountById = lookupBy(connectedAccounts, "id");
-export const locationById = lookupBy(locations, "id");
 const linksOfShop = prepared((db) =>
   db
     .select({ account: sql<string>`${accountOfListing}`, site_name: listings.site_name })

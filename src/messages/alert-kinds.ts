@@ -8,12 +8,11 @@ import { type FlaggedReviewFacts, mentions } from "../alerts/kinds/flagged-revie
 import type { AlertKindName } from "../alerts/kinds/index.ts";
 import type { ProfileFacts } from "../alerts/kinds/profile-changes.ts";
 import { changeById } from "../db/logs.ts";
-import { lookupBy } from "../db/queries.ts";
-import { type AlertRow, reviewResponses } from "../db/schema.ts";
+import type { AlertRow } from "../db/schema.ts";
 import type { Store } from "../db/store.ts";
 import type { JsonObject } from "../lib/json.ts";
 import { counted } from "../lib/text.ts";
-import { wordsOf } from "../mirror/resources/reviews/records.ts";
+import { replyById, wordsOf } from "../mirror/resources/reviews/records.ts";
 import { siteOf } from "../provider/connections.ts";
 import { isoTimeOf } from "../provider/fields.ts";
 import { DASHBOARD } from "../provider/ids.ts";
@@ -68,8 +67,6 @@ function linkTo({ permalink, source }: JsonObject, action: string): Pick<Wording
   if (!webLink(permalink)) return { link: DASHBOARD, linkText: `${action} in the Listings dashboard` };
   return { link: permalink, linkText: `${action} on ${source ? siteOf(source) : "the site"}` };
 }
-
-const replyById = lookupBy(reviewResponses, "id");
 
 export const WORDINGS: Record<AlertKindName, KindWording> = {
   flagged_reviews: {

@@ -6,13 +6,13 @@ import { lookupBy } from "../../db/queries.ts";
 import { type AlertRow, events, type ReviewRow, recommendations, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
-import { copiesOf, repliesTo, wordsOf } from "../../mirror/resources/reviews/records.ts";
+import { repliesTo, reviewById, wordsOf } from "../../mirror/resources/reviews/records.ts";
 import { siteOf } from "../../provider/connections.ts";
 import { subjectOf } from "../../provider/events.ts";
 import { alertsAbout, closeAlert } from "../alert-log.ts";
 import { type AlertKind, isRecent, recordIn, type Seen, withoutChange } from "../kind.ts";
 import { hasBadStars, rulesOf } from "../review-rules.ts";
-import { endingOf, raiseAbout, recentReviews, reviewById, type Watched, watchingReviews } from "./reviews.ts";
+import { endingOf, raiseAbout, recentReviews, reviewBefore, type Watched, watchingReviews } from "./reviews.ts";
 
 const kind = "bad_reviews";
 
@@ -48,13 +48,11 @@ function hasNewWordsAfterAnswer(store: Store, { previous }: Seen, review: Review
   return isAnswerRecent && split(wordsOf(record)).some((word) => !known.has(word));
 }
 
-/** The review as it was before this look. Undefined if it is new. */
-function versionBefore(store: Store, { isFirstLook, previous }: Seen, review: ReviewRow): Version | undefined {
-  const [copy] = isFirstLook ? copiesOf(store, review) : [];
-  if (isFirstLook && !copy) return alertsAbout(store, "removed_reviews", review.id)[0]?.facts as Version | undefined;
-  const record = { ...recordIn(copy ?? review), ...previous };
-  const rating = "rating" in previous ? Number(previous.rating) || null : (copy ?? review).rating;
-  return { rating, hadText: wordsOf(record) !== "" };
+/** Of a review that has come back, only the alert about its removal knows what it was. Undefined if it is new. */
+function versionBefore(store: Store, seen: Seen, review: ReviewRow): Version | undefined {
+  const before = reviewBefore(store, seen, review);
+  if (!before) return alertsAbout(store, "removed_reviews", review.id)[0]?.facts as Version | undefined;
+  return { rating: before.rating, hadText: wordsOf(before.record) !== "" };
 }
 
 /** Why the review is news. With a `current` alert, it is held against the worst that the alert has been. */

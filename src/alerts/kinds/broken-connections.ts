@@ -9,6 +9,7 @@ import { type AlertRow, type ConnectionBreak, events, listings } from "../../db/
 import type { Store } from "../../db/store.ts";
 import { DAY, SECOND } from "../../lib/clock.ts";
 import { objectOf, parseJson, textOf } from "../../lib/json.ts";
+import { locationById } from "../../mirror/resources/locations.ts";
 import { isRefusedByGoogle, siteOf, stateOfAccount } from "../../provider/connections.ts";
 import { type EventType, subjectOf } from "../../provider/events.ts";
 import { isoTimeOf } from "../../provider/fields.ts";
@@ -19,7 +20,6 @@ import {
   type Cause,
   causesAt,
   causesOfAccount,
-  locationById,
   shopsOfAccount,
   siteOfAccount,
   VERIFICATION,

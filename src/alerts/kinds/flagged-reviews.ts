@@ -6,7 +6,7 @@ import { siteOf } from "../../provider/connections.ts";
 import { closeAlert } from "../alert-log.ts";
 import { type AlertKind, isRecent, recordIn, type Seen } from "../kind.ts";
 import { rulesOf } from "../review-rules.ts";
-import { raiseAbout, recentReviews, recordBefore, type Watched, watchingReviews } from "./reviews.ts";
+import { raiseAbout, recentReviews, reviewBefore, type Watched, watchingReviews } from "./reviews.ts";
 
 const kind = "flagged_reviews";
 const MOST_WORDS_NAMED = 3;
@@ -34,7 +34,7 @@ function follow(store: Store, seen: Seen, watched: Watched): void {
   const { review, current } = watched;
   // Not only at the first look, as the title may come with a later read.
   const isNew = !current && isRecent(store, review.posted_at);
-  const before = isNew ? {} : recordBefore(store, seen, review);
+  const before = isNew ? {} : reviewBefore(store, seen, review)?.record;
   if (!before && !current) return;
   const words = listedWordsIn(store, recordIn(review));
   if (words.length === 0) {

@@ -6,12 +6,12 @@ import { events, postLocations, posts, reviewResponses } from "../../db/schema.t
 import type { Store } from "../../db/store.ts";
 import { type JsonObject, objectOf, textOf } from "../../lib/json.ts";
 import { capitalised, codeInWords } from "../../lib/text.ts";
-import { repliesTo } from "../../mirror/resources/reviews/records.ts";
+import { repliesTo, replyById } from "../../mirror/resources/reviews/records.ts";
 import { alertsAbout, closeAlert, type Ending, ifCurrent, isOpen, lastAlertAbout, raise } from "../alert-log.ts";
 import { type AlertKind, isRecent, recordIn, type Seen } from "../kind.ts";
 
 const postById = lookupBy(posts, "id");
-const replyById = lookupBy(reviewResponses, "id");
+
 const shopsOfPost = prepared((db) =>
   db
     .select({ id: postLocations.location_id })

@@ -1,14 +1,10 @@
-// A review has left the provider. The mirror keeps its row, so the message can still quote it.
-import { lookupBy } from "../../db/queries.ts";
-import { reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
-import { copiesOf, wordsOf } from "../../mirror/resources/reviews/records.ts";
+import { copiesOf, reviewById, wordsOf } from "../../mirror/resources/reviews/records.ts";
 import { siteOf } from "../../provider/connections.ts";
 import { alertsAbout, ifCurrent, raise } from "../alert-log.ts";
 import { type AlertKind, recordIn, type Seen } from "../kind.ts";
 
 const kind = "removed_reviews";
-const reviewById = lookupBy(reviews, "id");
 
 function review(store: Store, seen: Seen): void {
   const row = seen.verb === "deleted" && reviewById(store).get({ id: seen.resource_id });

@@ -1,12 +1,11 @@
 // What the alerts about a bad review and a flagged one share: when they close, and which alert a review has.
 
 import { gte, type SQL } from "drizzle-orm";
-import { lookupBy } from "../../db/queries.ts";
-import { type AlertRow, type ReviewRow, reviewResponses, reviews } from "../../db/schema.ts";
+import { type AlertRow, type ReviewRow, reviews } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { DAY, iso } from "../../lib/clock.ts";
 import type { JsonObject } from "../../lib/json.ts";
-import { copiesOf, repliesTo } from "../../mirror/resources/reviews/records.ts";
+import { copiesOf, repliesTo, replyById, reviewById } from "../../mirror/resources/reviews/records.ts";
 import {
   alertsAbout,
   closeAlert,
@@ -26,9 +25,6 @@ const SAME_ALERT_WITHIN_MS: Partial<Record<Ending, number>> = {
   reworded: DAY,
   removed: ALERT_LIFETIME_MS,
 };
-
-export const reviewById = lookupBy(reviews, "id");
-const replyById = lookupBy(reviewResponses, "id");
 
 /** A review that is in the mirror, with the newest alert of one kind that it has had. `current` is that, if it can carry on. */
 export interface Watched {
@@ -64,10 +60,16 @@ export function recentReviews({ clock }: Store): SQL {
   return gte(reviews.posted_at, iso(clock.now() - ALERT_LIFETIME_MS));
 }
 
-/** The review's record as it was before this look. Undefined if it is new. */
-export function recordBefore(store: Store, seen: Seen, review: ReviewRow): JsonObject | undefined {
-  const [earlier] = seen.isFirstLook ? copiesOf(store, review) : [review];
-  return earlier && { ...recordIn(earlier), ...seen.previous };
+/** The review as it was before this look, perhaps under another id. Undefined if it is new. */
+export function reviewBefore(
+  store: Store,
+  { isFirstLook, previous }: Seen,
+  review: ReviewRow,
+): { record: JsonObject; rating: number | null } | undefined {
+  const [earlier] = isFirstLook ? copiesOf(store, review) : [review];
+  if (!earlier) return undefined;
+  const rating = "rating" in previous ? Number(previous.rating) || null : earlier.rating;
+  return { record: { ...recordIn(earlier), ...previous }, rating };
 }
 
 /** Null while it needs an answer. A reply that the site refused is no answer. */

@@ -2,11 +2,12 @@
 
 import { eq } from "drizzle-orm";
 import { given, prepared } from "../../db/queries.ts";
-import { type ChangeRow, locations } from "../../db/schema.ts";
+import type { ChangeRow } from "../../db/schema.ts";
 import type { Store } from "../../db/store.ts";
 import { type JsonObject, objectOf, parseJson } from "../../lib/json.ts";
 import { payloadColumns } from "../../mirror/records/rows.ts";
 import { SHAPES } from "../../mirror/resources/index.ts";
+import { locationById } from "../../mirror/resources/locations.ts";
 
 const KINDS = SHAPES.map((shape) => ({
   shape,
@@ -18,13 +19,6 @@ const KINDS = SHAPES.map((shape) => ({
       .where(eq(shape.id, given("id"))),
   ),
 }));
-
-const namesOfShop = prepared((db) =>
-  db
-    .select({ name: locations.name, store_id: locations.store_id })
-    .from(locations)
-    .where(eq(locations.id, given("id"))),
-);
 
 /** The change's own record gives the columns. The mirror adds those that no record holds, such as a review's link. */
 function rowAsOf(store: Store, { type, resource_id: id, location_id, changed_at, record }: ChangeRow): JsonObject {
@@ -45,6 +39,7 @@ function rowAsOf(store: Store, { type, resource_id: id, location_id, changed_at,
 export function locationAndRow(store: Store, change: ChangeRow): { location: JsonObject | null; row: JsonObject } {
   const { type, location_id: id } = change;
   const row = rowAsOf(store, change);
-  const { name = null, store_id = null } = (type.startsWith("location.") ? row : namesOfShop(store).get({ id })) ?? {};
-  return { location: id === null ? null : { id, name, store_id }, row };
+  if (id === null) return { location: null, row };
+  const { name = null, store_id = null } = (type.startsWith("location.") ? row : locationById(store).get({ id })) ?? {};
+  return { location: { id, name, store_id }, row };
 }

@@ -2,7 +2,7 @@
 
 import { and, eq, isNull } from "drizzle-orm";
 import * as z from "zod";
-import { type Db, exists, given, prepared } from "../../db/queries.ts";
+import { type Db, exists, given, lookupBy, prepared } from "../../db/queries.ts";
 import { locations } from "../../db/schema.ts";
 import { objectOf, parseJson } from "../../lib/json.ts";
 import { type Endpoint, MAX_IDS, PAGE_SIZE } from "../../provider/client.ts";
@@ -122,6 +122,8 @@ export function standingOf(store: { db: Db }, id: string): Standing {
   if (!row) return "unknown";
   return row.archived || row.deleted_at ? "inactive" : "active";
 }
+
+export const locationById = lookupBy(locations, "id");
 
 export const isActiveLocation = and(isNull(locations.deleted_at), eq(locations.archived, 0));
 

@@ -3,7 +3,7 @@
 import { and, desc, eq, isNull, ne, sql } from "drizzle-orm";
 import * as z from "zod";
 import { forgottenIn, recognizeForgotten } from "../../../db/forgotten.ts";
-import { type Db, given, prepared } from "../../../db/queries.ts";
+import { type Db, given, lookupBy, prepared } from "../../../db/queries.ts";
 import { fieldOf, type ReviewRow, reviewResponses as replies, reviews } from "../../../db/schema.ts";
 import { type JsonObject, objectOf, parseJson, textOf } from "../../../lib/json.ts";
 import { type Endpoint, PAGE_SIZE, type QueryParameters } from "../../../provider/client.ts";
@@ -119,6 +119,9 @@ export const ROLLUP: Endpoint<QueryParameters & { order: "NEWEST_FIRST" | "LAST_
   ),
 };
 export const NEWEST_FIRST = { order: "NEWEST_FIRST" } as const;
+
+export const reviewById = lookupBy(reviews, "id");
+export const replyById = lookupBy(replies, "id");
 
 const location = prepared((db) =>
   db
